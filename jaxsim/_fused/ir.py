@@ -1,0 +1,126 @@
+"""The kernel's intermediate form: scalar operations of one scene, in nested blocks.
+
+A value is *varying* if it can differ between the scenes that share a SIMD register, and
+*uniform* otherwise. Whatever crosses a loop or a branch goes through a buffer, so there are no
+phi nodes.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+BOOL = np.dtype(bool)
+INDEX = np.dtype(np.int32)
+
+
+class UnsupportedError(NotImplementedError):
+    """The function holds something that the kernel has no rule for."""
+
+
+@dataclasses.dataclass(eq=False, slots=True)
+class Value:
+    """One scalar. `detail` is the number of a "const" and the `Address` of a "load"."""
+
+    op: str
+    args: tuple[Value, ...]
+    dtype: np.dtype
+    varying: bool
+    detail: Any = None
+
+    def equals(self, number: float) -> bool:
+        return self.op == "const" and bool(self.detail == number)
+
+
+@dataclasses.dataclass(eq=False, slots=True)
+class Buffer:
+    """Flat storage: scratch memory, unless it is a constant table or the caller's array."""
+
+    dtype: np.dtype
+    size: int
+    mask: Value | None = None  # The lanes that were running when it was allocated.
+    table: np.ndarray | None = None
+    argument: int | None = None  # Position among the kernel's inputs, then outputs.
+
+    @property
+    def is_scratch(self) -> bool:
+        return self.table is None and self.argument is None
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Address:
+    """Element `base + offset` of a buffer."""
+
+    buffer: Buffer
+    base: Value | None
+    offset: int
+
+
+@dataclasses.dataclass(eq=False, slots=True)
+class Store:
+    address: Address
+    value: Value
+    mask: Value | None
+
+
+@dataclasses.dataclass(eq=False, slots=True)
+class Leave:
+    """Ends the enclosing loop unless the uniform `condition` holds."""
+
+    condition: Value
+
+
+@dataclasses.dataclass(eq=False, slots=True)
+class Block:
+    """Statements that run if `condition` holds, or repeatedly with `counter` going up from 0."""
+
+    condition: Value | None = None
+    counter: Value | None = None
+    count: int | None = None  # None repeats until a `Leave`.
+    body: list[Statement] = dataclasses.field(default_factory=list)
+
+
+Statement = Value | Store | Leave | Block | Buffer
+
+
+def remove_dead_code(root: Block) -> None:
+    """Keep only what the stores to the caller's arrays depend on."""
+    stores: dict[Buffer, list[Store]] = {}
+    parents: dict[Statement, Block] = {}
+
+    def index(block: Block) -> None:
+        for statement in block.body:
+            parents[statement] = block
+            if isinstance(statement, Store):
+                stores.setdefault(statement.address.buffer, []).append(statement)
+            elif isinstance(statement, Block):
+                index(statement)
+
+    def needs(statement: Statement) -> list[Statement | None]:
+        match statement:
+            case Value(op="load", detail=address):
+                return [address.buffer, address.base]
+            case Value():
+                return [*statement.args]
+            case Buffer():
+                return [*stores.get(statement, ())]
+            case Store():
+                return [statement.value, statement.mask, statement.address.base]
+            case Leave():
+                return [statement.condition]
+            case Block():
+                return [statement.condition, *(s for s in statement.body if isinstance(s, Leave))]
+
+    index(root)
+    live: set[Statement] = set()
+    pending: list[Statement | None] = [buffer for buffer in stores if not buffer.is_scratch]
+    while pending:
+        statement = pending.pop()
+        if statement is not None and statement not in live:
+            live.add(statement)
+            pending += [parents.get(statement), *needs(statement)]
+
+    for block in {root, *parents.values()}:
+        block.body = [statement for statement in block.body if statement in live]

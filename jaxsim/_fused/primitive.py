@@ -1,0 +1,159 @@
+"""The fused call as a JAX primitive, so that it composes with `jit`, `vmap` and derivatives.
+
+Its parameters are the `program` of one scene and which arguments are `batched` along their first
+axis. If any is, every result is too.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.experimental.buffer_callback import buffer_callback
+from jax.extend import core
+from jax.interpreters import ad, batching, mlir
+
+from jaxsim._fused.program import Flags, Program, chosen, is_float
+
+_fused = core.Primitive("jaxsim_fused")
+_fused.multiple_results = True
+
+
+def fuse(function: Callable[..., Any], *, strict: bool = False) -> Callable[..., Any]:
+    """`function`, run as one native kernel on the CPU and as ordinary XLA elsewhere.
+
+    It must take pytrees of arrays and close over no tracer. If the kernel has no rule for some part
+    of it, it runs on XLA, or with `strict` raises `UnsupportedError`.
+    """
+
+    @functools.cache
+    def trace(structure: Any, shapes: tuple[Any, ...], x64: bool) -> tuple[Program, Any]:
+        jaxpr, results = jax.make_jaxpr(function, return_shape=True)(*structure.unflatten(shapes))
+        return Program(jaxpr, strict), jax.tree.structure(results)
+
+    def fused(*arguments: Any) -> Any:
+        leaves, structure = jax.tree.flatten(jax.tree.map(jnp.asarray, arguments))
+        shapes = tuple(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves)
+        program, results = trace(structure, shapes, jax.config.jax_enable_x64)
+        flat = _fused.bind(*leaves, program=program, batched=(False,) * len(leaves))
+        return results.unflatten(flat)
+
+    return fused
+
+
+def _batch_shape(arguments: Sequence[Any], batched: Flags) -> tuple[int, ...]:
+    return next((tuple(x.shape[:1]) for x in chosen(arguments, batched)), ())
+
+
+@_fused.def_abstract_eval
+def _result_shapes(*arguments: Any, program: Program, batched: Flags) -> list[Any]:
+    batch = _batch_shape(arguments, batched)
+    return [jax.core.ShapedArray((*batch, *a.shape), a.dtype) for a in program.jaxpr.out_avals]
+
+
+@_fused.def_impl
+@functools.partial(jax.jit, static_argnames=("program", "batched"))
+def _run_eagerly(*arguments: Any, program: Program, batched: Flags) -> Any:
+    return _fused.bind(*arguments, program=program, batched=batched)
+
+
+def _run_on_xla(*arguments: Any, program: Program, batched: Flags) -> Any:
+    if not any(batched):
+        return program.function(*arguments)
+    return jax.vmap(program.function, tuple(0 if flag else None for flag in batched))(*arguments)
+
+
+def _run_kernel(*arguments: Any, program: Program, batched: Flags) -> Any:
+    if program.lowered is None:
+        return _run_on_xla(*arguments, program=program, batched=batched)
+    scenes = math.prod(_batch_shape(arguments, batched))
+    kernel = program.kernel(scenes == 1)
+    avals = [*program.jaxpr.in_avals, *program.jaxpr.out_avals]
+    per_scene = [*batched, *[True] * len(program.jaxpr.out_avals)]
+    strides = [math.prod(aval.shape) * flag for aval, flag in zip(avals, per_scene, strict=True)]
+
+    def launch(_context: Any, results: Sequence[Any], *inputs: Any) -> None:
+        kernel([np.asarray(buffer) for buffer in (*inputs, *results)], strides, scenes)
+
+    shapes = _result_shapes(*arguments, program=program, batched=batched)
+    return buffer_callback(launch, shapes)(*arguments)
+
+
+mlir.register_lowering(_fused, mlir.lower_fun(_run_on_xla, multiple_results=True))
+mlir.register_lowering(_fused, mlir.lower_fun(_run_kernel, multiple_results=True), platform="cpu")
+
+
+def _batch(arguments: Any, axes: Any, *, program: Program, batched: Flags) -> Any:
+    """Merge a new batch axis with the one there may already be."""
+    mapped = [axis is not None for axis in axes]
+    leading = [
+        x if a is None else jnp.moveaxis(x, a, 0) for x, a in zip(arguments, axes, strict=True)
+    ]
+    outer = _batch_shape(leading, tuple(mapped))
+    inner = next(
+        (
+            x.shape[new : new + 1]
+            for x, new, old in zip(leading, mapped, batched, strict=True)
+            if old
+        ),
+        (),
+    )
+
+    def merge(x: Any, aval: Any, new: bool, old: bool) -> Any:
+        if not (new or old):
+            return x
+        x = jnp.expand_dims(x, 1) if new and inner and not old else x
+        spread = jnp.broadcast_to(x, (*outer, *inner, *aval.shape))
+        return spread.reshape(math.prod((*outer, *inner)), *aval.shape)
+
+    merged = map(merge, leading, program.jaxpr.in_avals, mapped, batched)
+    either = tuple(new or old for new, old in zip(mapped, batched, strict=True))
+    results = _fused.bind(*merged, program=program, batched=either)
+    return [x.reshape(*outer, *inner, *x.shape[1:]) for x in results], [0] * len(results)
+
+
+def _jvp(arguments: Any, tangents: Any, *, program: Program, batched: Flags) -> Any:
+    # Tangents come from a call of their own, linear in them, which reverse mode can transpose.
+    moved = tuple(not isinstance(tangent, ad.Zero) for tangent in tangents)
+    results = _fused.bind(*arguments, program=program, batched=batched)
+    changes = iter(
+        _fused.bind(
+            *arguments,
+            *chosen(tangents, moved),
+            program=program.tangent(moved),
+            batched=(*batched, *chosen(batched, moved)),
+        )
+    )
+    return results, [
+        next(changes) if is_float(x) else ad.Zero(jax.typeof(x).to_tangent_aval()) for x in results
+    ]
+
+
+def _transpose(cotangents: Any, *arguments: Any, program: Program, batched: Flags) -> Any:
+    if program.tangent_of is None:
+        raise NotImplementedError("only the tangent of a fused function can be transposed")
+    original, moved = program.tangent_of
+    count = len(moved)
+    weights = [ad.instantiate_zeros(cotangent) for cotangent in cotangents]
+    results = _fused.bind(
+        *arguments[:count],
+        *weights,
+        program=original.cotangent(moved),
+        batched=(*batched[:count], *[any(batched)] * len(weights)),
+    )
+    summed = [
+        x.sum(axis=0) if any(batched) and not flag else x
+        for x, flag in zip(results, batched[count:], strict=True)
+    ]
+    wanted = map(ad.is_undefined_primal, arguments[count:])
+    return [None] * count + [x if flag else None for x, flag in zip(summed, wanted, strict=True)]
+
+
+batching.primitive_batchers[_fused] = _batch
+ad.primitive_jvps[_fused] = _jvp
+ad.primitive_transposes[_fused] = _transpose

@@ -1,0 +1,93 @@
+"""A function of one scene, with its kernels and derivatives made on demand."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.extend import core
+from jax.interpreters import partial_eval
+
+from jaxsim._fused.ir import Block, UnsupportedError
+from jaxsim._fused.kernel import Kernel, lane_count
+from jaxsim._fused.lowering import lower
+
+Flags = tuple[bool, ...]
+
+
+def chosen(items: Sequence[Any], flags: Sequence[bool]) -> list[Any]:
+    return [item for item, flag in zip(items, flags, strict=True) if flag]
+
+
+def is_float(aval: Any) -> bool:
+    return bool(jax.numpy.issubdtype(aval.dtype, np.floating))
+
+
+class Program:
+    """`strict` refuses to fall back to XLA. Programs compare by identity, which keys JAX's caches."""
+
+    def __init__(self, jaxpr: core.ClosedJaxpr, strict: bool) -> None:
+        self.jaxpr = jaxpr
+        self.strict = strict
+        self.function: Callable[..., list[Any]] = core.jaxpr_as_fun(jaxpr)
+        self.tangent_of: tuple[Program, Flags] | None = None
+        self.kernel = functools.cache(self._kernel)
+        self.tangent = functools.cache(self._tangent)
+        self.cotangent = functools.cache(self._cotangent)
+
+    def __repr__(self) -> str:
+        return f"<program of {len(self.jaxpr.in_avals)} arrays>"
+
+    @functools.cached_property
+    def lowered(self) -> Block | None:
+        """The intermediate form, or None if this function has to run on XLA."""
+        jaxpr = self.jaxpr.jaxpr
+        pruned, _ = partial_eval.dce_jaxpr(jaxpr, [True] * len(jaxpr.outvars), instantiate=True)
+        try:
+            return lower(core.ClosedJaxpr(pruned, self.jaxpr.consts))
+        except UnsupportedError:
+            if self.strict:
+                raise
+            return None
+
+    def _kernel(self, single_scene: bool) -> Kernel:
+        assert self.lowered is not None
+        floats = filter(is_float, [*self.jaxpr.in_avals, *self.jaxpr.out_avals])
+        word_bytes = max((aval.dtype.itemsize for aval in floats), default=4)
+        return Kernel(self.lowered, 1 if single_scene else lane_count(word_bytes), word_bytes)
+
+    def _varying(self, moved: Flags, arguments: Sequence[Any]) -> Callable[..., list[Any]]:
+        """The float results as a function of the `moved` arguments alone."""
+
+        def function(*replacements: Any) -> list[Any]:
+            new = iter(replacements)
+            merged = [next(new) if flag else x for x, flag in zip(arguments, moved, strict=True)]
+            return [result for result in self.function(*merged) if is_float(result)]
+
+        return function
+
+    def _derive(self, function: Callable[..., Any], extra: Sequence[Any]) -> Program:
+        count = len(self.jaxpr.in_avals)
+        shapes = [jax.ShapeDtypeStruct(a.shape, a.dtype) for a in (*self.jaxpr.in_avals, *extra)]
+        return Program(jax.make_jaxpr(function)(shapes[:count], shapes[count:]), strict=False)
+
+    def _tangent(self, moved: Flags) -> Program:
+        """From the arguments and tangents of the `moved` ones to tangents of the float results."""
+
+        def tangents(arguments: list[Any], directions: list[Any]) -> Any:
+            return jax.jvp(self._varying(moved, arguments), chosen(arguments, moved), directions)[1]
+
+        program = self._derive(tangents, chosen(self.jaxpr.in_avals, moved))
+        program.tangent_of = (self, moved)
+        return program
+
+    def _cotangent(self, moved: Flags) -> Program:
+        """From the arguments and cotangents of the float results to those of the `moved` ones."""
+
+        def cotangents(arguments: list[Any], weights: list[Any]) -> Any:
+            return jax.vjp(self._varying(moved, arguments), *chosen(arguments, moved))[1](weights)
+
+        return self._derive(cotangents, list(filter(is_float, self.jaxpr.out_avals)))
