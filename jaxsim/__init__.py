@@ -1,0 +1,25 @@
+"""A batched, differentiable rigid-body simulator. The names below are the whole interface."""
+
+from jaxsim._engine import observe, rollout, step
+from jaxsim._errors import SceneError
+from jaxsim._model.types import Model, State, Status
+from jaxsim._results import Observation, Path, Run
+from jaxsim._scene import Scene, from_dict, load
+from jaxsim._sweep import sweep
+
+__all__ = [
+    "Model",
+    "Observation",
+    "Path",
+    "Run",
+    "Scene",
+    "SceneError",
+    "State",
+    "Status",
+    "from_dict",
+    "load",
+    "observe",
+    "rollout",
+    "step",
+    "sweep",
+]

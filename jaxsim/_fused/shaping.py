@@ -261,6 +261,11 @@ def _broadcast(b: Arrays, out: Any, x: Array, *, broadcast_dimensions: Any, **_:
     return b.broadcast(x, out.shape, broadcast_dimensions)
 
 
+def _tile(b: Arrays, out: Any, x: Array, *, reps: Sequence[int]) -> Array:
+    shape = [size for pair in zip(reps, x.shape, strict=True) for size in pair]
+    return b.reshape(b.broadcast(x, shape, range(1, len(shape), 2)), out.shape)
+
+
 SHAPING_RULES: dict[str, Callable[..., Array]] = {
     "copy": lambda b, out, x: x,
     "stop_gradient": lambda b, out, x: x,
@@ -268,6 +273,7 @@ SHAPING_RULES: dict[str, Callable[..., Array]] = {
     "squeeze": lambda b, out, x, **_: b.reshape(x, out.shape),
     "transpose": lambda b, out, x, permutation: x.transpose(permutation),
     "broadcast_in_dim": _broadcast,
+    "tile": _tile,
     "rev": _reverse,
     "slice": _slice,
     "concatenate": _concatenate,

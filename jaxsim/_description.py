@@ -1,0 +1,138 @@
+"""What every format is read into: a scene in SI units and radians, as its file poses it.
+
+Any number here may be a JAX tracer. Whether a field is None is structure, and is never traced.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Literal
+
+import jax
+
+from jaxsim._errors import SceneError
+from jaxsim._spatial import Array, Pose
+
+BodyKind = Literal["static", "kinematic", "dynamic"]
+ShapeKind = Literal["sphere", "capsule", "box"]
+JointKind = Literal["fixed", "hinge", "slider", "ball", "distance", "spring"]
+DriveMode = Literal["position", "velocity", "effort"]
+CombineRule = Literal["average", "minimum", "multiply", "maximum"]  # The later of two wins.
+
+
+@dataclasses.dataclass
+class Findings:
+    """Collects what is wrong with a scene, or worth saying, while it is read and built."""
+
+    source: str
+    warnings: list[str] = dataclasses.field(default_factory=list)
+    valid: Array = True  # Whether the traced values pass every check.
+
+    def require(self, condition: Array, place: str, message: str) -> None:
+        if isinstance(condition, jax.Array):
+            self.valid = self.valid & condition
+        elif not condition:
+            raise self.error(place, message)
+
+    def error(self, place: str, message: str) -> SceneError:
+        return SceneError(f"{self.source}: {place}: {message}")
+
+    def warn(self, identifier: str, message: str, *, only_if: Array = True) -> None:
+        if not isinstance(only_if, jax.Array) and only_if:
+            self.warnings.append(f"{identifier}: {message}")
+
+
+@dataclasses.dataclass(frozen=True)
+class Body:
+    id: str
+    kind: BodyKind
+    pose: Pose  # Of its origin, in the world.
+    velocity: Array  # (3,) of the centre of mass.
+    angular_velocity: Array  # (3,)
+    gravity: Array  # (3,)
+    mass: Array | None = None  # None here, and in the next two, derives it from the shapes.
+    centre: Array | None = None  # (3,) of mass, body frame.
+    inertia: Array | None = None  # (3, 3) about the centre of mass, body axes.
+    retention: Array | None = None  # (2,) the share of linear and angular velocity left after 1 s.
+    locks_rotation: bool = False
+    bare_radius: float = 0.5  # Of the solid ball whose inertia it takes if it has no shape.
+    only_pushed: bool = False  # Its velocity is stated, and its angular velocity is not.
+
+
+@dataclasses.dataclass(frozen=True)
+class Material:
+    friction: Array
+    restitution: Array
+    threshold: Array | None  # m/s; None yields to the other shape's.
+    friction_rule: CombineRule | None
+    restitution_rule: CombineRule | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Shape:
+    """A box of `half` sides, grown by `radius`. A capsule lies along Y."""
+
+    kind: ShapeKind
+    body: int
+    pose: Pose  # In the body's frame.
+    half: Array  # (3,)
+    radius: Array
+    density: Array | None
+    material: Material
+    layer: int
+    mask: int  # Bit `layer` is set for each layer it hits.
+
+
+@dataclasses.dataclass(frozen=True)
+class JointEnd:
+    body: int
+    frame: Pose  # In the world.
+    anchor: Array | None  # (3,) in the world; None leaves it to be inferred.
+
+
+@dataclasses.dataclass(frozen=True)
+class Mimic:
+    leader: int
+    multiplier: Array
+    offset: Array
+
+
+@dataclasses.dataclass(frozen=True)
+class Joint:
+    id: str
+    kind: JointKind
+    a: JointEnd
+    b: JointEnd
+    axis: Array  # (3,) unit, in the frame of a. For a ball joint, the axis of its cone.
+    lower: Array | None
+    upper: Array | None  # For a ball joint, the cone's half-angle.
+    stiffness: Array
+    damping: Array | None
+    break_impulse: Array | None
+    collides: bool
+    position: Array | None
+    velocity: Array | None
+    mimic: Mimic | None = None  # Never part of a cycle.
+
+
+@dataclasses.dataclass(frozen=True)
+class Actuator:
+    id: str
+    joint: int
+    mode: DriveMode
+    target: Array | None
+    stiffness: Array | None
+    damping: Array | None
+    effort: Array | None
+    speed: Array | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Description:
+    dt: Array
+    bodies: list[Body]  # The first is the world.
+    shapes: list[Shape]
+    joints: list[Joint]
+    actuators: list[Actuator]
+    roots: list[int]  # Bodies to grow mechanisms from, where none is tied to the world.
+    ignoring: list[frozenset[int]]  # Groups of bodies that pass through each other.

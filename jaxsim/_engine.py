@@ -1,0 +1,128 @@
+"""`step`, `observe` and `rollout`: the engine as pure functions, on the chosen back end."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import numbers
+import typing
+from collections.abc import Callable, Collection
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxsim._controls import commands, read_controls
+from jaxsim._errors import SceneError, suggest
+from jaxsim._fused import fuse
+from jaxsim._model.types import Backend, Integrator, Model, Names, State
+from jaxsim._physics.integrator import simulate
+from jaxsim._physics.readings import Readings
+from jaxsim._results import RECORDED, Observation, Path
+from jaxsim._spatial import Array
+
+MAX_STEPS = 1_000_000_000  # Steps are counted in 32 bits.
+MAX_ITERATIONS = 1000
+
+
+def whole_number(name: str, value: Any, least: int, most: int = MAX_STEPS) -> int:
+    if isinstance(value, jax.core.Tracer):
+        raise SceneError(f"{name} is structure, which cannot be traced. Give a Python integer.")
+    if not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
+        raise SceneError(f"{name}: found {value!r}. Give a whole number from {least} to {most:,}.")
+    return int(value)
+
+
+def one_of(name: str, value: Any, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise SceneError(f"{name}: found {value!r}. {suggest(value, choices)}")
+
+
+def with_options(
+    model: Model, backend: Backend | None, integrator: Integrator | None, iterations: int | None
+) -> Model:
+    given = {"backend": backend, "integrator": integrator, "iterations": iterations}
+    changes: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+    options = dataclasses.replace(model.options, **changes)
+    one_of("backend", options.backend, typing.get_args(Backend))
+    one_of("integrator", options.integrator, typing.get_args(Integrator))
+    whole_number("iterations", options.iterations, 1, MAX_ITERATIONS)
+    return dataclasses.replace(model, options=options)
+
+
+@functools.cache
+def _simulator(backend: Backend, fields: frozenset[str], longest: int | None) -> Callable[..., Any]:
+    function = functools.partial(simulate, fields=fields, longest=longest)
+    return jax.jit(function if backend == "xla" else fuse(function, strict=backend == "fused"))
+
+
+def advance(
+    model: Model,
+    state: State,
+    rows: Array,
+    start: Array,
+    counts: Array,
+    fields: frozenset[str],
+    longest: int | None,
+) -> tuple[State, Readings]:
+    """`simulate`, compiled once for each structure."""
+    if np.ndim(state.time) or np.ndim(model.dt):
+        raise SceneError("this is a batch of scenes. Apply the function to it with jax.vmap.")
+    nameless = dataclasses.replace(model, names=Names())
+    return _simulator(model.options.backend, fields, longest)(nameless, state, rows, start, counts)
+
+
+def sample_counts(steps: int, every: int) -> np.ndarray:
+    """The steps before each sample, then any that are left over."""
+    whole, left = divmod(steps, every)
+    return np.repeat(np.array([0, every, left], np.int32), [1, whole, left > 0])
+
+
+def _advance_by(
+    model: Model, state: State, controls: Any, counts: np.ndarray, fields: frozenset[str]
+) -> tuple[State, Readings]:
+    steps = int(counts.sum())
+    rows = commands(model, read_controls(controls, model.names.actuators, steps), state.time, steps)
+    return advance(model, state, rows, state.memory.steps, counts, fields, int(counts.max()))
+
+
+def step(
+    model: Model,
+    state: State,
+    controls: Any = None,
+    *,
+    backend: Backend | None = None,
+    integrator: Integrator | None = None,
+    iterations: int | None = None,
+) -> State:
+    """The state one step later. Options that are left out are those of `Scene.compile`."""
+    model = with_options(model, backend, integrator, iterations)
+    return _advance_by(model, state, controls, np.ones(1, np.int32), frozenset())[0]
+
+
+def observe(model: Model, state: State) -> Observation:
+    """Poses, velocities, joint coordinates, forces and energy at this state."""
+    counts, fields = np.zeros(1, np.int32), frozenset(Readings._fields)
+    readings = jax.tree.map(lambda x: x[0], _advance_by(model, state, None, counts, fields)[1])
+    # Taken from the state itself, these let `jit` drop the force solve when nothing else is read.
+    held = ("time", "position", "rotation", "velocity", "angular_velocity")
+    readings = readings._replace(**{field: getattr(state, field) for field in held})
+    return Observation(readings, model.names, model.topology)
+
+
+def rollout(
+    model: Model,
+    state: State,
+    steps: int,
+    record_every: int = 1,
+    controls: Any = None,
+    *,
+    backend: Backend | None = None,
+    integrator: Integrator | None = None,
+    iterations: int | None = None,
+) -> Path:
+    """Take `steps` steps, with `steps // record_every + 1` samples, the first at the start."""
+    steps, every = whole_number("steps", steps, 0), whole_number("record_every", record_every, 1)
+    model = with_options(model, backend, integrator, iterations)
+    last, readings = _advance_by(model, state, controls, sample_counts(steps, every), RECORDED)
+    return Path(jax.tree.map(lambda x: x[: steps // every + 1], readings), model.names, last)

@@ -1,0 +1,1 @@
+"""Scene files, each read into one `Description`."""

@@ -1,0 +1,70 @@
+"""Reading JSON, and wording what is wrong with it."""
+
+from __future__ import annotations
+
+import collections
+import json
+from collections.abc import Collection
+from typing import Any
+
+from pydantic_core import ErrorDetails
+
+from jaxsim._errors import SceneError, suggest
+
+
+def parse(content: bytes, source: str) -> Any:
+    def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        mapping = dict(pairs)
+        if len(mapping) < len(pairs):
+            ((key, _),) = collections.Counter(key for key, _ in pairs).most_common(1)
+            values = " and as ".join(shown(value) for name, value in pairs if name == key)
+            raise SceneError(f"{source}: the key {key!r} is given as {values}. Keep one.")
+        return mapping
+
+    try:
+        return json.loads(content, object_pairs_hook=unique_keys)
+    except json.JSONDecodeError as error:
+        raise SceneError(
+            f"{source}: line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "
+            "Look there for a missing or extra comma, bracket or quote."
+        ) from None
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise SceneError(f"{source}: line {line}: not UTF-8 text. Save it as UTF-8 JSON.") from None
+    except SceneError:
+        raise
+    except (RecursionError, ValueError):
+        message = "nested too deeply, or holding a number too long, to read. Simplify it."
+        raise SceneError(f"{source}: {message}") from None
+
+
+def shown(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False, default=repr)
+    return text if len(text) <= 40 else f"{text[:37]}..."
+
+
+def path_of(error: ErrorDetails) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"])
+
+
+def complaint(errors: list[ErrorDetails], keys: Collection[str]) -> tuple[str, str]:
+    """The place of the most telling of pydantic's errors in an object of `keys`, and its remedy."""
+    # A misspelt key is also a missing one, and the spelling is the more useful to hear about.
+    error = min(errors, key=lambda error: error["type"] != "extra_forbidden")
+    found, context = shown(error["input"]), error.get("ctx", {})
+    match error["type"]:
+        case "extra_forbidden":
+            message = f"unknown key. {suggest(str(error['loc'][-1]), keys)}"
+        case "missing":
+            message = "this key is required. Add it."
+        case "too_short" | "too_long":
+            count = context.get("min_length", context.get("max_length"))
+            message = f"found {found}. Write exactly {count} numbers."
+        case "model_type" | "dict_type":
+            message = f"found {found}. Write an object, in braces."
+        case "float_type" | "int_type" if isinstance(error["input"], str):
+            message = f"found the text {found}. Write a number, without quotes."
+        case _:
+            wanted = error["msg"].replace("Input should", "It must").replace("a valid", "a")
+            message = f"found {found}. {wanted}."
+    return path_of(error), message

@@ -1,0 +1,154 @@
+"""Rig's rigid bodies, characters and colliders."""
+
+from __future__ import annotations
+
+import numpy as np
+from pydantic.alias_generators import to_camel
+
+from jaxsim import _spatial as spatial
+from jaxsim._description import Body, Findings, Material, Shape
+from jaxsim._formats.rig import schema
+from jaxsim._formats.rig.entities import Entity, Stage, warn_unused
+from jaxsim._spatial import ORIGIN, Array, Pose, Y, cross, dot, norm, where
+
+_STILL = np.zeros(3)
+WORLD = Body("", "static", ORIGIN, _STILL, _STILL, _STILL)
+
+
+def scaled(value: Array | None, factor: Array) -> Array | None:
+    return None if value is None else factor * spatial.array(value)
+
+
+def owner_of(entity: Entity) -> Entity | None:
+    """The nearest body at or above an entity. A collider with none is a static body of its own."""
+    bodies = (e for e in entity.lineage() if e.has(schema.Rigidbody) or e.has(schema.Character))
+    return next(bodies, entity if entity.has(schema.Collider) else None)
+
+
+def _inertia(entity: Entity, values: list[float], findings: Findings) -> Array:
+    xx, yy, zz, xy, xz, yz = values
+    tensor = spatial.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
+    shape = tensor / where(xx > 0, xx, 1.0)  # Keeps the minors in range, whatever the units.
+    findings.require(
+        (xx > 0)
+        & (shape[1, 1] > shape[0, 1] ** 2)
+        & (dot(shape[0], cross(shape[1], shape[2])) > 0),
+        entity.place(schema.Rigidbody, "inertia"),
+        "not positive definite. Write [ixx, iyy, izz, ixy, ixz, iyz] with the first three above 0.",
+    )
+    return tensor
+
+
+def read_body(entity: Entity, stage: Stage, findings: Findings) -> Body:
+    unit, body = stage.unit, entity.get(schema.Rigidbody)
+    if character := entity.get(schema.Character):
+        findings.warn(entity.id, "not simulated: the character's control; it is a kinematic body")
+        velocity = unit * spatial.array(character.velocity)
+        return Body(entity.id, "kinematic", entity.pose, velocity, _STILL, _STILL)
+    if body is None:
+        return Body(entity.id, "static", entity.pose, _STILL, _STILL, _STILL)
+
+    articulation = entity.get(schema.Articulation)
+    kind = "static" if articulation and articulation.fixed_base else body.body_type
+    velocity = unit * spatial.array(body.velocity)
+    spin = np.pi / 180 * spatial.array(body.angular_velocity_degrees)
+    if kind == "static":
+        moves = norm(velocity) + norm(spin) > 0
+        findings.warn(entity.id, "it is fixed, so its velocity has no effect", only_if=moves)
+        velocity = spin = _STILL
+    elif body.lock_rotation:
+        findings.warn(
+            entity.id, "its rotation is locked, so it does not spin", only_if=norm(spin) > 0
+        )
+        spin = _STILL
+    findings.warn(
+        entity.id, "not simulated: continuous collision detection", only_if=body.continuous
+    )
+    has_drag = not body.model_fields_set.isdisjoint(("drag", "angular_drag"))
+    centre = body.center_of_mass
+    return Body(
+        entity.id,
+        kind,
+        entity.pose,
+        velocity,
+        spin,
+        body.gravity_scale * stage.gravity if body.gravity is None else scaled(body.gravity, unit),
+        scaled(body.mass, 1.0),
+        None if centre is None else entity.pose.inverse().point(entity.point(centre)),
+        None if body.inertia is None else unit**2 * _inertia(entity, body.inertia, findings),
+        1 - spatial.array([body.drag, body.angular_drag]) if has_drag else None,
+        body.lock_rotation,
+        0.5 * unit,
+        body.model_fields_set & {"velocity", "angular_velocity_degrees"} == {"velocity"},
+    )
+
+
+def collider_of(entity: Entity) -> schema.Collider | None:
+    if (character := entity.get(schema.Character)) and not entity.has(schema.Collider):
+        sizes = {"radius": character.radius, "height": character.height}
+        return schema.Collider.model_construct(None, kind="capsule", **sizes)
+    return entity.get(schema.Collider)
+
+
+def read_shape(
+    entity: Entity, body: int, frame: Pose, unit: float, findings: Findings
+) -> Shape | None:
+    """The entity's collider, if it is one that is simulated. `frame` is its body's pose."""
+    collider = collider_of(entity)
+    if collider is None:
+        return None
+    needed = schema.SIZE_FIELDS.get(collider.kind, ())
+    for field in needed:
+        message = f"a {collider.kind} needs {to_camel(field)}. Add it."
+        findings.require(
+            getattr(collider, field) is not None, entity.place(schema.Collider, field), message
+        )
+    if collider.kind == "mesh" or collider.sensor:
+        findings.warn(
+            entity.id, f"not simulated: its {'sensor' if collider.sensor else 'mesh'} collider"
+        )
+        return None
+    unused = {"radius", "height", "half_extents", "mesh"} - set(needed)
+    warn_unused(entity, collider, unused, f"on a {collider.kind}", findings)
+
+    scale = norm(entity.basis.T)
+    message = (
+        "a collider here would have no size. Use factors other than 0, here and in its parents."
+    )
+    findings.require((scale > 0).all(), entity.place(schema.Transform, "scale"), message)
+    directions = spatial.unit(entity.basis.T)
+    skewed = abs(spatial.matmul(directions, directions.T) - np.eye(3)).max() > 1e-6
+    findings.warn(
+        entity.id, "not simulated: the skew from a parent's unequal scale", only_if=skewed
+    )
+    if collider.kind == "box":
+        half, radius = scale * spatial.array(collider.half_extents), 0.0
+        message = "a side is not above 0. Write three positive half sides."
+        findings.require((half > 0).all(), entity.place(schema.Collider, "half_extents"), message)
+    else:
+        radius = scale.max() * collider.radius
+        unequal = scale.min() < scale.max() * (1 - 1e-6)
+        findings.warn(
+            entity.id, "its scale is unequal, so its radius takes the largest", only_if=unequal
+        )
+        straight = scale[1] * collider.height / 2 - radius if collider.kind == "capsule" else 0.0
+        half = where(straight > 0, straight, 0.0) * Y
+
+    material = Material(
+        collider.friction,
+        collider.restitution,
+        scaled(collider.restitution_threshold, unit),
+        collider.friction_combine,
+        collider.restitution_combine,
+    )
+    return Shape(
+        collider.kind,
+        body,
+        frame.inverse().then(Pose(entity.point(collider.offset), entity.pose.rotation)),
+        half,
+        radius,
+        scaled(collider.density, unit**-3),
+        material,
+        int(collider.layer),
+        -1 if collider.mask is None else int(collider.mask),
+    )

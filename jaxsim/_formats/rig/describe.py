@@ -1,0 +1,47 @@
+"""From a validated Rig document to a `Description`."""
+
+from __future__ import annotations
+
+import difflib
+
+from jaxsim._description import Description, Findings
+from jaxsim._formats.rig import schema
+from jaxsim._formats.rig.bodies import WORLD, owner_of, read_body, read_shape
+from jaxsim._formats.rig.entities import Entity, Stage
+from jaxsim._formats.rig.joints import read_actuator, read_joints
+
+
+def _warn_of_other_components(entity: Entity, findings: Findings) -> None:
+    def label(key: str) -> str:
+        close = difflib.get_close_matches(key, schema.COMPONENTS, n=1, cutoff=0.9)
+        return f"{key} (did you mean {close[0]}?)" if close else key
+
+    if others := [label(key) for key in entity.components if key not in schema.COMPONENTS]:
+        findings.warn(entity.id, f"not simulated: {', '.join(others)}")
+
+
+def describe(stage: Stage, findings: Findings) -> Description:
+    entities = list(stage.entities.values())
+    owners = [entity for entity in entities if owner_of(entity) is entity]
+    rows: dict[Entity | None, int] = {None: 0} | {owner: row for row, owner in enumerate(owners, 1)}
+    bodies = [WORLD, *(read_body(owner, stage, findings) for owner in owners)]
+
+    shapes, roots, ignoring = [], [], []
+    for entity in entities:
+        _warn_of_other_components(entity, findings)
+        row = rows[owner_of(entity)]
+        if shape := read_shape(entity, row, bodies[row].pose, stage.unit, findings):
+            shapes.append(shape)
+        if articulation := entity.get(schema.Articulation):
+            roots.append(row)
+            if articulation.fixed_base and not entity.has(schema.Rigidbody):
+                findings.warn(entity.id, "fixedBase: no effect on an entity without a rigidbody")
+            if not articulation.self_collide:
+                ignoring.append(
+                    frozenset(rows[link] for link in owners if entity in link.lineage())
+                )
+
+    joints = read_joints(stage, bodies, rows, findings)
+    actuators = [read_actuator(entity, joints, stage.unit, findings) for entity in entities]
+    dt = stage.settings.step_seconds
+    return Description(dt, bodies, shapes, joints, list(filter(None, actuators)), roots, ignoring)

@@ -1,0 +1,184 @@
+"""The numbers of a Rig document that can be set by name."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import operator
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from pydantic.alias_generators import to_camel
+
+from jaxsim._description import Description, Findings
+from jaxsim._formats.rig import schema
+from jaxsim._formats.rig.bodies import owner_of
+from jaxsim._formats.rig.entities import Entity, Stage
+from jaxsim._formats.rig.joints import coordinate_unit
+from jaxsim._spatial import Array
+
+_LABELS = {3: "xyz", 4: "xyzw", 6: "012345"}
+_LIMITS = {"gt": "above", "ge": "at least", "le": "at most"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Field:
+    """One field of one entity: a number or a list of numbers."""
+
+    entity: str
+    component: type[schema.Component]
+    name: str
+    value: Any  # What it amounts to now. None if absence means something that no number says.
+    blank: Any = None  # The list to fill in, when only a part of an absent one is set.
+
+    @property
+    def length(self) -> int | None:
+        known = self.blank if self.value is None else self.value
+        return len(known) if isinstance(known, list) else None
+
+
+@dataclasses.dataclass(frozen=True)
+class Parameter:
+    field: Field
+    part: int | None  # None is the whole field.
+    listed: bool
+
+    @property
+    def value(self) -> Any:
+        whole = self.field.value
+        return whole if whole is None or self.part is None else whole[self.part]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return () if self.part is not None or self.field.length is None else (self.field.length,)
+
+    @property
+    def is_step(self) -> bool:
+        return self.field.name == "step_seconds"
+
+    def check(self, name: str, value: Array, findings: Findings) -> None:
+        place = f"parameter {name!r}"
+        findings.require((abs(value) < np.inf).all(), place, "it must be a finite number.")
+        for constraint in self.field.component.model_fields[self.field.name].metadata:
+            for key, words in _LIMITS.items():
+                if (limit := getattr(constraint, key, None)) is not None:
+                    within = getattr(operator, key)(value, limit)
+                    findings.require(within, place, f"it must be {words} {limit}.")
+
+
+def _entity_fields(
+    entity: Entity, stage: Stage, scene: Description, starts: Mapping[str, tuple[Any, Any]]
+) -> Iterator[Field]:
+    def fields(record: schema.Component, *names: str, **implied: Any) -> Iterator[Field]:
+        for name in (*names, *implied):
+            stated = getattr(record, name)
+            value = implied.get(name) if stated is None else stated
+            yield Field(entity.id, type(record), name, value, blanks.get(name))
+
+    gravity, origin = (stage.gravity / stage.unit).tolist(), [0.0] * 3
+    blanks = {"center_of_mass": origin, "anchor_a": origin, "anchor_b": origin, "gravity": gravity}
+    blanks["inertia"] = [None] * 6
+    if entity is stage.world:
+        yield from fields(stage.settings, "step_seconds", gravity=gravity)
+    if entity.has(schema.Transform) or owner_of(entity) is entity:
+        transform = entity.get(schema.Transform) or schema.Transform.model_construct()
+        yield from fields(transform, "position", "rotation", "scale")
+    if character := entity.get(schema.Character):
+        sizes = () if entity.has(schema.Collider) else ("radius", "height")
+        yield from fields(character, "velocity", *sizes)
+    elif (body := entity.get(schema.Rigidbody)) and body.body_type != "static":
+        yield from fields(body, "velocity", "angular_velocity_degrees")
+        if body.body_type == "dynamic":
+            shapes = (shape for shape in scene.shapes if scene.bodies[shape.body].id == entity.id)
+            mass = 1.0 if all(shape.density is None for shape in shapes) else None
+            others = (
+                "center_of_mass",
+                "inertia",
+                "drag",
+                "angular_drag",
+                "gravity",
+                "gravity_scale",
+            )
+            yield from fields(body, *others, mass=mass)
+    collider = entity.get(schema.Collider)
+    if collider and collider.kind in schema.SIZE_FIELDS and not collider.sensor:
+        surface = ("friction", "restitution", "restitution_threshold", "density")
+        yield from fields(collider, *schema.SIZE_FIELDS[collider.kind], "offset", *surface)
+
+    joints = {joint.id: joint for joint in scene.joints}
+
+    def start(joint: str) -> list[float]:
+        return [float(x) / coordinate_unit(joints[joint].kind, stage.unit) for x in starts[joint]]
+
+    if (joint := entity.get(schema.Joint)) and entity.id in joints:
+        own, implied = schema.JOINT_FIELDS[joint.kind], {}
+        if "position" in own:
+            implied = dict(zip(("position", "velocity"), start(entity.id), strict=True))
+        if "damping" in own:
+            implied["damping"] = 0.0
+        coupling = ("mimic_multiplier", "mimic_offset") if joints[entity.id].mimic else ()
+        plain = [name for name in own if name not in implied]
+        yield from fields(
+            joint, "anchor_a", "anchor_b", "break_force", *plain, *coupling, **implied
+        )
+    drive = entity.get(schema.Actuator)
+    if drive and drive.joint and any(actuator.id == entity.id for actuator in scene.actuators):
+        target = start(drive.joint)[0] if drive.mode == "position" else 0.0
+        yield from fields(drive, "effort", *schema.ACTUATOR_FIELDS[drive.mode], target=target)
+
+
+def find_parameters(
+    stage: Stage, scene: Description, starts: Mapping[str, tuple[Any, Any]]
+) -> dict[str, Parameter]:
+    """Every accepted name. `starts` holds each joint's first position and velocity, in SI."""
+    entities = list(stage.entities.values())
+    if stage.world is None:
+        name = "world"
+        while name in stage.entities:
+            name += "_"
+        entities.append(world := Entity(-1, name, {}))
+        stage = dataclasses.replace(stage, world=world)
+
+    parameters = {}
+    for entity in entities:
+        own = list(_entity_fields(entity, stage, scene, starts))
+        sharing = collections.Counter(field.name for field in own)
+        for field in own:
+            key = to_camel(field.name)
+            full = f"{entity.id}.{field.component.key.rpartition('.')[2]}.{key}"
+            usual = f"{entity.id}.{key}" if sharing[field.name] == 1 else full
+            for name in dict.fromkeys((usual, full)):
+                listed = name == usual and field.value is not None
+                parameters[name] = Parameter(field, None, listed and field.length is None)
+                for part, label in enumerate(_LABELS.get(field.length or 0, "")):
+                    parameters[f"{name}.{part}"] = Parameter(field, part, False)
+                    parameters[f"{name}.{label}"] = Parameter(field, part, listed)
+    return parameters
+
+
+def edit(document: Any, values: Mapping[str, tuple[Parameter, Any]], findings: Findings) -> Any:
+    """A copy of the document with the values written in; the rest is shared, not copied."""
+    entities = {entity["id"]: entity for entity in document["entities"]}
+    written: dict[tuple[str, str, str], Any] = {}
+    setters: dict[tuple[Any, ...], str] = {}
+    for name, (parameter, value) in values.items():
+        field = parameter.field
+        where = (field.entity, field.component.key, to_camel(field.name))
+        parts = dict(enumerate(value)) if parameter.shape else {parameter.part: value}
+        for part, number in parts.items():
+            if (other := setters.setdefault((*where, part), name)) != name:
+                raise findings.error(f"parameter {name!r}", f"{other!r} sets it too. Keep one.")
+            if part is None:
+                written[where] = number
+            else:
+                written.setdefault(where, list(field.value or field.blank))[part] = number
+
+    for (identifier, key, name), value in written.items():
+        if isinstance(value, list) and any(number is None for number in value):
+            message = f"the file states no {name}, so set all {len(value)} of its numbers."
+            raise findings.error(f"parameter '{identifier}.{name}'", message)
+        components = entities.get(identifier, {}).get("components", {})
+        changed = {**components, key: {**components.get(key, {}), name: value}}
+        entities[identifier] = {"id": identifier, "components": changed}
+    return {**document, "entities": list(entities.values())}

@@ -1,0 +1,1 @@
+"""From a description to `Model` and `State`: derived quantities, structure and pairs."""

@@ -1,0 +1,255 @@
+"""Puts a scene together: joint frames from the poses as written, then poses and velocities that
+meet the joints."""
+
+from __future__ import annotations
+
+import dataclasses
+import graphlib
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxsim import _spatial as spatial
+from jaxsim._description import Description, Findings, Joint
+from jaxsim._model.mass import MassProperties, point_spread, turned
+from jaxsim._model.tree import Branch
+from jaxsim._spatial import IDENTITY, Array, Pose, Z, apply, cross, dot, norm, rotate, unit, where
+
+# What a file's rounding can explain, and so draws no warning.
+_SAME_PLACE = 1e-4  # m
+_SAME_ANGLE = 2e-3  # rad
+_SAME_SPEED = 1e-3  # Relative.
+
+
+class Motion(NamedTuple):
+    pose: Pose  # Of the centre of mass.
+    velocity: Array
+    spin: Array
+    only_pushed: bool = False
+
+    def velocity_at(self, point: Array) -> Array:
+        return self.velocity + cross(self.spin, point - self.pose.position)
+
+
+@dataclasses.dataclass
+class Fitted:
+    """A joint in its bodies. Each frame's Z is the joint's axis."""
+
+    frame_a: Pose
+    frame_b: Pose
+    position: Array
+    velocity: Array  # For a ball joint (3,): the child's relative spin, in the child's frame.
+
+
+def _frames(joint: Joint, child_is_a: bool, findings: Findings) -> tuple[Pose, Pose, Array]:
+    """Both frames in the world, and the coordinate that the poses imply."""
+    a, b = (end.frame.position if end.anchor is None else end.anchor for end in (joint.a, joint.b))
+    turn_a = turn_b = spatial.compose(joint.a.frame.rotation, spatial.from_z(joint.axis))
+    coordinate, gap = np.float64(0), a - b
+    if joint.kind in ("distance", "spring"):
+        return Pose(a, IDENTITY), Pose(b, IDENTITY), norm(gap)
+    if joint.kind == "hinge":
+        relative = spatial.compose(spatial.inverse(joint.b.frame.rotation), joint.a.frame.rotation)
+        angle = 2 * spatial.angle_of(dot(relative[:3], joint.axis), relative[3])
+        coordinate = spatial.nearest_turn(angle, 0.0)
+        turn_b = spatial.compose(turn_a, spatial.about(Z, -coordinate))
+    if joint.kind == "slider":
+        axis = rotate(turn_a, Z)
+        coordinate = dot(gap, axis)
+        gap = gap - coordinate * axis
+
+    apart, given = norm(gap) > _SAME_PLACE, (joint.a.anchor is not None, joint.b.anchor is not None)
+    if all(given):
+        findings.warn(
+            joint.id, "its anchors do not meet, so bodies are moved to them", only_if=apart
+        )
+    else:
+        keeps_a = given[0] if any(given) else child_is_a
+        a, b = (a, b + gap) if keeps_a else (a - gap, b)
+        kept = f"the {'anchor' if any(given) else 'origin'} of {'a' if keeps_a else 'b'}"
+        findings.warn(
+            joint.id, f"its anchors do not meet, so it is placed at {kept}", only_if=apart
+        )
+    return Pose(a, turn_a), Pose(b, turn_b), coordinate
+
+
+def _start(joint: Joint, implied: Array, findings: Findings) -> Array:
+    """The coordinate to start from: the stated one, else the implied one, within the limits."""
+    if joint.kind in ("fixed", "ball"):
+        return implied
+    position = implied if joint.position is None else joint.position
+    if joint.kind == "spring":
+        return position
+    lower = -np.inf if joint.lower is None else joint.lower
+    upper = np.inf if joint.upper is None else joint.upper
+    if joint.kind == "hinge" and joint.position is None:  # A pose does not say which turn it is on.
+        inside = spatial.clip(position, lower, upper)
+        edge = where(
+            position < lower, inside + np.pi, where(position > upper, inside - np.pi, inside)
+        )
+        other = spatial.nearest_turn(position, edge)
+        position = where(
+            _excess(other, lower, upper) < _excess(position, lower, upper), other, position
+        )
+    outside = _excess(position, lower, upper) > _tolerance(joint)
+    findings.warn(joint.id, "it starts outside its limits, so at the nearer one", only_if=outside)
+    return spatial.clip(position, lower, upper)
+
+
+def _excess(x: Array, lower: Array, upper: Array) -> Array:
+    return abs(x - spatial.clip(x, lower, upper))
+
+
+def _tolerance(joint: Joint) -> float:
+    return _SAME_ANGLE if joint.kind == "hinge" else _SAME_PLACE
+
+
+def _projected_rate(
+    joint: Joint,
+    frame: Pose,
+    parent: Motion,
+    child: Motion,
+    own: MassProperties,
+    findings: Findings,
+) -> Array:
+    """The rate of the child on the parent: the part of their relative motion that the joint allows."""
+    velocity = child.velocity - parent.velocity_at(child.pose.position)
+    spin, arm = child.spin - parent.spin, child.pose.position - frame.position
+    axis, spread = rotate(frame.rotation, Z), turned(child.pose.rotation, own.spread)
+    # A bob that is given only a velocity is meant to swing, so it keeps its angular momentum.
+    momentum, inertia = spin, np.eye(3)
+    if child.only_pushed:
+        momentum, inertia = apply(spread, spin) + cross(arm, velocity), spread + point_spread(arm)
+    rate, kept_spin = np.float64(0), np.zeros(3)
+    if joint.kind == "hinge":
+        rate = dot(momentum, axis) / dot(axis, apply(inertia, axis))
+        kept_spin = rate * axis
+    elif joint.kind == "ball":
+        kept_spin = apply(spatial.invert(inertia), momentum)
+        rate = rotate(spatial.inverse(child.pose.rotation), kept_spin)
+    elif joint.kind == "slider":
+        rate = dot(velocity, axis)
+    kept = rate * axis if joint.kind == "slider" else cross(kept_spin, arm)
+    dropped = norm(velocity - kept) + own.size * norm(spin - kept_spin)
+    stated = norm(child.velocity) + own.size * norm(child.spin)  # A link at rest just follows.
+    findings.warn(
+        joint.id,
+        "the part of its bodies' velocities that it forbids is dropped",
+        only_if=(stated > 0) & (dropped > _SAME_SPEED * stated),
+    )
+    return rate
+
+
+def _fit(
+    joint: Joint,
+    branch: Branch | None,
+    written: list[Motion],
+    masses: list[MassProperties],
+    findings: Findings,
+) -> Fitted:
+    a, b = written[joint.a.body], written[joint.b.body]
+    child_is_a = branch is None or branch.child == joint.a.body
+    frame_a, frame_b, implied = _frames(joint, child_is_a, findings)
+    position = _start(joint, implied, findings)
+    whole = spatial.nearest_turn(implied, position) if joint.kind == "hinge" else implied
+    if joint.position is not None:
+        action = "bodies are moved to it" if branch else "it closes a loop, so the poses win"
+        message = f"its position disagrees with its bodies' poses: {action}"
+        findings.warn(joint.id, message, only_if=abs(position - whole) > _tolerance(joint))
+
+    if joint.velocity is not None and branch is not None:
+        rate = joint.velocity
+    elif joint.kind in ("distance", "spring"):
+        apart = a.velocity_at(frame_a.position) - b.velocity_at(frame_b.position)
+        rate = dot(apart, unit(frame_a.position - frame_b.position))
+        if joint.kind == "distance" and joint.lower is not None and joint.upper is not None:
+            rate = where(joint.lower == joint.upper, 0.0, rate)
+    else:
+        ends = (
+            (frame_a, b, a, masses[joint.a.body])
+            if child_is_a
+            else (frame_b, a, b, masses[joint.b.body])
+        )
+        rate = _projected_rate(joint, *ends, findings if branch else Findings(""))
+        rate = rate if child_is_a or joint.kind == "ball" else -rate
+    if joint.velocity is not None and branch is None:
+        differs = abs(joint.velocity - rate) > _SAME_SPEED * abs(rate) + 1e-9
+        findings.warn(joint.id, "it closes a loop, so its velocity is not applied", only_if=differs)
+    local = a.pose.inverse().then(frame_a), b.pose.inverse().then(frame_b)
+    return Fitted(*local, position if branch else whole, rate)
+
+
+def _hang(joint: Joint, fitted: Fitted, parent: Motion, child_is_a: bool) -> Motion:
+    """The child's motion, where the joint settles all of it."""
+    sign = 1 if child_is_a else -1
+    frames = (fitted.frame_b, fitted.frame_a)[::sign]
+    pivot = parent.pose.then(frames[0])
+    travel = Pose(np.zeros(3), IDENTITY)
+    if joint.kind == "hinge":
+        travel = Pose(np.zeros(3), spatial.about(Z, sign * fitted.position))
+    elif joint.kind == "slider":
+        travel = Pose(sign * fitted.position * Z, IDENTITY)
+    pose = pivot.then(travel).then(frames[1].inverse())
+
+    if joint.kind == "ball":
+        rate = rotate(pose.rotation, fitted.velocity)
+    else:
+        rate = sign * fitted.velocity * rotate(pivot.rotation, Z)
+    velocity = parent.velocity_at(pose.position)
+    if joint.kind == "slider":
+        return Motion(pose, velocity + rate, parent.spin)
+    return Motion(pose, velocity + cross(rate, pose.position - pivot.position), parent.spin + rate)
+
+
+def _tether(fitted: Fitted, was: Pose, parent: Motion, child: Motion, child_is_a: bool) -> Motion:
+    """The child's motion, where the joint settles only a length. `was` is the parent as written."""
+    frames = (fitted.frame_b, fitted.frame_a)[:: 1 if child_is_a else -1]
+    pose = parent.pose.then(was.inverse().then(child.pose))
+    start, end = parent.pose.point(frames[0].position), pose.point(frames[1].position)
+    direction = unit(end - start)
+    shift = (fitted.position - norm(end - start)) * direction
+    rate = dot(child._replace(pose=pose).velocity_at(end) - parent.velocity_at(start), direction)
+    velocity = child.velocity + (fitted.velocity - rate) * direction
+    return Motion(Pose(pose.position + shift, pose.rotation), velocity, child.spin)
+
+
+def assemble(
+    scene: Description, branches: list[Branch], masses: list[MassProperties], findings: Findings
+) -> tuple[list[Motion], list[Fitted]]:
+    written = [
+        Motion(
+            body.pose.then(Pose(own.centre, IDENTITY)),
+            body.velocity,
+            body.angular_velocity,
+            body.only_pushed,
+        )
+        for body, own in zip(scene.bodies, masses, strict=True)
+    ]
+    in_tree = {branch.joint: branch for branch in branches}
+    fitted = [
+        _fit(joint, in_tree.get(index), written, masses, findings)
+        for index, joint in enumerate(scene.joints)
+    ]
+    leaders = {i: [joint.mimic.leader] for i, joint in enumerate(scene.joints) if joint.mimic}
+    for index in graphlib.TopologicalSorter(leaders).static_order():
+        if (mimic := scene.joints[index].mimic) and index in in_tree:
+            follower, leader = fitted[index], fitted[mimic.leader]
+            position = mimic.multiplier * leader.position + mimic.offset
+            moved = abs(position - follower.position) > _tolerance(scene.joints[index])
+            findings.warn(
+                scene.joints[index].id, "it starts where its leader puts it", only_if=moved
+            )
+            follower.position, follower.velocity = position, mimic.multiplier * leader.velocity
+
+    motions = list(written)
+    for index, parent, child in branches:
+        joint = scene.joints[index]
+        child_is_a = child == joint.a.body
+        if joint.kind in ("distance", "spring"):
+            was = written[parent].pose
+            motions[child] = _tether(
+                fitted[index], was, motions[parent], written[child], child_is_a
+            )
+        else:
+            motions[child] = _hang(joint, fitted[index], motions[parent], child_is_a)
+    return motions, fitted

@@ -1,0 +1,75 @@
+"""Mass, centre of mass and inertia, from a body's shapes unless it states them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxsim import _spatial as spatial
+from jaxsim._description import Body, Findings, Shape
+from jaxsim._spatial import Array, dot, matmul
+
+
+class MassProperties(NamedTuple):
+    mass: Array
+    centre: Array  # (3,) body frame.
+    spread: Array  # (3, 3) m²: inertia per unit mass, about the centre, body axes.
+
+    @property
+    def size(self) -> Array:
+        """The radius of gyration about the centre."""
+        return (self.spread.trace() / 2) ** 0.5
+
+
+def turned(rotation: Array, tensor: Array) -> Array:
+    axes = spatial.matrix(rotation)
+    return matmul(matmul(axes, tensor), axes.T)
+
+
+def point_spread(offset: Array) -> Array:
+    """The inertia of a unit mass at `offset`."""
+    return dot(offset, offset) * np.eye(3) - offset[:, None] * offset
+
+
+def _solid(shape: Shape) -> tuple[Array, Array]:
+    """A shape's volume, and its principal inertias per unit mass."""
+    if shape.kind == "box":
+        squares = shape.half**2
+        return 8 * shape.half[0] * shape.half[1] * shape.half[2], (squares.sum() - squares) / 3
+    r, h = shape.radius, shape.half[1]  # A sphere is a capsule with no straight part.
+    tube, caps = 2 * np.pi * r**2 * h, 4 / 3 * np.pi * r**3
+    along = tube * r**2 / 2 + caps * 0.4 * r**2
+    across = tube * (r**2 / 4 + h**2 / 3) + caps * (0.4 * r**2 + h**2 + 0.75 * h * r)
+    return tube + caps, spatial.array([across, along, across]) / (tube + caps)
+
+
+def mass_properties(body: Body, shapes: Sequence[Shape], findings: Findings) -> MassProperties:
+    mass, centre, spread = 1.0, np.zeros(3), 0.4 * body.bare_radius**2 * np.eye(3)
+    if shapes:
+        weights, moments = zip(*map(_solid, shapes), strict=True)
+        if body.mass is None and any(shape.density is not None for shape in shapes):
+            densities = [0.0 if shape.density is None else shape.density for shape in shapes]
+            weights = tuple(map(lambda volume, density: volume * density, weights, densities))
+            mass = sum(weights)
+            if any(shape.density is None for shape in shapes):
+                findings.warn(body.id, "its shapes without a density weigh nothing")
+        shares = [weight / sum(weights) for weight in weights] if len(shapes) > 1 else [1.0]
+        parts = list(zip(shares, moments, (shape.pose for shape in shapes), strict=True))
+        centre = sum(share * pose.position for share, _, pose in parts)
+        spread = sum(
+            share * (turned(pose.rotation, own * np.eye(3)) + point_spread(pose.position - centre))
+            for share, own, pose in parts
+        )
+    elif body.inertia is None and body.kind == "dynamic" and not body.locks_rotation:
+        message = (
+            f"no shape and no inertia, so it turns like a ball of radius {body.bare_radius:g} m"
+        )
+        findings.warn(body.id, message)
+    mass = mass if body.mass is None else body.mass
+    return MassProperties(
+        mass,
+        centre if body.centre is None else body.centre,
+        spread if body.inertia is None else body.inertia / mass,
+    )

@@ -1,0 +1,75 @@
+"""Which shapes can collide, and with what combined material."""
+
+from __future__ import annotations
+
+import collections
+import itertools
+import typing
+from collections.abc import Sequence
+
+import numpy as np
+
+from jaxsim import _spatial as spatial
+from jaxsim._description import CombineRule, Description, Material, ShapeKind
+from jaxsim._model.topology import PairSpec, Topology, indices
+from jaxsim._model.types import Surfaces
+from jaxsim._spatial import Array, where
+
+DEFAULT_THRESHOLD = 0.5  # m/s
+
+_RULES: tuple[CombineRule, ...] = typing.get_args(CombineRule)
+
+
+def find_pairs(scene: Description) -> list[PairSpec]:
+    joined = collections.defaultdict(list)
+    for index, joint in enumerate(scene.joints):
+        if not joint.collides:
+            joined[frozenset((joint.a.body, joint.b.body))].append(index)
+
+    def order(index: int) -> tuple[int, bool, int]:
+        # What cannot move goes second, where the solver skips it and boxes prefer its face.
+        shape = scene.shapes[index]
+        is_fixed = scene.bodies[shape.body].kind != "dynamic"
+        return typing.get_args(ShapeKind).index(shape.kind), is_fixed, -index
+
+    pairs = []
+    for pair in itertools.combinations(range(len(scene.shapes)), 2):
+        a, b = (scene.shapes[index] for index in pair)
+        bodies = frozenset((a.body, b.body))
+        joints = joined.get(bodies, [])
+        if (
+            len(bodies) == 2
+            and any(scene.bodies[body].kind == "dynamic" for body in bodies)
+            and a.mask >> b.layer & b.mask >> a.layer & 1
+            and not any(bodies <= group for group in scene.ignoring)
+            and all(scene.joints[joint].break_impulse is not None for joint in joints)
+        ):
+            first, second = sorted(pair, key=order)
+            pairs.append(PairSpec(first, second, tuple(joints)))
+    return pairs
+
+
+def _combine(
+    values: Array, rules: Sequence[CombineRule | None], default: CombineRule, pairs: np.ndarray
+) -> Array:
+    ranks = indices([-1 if rule is None else _RULES.index(rule) for rule in rules])[pairs].max(1)
+    ranks = np.where(ranks < 0, _RULES.index(default), ranks)
+    a, b = values[pairs.T]
+    xp = spatial.namespace(values)
+    results = {"average": (a + b) / 2, "multiply": a * b}
+    # At a tie each gets half the derivative, so that raising both together counts once.
+    results |= {"minimum": xp.minimum(a, b), "maximum": xp.maximum(a, b)}
+    return sum(where(ranks == rank, results[rule], 0.0) for rank, rule in enumerate(_RULES))
+
+
+def combine_materials(materials: Sequence[Material], topology: Topology) -> Surfaces:
+    pairs = indices([pair[:2] for pair in topology.pairs]).reshape(-1, 2)[topology.pair_of_slot]
+    friction = spatial.array([material.friction for material in materials])
+    restitution = spatial.array([material.restitution for material in materials])
+    stated = spatial.array([-np.inf if m.threshold is None else m.threshold for m in materials])
+    threshold = stated[pairs].max(axis=1)
+    return Surfaces(
+        _combine(friction, [m.friction_rule for m in materials], "average", pairs),
+        _combine(restitution, [m.restitution_rule for m in materials], "maximum", pairs),
+        where(threshold == -np.inf, DEFAULT_THRESHOLD, threshold),
+    )

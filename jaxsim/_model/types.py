@@ -1,0 +1,155 @@
+"""`Model` and `State`: the fixed-shape pytrees that the engine steps. All units are SI."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+from typing import Literal, NamedTuple
+
+import jax
+
+from jaxsim._model.topology import Topology
+from jaxsim._spatial import Array, Pose
+
+Backend = Literal["auto", "fused", "xla"]
+Integrator = Literal["leapfrog", "semi_implicit_euler"]
+
+
+class Status(enum.IntFlag):
+    """Why a run cannot be trusted. `State.status` is a sum of these, and 0 if all is well."""
+
+    INVALID_PARAMETER = 1
+    NON_FINITE = 2
+    UNCONVERGED = 4
+    JOINT_PARTED = 8
+    LOST_PRECISION = 16
+
+    def __str__(self) -> str:
+        words = [str(flag.name).lower().replace("_", " ") for flag in self]
+        return ", ".join(words).replace("non finite", "non-finite") or "ok"
+
+
+class Bodies(NamedTuple):
+    """N bodies. Their frames lie at the centres of mass."""
+
+    mass: Array  # (N,) kg; 0 unless dynamic.
+    inverse_mass: Array  # (N,)
+    inertia: Array  # (N, 3, 3) kg m², body axes.
+    inverse_inertia: Array  # (N, 3, 3); 0 if the rotation is locked.
+    gravity: Array  # (N, 3) m/s²
+    retention: Array  # (N, 2): the share of linear and angular velocity that one second leaves.
+    size: Array  # (N,) m, the radius of gyration: the length that tolerances are relative to.
+
+
+class Shapes(NamedTuple):
+    """S shapes, each a box of `half` sides grown by `radius`: a sphere's box is a point."""
+
+    offset: Array  # (S, 3) m, body frame.
+    axes: Array  # (S, 3, 3) columns, body frame.
+    half: Array  # (S, 3) m
+    radius: Array  # (S,) m
+
+
+class Surfaces(NamedTuple):
+    """The combined materials of C contact slots."""
+
+    friction: Array  # (C,)
+    restitution: Array  # (C,)
+    threshold: Array  # (C,) m/s: slower impacts do not bounce.
+
+
+class Joints(NamedTuple):
+    """J joints. A coordinate is the motion of frame a in frame b, about or along Z."""
+
+    frame_a: Pose  # (J, 3) and (J, 4), in the frame of body a.
+    frame_b: Pose
+    lower: Array  # (J,) rad or m; for a spring, the ends of its slack range.
+    upper: Array  # (J,)
+    stiffness: Array  # (J,) N/m
+    damping: Array  # (J,) N s/m or N m s/rad
+    break_impulse: Array  # (J,) N s
+    size: Array  # (J,) m, a typical lever arm, to compare angles with lengths.
+
+
+class Mimics(NamedTuple):
+    multiplier: Array  # (M,)
+    offset: Array  # (M,) rad or m
+
+
+class Actuators(NamedTuple):
+    """A actuators, in the units of their joints."""
+
+    target: Array  # (A,) the command when no control is given.
+    stiffness: Array  # (A,)
+    damping: Array  # (A,)
+    effort: Array  # (A,)
+    speed: Array  # (A,)
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    backend: Backend = "auto"
+    integrator: Integrator = "leapfrog"
+    iterations: int = 8
+
+
+@dataclasses.dataclass(frozen=True)
+class Names:
+    """The ids of a scene's rows. They are stripped before compiling, so they key nothing."""
+
+    bodies: tuple[str, ...] = ()
+    joints: tuple[str, ...] = ()
+    actuators: tuple[str, ...] = ()
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Model:
+    """All that stays the same during a run. Make one with `Scene.compile`.
+
+    Its fields are the engine's own and may change between releases, except `dt`.
+    """
+
+    dt: Array  # s
+    bodies: Bodies
+    shapes: Shapes
+    surfaces: Surfaces
+    joints: Joints
+    mimics: Mimics
+    actuators: Actuators
+    topology: Topology = dataclasses.field(metadata={"static": True}, repr=False)
+    options: Options = dataclasses.field(metadata={"static": True})
+    names: Names = dataclasses.field(metadata={"static": True})
+
+
+class Memory(NamedTuple):
+    """What one step hands to the next, besides the poses."""
+
+    steps: Array  # () int32
+    twist: Array  # (N, 6) linear and angular velocity, which lags the poses by `owed`.
+    owed: Array  # () s of acceleration that `twist` has yet to receive.
+    reported: Array  # (N, 6) the velocities last put in `State`, to notice a user's changes.
+    coordinates: Array  # (J,) at the last step, to count a hinge's turns.
+    broken: Array  # (J,) bool
+    command: Array  # (A,) at the last step.
+    set_point: Array  # (A,) of position drives with a speed limit.
+    loads: tuple[Array, ...]  # The force in each of the solver's rows, to start from next time.
+    unconverged: Array  # () int32, steps in a row.
+    rounding: Array  # (N, 3) m of motion lost to rounding.
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class State:
+    """One instant of a run; it holds only arrays.
+
+    Row 0 is the world, and the bodies follow in the order of `Scene.bodies`.
+    """
+
+    time: Array  # () s
+    status: Array  # () int32, a sum of `Status` flags.
+    position: Array  # (N, 3) m, of the centre of mass.
+    rotation: Array  # (N, 4) x, y, z, w.
+    velocity: Array  # (N, 3) m/s
+    angular_velocity: Array  # (N, 3) rad/s, world frame.
+    memory: Memory  # The engine's own: it may change between releases.

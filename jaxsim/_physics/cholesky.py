@@ -1,0 +1,64 @@
+"""A block-sparse Cholesky factorisation that tolerates redundant and empty rows."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jaxsim._model.blocks import Blocks
+from jaxsim._physics.loops import add_to, collect, fold, put, take
+from jaxsim._spatial import Array, apply, apply_transposed, diagonal, matmul, where
+
+
+def _whiten(block: Array, original: Array) -> Array:
+    """The triangular G with GᵀG = block⁻¹. Rows that earlier ones already imply become zero."""
+    size = len(block)
+    floor = 16 * jnp.finfo(block.dtype).eps * original
+    rest = jnp.concatenate([jnp.triu(block), jnp.eye(size, dtype=block.dtype)], axis=1)
+    rows = []
+    for k in range(size):
+        redundant = rest[k, k] <= floor[k]
+        row = rest[k] * where(redundant, 0.0, lax.rsqrt(where(redundant, 1.0, rest[k, k])))
+        rest = rest - where(np.arange(size) > k, row[:size], 0.0)[:, None] * row
+        rows.append(row[size:])
+    return jnp.stack(rows)
+
+
+def factorise(blocks: Blocks, matrix: Array) -> Array:
+    """Diagonal entries become whitening matrices, and the others a unit lower triangle."""
+    original = collect(lambda block: diagonal(take(matrix, block)), len(blocks.hard))
+
+    def eliminate(matrix: Array, action: Array, target: Array, left: Array, right: Array) -> Array:
+        def pivot(matrix: Array) -> Array:
+            return put(matrix, target, _whiten(take(matrix, target), take(original, target)))
+
+        def scale(matrix: Array) -> Array:
+            return put(matrix, target, matmul(take(matrix, left), jnp.tril(take(matrix, right)).T))
+
+        def update(matrix: Array) -> Array:
+            return add_to(matrix, target, -matmul(take(matrix, left), take(matrix, right).T))
+
+        return lax.switch(action, [pivot, scale, update] if len(blocks.below) else [pivot], matrix)
+
+    def make_unit(matrix: Array, entry: Array, row: Array, column: Array) -> Array:
+        return put(matrix, entry, matmul(take(matrix, entry), jnp.tril(take(matrix, column))))
+
+    return fold(make_unit, fold(eliminate, matrix, blocks.elimination), blocks.below)
+
+
+def solve(blocks: Blocks, factors: Array, right_side: Array) -> Array:
+    def forward(x: Array, entry: Array, row: Array, column: Array) -> Array:
+        return add_to(x, row, -apply(take(factors, entry), take(x, column)))
+
+    def backward(x: Array, entry: Array, row: Array, column: Array) -> Array:
+        return add_to(x, column, -apply_transposed(take(factors, entry), take(x, row)))
+
+    def diagonal(x: Array, block: Array) -> Array:
+        whitening = jnp.tril(take(factors, block))
+        return put(x, block, apply_transposed(whitening, apply(whitening, take(x, block))))
+
+    x = fold(diagonal, fold(forward, right_side, blocks.below), len(blocks.hard))
+    return fold(backward, x, blocks.below, reverse=True)

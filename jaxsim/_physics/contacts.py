@@ -1,0 +1,171 @@
+"""Turns the pairs of shapes that are near each other into rows."""
+
+from __future__ import annotations
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxsim import _spatial as spatial
+from jaxsim._model.topology import SLOTS, ContactSet, PairGroup, indices
+from jaxsim._model.types import Model
+from jaxsim._physics.bodies import Mobility, angular_momentum
+from jaxsim._physics.collision import COLLIDE, Placed, Touch
+from jaxsim._physics.loops import collect, fold, put, take, when
+from jaxsim._physics.rows import Gaps, Jacobian, Rows
+from jaxsim._spatial import Array, Pose, apply, cross, dot, norm, unit, where
+
+# Tangents are built across one of these. They are oblique, so that the switch between them, which
+# costs a warm start, does not fall on a level floor or an upright wall.
+_OBLIQUE = np.array([[0.6, 0.48, 0.64], [0.8, -0.36, -0.48]], np.float32)
+
+
+class _Moving(NamedTuple):
+    """A shape, and the motion of the body that carries it."""
+
+    shape: Placed
+    pivot: Array  # (3,) the centre of mass.
+    twist: Array  # (6,)
+    spin_up: Array  # (3,) rad/s², of the free body.
+    extent: Array  # () m, the radius of a ball around the shape.
+    travel: Array  # () m, a bound on how far its surface advances in a step.
+
+    def velocity(self, points: Array) -> Array:
+        return self.twist[:3] + cross(self.twist[3:], points - self.pivot)
+
+    def acceleration(self, points: Array) -> Array:
+        spin, arm = self.twist[3:], points - self.pivot
+        return cross(self.spin_up, arm) + cross(spin, cross(spin, arm))
+
+    def rate(self) -> Placed:
+        turning = cross(self.twist[3:], self.shape.axes.T).T
+        still = jnp.zeros_like(self.shape.half)
+        return Placed(self.velocity(self.shape.centre), turning, still, still[0])
+
+
+class _Slots(NamedTuple):
+    jacobian: Jacobian
+    gap: Array
+    bend: Array
+    near: Array
+
+
+def find_contacts(
+    model: Model, pose: Pose, twist: Array, mobility: Mobility, broken: Array, margin: Array
+) -> list[Gaps]:
+    """One `Gaps` for each of the topology's contact sets. `margin` widens what counts as near."""
+    sets = model.topology.contact_sets
+    if not sets:
+        return []
+    return [
+        Gaps(
+            Rows.between(model, contacts.bodies, contacts.jointed, slots.jacobian),
+            *slots[1:],
+            jax.tree.map(lambda values: values[contacts.slots], model.surfaces),
+        )
+        for contacts, slots in zip(
+            sets, _collide_all(model, pose, twist, mobility, broken, margin), strict=True
+        )
+    ]
+
+
+@jax.jit
+def _collide_all(
+    model: Model, pose: Pose, twist: Array, mobility: Mobility, broken: Array, margin: Array
+) -> list[_Slots]:
+    topology = model.topology
+    owners = indices([shape.body for shape in topology.shapes])
+    shapes = collect(
+        lambda shape: _place(model, pose, twist, mobility, shape, take(owners, shape)), len(owners)
+    )
+
+    def collide_group(slots: _Slots, group: PairGroup) -> _Slots:
+        pairs = topology.pairs[group.pairs.start : group.pairs.stop]
+        count = SLOTS[group.kinds]
+        table = indices([(i, pair.a, pair.b) for i, pair in enumerate(pairs)])
+        freed = _freed([pair.unless_joined_by for pair in pairs], broken)
+
+        def visit(slots: _Slots, pair: Array, *ends: Array) -> _Slots:
+            a, b = (take(shapes, end) for end in ends)
+            reach = a.travel + b.travel + margin
+            apart = a.shape.centre - b.shape.centre
+            if group.kinds[1] != "sphere":
+                apart = jnp.abs(b.shape.to_local(a.shape.centre)) - b.shape.half
+                apart = where(apart > 0, apart, 0.0)
+            close = dot(apart, apart) < (a.extent + b.shape.radius + reach) ** 2
+
+            def collide(slots: _Slots) -> _Slots:
+                found = _pair_rows(group, *(take(shapes, end) for end in ends), reach, model.dt)
+                return put(slots, group.first_slot + count * pair, found)
+
+            return when(close, collide, slots)
+
+        return fold(visit, slots, table, only=freed)
+
+    return [
+        functools.reduce(collide_group, contacts.groups, _no_slots(contacts, twist.dtype))
+        for contacts in topology.contact_sets
+    ]
+
+
+def _freed(joints: list[tuple[int, ...]], broken: Array) -> Array | None:
+    """Which pairs no longer have an intact joint that keeps them from colliding."""
+    most = max(map(len, joints))
+    if most == 0:
+        return None
+    padded = indices([[*own, *[len(broken)] * (most - len(own))] for own in joints])
+    return jnp.append(broken, True)[padded].all(axis=1)
+
+
+def _no_slots(contacts: ContactSet, dtype: np.dtype) -> _Slots:
+    def zeros(*shape: int) -> Array:
+        return jnp.zeros((len(contacts.bodies), *shape), dtype)
+
+    near = jnp.zeros(len(contacts.bodies), bool)
+    return _Slots(Jacobian(zeros(3, 3), zeros(2, 3, 3)), zeros(), zeros(3), near)
+
+
+def _place(
+    model: Model, pose: Pose, twist: Array, mobility: Mobility, index: Array, owner: Array
+) -> _Moving:
+    shape = take(model.shapes, index)
+    body, (position, rotation), own, inverse = take((model.bodies, pose, twist, mobility), owner)
+    axes = spatial.matrix(rotation)
+    placed = Placed(
+        position + apply(axes, shape.offset), spatial.matmul(axes, shape.axes), *shape[2:]
+    )
+    spin_up = apply(inverse.angular, cross(angular_momentum(body, rotation, own[3:]), own[3:]))
+    speed = norm(own[:3]) + norm(own[3:]) * (norm(shape.offset) + norm(shape.half))
+    return _Moving(
+        placed, position, own, spin_up, norm(shape.half) + shape.radius, 1.25 * model.dt * speed
+    )
+
+
+def _pair_rows(group: PairGroup, a: _Moving, b: _Moving, reach: Array, dt: Array) -> _Slots:
+    def collide(*shapes: Placed) -> tuple[Array, Touch]:
+        touch = COLLIDE[group.kinds](*shapes)
+        return touch.normal, touch
+
+    normal, swing, touch = jax.jvp(collide, (a.shape, b.shape), (a.rate(), b.rate()), has_aux=True)
+    gap = touch.core_gap - a.shape.radius - b.shape.radius
+    aslant = jnp.abs(dot(normal, _OBLIQUE[0]))[:, None] < 0.9
+    tangent = unit(cross(normal, where(aslant, _OBLIQUE[0], _OBLIQUE[1])))
+    frame = jnp.stack([normal, tangent, cross(normal, tangent)], axis=1)
+
+    # Both bodies are pushed at one point, midway between the surfaces, to keep angular momentum.
+    point = touch.on_a - (a.shape.radius + gap / 2)[:, None] * normal
+    angular = [cross((point - a.pivot)[:, None], frame), cross(frame, (point - b.pivot)[:, None])]
+
+    # The gap is n·(on_a - on_b) with both points fixed in their bodies; this is its second derivative.
+    # A normal that swings through more than half a radian in a step says nothing about that step.
+    swing = where(dot(swing, swing)[:, None] * dt**2 < 0.25, swing, 0.0)
+    slip = a.velocity(touch.on_a) - b.velocity(touch.on_b)
+    bend = apply(frame, a.acceleration(touch.on_a) - b.acceleration(touch.on_b))
+    curving = 2 * dot(swing, slip) - dot(swing, swing) * touch.core_gap
+    bend = jnp.concatenate([bend[:, :1] + curving[:, None], bend[:, 1:]], axis=1)
+    return _Slots(
+        Jacobian(frame, jnp.stack(angular, axis=1)), gap, bend, touch.valid & (gap < reach)
+    )

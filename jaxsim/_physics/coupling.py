@@ -1,0 +1,104 @@
+"""How an impulse in one row changes the bodies' twists, with the joints' answer included."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+
+import jax.numpy as jnp
+import numpy as np
+
+from jaxsim._model.topology import indices
+from jaxsim._model.types import Model
+from jaxsim._physics.bodies import Mobility
+from jaxsim._physics.loops import add_to, collect, fold, take
+from jaxsim._physics.mechanism import Mechanism
+from jaxsim._physics.rows import Rows, Table
+from jaxsim._spatial import Array, apply_transposed, divide, matmul
+
+
+def push_freely(rows: Rows, mobility: Mobility, twist: Array, row: Array, impulse: Array) -> Array:
+    """Apply one row's impulse (D,) as if there were no joints."""
+    for body, directions in rows.ends(row):
+        change = take(mobility, body).respond(apply_transposed(directions, impulse))
+        twist = add_to(twist, body, change)
+    return twist
+
+
+@dataclasses.dataclass(frozen=True)
+class Coupled:
+    """A table, made ready to solve. W is a row's own (D, D) block of J M⁻¹ Jᵀ."""
+
+    table: Table
+    mobility: Mobility
+    reached: np.ndarray  # The bodies that an impulse can move through joints.
+    response: Array | None  # (C, N, D, 6), for rows on jointed bodies.
+    own: Array  # (C, D): the first column of W.
+    steps: Array  # (C, 2): impulse per rate, for the normal and the tangents; 0 if it cannot move.
+
+    def push(self, twist: Array, row: Array, impulse: Array) -> Array:
+        if self.response is None:
+            return push_freely(self.table.rows, self.mobility, twist, row, impulse)
+        count, bodies, *shape = self.response.shape
+        responses = self.response.reshape(count * bodies, *shape)
+
+        def move(twist: Array, body: Array) -> Array:
+            response = take(responses, row * bodies + body)
+            return add_to(twist, body, apply_transposed(response, impulse))
+
+        return fold(move, twist, self.reached)
+
+    def excess(self, twist: Array, row: Array, impulse: Array) -> Array:
+        """The row's rate, plus what its compliance gives way."""
+        rate = self.table.rows.rate(row, twist)
+        if self.table.compliance is None:
+            return rate
+        return rate + take(self.table.compliance, row) * impulse
+
+
+def push_all(tables: Sequence[Coupled], twist: Array, impulses: Sequence[Array]) -> Array:
+    for coupled, own in zip(tables, impulses, strict=True):
+        twist = fold(
+            lambda twist, row: coupled.push(twist, row, take(own, row)),
+            twist,
+            len(own),
+            only=coupled.table.active,
+        )
+    return twist
+
+
+def couple(model: Model, table: Table, mobility: Mobility, mechanism: Mechanism | None) -> Coupled:
+    rows, topology = table.rows, model.topology
+    directions, dtype = table.bias.shape[1], table.bias.dtype
+    rest = jnp.zeros((len(topology.bodies), 6), dtype)
+    dynamic = set(topology.bodies_of("dynamic").tolist())
+    reached = indices(sorted(topology.jointed_bodies | (dynamic & set(rows.bodies.flat))))
+    # What is left of W along a direction that the joints forbid: their own give, or rounding.
+    eps = jnp.finfo(dtype).eps
+    gives = any(joint.may_be_redundant for joint in topology.joints)
+    noise = 4 * eps**0.5 if gives and rows.jointed else 256 * eps
+
+    def prepare(row: Array) -> tuple[Array | None, Array, Array]:
+        ends = rows.ends(row)
+        own = free = sum(matmul(d, take(mobility, body).respond(d).T) for body, d in ends)
+        response = None
+        if rows.jointed and mechanism is not None:
+
+            def respond(direction: Array) -> Array:
+                impulse = (jnp.arange(directions) == direction).astype(dtype)
+                return mechanism.constrain(push_freely(rows, mobility, rest, row, impulse))[0]
+
+            response = collect(respond, directions).swapaxes(0, 1)
+            own = sum(matmul(d, take(response, body).T) for body, d in ends)
+        normal = own[0, 0] if table.compliance is None else own[0, 0] + take(table.compliance, row)
+        # The tangents share one step, or sliding would veer. This one is the same for every choice
+        # of tangents, and stable even if the joints forbid one of them.
+        sliding = own[1:, 1:]
+        can_slide = jnp.trace(sliding) > noise * jnp.trace(free[1:, 1:])
+        steps = [
+            divide(1.0, normal, normal > noise * free[0, 0]),
+            divide(jnp.trace(sliding), (sliding**2).sum(), can_slide),
+        ]
+        return response, own[:, 0], jnp.array(steps)
+
+    return Coupled(table, mobility, reached, *collect(prepare, len(rows), only=table.active))

@@ -1,0 +1,185 @@
+"""What acts along a joint's coordinate: springs, dampers, actuators and limits."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+from jaxsim._model.topology import indices
+from jaxsim._model.types import Memory, Model
+from jaxsim._physics.bodies import Mobility
+from jaxsim._physics.joints import Geometry, coordinate_rates, joint_bodies
+from jaxsim._physics.loops import add_to, collect, fold, take
+from jaxsim._physics.rows import Gaps, Jacobian, Rows, Table
+from jaxsim._spatial import Array, clip, divide, dot, where
+
+_NO_GAIN = 1e-12  # Keeps the compliance of a row with neither stiffness nor damping finite.
+
+
+class Law(NamedTuple):
+    """A force that is linear in a coordinate and its rate."""
+
+    force: Array  # At the present coordinate and the lagging rate.
+    stiffness: Array
+    damping: Array
+
+
+class Drives(NamedTuple):
+    compliance: Array  # (J,) of each joint's soft row.
+    bias: Array  # (J,) m/s or rad/s, of the same.
+    effort: Array  # (J,) the impulse of actuators in effort mode.
+    bounded: list[Table]  # One table if any drive can saturate.
+
+
+def _flags(model: Model, test: str, value: object = True) -> np.ndarray:
+    return np.array([getattr(spec, test) == value for spec in model.topology.actuators], bool)
+
+
+def _driven_joints(model: Model) -> np.ndarray:
+    return indices([spec.joint for spec in model.topology.actuators])
+
+
+def spring_stretch(model: Model, coordinate: Array) -> Array:
+    """How far each spring is beyond its slack range; 0 for other joints."""
+    specs, joints = model.topology.joints, model.joints
+    lower = where(np.array([spec.has_lower for spec in specs]), joints.lower, -np.inf)
+    upper = where(np.array([spec.has_upper for spec in specs]), joints.upper, np.inf)
+    beyond = coordinate - where(lower == upper, (lower + upper) / 2, clip(coordinate, lower, upper))
+    return where(np.array([spec.kind == "spring" for spec in specs]), beyond, 0.0)
+
+
+def _passive_law(model: Model, coordinate: Array, rate: Array) -> Law:
+    joints, stretch = model.joints, spring_stretch(model, coordinate)
+    taut = (stretch != 0) | (joints.lower == joints.upper)
+    stiffness = where(taut, joints.stiffness, 0.0)
+    return Law(-stiffness * stretch - joints.damping * rate, stiffness, joints.damping)
+
+
+def _implicit(law: Law, mobility: Array, dt: Array, owed: Array) -> tuple[Array, Array]:
+    """The compliance and bias of a row that applies `law`, in terms of the change in its rate.
+
+    Both terms are centred in time, which is second order and stable at any stiffness. A damper that
+    would reverse the motion within a step is weighted towards the new rate, so that it cannot ring.
+    """
+    duration = owed + dt / 2
+    strength = duration * law.damping * mobility
+    lateness = 1 - divide(1.0, strength, strength > 1)
+    lateness = where((strength > 1) & (lateness > owed / duration), lateness, owed / duration)
+    gain = law.damping * lateness + law.stiffness * dt**2 / (4 * duration) + _NO_GAIN
+    return 1 / (duration * gain), -law.force / gain
+
+
+def _axis_rows(model: Model, geometry: Geometry, joints: np.ndarray, scale: Array) -> Rows:
+    axis = geometry.axis[joints] * scale[:, None, None]
+    jacobian = Jacobian(axis[:, :1, :3], axis[:, :, None, 3:])
+    return Rows.between(model, joint_bodies(model)[joints], True, jacobian)
+
+
+def drives(
+    model: Model, memory: Memory, command: Array, geometry: Geometry, mobility: Mobility
+) -> Drives:
+    actuators, dt, owed = model.actuators, model.dt, memory.owed
+    duration, bodies = owed + dt / 2, joint_bodies(model)
+    rate = coordinate_rates(model, geometry, memory.twist)
+
+    def free_mobility(joint: Array) -> Array:
+        axis, ends = take((geometry.axis, bodies), joint)
+        return sum(dot(axis[s], take(mobility, ends[s]).respond(axis[s])) for s in (0, 1))
+
+    mobilities = collect(free_mobility, len(bodies))
+    passive = _passive_law(model, geometry.coordinate, rate)
+    if not model.topology.actuators:
+        return Drives(*_implicit(passive, mobilities, dt, owed), jnp.zeros_like(rate), [])
+
+    # The kick straddles two steps, so each one's command counts for its share.
+    driven, limits_speed = _driven_joints(model), _flags(model, "limits_speed")
+    by_position, by_effort = _flags(model, "mode", "position"), _flags(model, "mode", "effort")
+    limit = where(by_effort & _flags(model, "limits_effort"), actuators.effort, np.inf)
+    limit = where(_flags(model, "mode", "velocity") & limits_speed, actuators.speed, limit)
+    old, new = clip(memory.command, -limit, limit), clip(command, -limit, limit)
+    target = where(memory.steps == 0, new, new + (old - new) * (owed / duration))
+    target = where(by_position & limits_speed, memory.set_point, target)
+
+    stiffness = where(by_position, actuators.stiffness, 0.0)
+    force = stiffness * (target - geometry.coordinate[driven])
+    force += actuators.damping * (where(by_position, 0.0, target) - rate[driven])
+    law = Law(force, stiffness, actuators.damping)
+
+    direct = ~by_effort & ~_flags(model, "limits_effort")
+    total = Law(*(x.at[driven[direct]].add(y[direct]) for x, y in zip(passive, law, strict=True)))
+    effort = jnp.zeros_like(rate).at[driven[by_effort]].add(duration * target[by_effort])
+    tables = []
+    if len(bounded := model.topology.bounded_drives):
+        joints = driven[bounded]
+        compliance, bias = _implicit(Law(*(x[bounded] for x in law)), mobilities[joints], dt, owed)
+        rows = _axis_rows(model, geometry, joints, jnp.ones_like(bias))
+        bias, bound = (bias - rate[joints])[:, None], duration * actuators.effort[bounded]
+        tables.append(Table(rows, ~memory.broken[joints], bias, bound=bound, compliance=compliance))
+    return Drives(
+        *_implicit(total, mobilities, dt, owed), where(memory.broken, 0.0, effort), tables
+    )
+
+
+def apply_efforts(
+    model: Model, geometry: Geometry, mobility: Mobility, effort: Array, twist: Array
+) -> Array:
+    def push(twist: Array, joint: Array, *bodies: Array) -> Array:
+        impulses = take(effort, joint) * take(geometry.axis, joint)
+        for body, impulse in zip(bodies, impulses, strict=True):
+            twist = add_to(twist, body, take(mobility, body).respond(impulse))
+        return twist
+
+    joints = np.unique(_driven_joints(model)[_flags(model, "mode", "effort")])
+    return fold(push, twist, np.column_stack([joints, joint_bodies(model)[joints]]))
+
+
+def advance_set_points(model: Model, set_point: Array, command: Array) -> Array:
+    reach = model.actuators.speed * model.dt
+    return set_point + clip(command - set_point, -reach, reach)
+
+
+def _stop_scales(model: Model) -> tuple[np.ndarray, Array]:
+    """Each limit's joint, and the factor from its coordinate to its gap in metres."""
+    joints, sides = indices(model.topology.stops).T
+    angular = np.array([model.topology.joints[joint].is_angular for joint in joints])
+    return joints, where(angular, model.joints.size[joints], 1.0) * sides.astype(np.float32)
+
+
+def find_stops(
+    model: Model,
+    geometry: Geometry,
+    ahead: Geometry | None,
+    twist: Array,
+    broken: Array,
+    margin: Array,
+) -> list[Gaps]:
+    """The joints' limits, if there are any. `ahead`, where `twist` leads in a step, gives the bend."""
+    if not model.topology.stops:
+        return []
+    joints, scale = _stop_scales(model)
+    lower, upper = model.joints.lower[joints], model.joints.upper[joints]
+    coordinate = geometry.coordinate[joints]
+    gap = scale * (coordinate - where(scale > 0, lower, upper))
+    straight = model.dt * scale * coordinate_rates(model, geometry, twist)[joints]
+    change = straight if ahead is None else scale * (ahead.coordinate[joints] - coordinate)
+    bend = 2 * (change - straight) / model.dt**2
+    may_be_rod = np.array([model.topology.joints[joint].held == (1, 0) for joint in joints])
+    idle = broken[joints] | (may_be_rod & (lower == upper))
+    # A drive can add far more than gravity in one step, so the margin grows with the joint.
+    near = ~idle & (gap < 2 * jnp.abs(change) + margin + 0.01 * model.joints.size[joints])
+    return [Gaps(_axis_rows(model, geometry, joints, scale), gap, bend[:, None], near, None)]
+
+
+def axial_impulses(model: Model, impulses: tuple[Array, ...]) -> Array:
+    """The impulse (J,) along each coordinate, from those in the solver's tables."""
+    topology = model.topology
+    axial = jnp.zeros_like(model.joints.size)
+    own = list(impulses[len(topology.contact_sets) :])
+    if topology.stops:
+        joints, scale = _stop_scales(model)
+        axial = axial.at[joints].add(scale * own.pop(0)[:, 0])
+    if own:
+        axial = axial.at[_driven_joints(model)[topology.bounded_drives]].add(own[0][:, 0])
+    return axial

@@ -1,0 +1,95 @@
+"""Loops and branches over the rows of arrays.
+
+The engine visits bodies, joints and contacts through these, so its code does not grow with the
+scene, and the fused kernel can skip a row that no scene in a register needs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jaxsim._spatial import Array
+
+T = TypeVar("T")
+
+
+def take(rows: T, index: Array) -> T:
+    """Row `index` of every array in a pytree."""
+
+    def row(array: Array) -> Array:
+        return lax.dynamic_index_in_dim(array, index, keepdims=False, allow_negative_indices=False)
+
+    return jax.tree.map(row, rows)
+
+
+def put(rows: T, index: Array, new: T) -> T:
+    """Replace row `index` of every array, or as many rows from there on as `new` has."""
+
+    def replace(array: Array, row: Array) -> Array:
+        return lax.dynamic_update_index_in_dim(array, row, index, 0, allow_negative_indices=False)
+
+    return jax.tree.map(replace, rows, new)
+
+
+def add_to(rows: Array, index: Array, change: Array) -> Array:
+    return put(rows, index, take(rows, index) + change)
+
+
+def when(condition: Array, change: Callable[[T], T], value: T) -> T:
+    return lax.cond(condition, change, lambda same: same, value)
+
+
+@jax.custom_batching.custom_vmap
+def _in_any_scene(condition: Array) -> Array:
+    return condition
+
+
+_in_any_scene.def_vmap(lambda size, batched, condition: (_in_any_scene(condition.any(0)), False))
+
+
+def rarely(condition: Array, change: Callable[[T], T], value: T) -> T:
+    """`when` for costly work, which even XLA's `vmap` skips unless some scene needs it."""
+    return when(_in_any_scene(condition), lambda value: when(condition, change, value), value)
+
+
+def fold(
+    change: Callable[..., T],
+    value: T,
+    over: int | np.ndarray,
+    *,
+    only: Array | None = None,
+    reverse: bool = False,
+) -> T:
+    """Apply `change(value, index)` for each index, skipping those that `only` marks false.
+
+    `over` is a count, a list of indices, or a table whose columns become separate arguments.
+    """
+    table = np.arange(over, dtype=np.int32) if isinstance(over, int) else over
+    if len(table) == 0:
+        return value
+
+    def body(value: T, row: tuple[Array, ...]) -> tuple[T, None]:
+        if only is None:
+            return change(value, *row), None
+        return when(take(only, row[0]), lambda value: change(value, *row), value), None
+
+    return lax.scan(body, value, tuple(np.atleast_2d(table.T)), reverse=reverse)[0]
+
+
+def fill(row: Callable[..., T], into: T, over: int | np.ndarray, *, only: Array | None = None) -> T:
+    """Set the chosen rows of `into` to `row(index)`."""
+    return fold(lambda rows, i, *rest: put(rows, i, row(i, *rest)), into, over, only=only)
+
+
+def collect(row: Callable[[Array], T], count: int, *, only: Array | None = None) -> T:
+    """The rows `row(0)`, `row(1)` and so on, stacked; zeros where `only` is false."""
+    traced_once = jax.jit(row)
+    shapes: Any = traced_once.eval_shape(np.int32(0))
+    zeros = jax.tree.map(lambda leaf: jnp.zeros((count, *leaf.shape), leaf.dtype), shapes)
+    return fill(traced_once, zeros, count, only=only)

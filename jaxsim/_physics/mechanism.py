@@ -1,0 +1,223 @@
+"""All joints and mimics of a scene as one linear system, solved directly."""
+
+from __future__ import annotations
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxsim._model.blocks import Blocks, blocks_of
+from jaxsim._model.topology import Topology, indices
+from jaxsim._model.types import Model
+from jaxsim._physics import cholesky
+from jaxsim._physics.bodies import Mobility, drift
+from jaxsim._physics.joints import Geometry, joint_geometry
+from jaxsim._physics.loops import add_to, fill, fold, put, take, when
+from jaxsim._spatial import (
+    Array,
+    Pose,
+    apply,
+    apply_transposed,
+    cross,
+    divide,
+    diagonal,
+    matmul,
+    where,
+)
+
+# Errors here are relative: radians, or metres per joint size.
+_NEWTON_TOLERANCE = 1e-4  # A pass that starts below this is the last.
+_NEWTON_PASSES = 6
+_LOOP_CLOSING = 1e-3  # The most of an open loop's gap that one step tries to close.
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Mechanism:
+    """The factored system J M⁻¹ Jᵀ + compliance, at one pose, of B blocks with E ends."""
+
+    topology: Topology = dataclasses.field(metadata={"static": True})
+    geometry: Geometry
+    hard: Array  # (B, R) bool: the equality rows in force.
+    jacobian: Array  # (E, R, 6)
+    response: Array  # (E, R, 6), M⁻¹ Jᵀ.
+    factors: Array
+    error: Array  # (B, R) m or rad
+    per_size: Array  # (B, R), makes an error relative.
+
+    @property
+    def blocks(self) -> Blocks:
+        return blocks_of(self.topology)
+
+    @jax.jit
+    def rates(self, twist: Array) -> Array:
+        def add(rates: Array, end: Array, block: Array, body: Array) -> Array:
+            return add_to(rates, block, apply(take(self.jacobian, end), take(twist, body)))
+
+        return fold(add, jnp.zeros_like(self.error), self.blocks.moving_ends)
+
+    @jax.jit
+    def cancel(self, excess: Array, twist: Array) -> tuple[Array, Array]:
+        """The twists once the rows' rates have fallen by `excess`, and the impulses that takes."""
+        impulses = cholesky.solve(self.blocks, self.factors, -excess)
+
+        def push(twist: Array, end: Array, block: Array, body: Array) -> Array:
+            change = apply_transposed(take(self.response, end), take(impulses, block))
+            return add_to(twist, body, change)
+
+        return fold(push, twist, self.blocks.dynamic_ends), impulses
+
+    def constrain(self, twist: Array) -> tuple[Array, Array]:
+        """What the joints leave of a twist, and their impulses."""
+        return self.cancel(self.rates(twist), twist)
+
+    def worst(self, error: Array) -> Array:
+        return jnp.abs(error * self.per_size).max()
+
+
+def _errors(model: Model, geometry: Geometry, hard: Array) -> Array:
+    errors = geometry.error
+    if model.topology.mimics:
+        follower, leader = geometry.coordinate[indices(model.topology.mimics).T]
+        lag = follower - model.mimics.multiplier * leader - model.mimics.offset
+        errors = jnp.concatenate([errors, jnp.tile(lag[:, None], (1, errors.shape[1]))])
+    return where(hard, errors, 0.0)
+
+
+def _in_force(model: Model, broken: Array) -> tuple[Array, Array]:
+    """The hard and the soft rows that have not broken."""
+    topology, blocks = model.topology, blocks_of(model.topology)
+    intact = ~(broken & np.array([spec.can_break for spec in topology.joints]))
+    coupled = intact[indices(topology.mimics).reshape(-1, 2)].all(axis=1)
+    is_distance = np.array([spec.kind == "distance" for spec in topology.joints])
+    rigid = ~is_distance | (model.joints.lower == model.joints.upper)
+    hard = blocks.hard & jnp.append(intact & rigid, coupled)[:, None]
+    return hard, blocks.soft & jnp.append(intact, coupled)[:, None]
+
+
+def _end_jacobians(model: Model, geometry: Geometry, hard: Array, soft: Array) -> Array:
+    joints, height = geometry.error.shape
+    mimics = indices([(m, *pair) for m, pair in enumerate(model.topology.mimics)])
+
+    def add_joint(ends: Array, joint: Array) -> Array:
+        own, is_hard, is_soft = take((geometry, hard, soft), joint)
+        other = where(is_soft[:, None], own.axis[:, None], 0.0)
+        return put(ends, 2 * joint, where(is_hard[:, None], own.jacobian, other))
+
+    def add_mimic(ends: Array, mimic: Array, follower: Array, leader: Array) -> Array:
+        led = -take(model.mimics.multiplier, mimic) * take(geometry.axis, leader)
+        rows = jnp.concatenate([take(geometry.axis, follower), led])[:, None]
+        return put(
+            ends, 2 * joints + 4 * mimic, where(take(hard, joints + mimic)[:, None], rows, 0.0)
+        )
+
+    ends = jnp.zeros((2 * joints + 4 * len(mimics), height, 6), geometry.error.dtype)
+    return fold(add_mimic, fold(add_joint, ends, joints), mimics)
+
+
+def assemble(
+    model: Model, geometry: Geometry, mobility: Mobility, broken: Array, compliance: Array | None
+) -> Mechanism:
+    """`compliance` (J,) is that of each joint's soft row. An impact, which is instant, has none."""
+    blocks = blocks_of(model.topology)
+    hard, soft = _in_force(model, broken)
+    if compliance is None:
+        soft = np.zeros_like(blocks.soft)
+    jacobian = _end_jacobians(model, geometry, hard, soft)
+    response = fill(
+        lambda end, _, body: take(mobility, body).respond(take(jacobian, end)),
+        jnp.zeros_like(jacobian),
+        blocks.dynamic_ends,
+    )
+
+    def couple(matrix: Array, entry: Array, row_end: Array, column_end: Array) -> Array:
+        return add_to(matrix, entry, matmul(take(jacobian, row_end), take(response, column_end).T))
+
+    count, height = blocks.hard.shape
+    matrix = jnp.zeros((count + len(blocks.below), height, height), jacobian.dtype)
+    matrix = fold(couple, matrix, blocks.couplings)
+
+    error = _errors(model, geometry, hard)
+    per_size = where(blocks.linear, 1 / model.joints.size[blocks.joint][:, None], 1.0)
+
+    def loosen(matrix: Array, block: Array) -> Array:
+        raised = jnp.zeros(height, matrix.dtype)
+        if blocks.redundant.any():
+            # Rows that may repeat others give way a little, and more the further they are from met:
+            # a loop that cannot close would otherwise pull straight and need an infinite force.
+            unmet = jax.lax.stop_gradient(jnp.abs(take(error * per_size, block)).max())
+            give = jnp.finfo(matrix.dtype).eps ** 0.5 + 16 * jnp.minimum(unmet, 0.01)
+            raised = where(take(blocks.redundant, block), give, 0.0) * diagonal(take(matrix, block))
+        if compliance is not None:
+            raised = where(take(soft, block), take(compliance, take(blocks.joint, block)), raised)
+        return add_to(matrix, block, jnp.diag(raised))
+
+    matrix = fold(loosen, matrix, indices(np.flatnonzero(blocks.redundant | blocks.soft.any(1))))
+    factors = cholesky.factorise(blocks, matrix)
+    return Mechanism(model.topology, geometry, hard, jacobian, response, factors, error, per_size)
+
+
+def _tolerated(mechanism: Mechanism) -> Array:
+    """The part of an open loop's error that is left for later steps."""
+    redundant = mechanism.blocks.redundant[:, None]
+    unmet = jnp.abs(mechanism.error * mechanism.per_size).max(axis=1, keepdims=True)
+    far = redundant & (unmet > _LOOP_CLOSING)
+    return mechanism.error * divide(unmet - _LOOP_CLOSING, unmet, far)
+
+
+def first_pass(
+    model: Model, mechanism: Mechanism, ahead: Geometry, old: Array, free: Array, soft_bias: Array
+) -> tuple[Array, Array]:
+    """Meet the joints at the end of the step, to first order about the geometry `ahead`.
+
+    That is where the `old` twists lead. Returns what the `free` twists become, and the impulses.
+    """
+    error = _errors(model, ahead, mechanism.hard) - _tolerated(mechanism)
+    bias = where(
+        mechanism.blocks.soft, soft_bias[mechanism.blocks.joint][:, None], error / model.dt
+    )
+    return mechanism.cancel(mechanism.rates(free - old) + bias, free)
+
+
+def further_passes(
+    model: Model, mechanism: Mechanism, pose: Pose, twist: Array, impulses: Array
+) -> tuple[Array, Array]:
+    """Newton's method on the true end of the step, with the factors of its start."""
+    tolerated = _tolerated(mechanism)
+
+    def improve(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+        twist, impulses, last, _ = carry
+        end = joint_geometry(
+            model, drift(model, pose, twist, model.dt), mechanism.geometry.coordinate
+        )
+        error = _errors(model, end, mechanism.hard) - tolerated
+        worst = mechanism.worst(error)
+        closer = worst < last
+        twist, more = mechanism.cancel(where(closer, error / model.dt, 0.0), twist)
+        return twist, impulses + more, worst, closer & (worst > _NEWTON_TOLERANCE)
+
+    start = (twist, impulses, jnp.array(np.inf, twist.dtype), jnp.array(True))
+    twist, impulses, *_ = fold(lambda c, _: when(c[-1], improve, c), start, _NEWTON_PASSES)
+    return twist, impulses
+
+
+def wrenches(model: Model, mechanism: Mechanism, impulses: Array, axial: Array) -> Array:
+    """Each joint's impulse (J, 6) on its body a, about the anchor.
+
+    `axial` (J,) is what limits and drives add along the coordinate.
+    """
+    geometry, joints = mechanism.geometry, len(axial)
+    if model.topology.mimics:
+        follower, leader = indices(model.topology.mimics).T
+        coupling = impulses[joints:, 0]
+        axial = axial.at[follower].add(coupling).at[leader].add(-model.mimics.multiplier * coupling)
+
+    def wrench(joint: Array) -> Array:
+        own = take(geometry, joint)
+        total = apply_transposed(take(mechanism.jacobian, 2 * joint), take(impulses, joint))
+        total = total + take(axial, joint) * own.axis[0]
+        return jnp.append(total[:3], total[3:] - cross(own.arm, total[:3]))
+
+    return fill(wrench, jnp.zeros((joints, 6), axial.dtype), joints)

@@ -1,0 +1,35 @@
+"""A progress bar on standard error."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+
+from rich import progress
+from rich.console import Console
+
+
+@contextlib.contextmanager
+def progress_bar(total: int, shown: bool | None) -> Iterator[Callable[[int], None]]:
+    """Yields a function to call with each count of finished runs. None shows it in a terminal."""
+    if not (sys.stderr.isatty() if shown is None else shown):
+        yield lambda count: None
+        return
+    console = Console(stderr=True)
+    columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
+    in_place = console.is_interactive or console.is_jupyter
+    with progress.Progress(
+        "{task.description}", *columns, console=console, disable=not in_place
+    ) as bar:
+        task, done = bar.add_task("compiling", total=total), 0
+
+        def report(count: int) -> None:
+            nonlocal done
+            done += count
+            bar.update(task, description="runs", completed=done)
+            # A log cannot be redrawn, so it gets a line for each tenth.
+            if not in_place and 10 * done // total > 10 * (done - count) // total:
+                console.print(f"{done}/{total} runs ({done / total:.0%})", highlight=False)
+
+        yield report

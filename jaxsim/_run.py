@@ -1,0 +1,67 @@
+"""One run on NumPy arrays, and the checks that `run` and `sweep` share."""
+
+from __future__ import annotations
+
+import contextlib
+import numbers
+import warnings
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxsim._controls import commands, read_controls
+from jaxsim._engine import MAX_STEPS, advance, one_of, sample_counts, whole_number
+from jaxsim._errors import SceneError
+from jaxsim._model.types import Model, State
+from jaxsim._physics.readings import blank_readings
+from jaxsim._results import RECORDED, Run, status_words
+
+MAX_RESULT_BYTES = 8 * 2**30
+_BLOCK = 128  # Samples in one call. A fixed number, so that runs of any length share a kernel.
+
+
+def precision(dtype: Any) -> contextlib.AbstractContextManager[Any]:
+    """Makes `dtype` JAX's float type, in this thread alone."""
+    name = dtype if isinstance(dtype, str) else getattr(dtype, "__name__", str(dtype))
+    one_of("dtype", name, ("float32", "float64"))
+    return jax.enable_x64(name == "float64")
+
+
+def count_steps(until: Any, dt: Any) -> Any:
+    if not isinstance(until, numbers.Real) or not 0 <= float(until) < np.inf:
+        raise SceneError(f"until: found {until!r}. Give a time in seconds, 0 or more.")
+    steps = np.rint(float(until) / dt)
+    if np.max(steps) > MAX_STEPS:
+        raise SceneError(
+            f"until: {until} s takes {np.max(steps):.3g} steps, and the limit is {MAX_STEPS:,}. "
+            "Use a shorter time or a longer step."
+        )
+    return steps.astype(np.int32)
+
+
+def check_result_size(size: int, remedy: str) -> None:
+    if size > MAX_RESULT_BYTES:
+        limit = f"the limit is {MAX_RESULT_BYTES // 2**30} GiB"
+        raise SceneError(f"the result would take {size / 2**30:,.1f} GiB, and {limit}. {remedy}")
+
+
+def sample_bytes(model: Model, fields: frozenset[str]) -> int:
+    shapes = jax.eval_shape(lambda model: blank_readings(model, fields), model)
+    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
+
+
+def run(model: Model, state: State, steps: int, record_every: int, controls: Any) -> Run:
+    every = whole_number("record_every", record_every, 1)
+    samples = steps // every + 1
+    check_result_size(samples * sample_bytes(model, RECORDED), "Raise record_every.")
+    rows = commands(model, read_controls(controls, model.names.actuators, steps), 0.0, steps)
+    counts = sample_counts(steps, every)
+    blocks = []
+    for block in np.pad(counts, (0, -len(counts) % _BLOCK), constant_values=-1).reshape(-1, _BLOCK):
+        state, readings = advance(model, state, rows, np.int32(0), block, RECORDED, None)
+        blocks.append(jax.device_get(readings))
+    status = str(status_words([state.status])[0])
+    if status != "ok":
+        warnings.warn(f"this run cannot be trusted: {status}", RuntimeWarning, stacklevel=3)
+    return Run(jax.tree.map(lambda *x: np.concatenate(x)[:samples], *blocks), model.names, status)

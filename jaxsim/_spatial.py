@@ -1,0 +1,162 @@
+"""Vectors and rotations. Quaternions are (x, y, z, w).
+
+Every function takes NumPy or JAX arrays and answers in kind, so a scene's derived quantities are
+plain float64 at load and traced only where a parameter reaches them.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+Array = Any  # A NumPy array, a JAX array or tracer, or a Python number.
+
+IDENTITY = np.array([0.0, 0.0, 0.0, 1.0])
+X, Y, Z = np.eye(3)
+
+
+def namespace(*arrays: Any) -> Any:
+    """`jax.numpy` if any of the (nested) arguments is JAX's, and otherwise `numpy`."""
+    return jnp if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(arrays)) else np
+
+
+def array(items: Any) -> Array:
+    return namespace(items).asarray(items, dtype=float)
+
+
+def where(condition: Array, if_true: Array, if_false: Array) -> Array:
+    return namespace(condition, if_true, if_false).where(condition, if_true, if_false)
+
+
+def dot(u: Array, v: Array) -> Array:
+    return (u * v).sum(axis=-1)
+
+
+def cross(u: Array, v: Array) -> Array:
+    return namespace(u, v).cross(u, v)
+
+
+# Products are written as sums because a GPU would round `@` to TF32.
+def apply(matrix: Array, vector: Array) -> Array:
+    return dot(matrix, vector[..., None, :])
+
+
+def apply_transposed(matrix: Array, vector: Array) -> Array:
+    return (matrix * vector[..., :, None]).sum(axis=-2)
+
+
+def matmul(left: Array, right: Array) -> Array:
+    return (left[..., :, :, None] * right[..., None, :, :]).sum(axis=-2)
+
+
+def diagonal(matrix: Array) -> Array:
+    # JAX's own picks its method by platform, which the fused kernel has no rule for.
+    return where(np.eye(len(matrix), dtype=bool), matrix, 0.0).sum(axis=-1)
+
+
+def invert(matrix: Array) -> Array:
+    """The inverse of a 3 × 3 matrix."""
+    cofactors = cross(matrix[np.array([1, 2, 0])], matrix[np.array([2, 0, 1])])
+    return cofactors.T / dot(matrix[0], cofactors[0])
+
+
+def _is_negligible(squared: Array) -> Array:
+    # Below this the derivative of the root overflows. Written so that NaN is not negligible.
+    return squared <= float(np.finfo(squared.dtype).tiny) ** 0.6
+
+
+def norm(v: Array) -> Array:
+    """Length along the last axis, with zero gradient at the zero vector."""
+    squared = dot(v, v)
+    zero = _is_negligible(squared)
+    return where(zero, 0.0, namespace(v).sqrt(where(zero, 1.0, squared)))
+
+
+def unit(v: Array, fallback: Array = Y) -> Array:
+    """The direction of `v`, or `fallback` if it has none."""
+    squared = dot(v, v)[..., None]
+    zero = _is_negligible(squared)
+    scale = 1 / namespace(v).sqrt(where(zero, 1.0, squared))
+    return where(zero, np.asarray(fallback, squared.dtype), v * scale)
+
+
+def divide(numerator: Array, denominator: Array, usable: Array) -> Array:
+    """The quotient where `usable`, and elsewhere zero with zero gradient."""
+    return where(usable, numerator / where(usable, denominator, 1.0), 0.0)
+
+
+def clip(x: Array, low: Array, high: Array) -> Array:
+    """Like NumPy's, but keeps the whole derivative of a value that lies exactly on a bound."""
+    return where(x < low, low, where(x > high, high, x))
+
+
+def angle_of(y: Array, x: Array) -> Array:
+    """`arctan2`, with zero gradient at the origin."""
+    return namespace(y, x).arctan2(y, where((x == 0) & (y == 0), 1.0, x))
+
+
+def nearest_turn(angle: Array, reference: Array) -> Array:
+    """`angle` plus the whole turns that bring it nearest to `reference`."""
+    turns = namespace(angle, reference).round((reference - angle) / (2 * np.pi))
+    return angle + 2 * np.pi * turns
+
+
+def _quaternion(vector: Array, scalar: Array) -> Array:
+    return namespace(vector, scalar).concatenate([vector, scalar[None]])
+
+
+def compose(p: Array, q: Array) -> Array:
+    """The rotation `q`, then `p`."""
+    vector = p[3] * q[:3] + q[3] * p[:3] + cross(p[:3], q[:3])
+    return _quaternion(vector, p[3] * q[3] - dot(p[:3], q[:3]))
+
+
+def inverse(q: Array) -> Array:
+    return _quaternion(-q[:3], q[3])
+
+
+def rotate(q: Array, v: Array) -> Array:
+    twice = 2 * cross(q[:3], v)
+    return v + q[3] * twice + cross(q[:3], twice)
+
+
+def matrix(q: Array) -> Array:
+    """The rotation matrix: its columns are the rotated axes."""
+    return rotate(q, np.eye(3, dtype=q.dtype)).T
+
+
+def about(axis: Array, angle: Array) -> Array:
+    """The rotation by `angle` radians about a unit axis."""
+    xp = namespace(angle)
+    return _quaternion(axis * xp.sin(angle / 2), xp.cos(angle / 2))
+
+
+def from_z(axis: Array) -> Array:
+    """A rotation that takes +Z to the unit vector `axis`."""
+    # The shortest arc is singular at -Z, so the lower half goes there first, by a half turn.
+    lower = axis[2] < 0
+    upper = where(lower, -axis, axis)
+    arc = unit(_quaternion(cross(Z, upper), 1 + upper[2]), IDENTITY)
+    return where(lower, compose(arc, np.array([1.0, 0.0, 0.0, 0.0])), arc)
+
+
+class Pose(NamedTuple):
+    position: Array  # (3,) m
+    rotation: Array  # (4,)
+
+    def point(self, local: Array) -> Array:
+        return self.position + rotate(self.rotation, local)
+
+    def then(self, local: Pose) -> Pose:
+        """The pose of a frame that has the pose `local` within this one."""
+        return Pose(self.point(local.position), compose(self.rotation, local.rotation))
+
+    def inverse(self) -> Pose:
+        back = inverse(self.rotation)
+        return Pose(-rotate(back, self.position), back)
+
+
+ORIGIN = Pose(np.zeros(3), IDENTITY)
