@@ -89,6 +89,7 @@ EXACT = {
         (x > y) * i * y.dtype.type(1),
     ),
     "selection": lambda x, y, i: (jnp.where(x > y, x, y), lax.select_n(abs(i) % 3, x, y, -x)),
+    "quadrants": lambda x, y, i: (jnp.arctan2(x, y), jnp.arctan2(-x, -y)),
     "positions": lambda x, y, i: (x.argmax(0), x.argmin(1), x.argmax()),
     "extreme reductions": lambda x, y, i: (x.max(0), x.min(), (x > 0).all(1), (y > 0).any()),
 }
@@ -189,6 +190,13 @@ def test_primitives_treat_special_values_as_xla_does(name, dtype, x64):
 @pytest.mark.parametrize("name", SMOOTH)
 def test_primitives_agree_with_xla(name, dtype, x64):
     compare(SMOOTH[name], dtype, EIGHTHS)
+
+
+def test_arctangent_is_right_to_two_roundings(x64):
+    angles = np.linspace(-np.pi, np.pi, 10_001)
+    y, x = np.sin(angles), np.cos(angles)
+    got = jax.vmap(fuse(jnp.arctan2, strict=True))(y, x)
+    np.testing.assert_allclose(got, np.arctan2(y, x), rtol=2 * np.finfo(float).eps)
 
 
 def test_every_rule_is_exercised():

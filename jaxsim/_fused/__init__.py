@@ -2,6 +2,7 @@
 
 from jaxsim._fused.ir import UnsupportedError
 from jaxsim._fused.kernel import core_count
+from jaxsim._fused.lowering import placeholder
 from jaxsim._fused.primitive import fuse
 
-__all__ = ["UnsupportedError", "core_count", "fuse"]
+__all__ = ["UnsupportedError", "core_count", "fuse", "placeholder"]

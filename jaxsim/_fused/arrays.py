@@ -18,7 +18,7 @@ from jaxsim._fused.builder import Builder
 from jaxsim._fused.ir import Address, Buffer, UnsupportedError, Value
 
 SMALL = 256  # Elements; above this, straight-line code costs more to compile than it saves.
-_SMALL_COPY = 16
+TINY = 16  # Elements; above this, what is in memory already is worked on there, by a loop.
 
 _DTYPES = ("bool", "int32", "int64", "float32", "float64")
 
@@ -75,6 +75,15 @@ def dtype_of(aval: Any) -> np.dtype:
     return np.dtype(aval.dtype)
 
 
+def _needs_loop(arrays: Sequence[Array]) -> bool:
+    """Whether to work on arrays of one shape by a loop, rather than element by element."""
+    views = [array for array in arrays if isinstance(array, View)]
+    in_memory = len(views) == len(arrays) and any(
+        v.buffer.is_scratch and any(v.strides) for v in views
+    )
+    return arrays[0].size > (TINY if in_memory else SMALL)
+
+
 def pack(values: Sequence[Value], shape: Sequence[int] = ()) -> np.ndarray:
     return np.fromiter(values, object, len(values)).reshape(shape)
 
@@ -115,8 +124,17 @@ class Arrays(Builder):
     def literal(self, numbers: Any, dtype: np.dtype) -> Array:
         numbers = np.asarray(numbers, dtype)
         if numbers.size > SMALL:
-            return View.of(self.table(numbers), numbers.shape)
+            return self._constant_view(numbers)
         return pack([self.constant(n, dtype) for n in numbers.flat], numbers.shape)
+
+    def _constant_view(self, numbers: np.ndarray) -> View:
+        """An axis along which nothing changes gets no stride, so indexing it yields constants."""
+        shape = numbers.shape
+        for axis in range(numbers.ndim):
+            first = numbers.take([0], axis)
+            if np.broadcast_to(first, numbers.shape).tobytes() == numbers.tobytes():
+                numbers = first
+        return self._stretch(View.of(self.table(numbers), numbers.shape), shape, range(len(shape)))
 
     def values(self, array: Array) -> np.ndarray:
         if isinstance(array, View):
@@ -137,7 +155,7 @@ class Arrays(Builder):
         dtype = array.flat[0].dtype
         if all(value.op == "const" for value in array.flat):
             numbers = np.array([value.detail for value in array.flat], dtype)
-            return View.of(self.table(numbers), array.shape)
+            return self._constant_view(numbers.reshape(array.shape))
         return self.duplicate(array, dtype)
 
     def reshape(self, array: Array, shape: Sequence[int]) -> Array:
@@ -150,11 +168,13 @@ class Arrays(Builder):
 
     def broadcast(self, array: Array, shape: Sequence[int], axes: Sequence[int]) -> Array:
         """Spread an array, whose own axes become `axes`, over `shape`."""
-        if math.prod(shape) <= SMALL:
+        if math.prod(shape) <= (TINY if array.size == 1 else SMALL):
             sizes = dict(zip(axes, array.shape, strict=True))
             aligned = self.values(array).reshape([sizes.get(a, 1) for a in range(len(shape))])
             return np.broadcast_to(aligned, shape)
-        view = self.in_memory(array)
+        return self._stretch(self.in_memory(array), shape, axes)
+
+    def _stretch(self, view: View, shape: Sequence[int], axes: Sequence[int]) -> View:
         kept = {a: s for a, n, s in zip(axes, view.shape, view.strides, strict=True) if n != 1}
         return view.restride(shape, [kept.get(a, 0) for a in range(len(shape))])
 
@@ -196,7 +216,7 @@ class Arrays(Builder):
         in_registers = not any(isinstance(source, View) for source in sources)
         # Each access to the caller's arrays takes an instruction for every lane.
         views = [array for array in (target, *sources) if isinstance(array, View)]
-        limit = _SMALL_COPY if all(view.buffer.argument is None for view in views) else 1
+        limit = TINY if all(view.buffer.argument is None for view in views) else 1
         if target.size <= limit or in_registers:
             columns = [self.values(source).flat for source in sources]
             results = [function(*args) for args in zip(*columns, strict=True)]
@@ -239,7 +259,7 @@ class Arrays(Builder):
             array if array.shape == shape else self.broadcast(array, shape, range(len(array.shape)))
             for array in arrays
         ]
-        if math.prod(shape) <= SMALL:
+        if not _needs_loop(spread):
             columns = [self.values(array).flat for array in spread]
             return pack([function(*args) for args in zip(*columns, strict=True)], shape)
         result = self.empty(shape, dtype)

@@ -166,7 +166,7 @@ class Builder:
     @contextlib.contextmanager
     def loop(self, count: int | None) -> Iterator[Value]:
         """Repeat the body `count` times, or until `continue_while` stops it; yields the counter."""
-        counter = Value("counter", (), INDEX, False)
+        counter = Value("counter", (), INDEX, False, count)
         with self._enter(Block(counter=counter, count=count), self._scope.mask, {}):
             yield counter
 

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from jax import lax
 
+from jaxsim._fused.arctangent import atan2
 from jaxsim._fused.arrays import Array, Arrays, dtype_of
 from jaxsim._fused.builder import COMPARISONS, Builder
 from jaxsim._fused.ir import BOOL, UnsupportedError, Value
 
-LIBRARY_FUNCTIONS = ("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "tanh", "exp", "log")
+LIBRARY_FUNCTIONS = ("sin", "cos", "tan", "asin", "acos", "atan", "tanh", "exp", "log")
 _DIRECT = (
     *("add", "sub", "mul", "neg", "abs", "sqrt", "floor", "ceil", "and", "or", "xor"),
     *COMPARISONS,
@@ -85,6 +86,7 @@ SCALAR_RULES: dict[str, Callable[..., Value]] = {
     "max": maximum,
     "min": minimum,
     "pow": _power,
+    "atan2": atan2,
     "integer_pow": _integer_power,
     "sign": _sign,
     "select_n": _select,

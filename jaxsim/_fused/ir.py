@@ -8,6 +8,7 @@ phi nodes.
 from __future__ import annotations
 
 import dataclasses
+import operator
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ class UnsupportedError(NotImplementedError):
 
 @dataclasses.dataclass(eq=False, slots=True)
 class Value:
-    """One scalar. `detail` is the number of a "const" and the `Address` of a "load"."""
+    """One scalar. `detail` is a "const"'s number, a "load"'s `Address` or a "counter"'s count."""
 
     op: str
     args: tuple[Value, ...]
@@ -85,6 +86,36 @@ class Block:
 Statement = Value | Store | Leave | Block | Buffer
 
 
+def operands(statement: Statement) -> list[Value]:
+    found: tuple[Value | None, ...] = ()
+    match statement:
+        case Value(op="load", detail=address):
+            found = (address.base,)
+        case Value():
+            found = statement.args
+        case Store():
+            found = (statement.address.base, statement.mask, statement.value)
+        case Leave() | Block():
+            found = (statement.condition,)
+    return [value for value in found if value is not None]
+
+
+def bounds(index: Value) -> tuple[float, float]:
+    """A range that an integer is certain to lie in."""
+    if index.op == "const":
+        return int(index.detail), int(index.detail)
+    if index.op == "counter" and index.detail is not None:
+        return 0, index.detail - 1
+    if index.op == "load" and (table := index.detail.buffer.table) is not None:
+        return int(table.min()), int(table.max())
+    if index.op in ("add", "mul"):
+        (low, high), (other_low, other_high) = map(bounds, index.args)
+        if min(low, other_low) >= 0 and max(high, other_high) < 2**15:  # So it cannot overflow.
+            combine = operator.add if index.op == "add" else operator.mul
+            return combine(low, other_low), combine(high, other_high)
+    return -np.inf, np.inf
+
+
 def remove_dead_code(root: Block) -> None:
     """Keep only what the stores to the caller's arrays depend on."""
     stores: dict[Buffer, list[Store]] = {}
@@ -98,20 +129,15 @@ def remove_dead_code(root: Block) -> None:
             elif isinstance(statement, Block):
                 index(statement)
 
-    def needs(statement: Statement) -> list[Statement | None]:
+    def needs(statement: Statement) -> list[Statement]:
         match statement:
             case Value(op="load", detail=address):
-                return [address.buffer, address.base]
-            case Value():
-                return [*statement.args]
+                return [address.buffer]
             case Buffer():
                 return [*stores.get(statement, ())]
-            case Store():
-                return [statement.value, statement.mask, statement.address.base]
-            case Leave():
-                return [statement.condition]
             case Block():
-                return [statement.condition, *(s for s in statement.body if isinstance(s, Leave))]
+                return [inner for inner in statement.body if isinstance(inner, Leave)]
+        return []
 
     index(root)
     live: set[Statement] = set()
@@ -120,7 +146,7 @@ def remove_dead_code(root: Block) -> None:
         statement = pending.pop()
         if statement is not None and statement not in live:
             live.add(statement)
-            pending += [parents.get(statement), *needs(statement)]
+            pending += [parents.get(statement), *operands(statement), *needs(statement)]
 
     for block in {root, *parents.values()}:
         block.body = [statement for statement in block.body if statement in live]

@@ -41,6 +41,7 @@ _BINARY = {
 _INTRINSICS = {
     "fma": "fmuladd",
     "abs": "fabs",
+    "copysign": "copysign",
     **{op: op for op in ("sqrt", "floor", "ceil", "round", "roundeven", "pow", *LIBRARY_FUNCTIONS)},
 }
 

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
+import jax
 from jax.extend import core
 
-from jaxsim._fused.arrays import SMALL, Array, Arrays, View, dtype_of, pack
+from jaxsim._fused import analysis
+from jaxsim._fused.arrays import Array, Arrays, View, dtype_of, pack
 from jaxsim._fused.elementwise import SCALAR_RULES, lower_elementwise
 from jaxsim._fused.ir import BOOL, Block, Buffer, UnsupportedError, Value, remove_dead_code
+from jaxsim._fused.schedule import schedule
 from jaxsim._fused.shaping import SHAPING_RULES, cut
 
 # Unrolling turns indices into constants, so zeros fold away and values stay in registers; past
 # this many operations the compile time outweighs it.
-_UNROLL_BUDGET = 1200
+_UNROLL_BUDGET = 300
 
 _CALLS = {
     "jit": "jaxpr",
@@ -26,6 +29,12 @@ _CALLS = {
     "custom_vjp_call": "call_jaxpr",
     "custom_vmap_call": "call",
 }
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def placeholder(shape: tuple[int, ...], dtype: Any) -> jax.Array:
+    """An array whose elements are never used before they are set: zeros, which the kernel skips."""
+    return jax.numpy.zeros(shape, dtype)
 
 
 def lower(function: core.ClosedJaxpr) -> Block:
@@ -42,13 +51,14 @@ def lower(function: core.ClosedJaxpr) -> Block:
         if output.size:
             lowering.copy(output, lowering.in_memory(result))
     remove_dead_code(lowering.root)
+    schedule(lowering.root)
     return lowering.root
 
 
 class _Lowering(Arrays):
     def call(self, function: Any, arguments: Sequence[Array]) -> list[Array]:
         """Inline a jaxpr. Arguments that nobody else holds may be overwritten."""
-        jaxpr = _open(function)
+        jaxpr = analysis.opened(function)
         constants = zip(jaxpr.constvars, getattr(function, "consts", ()), strict=True)
         live = {var: self.literal(value, dtype_of(var.aval)) for var, value in constants}
         live.update(zip(jaxpr.invars, arguments, strict=True))
@@ -86,6 +96,8 @@ class _Lowering(Arrays):
             return lower_elementwise(self, equation, inputs)
         if name in SHAPING_RULES:
             return [SHAPING_RULES[name](self, results[0], *inputs, **params)]
+        if name == "jit" and params["name"] == placeholder.__name__:
+            return [self.empty(result.shape, dtype_of(result)) for result in results]
         if name in _CALLS:
             return self.call(params[_CALLS[name]], inputs)
         match name:
@@ -116,15 +128,17 @@ class _Lowering(Arrays):
 
     def _scan(self, results: list[Any], inputs: list[Array], params: Any) -> list[Array]:
         body, length = params["jaxpr"], params["length"]
-        fixed, carried = _scan_counts(params)
+        fixed, carried = analysis.scan_counts(params)
         constants, sequences = inputs[:fixed], inputs[fixed + carried :]
         carry: Sequence[Array] = inputs[fixed : fixed + carried]
-        unroll = length <= 1 or length * _cost(_open(body)) <= _UNROLL_BUDGET
+        unroll = (
+            length <= 1 or length * analysis.unrolled_cost(analysis.opened(body)) <= _UNROLL_BUDGET
+        )
         stacks = [self.empty(aval.shape, dtype_of(aval)) for aval in results[carried:]]
         if not unroll:
             carry = slots = self._claim_all(carry, results, [*constants, *sequences])
             sequences = [self.in_memory(x) if x.size else x for x in sequences]
-            constants = self._spill_indexed(constants, _open(body))
+            constants = self._spill_indexed(constants, analysis.opened(body))
         with self.holding([*constants, *sequences]):
             for counter in self.rows(length, unroll):
                 index = counter
@@ -143,7 +157,7 @@ class _Lowering(Arrays):
     def _spill_indexed(self, arrays: Sequence[Array], body: Any) -> list[Array]:
         """Put what a loop may index into memory beforehand, rather than on every turn."""
         return [
-            self.in_memory(array) if array.size and _is_indexed(body, var) else array
+            self.in_memory(array) if array.size and analysis.is_indexed(body, var) else array
             for array, var in zip(arrays, body.invars, strict=False)
         ]
 
@@ -159,7 +173,7 @@ class _Lowering(Arrays):
     ) -> Sequence[Array]:
         fixed = cond_nconsts + body_nconsts
         carry = self._claim_all(inputs[fixed:], results, inputs[:fixed])
-        constants = self._spill_indexed(inputs[cond_nconsts:fixed], _open(body_jaxpr))
+        constants = self._spill_indexed(inputs[cond_nconsts:fixed], analysis.opened(body_jaxpr))
         with self.holding([*inputs[:fixed], *constants]), self.loop(None):
             with self.holding(carry):
                 (test,) = self.call(cond_jaxpr, [*inputs[:cond_nconsts], *carry])
@@ -180,7 +194,7 @@ class _Lowering(Arrays):
         targets: list[View] = []
         reused: set[int] = set()
         for position, aval in enumerate(results):
-            source = _passed_through(branches, position)
+            source = analysis.passed_through(branches, position)
             if source is None or source in reused:
                 targets.append(self.empty(aval.shape, dtype_of(aval)))
             else:
@@ -200,49 +214,3 @@ class _Lowering(Arrays):
                 clear = self.op("and", SCALAR_RULES["not"](self, flag), if_clear)
                 return self.op("or", self.op("and", flag, if_set), clear)
         return self.op("eq", which, self.constant(index, which.dtype))
-
-
-def _open(function: Any) -> Any:
-    return getattr(function, "jaxpr", function)
-
-
-def _scan_counts(params: Any) -> tuple[int, int]:
-    """How many of a scan's inputs are constant, and how many carried."""
-    if "num_consts" in params:  # JAX 0.10
-        return params["num_consts"], params["num_carry"]
-    constants, carry, _ = params["ft_in"].unpack()
-    return len(constants), len(carry)
-
-
-def _passed_through(branches: Any, position: int) -> int | None:
-    for branch in map(_open, branches):
-        for source, var in enumerate(branch.invars):
-            if var is branch.outvars[position]:
-                return source
-    return None
-
-
-def _is_indexed(jaxpr: Any, var: Any) -> bool:
-    """Whether `var` is indexed here, or goes into a call, loop or branch that might index it."""
-    return bool(var.aval.shape) and any(
-        any(atom is var for atom in equation.invars)
-        and (
-            equation.primitive.name in ("dynamic_slice", "gather")
-            or any(True for _ in core.jaxprs_in_params(equation.params))
-        )
-        for equation in jaxpr.eqns
-    )
-
-
-def _cost(jaxpr: Any) -> float:
-    """Roughly how many scalar operations a jaxpr takes once unrolled; infinite if it branches."""
-    total = 0.0
-    for equation in jaxpr.eqns:
-        name = equation.primitive.name
-        if name in ("while", "cond", "custom_linear_solve"):
-            return np.inf
-        inner = sum(map(_cost, core.jaxprs_in_params(equation.params)))
-        total += inner * equation.params.get("length", 1)
-        if name in SCALAR_RULES:
-            total += min(equation.outvars[0].aval.size, SMALL)
-    return total

@@ -16,7 +16,7 @@ from jax import lax
 
 from jaxsim._fused.arrays import SMALL, Array, Arrays, View, dtype_of, pack
 from jaxsim._fused.elementwise import SCALAR_RULES, maximum, minimum
-from jaxsim._fused.ir import BOOL, INDEX, UnsupportedError, Value
+from jaxsim._fused.ir import BOOL, INDEX, UnsupportedError, Value, bounds
 
 
 def _part(array: Array, parts: dict[int, slice]) -> Array:
@@ -88,6 +88,9 @@ def _clamp(b: Arrays, starts: Sequence[Value], outer: Any, inner: Any) -> list[V
 
 
 def _between(b: Arrays, index: Value, last: int) -> Value:
+    least, most = bounds(index)
+    if least >= 0 and most <= last:
+        return index
     low, high = b.constant(0, index.dtype), b.constant(last, index.dtype)
     return minimum(b, maximum(b, index, low), high)
 
@@ -199,6 +202,14 @@ def _scatter(
     return result
 
 
+def _combine_all(op: str, combine: Callable[..., Value], terms: list[Value]) -> Value:
+    # A chain lets a short sum fuse its products; a tree keeps the processor from waiting on one.
+    if len(terms) <= (6 if op == "add" else 2):
+        return functools.reduce(combine, terms)
+    halves = terms[: len(terms) // 2], terms[len(terms) // 2 :]
+    return combine(*(_combine_all(op, combine, half) for half in halves))
+
+
 def _reduce(op: str, b: Arrays, out: Any, x: Array, *, axes: Sequence[int], **_: Any) -> Array:
     dtype, count = dtype_of(out), math.prod(x.shape[axis] for axis in axes)
     combine = functools.partial(SCALAR_RULES[op], b)
@@ -208,7 +219,7 @@ def _reduce(op: str, b: Arrays, out: Any, x: Array, *, axes: Sequence[int], **_:
     terms = b.reshape(x.transpose([*axes, *kept]), (count, *out.shape))
     if x.size <= SMALL:
         columns = b.values(terms).reshape(count, -1).T
-        return pack([functools.reduce(combine, column) for column in columns], out.shape)
+        return pack([_combine_all(op, combine, [*column]) for column in columns], out.shape)
     total = b.duplicate(b.row(terms, b.constant(0)), dtype)
     for index in b.rows(count - 1, unroll=False):
         b.write(total, combine, total, b.row(_part(terms, {0: slice(1, None)}), index))

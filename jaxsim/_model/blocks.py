@@ -16,7 +16,7 @@ import numpy as np
 
 from jaxsim._model.topology import Topology, indices
 
-PIVOT, SCALE, UPDATE = range(3)
+PIVOT, SCALE, UPDATE_DIAGONAL, UPDATE = range(4)
 
 
 class Blocks(NamedTuple):
@@ -29,8 +29,8 @@ class Blocks(NamedTuple):
     redundant: np.ndarray  # (B,) bool
     moving_ends: np.ndarray  # (n, 3): end, block, body.
     dynamic_ends: np.ndarray  # (n, 3): likewise.
-    couplings: np.ndarray  # (n, 3): entry, its row's end, its column's end.
-    elimination: np.ndarray  # (n, 4): PIVOT, SCALE or UPDATE, the entry it changes, two it reads.
+    couplings: np.ndarray  # (n, 3): entry, and the two different ends of its row and column.
+    elimination: np.ndarray  # (n, 4): an action, the entry it changes, two it reads.
     below: np.ndarray  # (n, 3): entry, row block, column block, in the order of elimination.
 
 
@@ -90,11 +90,16 @@ def _eliminate(count: int, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np
         steps.append((PIVOT, pivot, pivot, pivot))
         steps += [(SCALE, entry[row, pivot], entry[row, pivot], pivot) for row in sorted(rows)]
         steps += [
-            (UPDATE, entry[row, column], entry[row, pivot], entry[column, pivot])
+            (
+                UPDATE_DIAGONAL if row == column else UPDATE,
+                entry[row, column],
+                entry[row, pivot],
+                entry[column, pivot],
+            )
             for row, column in itertools.product(sorted(rows), repeat=2)
             if (row, column) in entry
         ]
-    couplings = [(entry[r, c], e, f) for (e, r), (f, c) in shared if (r, c) in entry]
+    couplings = [(entry[r, c], e, f) for (e, r), (f, c) in shared if (r, c) in entry and e != f]
     return (
         indices(couplings).reshape(-1, 3),
         indices(steps),

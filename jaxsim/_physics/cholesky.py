@@ -13,27 +13,30 @@ from jaxsim._physics.loops import add_to, collect, fold, put, take
 from jaxsim._spatial import Array, apply, apply_transposed, diagonal, matmul, where
 
 
-def _whiten(block: Array, original: Array) -> Array:
-    """The triangular G with GᵀG = block⁻¹. Rows that earlier ones already imply become zero."""
+def _whiten(block: Array, original: Array, used: Array) -> Array:
+    """The triangular G with GᵀG = block⁻¹. Unused rows, and redundant ones, become zero."""
     size = len(block)
     floor = 16 * jnp.finfo(block.dtype).eps * original
     rest = jnp.concatenate([jnp.triu(block), jnp.eye(size, dtype=block.dtype)], axis=1)
     rows = []
     for k in range(size):
-        redundant = rest[k, k] <= floor[k]
-        row = rest[k] * where(redundant, 0.0, lax.rsqrt(where(redundant, 1.0, rest[k, k])))
+        dropped = (rest[k, k] <= floor[k]) | ~used[k]
+        row = rest[k] * where(dropped, 0.0, lax.rsqrt(where(dropped, 1.0, rest[k, k])))
         rest = rest - where(np.arange(size) > k, row[:size], 0.0)[:, None] * row
         rows.append(row[size:])
     return jnp.stack(rows)
 
 
-def factorise(blocks: Blocks, matrix: Array) -> Array:
-    """Diagonal entries become whitening matrices, and the others a unit lower triangle."""
+def factorise(blocks: Blocks, matrix: Array, used: Array) -> Array:
+    """Diagonal entries become whitening matrices, and the others a unit lower triangle.
+
+    Of a diagonal entry, only the upper triangle is read.
+    """
     original = collect(lambda block: diagonal(take(matrix, block)), len(blocks.hard))
 
     def eliminate(matrix: Array, action: Array, target: Array, left: Array, right: Array) -> Array:
         def pivot(matrix: Array) -> Array:
-            return put(matrix, target, _whiten(take(matrix, target), take(original, target)))
+            return put(matrix, target, _whiten(*take((matrix, original, used), target)))
 
         def scale(matrix: Array) -> Array:
             return put(matrix, target, matmul(take(matrix, left), jnp.tril(take(matrix, right)).T))
@@ -41,7 +44,12 @@ def factorise(blocks: Blocks, matrix: Array) -> Array:
         def update(matrix: Array) -> Array:
             return add_to(matrix, target, -matmul(take(matrix, left), take(matrix, right).T))
 
-        return lax.switch(action, [pivot, scale, update] if len(blocks.below) else [pivot], matrix)
+        def update_diagonal(matrix: Array) -> Array:
+            entry = take(matrix, left)
+            return add_to(matrix, target, -jnp.triu(matmul(entry, entry.T)))
+
+        actions = [pivot, scale, update_diagonal, update]
+        return lax.switch(action, actions[: blocks.elimination[:, 0].max() + 1], matrix)
 
     def make_unit(matrix: Array, entry: Array, row: Array, column: Array) -> Array:
         return put(matrix, entry, matmul(take(matrix, entry), jnp.tril(take(matrix, column))))

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsim import _spatial as spatial
+from jaxsim._fused import placeholder
 from jaxsim._model.topology import SLOTS, ContactSet, PairGroup, indices
 from jaxsim._model.types import Model
 from jaxsim._physics.bodies import Mobility, angular_momentum
@@ -121,11 +122,11 @@ def _freed(joints: list[tuple[int, ...]], broken: Array) -> Array | None:
 
 
 def _no_slots(contacts: ContactSet, dtype: np.dtype) -> _Slots:
-    def zeros(*shape: int) -> Array:
-        return jnp.zeros((len(contacts.bodies), *shape), dtype)
+    def unset(*shape: int) -> Array:
+        return placeholder((len(contacts.bodies), *shape), dtype)
 
     near = jnp.zeros(len(contacts.bodies), bool)
-    return _Slots(Jacobian(zeros(3, 3), zeros(2, 3, 3)), zeros(), zeros(3), near)
+    return _Slots(Jacobian(unset(3, 3), unset(2, 3, 3)), unset(), unset(3), near)
 
 
 def _place(

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import jax.numpy as jnp
 import numpy as np
 
+from jaxsim._fused import placeholder
 from jaxsim._model.topology import indices
 from jaxsim._model.types import Model
 from jaxsim._physics.bodies import Mobility
@@ -101,4 +102,5 @@ def couple(model: Model, table: Table, mobility: Mobility, mechanism: Mechanism 
         ]
         return response, own[:, 0], jnp.array(steps)
 
-    return Coupled(table, mobility, reached, *collect(prepare, len(rows), only=table.active))
+    prepared = collect(prepare, len(rows), only=table.active, blank=placeholder)
+    return Coupled(table, mobility, reached, *prepared)

@@ -123,10 +123,12 @@ def _one_joint(
         spatial.compose(spatial.inverse(turn_b), turn_a),
     )
     held, (coordinate, axis) = _KINDS[kind](frames, joint, previous)
-    errors, jacobians = zip(*held, strict=True)
-    padding = height - sum(map(len, errors))
-    error = jnp.pad(jnp.concatenate(errors), (0, padding))
-    jacobian = jnp.pad(jnp.concatenate(jacobians, axis=1), ((0, 0), (0, padding), (0, 0)))
+    # The coordinate's own row comes next, for a spring, damper or drive to use if there is room.
+    errors, jacobians = zip(*held, (jnp.zeros_like(coordinate), axis), strict=True)
+    error = jnp.pad(jnp.concatenate(errors), (0, height))[:height]
+    jacobian = jnp.pad(jnp.concatenate(jacobians, axis=1), ((0, 0), (0, height), (0, 0)))[
+        :, :height
+    ]
     return Geometry(error, jacobian, coordinate[0], axis[:, 0], arm_a)
 
 

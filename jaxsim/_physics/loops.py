@@ -87,9 +87,17 @@ def fill(row: Callable[..., T], into: T, over: int | np.ndarray, *, only: Array 
     return fold(lambda rows, i, *rest: put(rows, i, row(i, *rest)), into, over, only=only)
 
 
-def collect(row: Callable[[Array], T], count: int, *, only: Array | None = None) -> T:
-    """The rows `row(0)`, `row(1)` and so on, stacked; zeros where `only` is false."""
+def collect(
+    row: Callable[[Array], T],
+    count: int,
+    *,
+    only: Array | None = None,
+    blank: Callable[..., Array] = jnp.zeros,
+) -> T:
+    """The rows `row(0)`, `row(1)` and so on, stacked; `blank` ones where `only` is false."""
+    if only is None:
+        return lax.map(row, np.arange(count, dtype=np.int32))
     traced_once = jax.jit(row)
     shapes: Any = traced_once.eval_shape(np.int32(0))
-    zeros = jax.tree.map(lambda leaf: jnp.zeros((count, *leaf.shape), leaf.dtype), shapes)
-    return fill(traced_once, zeros, count, only=only)
+    rows = jax.tree.map(lambda leaf: blank((count, *leaf.shape), leaf.dtype), shapes)
+    return fill(traced_once, rows, count, only=only)

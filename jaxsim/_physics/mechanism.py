@@ -8,13 +8,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxsim._fused import placeholder
 from jaxsim._model.blocks import Blocks, blocks_of
 from jaxsim._model.topology import Topology, indices
 from jaxsim._model.types import Model
 from jaxsim._physics import cholesky
 from jaxsim._physics.bodies import Mobility, drift
 from jaxsim._physics.joints import Geometry, joint_geometry
-from jaxsim._physics.loops import add_to, fill, fold, put, take, when
+from jaxsim._physics.loops import add_to, collect, fold, put, take, when
 from jaxsim._spatial import (
     Array,
     Pose,
@@ -97,24 +98,16 @@ def _in_force(model: Model, broken: Array) -> tuple[Array, Array]:
     return hard, blocks.soft & jnp.append(intact, coupled)[:, None]
 
 
-def _end_jacobians(model: Model, geometry: Geometry, hard: Array, soft: Array) -> Array:
-    joints, height = geometry.error.shape
-    mimics = indices([(m, *pair) for m, pair in enumerate(model.topology.mimics)])
-
-    def add_joint(ends: Array, joint: Array) -> Array:
-        own, is_hard, is_soft = take((geometry, hard, soft), joint)
-        other = where(is_soft[:, None], own.axis[:, None], 0.0)
-        return put(ends, 2 * joint, where(is_hard[:, None], own.jacobian, other))
-
-    def add_mimic(ends: Array, mimic: Array, follower: Array, leader: Array) -> Array:
-        led = -take(model.mimics.multiplier, mimic) * take(geometry.axis, leader)
-        rows = jnp.concatenate([take(geometry.axis, follower), led])[:, None]
-        return put(
-            ends, 2 * joints + 4 * mimic, where(take(hard, joints + mimic)[:, None], rows, 0.0)
-        )
-
-    ends = jnp.zeros((2 * joints + 4 * len(mimics), height, 6), geometry.error.dtype)
-    return fold(add_mimic, fold(add_joint, ends, joints), mimics)
+def _end_jacobians(model: Model, geometry: Geometry) -> Array:
+    height = geometry.error.shape[1]
+    ends = geometry.jacobian.reshape(-1, height, 6)
+    if not model.topology.mimics:
+        return ends
+    follower, leader = geometry.axis[indices(model.topology.mimics).T]
+    rows = jnp.stack([follower, -model.mimics.multiplier[:, None, None] * leader], axis=1)
+    return jnp.concatenate(
+        [ends, jnp.pad(rows.reshape(-1, 1, 6), ((0, 0), (0, height - 1), (0, 0)))]
+    )
 
 
 def assemble(
@@ -125,18 +118,23 @@ def assemble(
     hard, soft = _in_force(model, broken)
     if compliance is None:
         soft = np.zeros_like(blocks.soft)
-    jacobian = _end_jacobians(model, geometry, hard, soft)
-    response = fill(
-        lambda end, _, body: take(mobility, body).respond(take(jacobian, end)),
-        jnp.zeros_like(jacobian),
-        blocks.dynamic_ends,
-    )
+    jacobian = _end_jacobians(model, geometry)
+
+    def respond(
+        carry: tuple[Array, Array], end: Array, block: Array, body: Array
+    ) -> tuple[Array, Array]:
+        rows = take(jacobian, end)
+        response = take(mobility, body).respond(rows)
+        own = jnp.triu(matmul(rows, response.T))
+        return put(carry[0], end, response), add_to(carry[1], block, own)
 
     def couple(matrix: Array, entry: Array, row_end: Array, column_end: Array) -> Array:
         return add_to(matrix, entry, matmul(take(jacobian, row_end), take(response, column_end).T))
 
     count, height = blocks.hard.shape
     matrix = jnp.zeros((count + len(blocks.below), height, height), jacobian.dtype)
+    response = placeholder(jacobian.shape, jacobian.dtype)
+    response, matrix = fold(respond, (response, matrix), blocks.dynamic_ends)
     matrix = fold(couple, matrix, blocks.couplings)
 
     error = _errors(model, geometry, hard)
@@ -155,7 +153,7 @@ def assemble(
         return add_to(matrix, block, jnp.diag(raised))
 
     matrix = fold(loosen, matrix, indices(np.flatnonzero(blocks.redundant | blocks.soft.any(1))))
-    factors = cholesky.factorise(blocks, matrix)
+    factors = cholesky.factorise(blocks, matrix, hard | soft)
     return Mechanism(model.topology, geometry, hard, jacobian, response, factors, error, per_size)
 
 
@@ -220,4 +218,4 @@ def wrenches(model: Model, mechanism: Mechanism, impulses: Array, axial: Array) 
         total = total + take(axial, joint) * own.axis[0]
         return jnp.append(total[:3], total[3:] - cross(own.arm, total[:3]))
 
-    return fill(wrench, jnp.zeros((joints, 6), axial.dtype), joints)
+    return collect(wrench, joints)

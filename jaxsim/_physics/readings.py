@@ -111,11 +111,11 @@ def _body_forces(model: Model, kick: Kick) -> Array:
 
 def _contacts(model: Model, kick: Kick) -> list[Array]:
     nothing = jnp.zeros((0, 3), model.dt.dtype)
-    parts = [(nothing[:, 0], nothing, nothing)]
+    parts: list[tuple[Array, ...]] = [(nothing[:, 0], nothing, nothing)]
     for index, gaps in enumerate(kick.gaps[: len(model.topology.contact_sets)]):
         frame = gaps.rows.jacobian.linear
         touching = gaps.near & ((gaps.gap <= kick.small.skin) | kick.tables[index].active)
         force = apply_transposed(frame, kick.solution.impulses[index]) / kick.duration
-        depth, normal = where(touching, -gaps.gap, 0.0), where(touching[:, None], frame[:, 0], 0.0)
-        parts.append((depth, normal, force))
+        vectors = (where(touching[:, None], vector, 0.0) for vector in (frame[:, 0], force))
+        parts.append((where(touching, -gaps.gap, 0.0), *vectors))
     return [jnp.concatenate(column) for column in zip(*parts, strict=True)]

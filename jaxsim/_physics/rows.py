@@ -55,7 +55,7 @@ class Gaps:
     rows: Rows
     gap: Array  # (C,) m
     bend: Array  # (C, D) m/s²: how each direction's rate changes while the bodies move freely.
-    near: Array  # (C,) bool: may close within a step. The other rows hold zeros.
+    near: Array  # (C,) bool: may close within a step. The other rows must not be read.
     surfaces: Surfaces | None  # None is smooth and inelastic.
 
 

@@ -1,0 +1,177 @@
+"""Times the six benchmark scenes in jaxsim and in MuJoCo's threaded C `rollout`.
+
+    python -m bench.speed [--dtype float32] [SCENE ...]
+
+Each scene gets a fresh process, so that its compile time and peak memory are its own. In it the
+two engines take turns, on the same cores, and each one's best time counts. Every run has its own
+mass for the first body and its own gravity. With a GPU, jaxsim runs there, and is also checked
+against its CPU results.
+"""
+
+import argparse
+import concurrent.futures
+import copy
+import multiprocessing
+import resource
+import sys
+import time
+from pathlib import Path
+
+import jax
+import numpy as np
+
+import jaxsim
+from bench.accuracy import FIGURES, Motion, motion_of
+from jaxsim._fused import core_count
+
+ROOT = Path(__file__).parent.parent
+STEPS = 500
+REPEATS = 5
+# Runs for each core, in jaxsim and in MuJoCo: about a second's work. Then the ratio to reach.
+PLAN = {
+    "chain2": (2048, 512, 5),
+    "chain8": (1024, 256, 2),
+    "cube": (2048, 256, 3),
+    "stack5": (256, 64, 1),
+    "balls27": (128, 24, 1),
+    "walker": (256, 128, 1),
+}
+GPU_RUNS = 16384
+GPU_CHECK_SECONDS = 0.2  # Short, because chains and piles amplify rounding.
+
+
+def variations(runs: int) -> np.ndarray:
+    """Factors on mass and on gravity."""
+    return np.random.default_rng(0).uniform(0.9, 1.1, (2, runs))
+
+
+def sweeper(scene: jaxsim.Scene, runs: int, dtype: str):
+    body, (mass, gravity) = scene.bodies[1], variations(runs)
+    values = {
+        f"{body}.mass": scene.parameters()[f"{body}.mass"] * mass,
+        "world.gravity.y": -9.81 * gravity,
+    }
+
+    def sweep(until: float = STEPS * scene.dt) -> np.ndarray:
+        table = jaxsim.sweep(scene, values, until, paired=True, dtype=dtype, progress=False)
+        assert (table["status"] == "ok").all(), np.unique(table["status"])
+        return table[f"{body}.position"].values
+
+    return sweep
+
+
+class MuJoCo:
+    def __init__(self, name: str) -> None:
+        import mujoco.rollout  # Only after jaxsim's memory has been measured.
+
+        self.api = mujoco
+        self.model = mujoco.MjModel.from_xml_path(str(ROOT / "bench" / "mujoco" / f"{name}.xml"))
+
+    def start(self):
+        data = self.api.MjData(self.model)
+        self.api.mj_resetDataKeyframe(self.model, data, 0)
+        return data
+
+    def sweeper(self, runs: int):
+        """Models, outputs and threads are all made beforehand, outside the timing."""
+        api, data, models = self.api, self.start(), []
+        for mass, gravity in variations(runs).T:
+            model = copy.copy(self.model)
+            model.body_mass[1] *= mass
+            model.body_inertia[1] *= mass
+            model.opt.gravity *= gravity
+            api.mj_setConst(model, self.start())
+            models.append(model)
+        whole = api.mjtState.mjSTATE_FULLPHYSICS
+        first = np.empty(api.mj_stateSize(self.model, whole))
+        api.mj_getState(self.model, data, first, whole)
+        arguments = {
+            "initial_state": np.tile(first, (runs, 1)),
+            "control": np.tile(data.ctrl, (runs, STEPS, 1)) if self.model.nu else None,
+            "state": np.zeros((runs, STEPS, len(first))),
+        }
+        workers = [self.start() for _ in range(core_count())]
+        pool = api.rollout.Rollout(nthread=core_count())
+        return lambda: pool.rollout(models, workers, nstep=STEPS, **arguments)
+
+    def motion(self, seconds: float) -> Motion:
+        api, data, samples = self.api, self.start(), []
+        self.model.opt.enableflags |= api.mjtEnableBit.mjENBL_ENERGY
+        for _ in range(round(seconds / self.model.opt.timestep) + 1):
+            api.mj_step(self.model, data)  # Leaves the derived quantities of the step's start.
+            axes = data.xmat[1:].reshape(-1, 3, 3)
+            samples.append((data.xipos[1:].copy(), axes.copy(), data.energy.sum()))
+        return Motion(*map(np.array, zip(*samples, strict=True)))
+
+
+def timed(function) -> float:
+    start = time.perf_counter()
+    function()
+    return time.perf_counter() - start
+
+
+def gpu_difference(scene: jaxsim.Scene, dtype: str) -> float:
+    """The furthest apart, in metres, that the two devices leave a body."""
+    sweep = sweeper(scene, 256, dtype)
+    with jax.default_device(jax.devices("cpu")[0]):
+        on_cpu = sweep(GPU_CHECK_SECONDS)
+    return np.abs(sweep(GPU_CHECK_SECONDS) - on_cpu).max()
+
+
+def measure(name: str, dtype: str) -> tuple[str, bool]:
+    """One row of the table, and whether its targets are met."""
+    scene, figure = jaxsim.load(ROOT / "scenes" / "rig" / f"{name}.rig"), FIGURES[name]
+    on_gpu = jax.default_backend() != "cpu"
+    runs, peer_runs = (count * core_count() for count in PLAN[name][:2])
+    runs = GPU_RUNS if on_gpu else runs
+    ours = sweeper(scene, runs, dtype)
+    compiling = timed(ours) - timed(ours)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
+        2**20 if sys.platform == "darwin" else 2**10
+    )
+
+    peer = MuJoCo(name)
+    theirs = peer.sweeper(peer_runs)
+    best = np.min([(timed(ours), timed(theirs)) for _ in range(REPEATS)], axis=0)
+    speed, peer_speed = np.array([runs, peer_runs]) * STEPS / best
+    error = figure.measure(motion_of(scene, figure.seconds, dtype=dtype))
+    peer_error = figure.measure(peer.motion(figure.seconds))
+
+    ratio, target = speed / peer_speed, PLAN[name][2]
+    met = ratio >= target and error < figure.limit
+    row = (
+        f"| {name} | {speed:,.0f} | {peer_speed:,.0f} | {ratio:.1f} ({target}) | {compiling:.1f} "
+        f"| {peak:.0f} | {figure.label} | {error:.2g} ({figure.limit}) | {peer_error:.2g} |"
+    )
+    if on_gpu:
+        difference = gpu_difference(scene, dtype)
+        met &= difference < (1e-6 if dtype == "float64" else 1e-3)
+        row += f" GPU against CPU: {difference:.1e} m"
+    return row + ("" if met else " MISSED"), met
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("scenes", nargs="*", metavar="SCENE", help=f"of {', '.join(PLAN)}")
+    parser.add_argument("--dtype", choices=["float64", "float32"], default="float64")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.scenes) - set(PLAN):
+        parser.error(f"no scene named {unknown.pop()!r}")
+
+    print(f"{arguments.dtype}, {STEPS} steps, {core_count()} cores. Targets are in brackets.\n")
+    print(
+        "| Scene | Steps/s | MuJoCo steps/s | Ratio | Compile, s | Peak, MB | Accuracy | Ours | MuJoCo |"
+    )
+    print("|---" * 9 + "|")
+    all_met = True
+    fresh = {"mp_context": multiprocessing.get_context("spawn"), "max_tasks_per_child": 1}
+    with concurrent.futures.ProcessPoolExecutor(1, **fresh) as pool:
+        for name in arguments.scenes or PLAN:
+            row, met = pool.submit(measure, name, arguments.dtype).result()
+            print(row, flush=True)
+            all_met &= met
+    return 0 if all_met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

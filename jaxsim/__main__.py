@@ -1,0 +1,3 @@
+from jaxsim._cli import main
+
+main()
