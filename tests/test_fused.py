@@ -111,7 +111,7 @@ SMOOTH = {
     "joins": lambda x, y, i: (jnp.stack([x, y], 1), jnp.concatenate([x, y], 1), jnp.split(x, [1])),
     "unstack": lambda x, y, i: jnp.unstack(x, axis=1),
     "tiles": lambda x, y, i: (jnp.tile(x, (2, 3)), jnp.tile(y, (9, 5))),
-    "padding": lambda x, y, i: lax.pad(x, y[0, 0], [(1, 2, 1), (0, 1, 0)]),
+    "padding": lambda x, y, i: lax.pad(x, y[0, 0], [(1, -2, 1), (-1, 2, 0)]),
     "sums": lambda x, y, i: (x.sum(0), x.sum(), y.prod(1), x[:0].sum(), lax.stop_gradient(x)),
     "products": lambda x, y, i: (x @ y.T, jnp.einsum("bi,bi->b", x, y), jnp.cross(x, y)),
     "dynamic slices": lambda x, y, i: (x[i], lax.dynamic_update_slice(x, y[:2, :2], (i, i)), x),

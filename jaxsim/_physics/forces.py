@@ -6,12 +6,13 @@ import dataclasses
 from collections.abc import Sequence
 
 import jax.numpy as jnp
+from jax import lax
 
 from jaxsim._model.types import Memory, Model
 from jaxsim._physics import drives, mechanism
 from jaxsim._physics.bodies import Mobility, coast, drift, mobility_at
 from jaxsim._physics.contacts import find_contacts
-from jaxsim._physics.coupling import couple, push_all, push_freely
+from jaxsim._physics.coupling import Coupled, couple, push_all, push_freely
 from jaxsim._physics.joints import joint_geometry
 from jaxsim._physics.loops import collect, fold, take
 from jaxsim._physics.mechanism import Mechanism
@@ -50,6 +51,16 @@ def _lasting(gaps: Gaps, loads: Array, memory: Memory, small: Tolerances, dt: Ar
 
     active, bias = collect(sort, len(gaps.rows), only=gaps.near)
     return Table(gaps.rows, active, bias, gaps.surfaces and gaps.surfaces.friction)
+
+
+def _tolerance(tables: Sequence[Coupled], impulses: Sequence[Array], small: Tolerances) -> Array:
+    """What one step leaves unsolved, the next ones mend. Not so under a load far heavier than the
+    body that bears it, where the error would ring for ever, so there the tolerance is tighter."""
+    load = small.slow
+    for coupled, own in zip(tables, impulses, strict=True):
+        borne = where(coupled.table.active, own[:, 0] * coupled.own[:, 0], 0.0)
+        load = jnp.maximum(load, lax.stop_gradient(borne).max())
+    return 1e-4 * small.slow * (small.slow / load) ** 2 + small.noise
 
 
 def joint_impulses(
@@ -106,9 +117,8 @@ def solve_forces(model: Model, pose: Pose, memory: Memory, command: Array) -> Ki
     twist = push_all(coupled, twist, impulses)
     if joints is not None:
         twist, direct = mechanism.further_passes(model, joints, pose, twist, direct)
-    solution = solve(
-        coupled, twist, impulses, model.options.iterations, 1e-4 * small.slow + small.noise
-    )
+    tolerance = _tolerance(coupled, impulses, small)
+    solution = solve(coupled, twist, impulses, model.options.iterations, tolerance)
 
     loads = jnp.zeros((0, 6), old.dtype)
     if joints is not None:
