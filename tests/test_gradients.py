@@ -87,7 +87,7 @@ def test_a_tumbling_cube_has_the_jacobian_of_a_far_finer_step():
     @jax.jit
     @jax.vmap
     def stencils(point, rotation, spin):
-        widths = jnp.array([1e-3, 3e-3])[:, None, None]
+        widths = jnp.array([1e-3, 1e-2])[:, None, None]
         nudged = point + jnp.stack([widths * jnp.eye(4), -widths * jnp.eye(4)])
         ends = jax.vmap(lambda p: landing(p, rotation, spin, 2e-5))(nudged.reshape(-1, 4))
         ahead, behind = ends.reshape(2, 2, 4, 3)
@@ -101,7 +101,6 @@ def test_a_tumbling_cube_has_the_jacobian_of_a_far_finer_step():
     jacobians = jax.jit(jacobian)(points, rotations, spins)
     assert np.isfinite(jacobians).all()
     errors = difference(jacobians, narrow)[difference(wide, narrow) < 0.01]
-    print(len(errors), np.median(errors), np.sort(errors)[-5:])
     assert len(errors) >= 20
     assert np.median(errors) < 0.01
     assert errors.max() < 0.05

@@ -72,7 +72,7 @@ class Program:
     def _derive(self, function: Callable[..., Any], extra: Sequence[Any]) -> Program:
         count = len(self.jaxpr.in_avals)
         shapes = [jax.ShapeDtypeStruct(a.shape, a.dtype) for a in (*self.jaxpr.in_avals, *extra)]
-        return Program(jax.make_jaxpr(function)(shapes[:count], shapes[count:]), strict=True)
+        return Program(jax.make_jaxpr(function)(shapes[:count], shapes[count:]), self.strict)
 
     def _tangent(self, moved: Flags) -> Program:
         """From the arguments and tangents of the `moved` ones to tangents of the float results."""

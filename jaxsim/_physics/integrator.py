@@ -20,7 +20,7 @@ from jaxsim._model.types import Model, State, Status
 from jaxsim._physics.bodies import carry, drift
 from jaxsim._physics.drives import advance_set_points
 from jaxsim._physics.forces import Kick, solve_forces
-from jaxsim._physics.impacts import date_impacts, move_through_impact
+from jaxsim._physics.impacts import first_impact, move_through_impacts
 from jaxsim._physics.loops import rarely, take, when
 from jaxsim._physics.readings import Readings, blank_readings, read
 from jaxsim._spatial import Array, Pose, norm, where
@@ -40,12 +40,9 @@ def _move(model: Model, state: State, kick: Kick, command: Array) -> State:
     moved = (end, carry(model, pose, end, kick.twist), jnp.zeros_like(kick.joint_loads), dt / 2)
     rounding = end.position - pose.position - dt * kick.twist[:, :3]
     if kick.gaps:
-        first, dates = date_impacts(model, kick)
-        time = where(first <= dt, first, 0.0)  # Finite even in a scene that XLA computes in vain.
+        first = first_impact(model, kick)
         moved = rarely(
-            first <= dt,
-            lambda _: (*move_through_impact(model, pose, memory, kick, time, dates), dt - time),
-            moved,
+            first.wait <= dt, lambda _: move_through_impacts(model, pose, memory, kick, first), moved
         )
     end, twist, jolts, owed = moved
 
