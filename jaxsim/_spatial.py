@@ -16,6 +16,7 @@ Array = Any  # A NumPy array, a JAX array or tracer, or a Python number.
 
 IDENTITY = np.array([0.0, 0.0, 0.0, 1.0])
 X, Y, Z = np.eye(3)
+_NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])  # The other two axes, in cyclic order.
 
 
 def namespace(*arrays: Any) -> Any:
@@ -59,7 +60,7 @@ def diagonal(matrix: Array) -> Array:
 
 def invert(matrix: Array) -> Array:
     """The inverse of a 3 × 3 matrix."""
-    cofactors = cross(matrix[np.array([1, 2, 0])], matrix[np.array([2, 0, 1])])
+    cofactors = cross(matrix[_NEXT], matrix[_LAST])
     return cofactors.T / dot(matrix[0], cofactors[0])
 
 
@@ -125,7 +126,10 @@ def rotate(q: Array, v: Array) -> Array:
 
 def matrix(q: Array) -> Array:
     """The rotation matrix: its columns are the rotated axes."""
-    return rotate(q, np.eye(3, dtype=q.dtype)).T
+    twice = q[:3] + q[:3]
+    squares, products, turns = twice * q[:3], twice[_NEXT] * q[_LAST], twice * q[3]
+    parts = [1 - squares[_NEXT] - squares[_LAST], products + turns, products - turns]
+    return namespace(q).concatenate(parts)[np.array([[0, 8, 4], [5, 1, 6], [7, 3, 2]])]
 
 
 def about(axis: Array, angle: Array) -> Array:

@@ -92,4 +92,6 @@ def total_energy(run):
 
 
 def close(actual, expected, atol=0.0, rtol=0.0):
-    np.testing.assert_allclose(actual, np.broadcast_to(expected, np.shape(actual)), rtol, atol, equal_nan=False)
+    np.testing.assert_allclose(
+        actual, np.broadcast_to(expected, np.shape(actual)), rtol, atol, equal_nan=False
+    )

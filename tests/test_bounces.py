@@ -6,14 +6,32 @@ on it. So most tolerances here are rounding, times the number of steps.
 
 import numpy as np
 import pytest
-from rigs import DT, G, body, box, capsule, close, entity, floor, joint, rotate, scene, sphere, total_energy, turn, weightless
+from rigs import (
+    DT,
+    G,
+    body,
+    box,
+    capsule,
+    close,
+    entity,
+    floor,
+    joint,
+    rotate,
+    scene,
+    sphere,
+    total_energy,
+    turn,
+    weightless,
+)
 
 
 def apexes(run, name, rest_height):
     """Times and heights of the tops of a body's flights, from the sample just before each."""
     height, speed = (run.body(name)[key][:, 1] for key in ("position", "velocity"))
     (rising,) = np.nonzero((speed[:-1] > 1e-9) & (speed[1:] < 0))
-    return run.t[rising] + speed[rising] / G, height[rising] + speed[rising] ** 2 / (2 * G) - rest_height
+    return run.t[rising] + speed[rising] / G, height[rising] + speed[rising] ** 2 / (
+        2 * G
+    ) - rest_height
 
 
 def dropped_ball(restitution):
@@ -98,7 +116,9 @@ def test_plain_euler_follows_its_recurrence():
 
 
 def test_drag_is_the_share_lost_in_a_second():
-    stone = body("stone", shape=sphere(), velocity=(2, 0, 0), spin=(0, 1, 0), drag=0.5, angularDrag=0.75)
+    stone = body(
+        "stone", shape=sphere(), velocity=(2, 0, 0), spin=(0, 1, 0), drag=0.5, angularDrag=0.75
+    )
     final = {key: value[-1] for key, value in scene(stone).run(1).body("stone").items()}
     rate = np.log(2)  # Second order in rate × step.
     close(final["velocity"], [1, -G / rate / 2, 0], rtol=(rate * DT) ** 2)
@@ -111,12 +131,18 @@ SOLIDS = {"sphere": sphere(0.15), "capsule": capsule(0.08, 0.5), "box": box(0.2,
 
 @pytest.mark.parametrize("kinds", [(a, b) for a in SOLIDS for b in SOLIDS if a <= b], ids="-".join)
 def test_smooth_elastic_collisions_keep_momentum_and_energy(kinds):
-    shapes = [{**SOLIDS[kind], "friction": 0, "restitution": 1, "restitutionThreshold": 0} for kind in kinds]
+    shapes = [
+        {**SOLIDS[kind], "friction": 0, "restitution": 1, "restitutionThreshold": 0}
+        for kind in kinds
+    ]
     pair = weightless(body("a", (-0.6, 0, 0), shapes[0], mass=2), body("b", (0, 0, 0), shapes[1]))
     rng = np.random.default_rng(1)
     for _ in range(12):
         throw = {f"{name}.rotation": turn(rng.normal(size=3), rng.uniform(0, 360)) for name in "ab"}
-        throw |= {"a.velocity": [2, *rng.normal(0, 0.2, 2)], "a.angularVelocityDegrees": rng.normal(0, 90, 3)}
+        throw |= {
+            "a.velocity": [2, *rng.normal(0, 0.2, 2)],
+            "a.angularVelocityDegrees": rng.normal(0, 90, 3),
+        }
         run = pair.replace(throw).run(0.5)
         a, b = run.body("a")["velocity"], run.body("b")["velocity"]
         assert np.linalg.norm(b[-1]) > 0.2

@@ -6,7 +6,23 @@ to step. Bodies rest within a skin of g dt² of touching.
 
 import numpy as np
 import pytest
-from rigs import DT, G, body, box, capsule, close, drive, entity, floor, joint, scene, sphere, total_energy, turn, weightless
+from rigs import (
+    DT,
+    G,
+    body,
+    box,
+    capsule,
+    close,
+    drive,
+    entity,
+    floor,
+    joint,
+    scene,
+    sphere,
+    total_energy,
+    turn,
+    weightless,
+)
 
 import jaxsim
 
@@ -29,14 +45,18 @@ def test_a_block_does_not_creep_on_a_slope():
 @pytest.mark.parametrize("heading", [0, 17, 45, 90, 200])
 def test_a_sliding_block_stops_in_a_straight_line(heading):
     direction = np.array([np.cos(np.radians(heading)), 0, np.sin(np.radians(heading))])
-    sliding = scene(floor(friction=0.3), block(friction=0.3)).replace({"block.velocity": 2 * direction})
+    sliding = scene(floor(friction=0.3), block(friction=0.3)).replace(
+        {"block.velocity": 2 * direction}
+    )
     final = sliding.run(1).body("block")["position"][-1]
     close(final - [0, 0.02, 0], 4 / (2 * 0.3 * G) * direction, 0.3 * G * DT**2)  # The last step.
 
 
 @pytest.mark.parametrize("heavy", [100, 1000])
 def test_a_heavy_box_rests_on_a_light_one(heavy):
-    stack = scene(floor(), body("light", (0, 0.1, 0), box()), body("heavy", (0, 0.3, 0), box(), mass=heavy))
+    stack = scene(
+        floor(), body("light", (0, 0.1, 0), box()), body("heavy", (0, 0.3, 0), box(), mass=heavy)
+    )
     run = stack.run(5, record_every=10)
     close(run.body("heavy")["position"], [0, 0.3, 0], 1e-6)
     close(run.body("light")["position"], [0, 0.1, 0], 1e-6)
@@ -144,7 +164,9 @@ RESTS = {
 @pytest.mark.parametrize("name", RESTS)
 def test_shapes_come_to_rest_on_each_other(name):
     supports, shape, rotation, height = RESTS[name]
-    run = scene(*supports, body("top", (0, height + 0.01, 0), shape, rotation)).run(3, record_every=100)
+    run = scene(*supports, body("top", (0, height + 0.01, 0), shape, rotation)).run(
+        3, record_every=100
+    )
     close(run.body("top")["position"][-1], [0, height, 0], 2 * SKIN)
     close(run.body("top")["angular_velocity"][-1], 0, 1e-6)
     close(run.force("top", "normal")[-1] + run.force("top", "friction")[-1], [0, G, 0], 1e-5)

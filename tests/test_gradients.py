@@ -77,7 +77,9 @@ def test_a_tumbling_cube_has_the_jacobian_of_a_far_finer_step():
     rng, throws, until = np.random.default_rng(0), 48, 0.6
     rotations = np.array([turn(rng.normal(size=3), rng.uniform(0, 360)) for _ in range(throws)])
     spins = rng.normal(0, 200, (throws, 3))
-    points = np.column_stack([rng.uniform(0.2, 0.6, throws), rng.normal([2, 0, 0], 0.5, (throws, 3))])
+    points = np.column_stack(
+        [rng.uniform(0.2, 0.6, throws), rng.normal([2, 0, 0], 0.5, (throws, 3))]
+    )
 
     def landing(point, rotation, spin, dt):
         values = {"cube.friction": point[0], "cube.velocity": point[1:]}

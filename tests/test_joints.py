@@ -2,7 +2,24 @@
 
 import numpy as np
 import pytest
-from rigs import DT, G, body, box, close, drive, entity, floor, hinge, joint, rotate, scene, sphere, total_energy, turn, weightless
+from rigs import (
+    DT,
+    G,
+    body,
+    box,
+    close,
+    drive,
+    entity,
+    floor,
+    hinge,
+    joint,
+    rotate,
+    scene,
+    sphere,
+    total_energy,
+    turn,
+    weightless,
+)
 
 import jaxsim
 
@@ -93,7 +110,14 @@ def test_a_spring_is_slack_within_its_range_and_damped():
 def test_a_ball_joint_makes_a_conical_pendulum():
     angle = np.radians(40)
     at, rate = np.array([np.sin(angle), -np.cos(angle), 0]), np.sqrt(G / np.cos(angle))
-    bob = body("bob", at, sphere(), velocity=np.cross([0, rate, 0], at), inertia=[1e-7] * 3 + [0] * 3, spin=(0, rate, 0))
+    bob = body(
+        "bob",
+        at,
+        sphere(),
+        velocity=np.cross([0, rate, 0], at),
+        inertia=[1e-7] * 3 + [0] * 3,
+        spin=(0, rate, 0),
+    )
     run = scene(bob, joint("socket", "ball", "bob", anchorB=(0, 0, 0))).run(3)
     close(run.body("bob")["position"][:, 1], at[1], (rate * DT) ** 2)
 
@@ -113,7 +137,15 @@ def carts(multiplier, offset=0.0, **leader):
         body("a", shape=sphere(mask=0), mass=2),
         body("b", shape=sphere(mask=0), mass=3),
         joint("leader", "slider", "a", axis=X, **leader),
-        joint("follower", "slider", "b", axis=X, mimic="leader", mimicMultiplier=multiplier, mimicOffset=offset),
+        joint(
+            "follower",
+            "slider",
+            "b",
+            axis=X,
+            mimic="leader",
+            mimicMultiplier=multiplier,
+            mimicOffset=offset,
+        ),
     )
 
 
@@ -158,7 +190,9 @@ def test_a_joint_breaks_in_only_the_scenes_that_overload_it():
     hook = joint("hook", "fixed", "load", "floor", breakForce=5 * G * DT)
     hanging = scene(floor(), body("load", (0, 1, 0), sphere()), hook)
     masses = np.array([1, 4.99, 5.01, 9, 2, 7, 3])
-    table = jaxsim.sweep(hanging, {"load.mass": masses}, 2, ["hook.broken", "load.position.y", "hook.force"])
+    table = jaxsim.sweep(
+        hanging, {"load.mass": masses}, 2, ["hook.broken", "load.position.y", "hook.force"]
+    )
     assert table["hook.broken"].values.tolist() == (masses > 5).tolist()
     # Once it has broken, the two bodies that it joined collide again.
     close(table["load.position.y"], np.where(masses > 5, 0.1, 1), G * DT**2)
@@ -168,7 +202,9 @@ def test_a_joint_breaks_in_only_the_scenes_that_overload_it():
 def test_the_jerk_of_a_rope_counts_towards_breaking_it():
     falling = scene(body("bob", (0, -0.5, 0), sphere()), joint("rope", "distance", "bob", max=1))
     jerk = np.sqrt(G)
-    table = jaxsim.sweep(falling, {"rope.breakForce": [0.99 * jerk, 1.01 * jerk]}, 0.5, ["rope.broken"])
+    table = jaxsim.sweep(
+        falling, {"rope.breakForce": [0.99 * jerk, 1.01 * jerk]}, 0.5, ["rope.broken"]
+    )
     assert table["rope.broken"].values.tolist() == [True, False]
 
 
@@ -193,7 +229,11 @@ def test_a_position_drive_is_a_damped_spring():
 
 def test_a_drive_without_gains_is_critically_damped_at_ten_hertz():
     run, rate = driven(target=10).run(0.3), 20 * np.pi
-    close(degrees(run, "axle"), 10 * (1 - (1 + rate * run.t) * np.exp(-rate * run.t)), 10 * (rate * DT) ** 2)
+    close(
+        degrees(run, "axle"),
+        10 * (1 - (1 + rate * run.t) * np.exp(-rate * run.t)),
+        10 * (rate * DT) ** 2,
+    )
 
 
 def test_a_drive_saturates_at_its_effort():
@@ -242,12 +282,30 @@ def four_bar(plane):
     parts, spin = [], rotate(np.array(plane), np.array([0, 0, -1.0]))
     for i in range(3):
         parts += [
-            body(f"crank{i}", world(i, 0.5), rotation=plane, inertia=upright, velocity=world(0.5, 0), spin=spin),
+            body(
+                f"crank{i}",
+                world(i, 0.5),
+                rotation=plane,
+                inertia=upright,
+                velocity=world(0.5, 0),
+                spin=spin,
+            ),
             hinge(f"pin{i}", f"crank{i}", anchorA=(0, -0.5, 0)),
         ]
     for i in range(2):
-        parts.append(body(f"top{i}", world(i + 0.5, 1), rotation=plane, inertia=level, velocity=world(1, 0), spin=(0, 0, 0)))
-        parts += [hinge(f"end{i}{j}", f"top{i}", f"crank{i + j}", anchorA=(j - 0.5, 0, 0)) for j in (0, 1)]
+        parts.append(
+            body(
+                f"top{i}",
+                world(i + 0.5, 1),
+                rotation=plane,
+                inertia=level,
+                velocity=world(1, 0),
+                spin=(0, 0, 0),
+            )
+        )
+        parts += [
+            hinge(f"end{i}{j}", f"top{i}", f"crank{i + j}", anchorA=(j - 0.5, 0, 0)) for j in (0, 1)
+        ]
     return scene(*parts, gravity=world(0, -G))
 
 
@@ -285,7 +343,12 @@ def test_a_loop_that_cannot_close_upsets_nothing_else():
 
 def test_a_loop_with_a_small_gap_closes():
     bar = body("bar", (0.5, 0, 0), box(0.5, 0.05, 0.05))
-    pins = [hinge("pin", "bar", anchorA=(-0.5, 0, 0)), joint("tie", "distance", "bar", anchorA=(0.5, 0, 0), anchorB=(1, 1, 0), min=0.995, max=0.995)]
+    pins = [
+        hinge("pin", "bar", anchorA=(-0.5, 0, 0)),
+        joint(
+            "tie", "distance", "bar", anchorA=(0.5, 0, 0), anchorB=(1, 1, 0), min=0.995, max=0.995
+        ),
+    ]
     close(scene(bar, *pins).run(0.5).joint("tie")["position"][-1], 0.995, 1e-9)
 
 
@@ -298,13 +361,19 @@ def test_a_floating_mechanism_keeps_its_momentum():
         joint("strut", "slider", "c", "b", min=0.4, max=0.8),
     ]
     run = weightless(*parts).run(2)
-    inertias = {"a": np.array([0.0125, 0.0425, 0.05]) * 2 / 3, "b": np.array([0.0125, 0.05, 0.0425]) / 3, "c": 0.002}
+    inertias = {
+        "a": np.array([0.0125, 0.0425, 0.05]) * 2 / 3,
+        "b": np.array([0.0125, 0.05, 0.0425]) / 3,
+        "c": 0.002,
+    }
     linear = angular = 0
     for name, mass in (("a", 2), ("b", 1), ("c", 0.5)):
         own = run.body(name)
         spin = rotate(own["rotation"] * [-1, -1, -1, 1], own["angular_velocity"])
         linear += mass * own["velocity"]
-        angular += mass * np.cross(own["position"], own["velocity"]) + rotate(own["rotation"], inertias[name] * spin)
+        angular += mass * np.cross(own["position"], own["velocity"]) + rotate(
+            own["rotation"], inertias[name] * spin
+        )
     close(linear, linear[0], 1e-10)
     close(angular, angular[0], (5 * DT) ** 2)
     assert total_energy(run).max() < total_energy(run)[0] * (1 + (10 * DT) ** 2)

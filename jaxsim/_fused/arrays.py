@@ -110,6 +110,7 @@ class Arrays(Builder):
             and array == View.of(array.buffer, array.shape)
             and not any(_uses(held, array.buffer) for held in (*self._held, others))
         ):
+            array.buffer.pattern = None
             return array
         return self.duplicate(array, dtype)
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from jaxsim._fused.ir import BOOL, INDEX, Address, Block, Buffer, Leave, Store, Value
+from jaxsim._fused.ir import BOOL, INDEX, Address, Block, Buffer, Leave, Store, Value, divisor
 
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 
@@ -143,6 +144,11 @@ class Builder:
         buffer, base = address.buffer, address.base
         if buffer.table is not None and base is None:
             return self.constant(buffer.table[address.offset], buffer.dtype)
+        if buffer.pattern:
+            step = math.gcd(divisor(base), len(buffer.pattern))
+            first, *others = buffer.pattern[address.offset % step :: step]
+            if first is not None and all(x and x.equals(first.detail) for x in others):
+                return first
         known = self._scope.contents.setdefault(buffer, {})
         if address not in known:
             varying = buffer.table is None or (base is not None and base.varying)

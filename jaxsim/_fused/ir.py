@@ -8,6 +8,7 @@ phi nodes.
 from __future__ import annotations
 
 import dataclasses
+import math
 import operator
 from typing import Any
 
@@ -44,6 +45,8 @@ class Buffer:
     mask: Value | None = None  # The lanes that were running when it was allocated.
     table: np.ndarray | None = None
     argument: int | None = None  # Position among the kernel's inputs, then outputs.
+    # If a loop wrote it row by row: what each row holds, where that is the same constant every time.
+    pattern: list[Value | None] | None = None
 
     @property
     def is_scratch(self) -> bool:
@@ -98,6 +101,17 @@ def operands(statement: Statement) -> list[Value]:
         case Leave() | Block():
             found = (statement.condition,)
     return [value for value in found if value is not None]
+
+
+def divisor(index: Value | None) -> int:
+    """A number that an integer is certain to be a multiple of."""
+    if index is None:
+        return 0
+    if index.op == "const":
+        return int(index.detail)
+    if index.op in ("add", "mul"):
+        return (math.gcd if index.op == "add" else operator.mul)(*map(divisor, index.args))
+    return 1
 
 
 def bounds(index: Value) -> tuple[float, float]:

@@ -212,7 +212,8 @@ class _Writer:
             self._intrinsic(name, "void", arguments)
             return
         if store.mask is not None:
-            old = self._emit(f"load {kind}, ptr {pointer}")
+            # Volatile, or LLVM makes this a masked store, which takes ten times as long on AMD.
+            old = self._emit(f"load volatile {kind}, ptr {pointer}")
             value = self._emit(f"select {' '.join(mask)}, {kind} {value}, {kind} {old}")
         self._lines.append(f"store {kind} {value}, ptr {pointer}")
 

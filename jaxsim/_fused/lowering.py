@@ -148,6 +148,8 @@ class _Lowering(Arrays):
                 outputs = self.call(body, [*constants, *carry, *items])
                 for stack, output in zip(stacks, outputs[carried:], strict=True):
                     self.copy(self.row(stack, index), output)
+                    if not unroll and not isinstance(output, View):
+                        stack.buffer.pattern = [x if x.op == "const" else None for x in output.flat]
                 if unroll:
                     carry = outputs[:carried]
                 else:

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 
 from jaxsim._fused.ir import Address, Block, Buffer, Statement, Store, Value, operands
 
-_RELOAD_AFTER = 16  # Statements since a load was last used.
+_RELOAD_AFTER = 32  # Statements since a load was last used.
 
 
 def schedule(block: Block) -> None:

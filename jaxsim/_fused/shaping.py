@@ -60,7 +60,9 @@ def _pad(b: Arrays, out: Any, x: Array, fill: Array, *, padding_config: Any) -> 
     if any(min(low, high) < 0 for low, high, _ in padding_config):  # Pad first, then trim.
         grown = [(max(low, 0), max(high, 0), gap) for low, high, gap in padding_config]
         cuts = [(max(-low, 0), max(-high, 0)) for low, high, _ in padding_config]
-        whole = out.update(shape=[size + sum(cut) for size, cut in zip(out.shape, cuts, strict=True)])
+        whole = out.update(
+            shape=[size + sum(cut) for size, cut in zip(out.shape, cuts, strict=True)]
+        )
         kept = {axis: slice(low, low + out.shape[axis]) for axis, (low, _) in enumerate(cuts)}
         return _part(_pad(b, whole, x, fill, padding_config=grown), kept)
     inside = {

@@ -29,7 +29,9 @@ class Blocks(NamedTuple):
     redundant: np.ndarray  # (B,) bool
     moving_ends: np.ndarray  # (n, 3): end, block, body.
     dynamic_ends: np.ndarray  # (n, 3): likewise.
-    couplings: np.ndarray  # (n, 3): entry, and the two different ends of its row and column.
+    couplings: (
+        np.ndarray
+    )  # (n, 4): entry, the two different ends of its row and column, their body.
     elimination: np.ndarray  # (n, 4): an action, the entry it changes, two it reads.
     below: np.ndarray  # (n, 3): entry, row block, column block, in the order of elimination.
 
@@ -71,9 +73,13 @@ def _eliminate(count: int, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np
     on_body = collections.defaultdict(list)
     for end, block, body in ends.tolist():
         on_body[body].append((end, block))
-    shared = [pair for group in on_body.values() for pair in itertools.product(group, repeat=2)]
+    shared = [
+        (*pair, body)
+        for body, group in on_body.items()
+        for pair in itertools.permutations(group, 2)
+    ]
     neighbours: dict[int, set[int]] = {block: set() for block in range(count)}
-    for (_, row), (_, column) in shared:
+    for (_, row), (_, column), _ in shared:
         neighbours[row] |= {column} - {row}
 
     columns: dict[int, set[int]] = {}
@@ -99,9 +105,9 @@ def _eliminate(count: int, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np
             for row, column in itertools.product(sorted(rows), repeat=2)
             if (row, column) in entry
         ]
-    couplings = [(entry[r, c], e, f) for (e, r), (f, c) in shared if (r, c) in entry and e != f]
+    couplings = [(entry[r, c], e, f, body) for (e, r), (f, c), body in shared if (r, c) in entry]
     return (
-        indices(couplings).reshape(-1, 3),
+        indices(couplings).reshape(-1, 4),
         indices(steps),
         indices([(entry[place], *place) for place in below]).reshape(-1, 3),
     )

@@ -21,9 +21,10 @@ def _whiten(block: Array, original: Array, used: Array) -> Array:
     rows = []
     for k in range(size):
         dropped = (rest[k, k] <= floor[k]) | ~used[k]
-        row = rest[k] * where(dropped, 0.0, lax.rsqrt(where(dropped, 1.0, rest[k, k])))
-        rest = rest - where(np.arange(size) > k, row[:size], 0.0)[:, None] * row
-        rows.append(row[size:])
+        inverse = 1 / where(dropped, 1.0, rest[k, k])
+        row = where(dropped, 0.0, rest[k])
+        rest = rest - where(np.arange(size) > k, inverse * row[:size], 0.0)[:, None] * row
+        rows.append(row[size:] * jnp.sqrt(inverse))
     return jnp.stack(rows)
 
 

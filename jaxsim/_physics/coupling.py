@@ -19,7 +19,7 @@ from jaxsim._spatial import Array, apply_transposed, divide, matmul
 
 
 def push_freely(rows: Rows, mobility: Mobility, twist: Array, row: Array, impulse: Array) -> Array:
-    """Apply one row's impulse (D,) as if there were no joints."""
+    """Apply one row's impulse (..., D) as if there were no joints."""
     for body, directions in rows.ends(row):
         change = take(mobility, body).respond(apply_transposed(directions, impulse))
         twist = add_to(twist, body, change)
@@ -71,7 +71,7 @@ def push_all(tables: Sequence[Coupled], twist: Array, impulses: Sequence[Array])
 def couple(model: Model, table: Table, mobility: Mobility, mechanism: Mechanism | None) -> Coupled:
     rows, topology = table.rows, model.topology
     directions, dtype = table.bias.shape[1], table.bias.dtype
-    rest = jnp.zeros((len(topology.bodies), 6), dtype)
+    rest = jnp.zeros((len(topology.bodies), directions, 6), dtype)
     dynamic = set(topology.bodies_of("dynamic").tolist())
     reached = indices(sorted(topology.jointed_bodies | (dynamic & set(rows.bodies.flat))))
     # What is left of W along a direction that the joints forbid: their own give, or rounding.
@@ -84,12 +84,9 @@ def couple(model: Model, table: Table, mobility: Mobility, mechanism: Mechanism 
         own = free = sum(matmul(d, take(mobility, body).respond(d).T) for body, d in ends)
         response = None
         if rows.jointed and mechanism is not None:
-
-            def respond(direction: Array) -> Array:
-                impulse = (jnp.arange(directions) == direction).astype(dtype)
-                return mechanism.constrain(push_freely(rows, mobility, rest, row, impulse))[0]
-
-            response = collect(respond, directions).swapaxes(0, 1)
+            pushed = push_freely(rows, mobility, rest, row, jnp.eye(directions, dtype=dtype))
+            rates = mechanism.rates(pushed, [body for body, _ in ends])
+            response = mechanism.cancel(rates, pushed)[0]
             own = sum(matmul(d, take(response, body).T) for body, d in ends)
         normal = own[0, 0] if table.compliance is None else own[0, 0] + take(table.compliance, row)
         # The tangents share one step, or sliding would veer. This one is the same for every choice

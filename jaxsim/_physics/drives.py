@@ -9,11 +9,11 @@ import numpy as np
 
 from jaxsim._model.topology import indices
 from jaxsim._model.types import Memory, Model
-from jaxsim._physics.bodies import Mobility
-from jaxsim._physics.joints import Geometry, coordinate_rates, joint_bodies
-from jaxsim._physics.loops import add_to, collect, fold, take
+from jaxsim._physics.bodies import Mobility, drift
+from jaxsim._physics.joints import Geometry, coordinate_rates, joint_bodies, joint_geometry
+from jaxsim._physics.loops import add_to, collect, fold, take, when
 from jaxsim._physics.rows import Gaps, Jacobian, Rows, Table
-from jaxsim._spatial import Array, clip, divide, dot, where
+from jaxsim._spatial import Array, Pose, clip, divide, dot, where
 
 _NO_GAIN = 1e-12  # Keeps the compliance of a row with neither stiffness nor damping finite.
 
@@ -148,27 +148,26 @@ def _stop_scales(model: Model) -> tuple[np.ndarray, Array]:
 
 
 def find_stops(
-    model: Model,
-    geometry: Geometry,
-    ahead: Geometry | None,
-    twist: Array,
-    broken: Array,
-    margin: Array,
+    model: Model, pose: Pose, geometry: Geometry, twist: Array, broken: Array, margin: Array
 ) -> list[Gaps]:
-    """The joints' limits, if there are any. `ahead`, where `twist` leads in a step, gives the bend."""
+    """The joints' limits, if there are any."""
     if not model.topology.stops:
         return []
-    joints, scale = _stop_scales(model)
+    (joints, scale), dt = _stop_scales(model), model.dt
     lower, upper = model.joints.lower[joints], model.joints.upper[joints]
     coordinate = geometry.coordinate[joints]
     gap = scale * (coordinate - where(scale > 0, lower, upper))
-    straight = model.dt * scale * coordinate_rates(model, geometry, twist)[joints]
-    change = straight if ahead is None else scale * (ahead.coordinate[joints] - coordinate)
-    bend = 2 * (change - straight) / model.dt**2
+    straight = dt * scale * coordinate_rates(model, geometry, twist)[joints]
     may_be_rod = np.array([model.topology.joints[joint].held == (1, 0) for joint in joints])
     idle = broken[joints] | (may_be_rod & (lower == upper))
     # A drive can add far more than gravity in one step, so the margin grows with the joint.
-    near = ~idle & (gap < 2 * jnp.abs(change) + margin + 0.01 * model.joints.size[joints])
+    near = ~idle & (gap < 2 * jnp.abs(straight) + margin + 0.01 * model.joints.size[joints])
+
+    def measure_bend(_: Array) -> Array:
+        ahead = joint_geometry(model, drift(model, pose, twist, dt), geometry.coordinate)
+        return 2 * (scale * (ahead.coordinate[joints] - coordinate) - straight) / dt**2
+
+    bend = when(near.any(), measure_bend, jnp.zeros_like(gap))
     return [Gaps(_axis_rows(model, geometry, joints, scale), gap, bend[:, None], near, None)]
 
 

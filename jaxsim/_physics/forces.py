@@ -10,7 +10,7 @@ from jax import lax
 
 from jaxsim._model.types import Memory, Model
 from jaxsim._physics import drives, mechanism
-from jaxsim._physics.bodies import Mobility, coast, drift, mobility_at
+from jaxsim._physics.bodies import Mobility, coast, mobility_at
 from jaxsim._physics.contacts import find_contacts
 from jaxsim._physics.coupling import Coupled, couple, push_all, push_freely
 from jaxsim._physics.joints import joint_geometry
@@ -96,14 +96,13 @@ def solve_forces(model: Model, pose: Pose, memory: Memory, command: Array) -> Ki
     joints, bounded = None, []
     if model.topology.joints:
         geometry = joint_geometry(model, pose, memory.coordinates)
-        ahead = joint_geometry(model, drift(model, pose, old, dt), geometry.coordinate)
-        gaps += drives.find_stops(model, geometry, ahead, old, memory.broken, small.margin(dt))
+        gaps += drives.find_stops(model, pose, geometry, old, memory.broken, small.margin(dt))
         compliance, bias, effort, bounded = drives.drives(
             model, memory, command, geometry, mobility
         )
         twist = drives.apply_efforts(model, geometry, mobility, effort, twist)
         joints = mechanism.assemble(model, geometry, mobility, memory.broken, compliance)
-        twist, direct = mechanism.first_pass(model, joints, ahead, old, twist, bias)
+        twist, direct = mechanism.first_pass(model, joints, old, twist, bias)
 
     tables = [_lasting(g, f, memory, small, dt) for g, f in zip(gaps, memory.loads, strict=False)]
     tables += bounded

@@ -56,13 +56,17 @@ def next_impact(
             return where(meets, where(time < _EARLIEST * dt, _EARLIEST * dt, time), never)
 
         times = fill(date, jnp.full(len(own.rows), never), len(own.rows), only=candidates)
-        wait = fold(lambda t, row: where(take(times, row) < t, take(times, row), t), wait, len(times))
+        wait = fold(
+            lambda t, row: where(take(times, row) < t, take(times, row), t), wait, len(times)
+        )
         dates.append(times)
     return Next(wait, [times <= wait for times in dates])
 
 
 def first_impact(model: Model, kick: Kick) -> Next:
-    flying = [gaps.near & ~table.active for gaps, table in zip(kick.gaps, kick.tables, strict=False)]
+    flying = [
+        gaps.near & ~table.active for gaps, table in zip(kick.gaps, kick.tables, strict=False)
+    ]
     return next_impact(model.dt, kick.gaps, flying, kick.now, kick.acceleration)
 
 
@@ -107,7 +111,7 @@ def _strike(model: Model, memory: Memory, kick: Kick, now: _Progress) -> _Progre
     joints = None
     if kick.mechanism is not None:
         geometry = joint_geometry(model, pose, kick.mechanism.geometry.coordinate)
-        gaps += drives.find_stops(model, geometry, None, twist, memory.broken, margin)
+        gaps += drives.find_stops(model, pose, geometry, twist, memory.broken, margin)
         joints = mechanism.assemble(model, geometry, mobility, memory.broken, None)
         twist, direct = joints.constrain(twist)
 
@@ -146,7 +150,9 @@ def move_through_impacts(
         in_time = now.time + now.coming.wait <= model.dt
         return rarely(in_time, functools.partial(_strike, model, memory, kick), now)
 
-    start = _Progress(jnp.zeros_like(model.dt), pose, kick.now, jnp.zeros_like(kick.joint_loads), first)
+    start = _Progress(
+        jnp.zeros_like(model.dt), pose, kick.now, jnp.zeros_like(kick.joint_loads), first
+    )
     time, pose, twist, jolts, _ = fold(maybe_strike, start, _MOST_IN_A_STEP)
     rest = model.dt - time
     end = drift(model, pose, twist + rest / 2 * kick.acceleration, rest)

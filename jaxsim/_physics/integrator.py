@@ -42,7 +42,9 @@ def _move(model: Model, state: State, kick: Kick, command: Array) -> State:
     if kick.gaps:
         first = first_impact(model, kick)
         moved = rarely(
-            first.wait <= dt, lambda _: move_through_impacts(model, pose, memory, kick, first), moved
+            first.wait <= dt,
+            lambda _: move_through_impacts(model, pose, memory, kick, first),
+            moved,
         )
     end, twist, jolts, owed = moved
 

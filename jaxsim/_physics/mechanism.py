@@ -8,13 +8,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._fused import placeholder
 from jaxsim._model.blocks import Blocks, blocks_of
 from jaxsim._model.topology import Topology, indices
 from jaxsim._model.types import Model
 from jaxsim._physics import cholesky
 from jaxsim._physics.bodies import Mobility, drift
-from jaxsim._physics.joints import Geometry, joint_geometry
+from jaxsim._physics.joints import Geometry, coordinate_rates, joint_geometry
 from jaxsim._physics.loops import add_to, collect, fold, put, take, when
 from jaxsim._spatial import (
     Array,
@@ -43,7 +42,7 @@ class Mechanism:
     geometry: Geometry
     hard: Array  # (B, R) bool: the equality rows in force.
     jacobian: Array  # (E, R, 6)
-    response: Array  # (E, R, 6), M⁻¹ Jᵀ.
+    mobility: Mobility
     factors: Array
     error: Array  # (B, R) m or rad
     per_size: Array  # (B, R), makes an error relative.
@@ -53,11 +52,25 @@ class Mechanism:
         return blocks_of(self.topology)
 
     @jax.jit
-    def rates(self, twist: Array) -> Array:
-        def add(rates: Array, end: Array, block: Array, body: Array) -> Array:
-            return add_to(rates, block, apply(take(self.jacobian, end), take(twist, body)))
+    def rates(self, twist: Array, moving: list[Array] | None = None) -> Array:
+        """The rows' rates (B, ..., R) at twists (N, ..., 6), of which perhaps few are `moving`."""
 
-        return fold(add, jnp.zeros_like(self.error), self.blocks.moving_ends)
+        def add(rates: Array, end: Array, block: Array, body: Array) -> Array:
+            def include(rates: Array) -> Array:
+                return add_to(rates, block, apply(take(self.jacobian, end), take(twist, body)))
+
+            return (
+                include(rates)
+                if moving is None
+                else when((jnp.array(moving) == body).any(), include, rates)
+            )
+
+        count, height = self.error.shape
+        return fold(
+            add,
+            jnp.zeros((count, *twist.shape[1:-1], height), twist.dtype),
+            self.blocks.moving_ends,
+        )
 
     @jax.jit
     def cancel(self, excess: Array, twist: Array) -> tuple[Array, Array]:
@@ -65,8 +78,8 @@ class Mechanism:
         impulses = cholesky.solve(self.blocks, self.factors, -excess)
 
         def push(twist: Array, end: Array, block: Array, body: Array) -> Array:
-            change = apply_transposed(take(self.response, end), take(impulses, block))
-            return add_to(twist, body, change)
+            impulse = apply_transposed(take(self.jacobian, end), take(impulses, block))
+            return add_to(twist, body, take(self.mobility, body).respond(impulse))
 
         return fold(push, twist, self.blocks.dynamic_ends), impulses
 
@@ -120,22 +133,19 @@ def assemble(
         soft = np.zeros_like(blocks.soft)
     jacobian = _end_jacobians(model, geometry)
 
-    def respond(
-        carry: tuple[Array, Array], end: Array, block: Array, body: Array
-    ) -> tuple[Array, Array]:
-        rows = take(jacobian, end)
-        response = take(mobility, body).respond(rows)
-        own = jnp.triu(matmul(rows, response.T))
-        return put(carry[0], end, response), add_to(carry[1], block, own)
+    def coupling(row_end: Array, column_end: Array, body: Array) -> Array:
+        response = take(mobility, body).respond(take(jacobian, column_end))
+        return matmul(take(jacobian, row_end), response.T)
 
-    def couple(matrix: Array, entry: Array, row_end: Array, column_end: Array) -> Array:
-        return add_to(matrix, entry, matmul(take(jacobian, row_end), take(response, column_end).T))
+    def add_own(matrix: Array, end: Array, block: Array, body: Array) -> Array:
+        return add_to(matrix, block, jnp.triu(coupling(end, end, body)))
 
     count, height = blocks.hard.shape
     matrix = jnp.zeros((count + len(blocks.below), height, height), jacobian.dtype)
-    response = placeholder(jacobian.shape, jacobian.dtype)
-    response, matrix = fold(respond, (response, matrix), blocks.dynamic_ends)
-    matrix = fold(couple, matrix, blocks.couplings)
+    matrix = fold(add_own, matrix, blocks.dynamic_ends)
+    matrix = fold(
+        lambda m, entry, *ends: add_to(m, entry, coupling(*ends)), matrix, blocks.couplings
+    )
 
     error = _errors(model, geometry, hard)
     per_size = where(blocks.linear, 1 / model.joints.size[blocks.joint][:, None], 1.0)
@@ -154,7 +164,7 @@ def assemble(
 
     matrix = fold(loosen, matrix, indices(np.flatnonzero(blocks.redundant | blocks.soft.any(1))))
     factors = cholesky.factorise(blocks, matrix, hard | soft)
-    return Mechanism(model.topology, geometry, hard, jacobian, response, factors, error, per_size)
+    return Mechanism(model.topology, geometry, hard, jacobian, mobility, factors, error, per_size)
 
 
 def _tolerated(mechanism: Mechanism) -> Array:
@@ -166,17 +176,18 @@ def _tolerated(mechanism: Mechanism) -> Array:
 
 
 def first_pass(
-    model: Model, mechanism: Mechanism, ahead: Geometry, old: Array, free: Array, soft_bias: Array
+    model: Model, mechanism: Mechanism, old: Array, free: Array, soft_bias: Array
 ) -> tuple[Array, Array]:
-    """Meet the joints at the end of the step, to first order about the geometry `ahead`.
+    """What the `free` twists become, and the impulses, by a first guess at meeting the joints.
 
-    That is where the `old` twists lead. Returns what the `free` twists become, and the impulses.
+    A joint that was met a step ago and is met now moved along a chord. If its rate along the next
+    chord is the opposite of its rate at the `old` twists, it is met a step ahead, to third order.
     """
-    error = _errors(model, ahead, mechanism.hard) - _tolerated(mechanism)
-    bias = where(
-        mechanism.blocks.soft, soft_bias[mechanism.blocks.joint][:, None], error / model.dt
-    )
-    return mechanism.cancel(mechanism.rates(free - old) + bias, free)
+    blocks = mechanism.blocks
+    soft_bias = soft_bias - 2 * coordinate_rates(model, mechanism.geometry, old)
+    unmet = (mechanism.error - _tolerated(mechanism)) / model.dt
+    bias = where(blocks.soft, soft_bias[blocks.joint][:, None], unmet)
+    return mechanism.cancel(mechanism.rates(free + old) + bias, free)
 
 
 def further_passes(

@@ -9,6 +9,7 @@ from __future__ import annotations
 import jax.numpy as jnp
 
 from jaxsim._physics.collision.shapes import Placed, Touch
+from jaxsim._physics.loops import when
 from jaxsim._spatial import Array, apply, apply_transposed, clip, divide, dot, unit, where
 
 
@@ -84,8 +85,21 @@ def capsule_box(a: Placed, b: Placed) -> Touch:
     """The two ends of the stretch that lies over the nearest face, and the closest point."""
     start, direction = b.to_local(a.centre), apply_transposed(b.axes, a.axes[:, 1])
     length = a.half[1]
+    reach = length * jnp.abs(direction)
+    within = jnp.abs(start) + reach <= b.half
+    over_one_face = (within.sum() == 2) & (within | (jnp.abs(start) > reach)).all()
+    places = when(
+        ~over_one_face,
+        lambda _: _places_near_edges(start, direction, length, b.half),
+        jnp.array([-length, length, length]),
+    )
+    return _without_repeats(_against_box(_at(a, places), b), a)
+
+
+def _places_near_edges(start: Array, direction: Array, length: Array, half: Array) -> Array:
+    """`capsule_box`'s three places on a core, given in the frame of a box of `half` sides."""
     slanted = jnp.abs(direction) > 1e-6
-    reach = where(direction < 0, -b.half, b.half)
+    reach = where(direction < 0, -half, half)
     enters, leaves = (
         clip(
             where(slanted, divide(side * reach - start, direction, slanted), side * length),
@@ -98,7 +112,7 @@ def capsule_box(a: Placed, b: Placed) -> Touch:
     # Half the slope of the squared distance rises along the core, and is linear between these knots.
     knots = jnp.concatenate([jnp.array([-length, length]), enters, leaves])
     points = start + knots[:, None] * direction
-    slopes = dot(points - clip(points, -b.half, b.half), direction)
+    slopes = dot(points - clip(points, -half, half), direction)
     low = (-length, slopes[0])
     high = (length, slopes[1])
     for knot in zip(knots[2:], slopes[2:], strict=True):
@@ -108,11 +122,11 @@ def capsule_box(a: Placed, b: Placed) -> Touch:
     share = where(high[1] <= 0, 1.0, clip(divide(-low[1], rise, rise > 1e-9 * length), 0.0, 1.0))
     closest = low[0] + share * (high[0] - low[0])
 
-    across = jnp.arange(3) != (jnp.abs(start + closest * direction) - b.half).argmax()
+    across = jnp.arange(3) != (jnp.abs(start + closest * direction) - half).argmax()
     first = where(across, enters, -length).max()
     last = where(across, leaves, length).min()
     ends = where(first < last, jnp.array([first, last]), jnp.array([-length, length]))
-    return _without_repeats(_against_box(_at(a, jnp.append(ends, closest)), b), a)
+    return jnp.append(ends, closest)
 
 
 def _pick(
