@@ -160,7 +160,8 @@ def main() -> int:
 
     print(f"{arguments.dtype}, {STEPS} steps, {core_count()} cores. Targets are in brackets.\n")
     print(
-        "| Scene | Steps/s | MuJoCo steps/s | Ratio | Compile, s | Peak, MB | Accuracy | Ours | MuJoCo |"
+        "| Scene | Steps/s | MuJoCo steps/s | Ratio "
+        "| Compile, s | Peak, MB | Accuracy | Ours | MuJoCo |"
     )
     print("|---" * 9 + "|")
     all_met = True

@@ -70,7 +70,7 @@ def _is_rising(times: Array) -> bool:
 
 
 def commands(model: Model, controls: Controls, start: Array, steps: int) -> Array:
-    """(1, A) if constant, else (steps, A) from time `start`. Actuators not named keep their target."""
+    """(1, A) if constant, else (steps, A) from time `start`. The rest keep their targets."""
     targets = jnp.asarray(model.actuators.target)
     columns = [controls.columns.get(index, target) for index, target in enumerate(targets)]
     if controls.times is not None:

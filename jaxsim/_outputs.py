@@ -32,7 +32,7 @@ def _catalogue(model: Model) -> dict[str, Output]:
     names, found = model.names, {f"energy.{kind}": Output(kind, (), "J") for kind in ENERGIES}
     for row, body in enumerate(names.bodies[1:], 1):
         for field in BODY_FIELDS:
-            dimension = "quaternion" if field == "rotation" else "axis"
+            dimension: str | None = "quaternion" if field == "rotation" else "axis"
             found[f"{body}.{field}"] = Output(field, (row,), _BODY_UNITS[field], dimension)
         for index, kind in enumerate(FORCE_KINDS):
             found[f"{body}.force.{kind}"] = Output("force", (row, index), "N", "axis")

@@ -57,8 +57,7 @@ def plot_sweep(dataset: xarray.Dataset, path: str | os.PathLike[str]) -> None:
     order = sorted(map(str, flat.dims), key=lambda name: (name != "t", flat.sizes[name] == 1))
     if len(order) > 1 and order[0] != "t" and flat.sizes[order[0]] <= _MOST_LINES:
         order[:2] = sorted(order[:2], key=lambda name: -flat.sizes[name])
-    across, down, *others = [*order, *[None] * (len(order) == 1)]
-    assert across is not None
+    across, down, others = order[0], order[1] if len(order) > 1 else None, order[2:]
     flat = flat.isel({name: flat.sizes[name] // 2 for name in others})
     notes += [f"{name} = {float(flat[name]):g}" for name in others]
     panels = list(flat.data_vars.values())

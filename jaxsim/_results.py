@@ -40,7 +40,7 @@ class _Result:
         return {field: getattr(self._readings, field)[..., row, :] for field in BODY_FIELDS}
 
     def joint(self, id: str) -> dict[str, Array]:
-        """`position`, `velocity`, `broken`, and the `force` and `torque` on body a at its anchor."""
+        """`position`, `velocity`, `broken`, and `force` and `torque` on body a at its anchor."""
         row = _find("joint", id, self._names.joints)
         axis = np.ndim(self._readings.time)
         return {

@@ -47,7 +47,7 @@ def check_result_size(size: int, remedy: str) -> None:
 
 
 def sample_bytes(model: Model, fields: frozenset[str]) -> int:
-    shapes = jax.eval_shape(lambda model: blank_readings(model, fields), model)
+    shapes = jax.eval_shape(lambda: blank_readings(model.topology, fields, float))
     return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
 
 

@@ -213,4 +213,5 @@ def checked_step(dt: Any) -> Any:
 
 def _on_device(leaf: Any) -> jax.Array:
     # Naming the type also makes it strong, so that a step's output has its input's types.
-    return jnp.asarray(leaf, jnp.result_type(float) if leaf.dtype.kind == "f" else leaf.dtype)
+    dtype = jnp.result_type(float) if leaf.dtype.kind == "f" else leaf.dtype
+    return jnp.asarray(leaf if isinstance(leaf, jax.Array) else np.array(leaf, dtype), dtype)

@@ -14,9 +14,22 @@ import numpy as np
 
 Array = Any  # A NumPy array, a JAX array or tracer, or a Python number.
 
-IDENTITY = np.array([0.0, 0.0, 0.0, 1.0])
-X, Y, Z = np.eye(3)
-_NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])  # The other two axes, in cyclic order.
+# The other two axes, in cyclic order.
+_NEXT, _LAST = np.array([1, 2, 0], np.int32), np.array([2, 0, 1], np.int32)
+
+
+# These are functions because JAX remembers the type it gave a NumPy array by the array's identity:
+# a 64-bit constant that one precision has seen breaks tracing in the other.
+def identity() -> Array:
+    return np.array([0.0, 0.0, 0.0, 1.0])
+
+
+def y_axis() -> Array:
+    return np.array([0.0, 1.0, 0.0])
+
+
+def z_axis() -> Array:
+    return np.array([0.0, 0.0, 1.0])
 
 
 def namespace(*arrays: Any) -> Any:
@@ -76,12 +89,12 @@ def norm(v: Array) -> Array:
     return where(zero, 0.0, namespace(v).sqrt(where(zero, 1.0, squared)))
 
 
-def unit(v: Array, fallback: Array = Y) -> Array:
+def unit(v: Array, fallback: Array = (0, 1, 0)) -> Array:
     """The direction of `v`, or `fallback` if it has none."""
     squared = dot(v, v)[..., None]
     zero = _is_negligible(squared)
     scale = 1 / namespace(v).sqrt(where(zero, 1.0, squared))
-    return where(zero, np.asarray(fallback, squared.dtype), v * scale)
+    return where(zero, np.array(fallback, squared.dtype), v * scale)
 
 
 def divide(numerator: Array, denominator: Array, usable: Array) -> Array:
@@ -143,7 +156,7 @@ def from_z(axis: Array) -> Array:
     # The shortest arc is singular at -Z, so the lower half goes there first, by a half turn.
     lower = axis[2] < 0
     upper = where(lower, -axis, axis)
-    arc = unit(_quaternion(cross(Z, upper), 1 + upper[2]), IDENTITY)
+    arc = unit(_quaternion(cross(z_axis(), upper), 1 + upper[2]), identity())
     return where(lower, compose(arc, np.array([1.0, 0.0, 0.0, 0.0])), arc)
 
 
@@ -163,4 +176,5 @@ class Pose(NamedTuple):
         return Pose(-rotate(back, self.position), back)
 
 
-ORIGIN = Pose(np.zeros(3), IDENTITY)
+def origin() -> Pose:
+    return Pose(np.zeros(3), identity())

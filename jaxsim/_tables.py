@@ -46,7 +46,7 @@ def to_table(dataset: xarray.Dataset) -> pandas.DataFrame:
 
 
 def write_csv(table: pandas.DataFrame, path: str | os.PathLike[str]) -> None:
-    # Column names begin with a user's ids, and a spreadsheet would run one that looks like a formula.
+    # Column names begin with a user's ids, which a spreadsheet could take for formulas.
     safe = table.rename(columns=lambda name: re.sub(r"^(?=\s*[=+\-@]|[\t\r])", "'", name))
     with replacing(path) as draft:
         safe.to_csv(draft, index=False, errors="backslashreplace")

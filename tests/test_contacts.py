@@ -142,23 +142,52 @@ def test_a_box_topples_about_its_edge_without_slipping_or_losing_energy():
 LYING = turn((0, 0, 1), 90)
 ALONG_Z = turn((1, 0, 0), 90)
 RESTS = {
-    "box turned on a box": ([entity("under", (0, -0.1, 0), box())], box(), turn((0, 1, 0), 45), 0.1),
-    "plank across a rail": ([entity("under", (0, -0.1, 0), box(0.02, 0.1, 1))], box(0.5, 0.02, 0.1), turn((0, 1, 0), 30), 0.02),
-    "box on two edges": (
-        [entity(f"under{x}", (x, -0.1 * 2**0.5, 0), box(0.1, 0.1, 1), turn((0, 0, 1), 45)) for x in (-0.3, 0.3)],
-        box(0.5, 0.02, 0.1), None, 0.02,
+    "box turned on a box": (
+        [entity("under", (0, -0.1, 0), box())],
+        box(),
+        turn((0, 1, 0), 45),
+        0.1,
     ),
-    "capsule over both edges of a table": ([entity("under", (0.05, -0.1, 0), box())], capsule(), LYING, 0.05),
+    "plank across a rail": (
+        [entity("under", (0, -0.1, 0), box(0.02, 0.1, 1))],
+        box(0.5, 0.02, 0.1),
+        turn((0, 1, 0), 30),
+        0.02,
+    ),
+    "box on two edges": (
+        [
+            entity(f"under{x}", (x, -0.1 * 2**0.5, 0), box(0.1, 0.1, 1), turn((0, 0, 1), 45))
+            for x in (-0.3, 0.3)
+        ],
+        box(0.5, 0.02, 0.1),
+        None,
+        0.02,
+    ),
+    "capsule over both edges of a table": (
+        [entity("under", (0.05, -0.1, 0), box())],
+        capsule(),
+        LYING,
+        0.05,
+    ),
     "capsule across two capsules": (
-        [entity(f"under{x}", (x, -0.05, 0), capsule(), ALONG_Z) for x in (-0.1, 0.1)], capsule(), LYING, 0.05,
+        [entity(f"under{x}", (x, -0.05, 0), capsule(), ALONG_Z) for x in (-0.1, 0.1)],
+        capsule(),
+        LYING,
+        0.05,
     ),
     "capsule along two capsules": (
-        [entity(f"under{x}", (x, -0.03, 0.1), capsule(), ALONG_Z) for x in (-0.06, 0.06)], capsule(), ALONG_Z, 0.05,
+        [entity(f"under{x}", (x, -0.03, 0.1), capsule(), ALONG_Z) for x in (-0.06, 0.06)],
+        capsule(),
+        ALONG_Z,
+        0.05,
     ),
     "sphere between two capsules": (
-        [entity(f"under{x}", (x, -0.03, 0), capsule(), ALONG_Z) for x in (-0.06, 0.06)], sphere(0.05), None, 0.05,
+        [entity(f"under{x}", (x, -0.03, 0), capsule(), ALONG_Z) for x in (-0.06, 0.06)],
+        sphere(0.05),
+        None,
+        0.05,
     ),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", RESTS)

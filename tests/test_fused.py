@@ -169,7 +169,7 @@ def compare(function, dtype, elements):
         results = zip(*(jax.tree.leaves(f(x, y, i)) for f in (fused, reference)), strict=True)
         for got, expected in results:
             assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
-            # Sums run in another order and fuse other products: a few roundings of the largest term.
+            # Sums run in another order and fuse other products: some roundings of the largest.
             tolerance = 64 * np.finfo(dtype).eps
             scale = np.abs(np.nan_to_num(np.asarray(expected, float), posinf=0, neginf=0)).max()
             np.testing.assert_allclose(got, expected, rtol=tolerance, atol=tolerance * scale)

@@ -1,4 +1,4 @@
-"""`atan2` in plain arithmetic. Every hinge needs one each step, and the C library's takes a lane at a time."""
+"""`atan2` in plain arithmetic: every hinge needs it, and libm's takes a lane at a time."""
 
 from __future__ import annotations
 

@@ -103,7 +103,7 @@ class Arrays(Builder):
         self._held.pop()
 
     def claim(self, array: Array, dtype: np.dtype, others: Sequence[Array] = ()) -> View:
-        """Memory with the array's contents that may be written: its own, if nothing else uses it."""
+        """Writable memory with the array's contents: its own, if nothing else uses it."""
         if (
             isinstance(array, View)
             and array.buffer.is_scratch
@@ -182,8 +182,10 @@ class Arrays(Builder):
     def window(self, array: Array, starts: Sequence[Value], shape: Sequence[int]) -> Array:
         """The block of `shape` whose first element is at `starts`, which must be in range."""
         if not isinstance(array, View) and all(start.op == "const" for start in starts):
-            parts = [slice(s.detail, s.detail + n) for s, n in zip(starts, shape, strict=True)]
-            return array[(*parts, ...)]
+            parts: list[Any] = [
+                slice(s.detail, s.detail + n) for s, n in zip(starts, shape, strict=True)
+            ]
+            return array[np.newaxis, *parts][0, ...]
         view = self.in_memory(array)
         base, offset = view.base, view.offset
         for start, stride in zip(starts, view.strides, strict=True):

@@ -45,7 +45,7 @@ class Buffer:
     mask: Value | None = None  # The lanes that were running when it was allocated.
     table: np.ndarray | None = None
     argument: int | None = None  # Position among the kernel's inputs, then outputs.
-    # If a loop wrote it row by row: what each row holds, where that is the same constant every time.
+    # If a loop wrote it row by row: each element of a row that is always the same constant.
     pattern: list[Value | None] | None = None
 
     @property

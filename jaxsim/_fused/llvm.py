@@ -52,7 +52,7 @@ class Assembly(NamedTuple):
 
 
 def assemble(root: Block, lanes: int, word_bytes: int) -> Assembly:
-    """`word_bytes` is the width of the floats, which stored flags match so that they blend freely."""
+    """`word_bytes` is the width of the floats, which stored flags match, to blend freely."""
     writer = _Writer(lanes, word_bytes)
     return Assembly(writer.module(root), writer.scratch_bytes)
 

@@ -96,7 +96,7 @@ class _Lowering(Arrays):
             return lower_elementwise(self, equation, inputs)
         if name in SHAPING_RULES:
             return [SHAPING_RULES[name](self, results[0], *inputs, **params)]
-        if name in ("empty", "empty2") or params.get("name") == placeholder.__name__:
+        if name in ("empty", "empty2") or params.get("name") == "placeholder":
             return [self.empty(result.shape, dtype_of(result)) for result in results]
         if name in _CALLS:
             return self.call(params[_CALLS[name]], inputs)

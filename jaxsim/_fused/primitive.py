@@ -32,14 +32,14 @@ def fuse(function: Callable[..., Any], *, strict: bool = False) -> Callable[...,
     """
 
     @functools.cache
-    def trace(structure: Any, shapes: tuple[Any, ...], x64: bool) -> tuple[Program, Any]:
+    def trace(structure: Any, shapes: tuple[Any, ...], default_float: Any) -> tuple[Program, Any]:
         jaxpr, results = jax.make_jaxpr(function, return_shape=True)(*structure.unflatten(shapes))
         return Program(jaxpr, strict), jax.tree.structure(results)
 
     def fused(*arguments: Any) -> Any:
         leaves, structure = jax.tree.flatten(jax.tree.map(jnp.asarray, arguments))
         shapes = tuple(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves)
-        program, results = trace(structure, shapes, jax.config.jax_enable_x64)
+        program, results = trace(structure, shapes, jnp.result_type(float))
         flat = _fused.bind(*leaves, program=program, batched=(False,) * len(leaves))
         return results.unflatten(flat)
 

@@ -27,7 +27,7 @@ def is_float(aval: Any) -> bool:
 
 
 class Program:
-    """`strict` refuses to fall back to XLA. Programs compare by identity, which keys JAX's caches."""
+    """`strict` refuses to fall back to XLA. A program's identity keys JAX's caches."""
 
     def __init__(self, jaxpr: core.ClosedJaxpr, strict: bool) -> None:
         self.jaxpr = jaxpr

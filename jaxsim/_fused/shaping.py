@@ -127,7 +127,7 @@ def _each_window(
     numbers: Any,
     visit: Callable[[Array, Array, Value], None],
 ) -> None:
-    """Visit each block of a gather or scatter: in `operand`, in `windows`, and if it is in range."""
+    """Visit each block of a gather or scatter: in `operand`, in `windows`, and if it fits."""
     window_axes, _, index_map, operand_batch, index_batch = numbers
     batch_axes = [axis for axis in range(len(windows.shape)) if axis not in window_axes]
     unroll = windows.size <= SMALL

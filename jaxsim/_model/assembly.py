@@ -13,7 +13,19 @@ from jaxsim import _spatial as spatial
 from jaxsim._description import Description, Findings, Joint
 from jaxsim._model.mass import MassProperties, point_spread, turned
 from jaxsim._model.tree import Branch
-from jaxsim._spatial import IDENTITY, Array, Pose, Z, apply, cross, dot, norm, rotate, unit, where
+from jaxsim._spatial import (
+    Array,
+    Pose,
+    apply,
+    cross,
+    dot,
+    identity,
+    norm,
+    rotate,
+    unit,
+    where,
+    z_axis,
+)
 
 # What a file's rounding can explain, and so draws no warning.
 _SAME_PLACE = 1e-4  # m
@@ -47,14 +59,14 @@ def _frames(joint: Joint, child_is_a: bool, findings: Findings) -> tuple[Pose, P
     turn_a = turn_b = spatial.compose(joint.a.frame.rotation, spatial.from_z(joint.axis))
     coordinate, gap = np.float64(0), a - b
     if joint.kind in ("distance", "spring"):
-        return Pose(a, IDENTITY), Pose(b, IDENTITY), norm(gap)
+        return Pose(a, identity()), Pose(b, identity()), norm(gap)
     if joint.kind == "hinge":
         relative = spatial.compose(spatial.inverse(joint.b.frame.rotation), joint.a.frame.rotation)
         angle = 2 * spatial.angle_of(dot(relative[:3], joint.axis), relative[3])
         coordinate = spatial.nearest_turn(angle, 0.0)
-        turn_b = spatial.compose(turn_a, spatial.about(Z, -coordinate))
+        turn_b = spatial.compose(turn_a, spatial.about(z_axis(), -coordinate))
     if joint.kind == "slider":
-        axis = rotate(turn_a, Z)
+        axis = rotate(turn_a, z_axis())
         coordinate = dot(gap, axis)
         gap = gap - coordinate * axis
 
@@ -112,10 +124,10 @@ def _projected_rate(
     own: MassProperties,
     findings: Findings,
 ) -> Array:
-    """The rate of the child on the parent: the part of their relative motion that the joint allows."""
+    """The part of the child's motion on the parent that the joint allows, as a rate."""
     velocity = child.velocity - parent.velocity_at(child.pose.position)
     spin, arm = child.spin - parent.spin, child.pose.position - frame.position
-    axis, spread = rotate(frame.rotation, Z), turned(child.pose.rotation, own.spread)
+    axis, spread = rotate(frame.rotation, z_axis()), turned(child.pose.rotation, own.spread)
     # A bob that is given only a velocity is meant to swing, so it keeps its angular momentum.
     momentum, inertia = spin, np.eye(3)
     if child.only_pushed:
@@ -184,17 +196,17 @@ def _hang(joint: Joint, fitted: Fitted, parent: Motion, child_is_a: bool) -> Mot
     sign = 1 if child_is_a else -1
     frames = (fitted.frame_b, fitted.frame_a)[::sign]
     pivot = parent.pose.then(frames[0])
-    travel = Pose(np.zeros(3), IDENTITY)
+    travel = Pose(np.zeros(3), identity())
     if joint.kind == "hinge":
-        travel = Pose(np.zeros(3), spatial.about(Z, sign * fitted.position))
+        travel = Pose(np.zeros(3), spatial.about(z_axis(), sign * fitted.position))
     elif joint.kind == "slider":
-        travel = Pose(sign * fitted.position * Z, IDENTITY)
+        travel = Pose(sign * fitted.position * z_axis(), identity())
     pose = pivot.then(travel).then(frames[1].inverse())
 
     if joint.kind == "ball":
         rate = rotate(pose.rotation, fitted.velocity)
     else:
-        rate = sign * fitted.velocity * rotate(pivot.rotation, Z)
+        rate = sign * fitted.velocity * rotate(pivot.rotation, z_axis())
     velocity = parent.velocity_at(pose.position)
     if joint.kind == "slider":
         return Motion(pose, velocity + rate, parent.spin)
@@ -218,7 +230,7 @@ def assemble(
 ) -> tuple[list[Motion], list[Fitted]]:
     written = [
         Motion(
-            body.pose.then(Pose(own.centre, IDENTITY)),
+            body.pose.then(Pose(own.centre, identity())),
             body.velocity,
             body.angular_velocity,
             body.only_pushed,

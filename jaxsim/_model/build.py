@@ -18,7 +18,7 @@ from jaxsim._model.pairs import combine_materials, find_pairs
 from jaxsim._model.topology import ActuatorSpec, JointSpec, MimicSpec, ShapeSpec, Topology
 from jaxsim._model.tree import Branch, beyond, grow_tree
 from jaxsim._model.types import Memory, Model, Names, Options, State, Status
-from jaxsim._spatial import ORIGIN, Array, Z, apply, dot, norm, where
+from jaxsim._spatial import Array, apply, dot, norm, origin, where, z_axis
 
 _DRIVE_FREQUENCY = 2 * np.pi * 10  # rad/s, of a drive that states no gains.
 
@@ -126,7 +126,7 @@ def _driven_inertia(
     if joint.kind != "hinge":
         return sum(masses[body].mass for body in driven)
     pivot = motions[joint.a.body].pose.then(fit.frame_a)
-    axis = spatial.rotate(pivot.rotation, Z)
+    axis = spatial.rotate(pivot.rotation, z_axis())
 
     def about_axis(pose: spatial.Pose, own: MassProperties) -> Array:
         spread = turned(pose.rotation, own.spread) + point_spread(pose.position - pivot.position)
@@ -189,9 +189,9 @@ def build(scene: Description, findings: Findings) -> Built:
     model = Model(
         spatial.array(scene.dt),
         _stack(bodies, bodies[0]),
-        _stack(shapes, types.Shapes(Z, np.eye(3), Z, 0)),
+        _stack(shapes, types.Shapes(z_axis(), np.eye(3), z_axis(), 0)),
         combine_materials([shape.material for shape in scene.shapes], topology),
-        _stack(joints, types.Joints(ORIGIN, ORIGIN, 0, 0, 0, 0, 0, 0)),
+        _stack(joints, types.Joints(origin(), origin(), 0, 0, 0, 0, 0, 0)),
         _stack(mimics, types.Mimics(0, 0)),
         _stack(list(map(actuator_row, scene.actuators)), types.Actuators(0, 0, 0, 0, 0)),
         topology,

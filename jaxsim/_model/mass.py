@@ -46,7 +46,7 @@ def _solid(shape: Shape) -> tuple[Array, Array]:
 
 
 def mass_properties(body: Body, shapes: Sequence[Shape], findings: Findings) -> MassProperties:
-    mass, centre, spread = 1.0, np.zeros(3), 0.4 * body.bare_radius**2 * np.eye(3)
+    mass, centre, spread = MassProperties(1.0, np.zeros(3), 0.4 * body.bare_radius**2 * np.eye(3))
     if shapes:
         weights, moments = zip(*map(_solid, shapes), strict=True)
         if body.mass is None and any(shape.density is not None for shape in shapes):

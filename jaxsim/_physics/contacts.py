@@ -64,7 +64,9 @@ def find_contacts(
     return [
         Gaps(
             Rows.between(model, contacts.bodies, contacts.jointed, slots.jacobian),
-            *slots[1:],
+            slots.gap,
+            slots.bend,
+            slots.near,
             jax.tree.map(lambda values: values[contacts.slots], model.surfaces),
         )
         for contacts, slots in zip(
@@ -89,8 +91,8 @@ def _collide_all(
         table = indices([(i, pair.a, pair.b) for i, pair in enumerate(pairs)])
         freed = _freed([pair.unless_joined_by for pair in pairs], broken)
 
-        def visit(slots: _Slots, pair: Array, *ends: Array) -> _Slots:
-            a, b = (take(shapes, end) for end in ends)
+        def visit(slots: _Slots, pair: Array, first: Array, second: Array) -> _Slots:
+            a, b = take(shapes, first), take(shapes, second)
             reach = a.travel + b.travel + margin
             apart = a.shape.centre - b.shape.centre
             if group.kinds[1] != "sphere":
@@ -99,7 +101,9 @@ def _collide_all(
             close = dot(apart, apart) < (a.extent + b.shape.radius + reach) ** 2
 
             def collide(slots: _Slots) -> _Slots:
-                found = _pair_rows(group, *(take(shapes, end) for end in ends), reach, model.dt)
+                found = _pair_rows(
+                    group, take(shapes, first), take(shapes, second), reach, model.dt
+                )
                 return put(slots, group.first_slot + count * pair, found)
 
             return when(close, collide, slots)
@@ -160,7 +164,7 @@ def _pair_rows(group: PairGroup, a: _Moving, b: _Moving, reach: Array, dt: Array
     point = touch.on_a - (a.shape.radius + gap / 2)[:, None] * normal
     angular = [cross((point - a.pivot)[:, None], frame), cross(frame, (point - b.pivot)[:, None])]
 
-    # The gap is n·(on_a - on_b) with both points fixed in their bodies; this is its second derivative.
+    # The second derivative of the gap n·(on_a - on_b), with both points fixed in their bodies.
     # A normal that swings through more than half a radian in a step says nothing about that step.
     swing = where(dot(swing, swing)[:, None] * dt**2 < 0.25, swing, 0.0)
     slip = a.velocity(touch.on_a) - b.velocity(touch.on_b)

@@ -81,8 +81,8 @@ def couple(model: Model, table: Table, mobility: Mobility, mechanism: Mechanism 
 
     def prepare(row: Array) -> tuple[Array | None, Array, Array]:
         ends = rows.ends(row)
-        own = free = sum(matmul(d, take(mobility, body).respond(d).T) for body, d in ends)
-        response = None
+        free: Array = sum(matmul(d, take(mobility, body).respond(d).T) for body, d in ends)
+        own, response = free, None
         if rows.jointed and mechanism is not None:
             pushed = push_freely(rows, mobility, rest, row, jnp.eye(directions, dtype=dtype))
             rates = mechanism.rates(pushed, [body for body, _ in ends])

@@ -93,7 +93,8 @@ def solve_forces(model: Model, pose: Pose, memory: Memory, command: Array) -> Ki
     gaps = find_contacts(model, pose, old, mobility, memory.broken, small.margin(dt))
     twist = coast(model, old, duration)
 
-    joints, bounded = None, []
+    joints = None
+    bounded: list[Table] = []
     if model.topology.joints:
         geometry = joint_geometry(model, pose, memory.coordinates)
         gaps += drives.find_stops(model, pose, geometry, old, memory.broken, small.margin(dt))

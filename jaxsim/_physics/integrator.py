@@ -1,8 +1,8 @@
 """The step: one kick, then one drift.
 
 Velocities are kept half a step behind the poses, which makes semi-implicit Euler second order. To
-report them at the time of the poses takes the next kick, so every stretch of steps ends with a force
-solve that moves nothing. It is never kept: how often a run is sampled does not change it.
+report them at the time of the poses takes the next kick, so every stretch of steps ends with a
+force solve that moves nothing. It is never kept: how often a run is sampled does not change it.
 """
 
 from __future__ import annotations
@@ -111,7 +111,7 @@ def simulate(
     fields: Collection[str],
     longest: int | None,
 ) -> tuple[State, Readings]:
-    """Take `counts[i]` steps and a sample of `fields`, for each i; a negative count does neither.
+    """For each i, take `counts[i]` steps and a sample of `fields`; if negative, neither.
 
     `commands` (T, A) has a row for each step from step `start`; its last row holds. `longest` bounds
     the counts. Without it they can be any size without recompiling, but reverse mode cannot run.
@@ -133,7 +133,7 @@ def simulate(
             moving, lambda kept: (_move(model, state, kick, command), kept), sample, blank
         )
 
-    blank = blank_readings(model, fields)
+    blank = blank_readings(model.topology, fields, model.dt.dtype)
 
     def stretch(state: State, count: Array) -> tuple[State, Readings]:
         def visit(carry: tuple[State, Readings], index: Array) -> tuple[State, Readings]:

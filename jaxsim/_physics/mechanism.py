@@ -14,15 +14,15 @@ from jaxsim._model.types import Model
 from jaxsim._physics import cholesky
 from jaxsim._physics.bodies import Mobility, drift
 from jaxsim._physics.joints import Geometry, coordinate_rates, joint_geometry
-from jaxsim._physics.loops import add_to, collect, fold, put, take, when
+from jaxsim._physics.loops import add_to, collect, fold, take, when
 from jaxsim._spatial import (
     Array,
     Pose,
     apply,
     apply_transposed,
     cross,
-    divide,
     diagonal,
+    divide,
     matmul,
     where,
 )

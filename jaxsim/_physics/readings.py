@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 
+from jaxsim._model.topology import Topology
 from jaxsim._model.types import Model, State
 from jaxsim._physics.bodies import angular_momentum
 from jaxsim._physics.drives import spring_stretch
@@ -39,15 +40,12 @@ class Readings(NamedTuple):
     contact_force: Array  # (C, 3)
 
 
-def blank_readings(model: Model, fields: Collection[str]) -> Readings:
-    topology = model.topology
+def blank_readings(topology: Topology, fields: Collection[str], dtype: Any) -> Readings:
     n, j, c = len(topology.bodies), len(topology.joints), len(topology.pair_of_slot)
     bodies = [(n, 3), (n, 4), (n, 3), (n, 3), (n, len(FORCE_KINDS), 3)]
     shapes = [(), *bodies, (j,), (j,), (j, 3), (j, 3), (j,), (), (), (c,), (c, 3), (c, 3)]
     return Readings._make(
-        jnp.zeros(shape, bool if name == "joint_broken" else model.dt.dtype)
-        if name in fields
-        else None
+        jnp.zeros(shape, bool if name == "joint_broken" else dtype) if name in fields else None
         for name, shape in zip(Readings._fields, shapes, strict=True)
     )
 

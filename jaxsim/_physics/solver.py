@@ -49,7 +49,7 @@ def _sweep(tables: Sequence[Coupled], solution: Solution) -> Solution:
     for coupled, own in zip(tables, solution.impulses, strict=True):
 
         def visit(carry: tuple[Array, ...], row: Array) -> tuple[Array, ...]:
-            twist, own, moved = _relax(coupled, *carry[:2], row)
+            twist, own, moved = _relax(coupled, carry[0], carry[1], row)
             return twist, own, where(moved > carry[2], moved, carry[2])
 
         start = (twist, own, residual)

@@ -9,10 +9,11 @@ from jaxsim import _spatial as spatial
 from jaxsim._description import Body, Findings, Material, Shape
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.entities import Entity, Stage, warn_unused
-from jaxsim._spatial import ORIGIN, Array, Pose, Y, cross, dot, norm, where
+from jaxsim._spatial import Array, Pose, cross, dot, norm, where, y_axis
 
-_STILL = np.zeros(3)
-WORLD = Body("", "static", ORIGIN, _STILL, _STILL, _STILL)
+
+def fixed_body(identifier: str, pose: Pose) -> Body:
+    return Body(identifier, "static", pose, *np.zeros((3, 3)))
 
 
 def scaled(value: Array | None, factor: Array) -> Array | None:
@@ -44,9 +45,9 @@ def read_body(entity: Entity, stage: Stage, findings: Findings) -> Body:
     if character := entity.get(schema.Character):
         findings.warn(entity.id, "not simulated: the character's control; it is a kinematic body")
         velocity = unit * spatial.array(character.velocity)
-        return Body(entity.id, "kinematic", entity.pose, velocity, _STILL, _STILL)
+        return Body(entity.id, "kinematic", entity.pose, velocity, *np.zeros((2, 3)))
     if body is None:
-        return Body(entity.id, "static", entity.pose, _STILL, _STILL, _STILL)
+        return fixed_body(entity.id, entity.pose)
 
     articulation = entity.get(schema.Articulation)
     kind = "static" if articulation and articulation.fixed_base else body.body_type
@@ -55,12 +56,12 @@ def read_body(entity: Entity, stage: Stage, findings: Findings) -> Body:
     if kind == "static":
         moves = norm(velocity) + norm(spin) > 0
         findings.warn(entity.id, "it is fixed, so its velocity has no effect", only_if=moves)
-        velocity = spin = _STILL
+        velocity = spin = np.zeros(3)
     elif body.lock_rotation:
         findings.warn(
             entity.id, "its rotation is locked, so it does not spin", only_if=norm(spin) > 0
         )
-        spin = _STILL
+        spin = np.zeros(3)
     findings.warn(
         entity.id, "not simulated: continuous collision detection", only_if=body.continuous
     )
@@ -132,7 +133,7 @@ def read_shape(
             entity.id, "its scale is unequal, so its radius takes the largest", only_if=unequal
         )
         straight = scale[1] * collider.height / 2 - radius if collider.kind == "capsule" else 0.0
-        half = where(straight > 0, straight, 0.0) * Y
+        half = where(straight > 0, straight, 0.0) * y_axis()
 
     material = Material(
         collider.friction,

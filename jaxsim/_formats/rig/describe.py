@@ -6,9 +6,10 @@ import difflib
 
 from jaxsim._description import Description, Findings
 from jaxsim._formats.rig import schema
-from jaxsim._formats.rig.bodies import WORLD, owner_of, read_body, read_shape
+from jaxsim._formats.rig.bodies import fixed_body, owner_of, read_body, read_shape
 from jaxsim._formats.rig.entities import Entity, Stage
 from jaxsim._formats.rig.joints import read_actuator, read_joints
+from jaxsim._spatial import origin
 
 
 def _warn_of_other_components(entity: Entity, findings: Findings) -> None:
@@ -24,7 +25,7 @@ def describe(stage: Stage, findings: Findings) -> Description:
     entities = list(stage.entities.values())
     owners = [entity for entity in entities if owner_of(entity) is entity]
     rows: dict[Entity | None, int] = {None: 0} | {owner: row for row, owner in enumerate(owners, 1)}
-    bodies = [WORLD, *(read_body(owner, stage, findings) for owner in owners)]
+    bodies = [fixed_body("", origin()), *(read_body(owner, stage, findings) for owner in owners)]
 
     shapes, roots, ignoring = [], [], []
     for entity in entities:

@@ -14,11 +14,11 @@ from jaxsim import _spatial as spatial
 from jaxsim._description import Findings
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.validate import place_of
-from jaxsim._spatial import ORIGIN, Array, Pose, apply, matmul, norm
+from jaxsim._spatial import Array, Pose, apply, matmul, norm, origin
 
 C = TypeVar("C", bound=schema.Component)
 
-STANDARD_GRAVITY = np.array([0.0, -9.81, 0.0])
+STANDARD_GRAVITY = (0.0, -9.81, 0.0)
 
 
 @dataclasses.dataclass(eq=False)
@@ -27,7 +27,7 @@ class Entity:
     id: str
     components: dict[str, Any]
     parent: Entity | None = None
-    pose: Pose = ORIGIN  # In the world, metres.
+    pose: Pose = dataclasses.field(default_factory=origin)  # In the world, metres.
     basis: Array = None  # (3, 3): from its own units to the world's metres, scale included.
 
     def get(self, component: type[C]) -> C | None:
@@ -75,7 +75,7 @@ class Stage:
     @property
     def gravity(self) -> Array:
         stated = self.settings.gravity
-        return STANDARD_GRAVITY if stated is None else self.unit * spatial.array(stated)
+        return np.array(STANDARD_GRAVITY) if stated is None else self.unit * spatial.array(stated)
 
 
 def set_stage(document: Any, findings: Findings) -> Stage:
@@ -120,7 +120,7 @@ def _place(entity: Entity, unit: float, findings: Findings) -> None:
         "its length is not 1. Write a unit quaternion, [x, y, z, w].",
     )
     findings.warn(entity.id, "not simulated: shear", only_if=any(transform.shear))
-    rotation = spatial.unit(rotation, spatial.IDENTITY)
+    rotation = spatial.unit(rotation, spatial.identity())
     entity.pose = Pose(
         parent.point(transform.position), spatial.compose(parent.pose.rotation, rotation)
     )

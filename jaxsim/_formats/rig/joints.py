@@ -11,7 +11,7 @@ from jaxsim._description import Actuator, Body, Findings, Joint, JointEnd, Joint
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.bodies import owner_of, scaled
 from jaxsim._formats.rig.entities import Entity, Stage, warn_unused
-from jaxsim._spatial import ORIGIN, Y, norm
+from jaxsim._spatial import norm, origin, y_axis
 
 _DEGREE = np.pi / 180
 
@@ -56,7 +56,7 @@ def _read_joint(
 ) -> Joint:
     def end(name: str | None, anchor: list[float] | None) -> JointEnd:
         if name is None:
-            return JointEnd(0, ORIGIN, scaled(anchor, stage.unit))
+            return JointEnd(0, origin(), scaled(anchor, stage.unit))
         holder = stage.entities[name]
         point = None if anchor is None else holder.point(anchor)
         return JointEnd(rows[owner_of(holder)], holder.pose, point)
@@ -72,7 +72,7 @@ def _read_joint(
         joint.kind,
         end(joint.a, joint.anchor_a),
         end(joint.b, joint.anchor_b),
-        spatial.unit(spatial.array(joint.axis)) if has_axis else Y,
+        spatial.unit(spatial.array(joint.axis)) if has_axis else y_axis(),
         number("min", step),
         number("swing_degrees" if joint.kind == "ball" else "max", step),
         joint.stiffness if joint.kind == "spring" else 0.0,

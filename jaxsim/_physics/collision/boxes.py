@@ -93,7 +93,7 @@ def _edge_touch(a: Placed, b: Placed, edge_a: Array, edge_b: Array) -> Touch:
 
     on_a = closest(middle_a, along_a, dot(edge_a, a.half), middle_b, along_b)
     on_b = closest(middle_b, along_b, dot(edge_b, b.half), middle_a, along_a)
-    return Touch(*(jnp.tile(x, (4, 1)) for x in (normal, on_a, on_b)), jnp.arange(4) == 0)
+    return Touch._make([*(jnp.tile(x, (4, 1)) for x in (normal, on_a, on_b)), jnp.arange(4) == 0])
 
 
 def _face_touch(incident: Placed, reference: Placed, face: Array, slack: Array) -> Touch:
@@ -113,8 +113,8 @@ def _face_touch(incident: Placed, reference: Placed, face: Array, slack: Array) 
     over = (jnp.abs(corners[:, :2]) <= half[:2] + slack).all(axis=1)
 
     def cut(_: tuple[Array, Array]) -> tuple[Array, Array]:
-        sides = [-2 * jax.vmap(_choose, (None, 0))(jnp.roll(facing, n), arms) for n in (1, 2)]
-        return jax.vmap(_stand_in, (0, 0, 0, None, None))(corners, *sides, half[:2], slack)
+        u, w = [-2 * jax.vmap(_choose, (None, 0))(jnp.roll(facing, n), arms) for n in (1, 2)]
+        return jax.vmap(_stand_in, (0, 0, 0, None, None))(corners, u, w, half[:2], slack)
 
     points, valid = when(~over.all(), cut, (corners, over))
     below = jnp.concatenate([points[:, :2], jnp.full((4, 1), half[2])], axis=1)

@@ -109,7 +109,7 @@ def _places_near_edges(start: Array, direction: Array, length: Array, half: Arra
         for side in (-1, 1)
     )
 
-    # Half the slope of the squared distance rises along the core, and is linear between these knots.
+    # Half the slope of the squared distance rises along the core, linearly between these knots.
     knots = jnp.concatenate([jnp.array([-length, length]), enters, leaves])
     points = start + knots[:, None] * direction
     slopes = dot(points - clip(points, -half, half), direction)

@@ -1,0 +1,104 @@
+import errno
+import json
+import sys
+
+import matplotlib.image
+import pandas as pd
+import pytest
+from rigs import G, body, close, document, entity, sphere
+
+from jaxsim._cli import main
+
+
+@pytest.fixture
+def jaxsim(tmp_path, monkeypatch, capsys):
+    """Runs a command beside `stone.rig`; gives its status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+    stone = document(
+        body("stone", shape=sphere()),
+        body("=sum$x$", (1, 0, 0), sphere()),
+        entity("gauge", domain={}),
+    )
+    (tmp_path / "stone.rig").write_text(json.dumps(stone))
+
+    def call(line):
+        monkeypatch.setattr(sys, "argv", ["jaxsim", *line.split()])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, *capsys.readouterr()
+
+    return call
+
+
+def test_run_writes_a_row_for_each_sample(jaxsim):
+    status, _, _ = jaxsim(
+        "run stone.rig --until 1 --record-every 100 --set stone.velocity.z=2 --out a.csv --plot a.svg"
+    )
+    table = pd.read_csv("a.csv")
+    assert (status, len(table), table.columns[0]) == (0, 11, "t")
+    close(table["stone.position.y"], -G * table["t"] ** 2 / 2, 1e-11)
+    close(table["stone.position.z"], 2 * table["t"], 1e-11)
+    assert "'=sum$x$.position.x" in table.columns
+
+
+@pytest.mark.parametrize(
+    "varied",
+    [
+        "",
+        "--vary stone.mass=1,2",
+        "--vary stone.mass=1:2:8 --vary stone.radius=0.1,0.2",
+        "--vary stone.mass=1:2:9 --paired",
+    ],
+)
+def test_sweep_writes_a_table_and_a_picture(jaxsim, varied):
+    line = (
+        f"sweep stone.rig --vary stone.position.y=0:8:9 {varied} --until 1 --output stone.position"
+    )
+    status, _, errors = jaxsim(f"{line} --out out/s.csv --plot out/s.png")
+    table = pd.read_csv("out/s.csv")
+    assert (status, set(table["status"])) == (0, {"ok"})
+    close(table["stone.position.y"], table["initial.stone.position.y"] - G / 2, 1e-11)
+    assert f"{len(table)}/{len(table)} runs" in errors
+    assert matplotlib.image.imread("out/s.png").std() > 0.05
+
+
+def test_check_lists_what_is_not_simulated(jaxsim):
+    status, output, _ = jaxsim("check stone.rig --parameters")
+    assert status == 0
+    assert "warning: gauge: not simulated: rig.sim.domain" in output
+    assert "stone.friction = 0.5" in output
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("run missing.rig", "missing.rig: No such file"),
+        ("run old.csv", "old.csv: line 1, column 1"),
+        ("sweep stone.rig --vary stone.mas=1,2", "Did you mean 'stone.mass'"),
+        ("sweep stone.rig --vary stone.mass=1:2", "START:STOP:COUNT"),
+        ("sweep stone.rig --vary stone.mass=1 --vary stone.mass=2", "twice"),
+        ("run stone.rig --set stone.mass=0", "above 0"),
+        ("run stone.rig --plot stone.rig", "ends in .png"),
+    ],
+)
+def test_bad_input_gets_one_line_and_leaves_the_output_alone(jaxsim, tmp_path, line, words):
+    (tmp_path / "old.csv").write_text("precious")
+    out = "new.csv" if "old.csv" in line else "old.csv"
+    status, output, errors = jaxsim(f"{line} --until 1 --out {out}")
+    assert (status, output, errors.count("\n")) == (2, "", 1)
+    assert words in errors
+    assert (tmp_path / "old.csv").read_text() == "precious"
+
+
+def test_a_failed_write_leaves_the_old_file_whole(jaxsim, tmp_path, monkeypatch):
+    def fill_the_disk(self, path, **_):
+        path.write_text("half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(pd.DataFrame, "to_csv", fill_the_disk)
+    (tmp_path / "old.csv").write_text("precious")
+    status, _, errors = jaxsim("run stone.rig --until 0.1 --out old.csv")
+    assert status == 2
+    assert "old.csv: No space left" in errors
+    assert (tmp_path / "old.csv").read_text() == "precious"
+    assert {path.name for path in tmp_path.iterdir()} == {"old.csv", "stone.rig"}

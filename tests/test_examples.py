@@ -1,0 +1,26 @@
+"""The examples that users copy."""
+
+import json
+import re
+
+import matplotlib
+import numpy as np
+from rigs import ROOT, close
+
+
+def test_the_readme_example(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)
+    exec(example, names := {})
+    assert (names["table"]["status"] == "ok").all()
+    nudged = [names["height"](start) for start in (0.399, 0.401)]
+    close(names["slope"], np.diff(nudged) / 0.002, rtol=0.05)  # Differences in float32 are rough.
+
+
+def test_the_notebook(monkeypatch):
+    matplotlib.use("agg")
+    monkeypatch.chdir(ROOT / "notebooks")
+    cells = json.loads((ROOT / "notebooks" / "first_sweep.ipynb").read_text("utf-8"))["cells"]
+    exec("\n".join("".join(c["source"]) for c in cells if c["cell_type"] == "code"), names := {})
+    slid = names["table"]["block.position.x"]
+    assert slid[0, 0] > slid[0, -1] > slid[-1, -1] > 0.18
