@@ -36,6 +36,7 @@ PLAN = {
     "balls27": (128, 24, 1),
     "walker": (256, 128, 1),
 }
+LARGE_SWEEP, LARGE_SWEEP_MB = 100_000, 1000
 GPU_RUNS = 16384
 GPU_CHECK_SECONDS = 0.2  # Short, because chains and piles amplify rounding.
 
@@ -110,6 +111,18 @@ def timed(function) -> float:
     return time.perf_counter() - start
 
 
+def peak_megabytes() -> float:
+    unit = 2**20 if sys.platform == "darwin" else 2**10
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
+
+
+def large_sweep(dtype: str) -> tuple[str, bool]:
+    sweeper(jaxsim.load(ROOT / "scenes" / "rig" / "cube.rig"), LARGE_SWEEP, dtype)()
+    peak = peak_megabytes()
+    line = f"\nA sweep of {LARGE_SWEEP:,} cube runs peaks at {peak:.0f} MB ({LARGE_SWEEP_MB})."
+    return line, peak < LARGE_SWEEP_MB
+
+
 def gpu_difference(scene: jaxsim.Scene, dtype: str) -> float:
     """The furthest apart, in metres, that the two devices leave a body."""
     sweep = sweeper(scene, 256, dtype)
@@ -126,9 +139,7 @@ def measure(name: str, dtype: str) -> tuple[str, bool]:
     runs = GPU_RUNS if on_gpu else runs
     ours = sweeper(scene, runs, dtype)
     compiling = timed(ours) - timed(ours)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-        2**20 if sys.platform == "darwin" else 2**10
-    )
+    peak = peak_megabytes()
 
     peer = MuJoCo(name)
     theirs = peer.sweeper(peer_runs)
@@ -147,7 +158,7 @@ def measure(name: str, dtype: str) -> tuple[str, bool]:
         difference = gpu_difference(scene, dtype)
         met &= difference < (1e-6 if dtype == "float64" else 1e-3)
         row += f" GPU against CPU: {difference:.1e} m"
-    return row + ("" if met else " MISSED"), met
+    return row, met
 
 
 def main() -> int:
@@ -167,9 +178,10 @@ def main() -> int:
     all_met = True
     fresh = {"mp_context": multiprocessing.get_context("spawn"), "max_tasks_per_child": 1}
     with concurrent.futures.ProcessPoolExecutor(1, **fresh) as pool:
-        for name in arguments.scenes or PLAN:
-            row, met = pool.submit(measure, name, arguments.dtype).result()
-            print(row, flush=True)
+        jobs = [(measure, name) for name in arguments.scenes or PLAN]
+        for job in jobs if arguments.scenes else [*jobs, (large_sweep,)]:
+            line, met = pool.submit(*job, arguments.dtype).result()
+            print(line if met else f"{line} MISSED", flush=True)
             all_met &= met
     return 0 if all_met else 1
 

@@ -71,7 +71,7 @@ def plot_sweep(dataset: xarray.Dataset, path: str | os.PathLike[str]) -> None:
         figure = Figure((4.6 * columns, 3.6 * rows + 0.4), dpi=110, layout="constrained")
         for index, values in enumerate(panels, 1):
             _draw(figure, figure.add_subplot(rows, columns, index), values, across, down)
-        when = "" if "t" in flat.dims else f" after {np.round(dataset.attrs['until'], 9):g} s"
+        when = "" if "t" in flat.dims else f", after {np.round(dataset.attrs['until'], 9):g} s"
         figure.suptitle("; ".join([f"{dataset.attrs['scene']}{when}", *notes]), wrap=True)
         with replacing(path) as draft:
             figure.savefig(draft)

@@ -32,7 +32,8 @@ def jaxsim(tmp_path, monkeypatch, capsys):
 
 def test_run_writes_a_row_for_each_sample(jaxsim):
     status, _, _ = jaxsim(
-        "run stone.rig --until 1 --record-every 100 --set stone.velocity.z=2 --out a.csv --plot a.svg"
+        "run stone.rig --until 1 --record-every 100 --set stone.velocity.z=2 "
+        "--out a.csv --plot a.svg"
     )
     table = pd.read_csv("a.csv")
     assert (status, len(table), table.columns[0]) == (0, 11, "t")

@@ -111,10 +111,10 @@ def simulate(
     fields: Collection[str],
     longest: int | None,
 ) -> tuple[State, Readings]:
-    """For each i, take `counts[i]` steps and a sample of `fields`; if negative, neither.
+    """Take `counts[i]` steps and a sample of `fields` for each i, or neither if negative.
 
-    `commands` (T, A) has a row for each step from step `start`; its last row holds. `longest` bounds
-    the counts. Without it they can be any size without recompiling, but reverse mode cannot run.
+    `commands` (T, A) has a row for each step from step `start`; its last row holds.
+    `longest` bounds the counts. Without it they need no recompiling, but reverse mode cannot run.
     """
 
     def tick(state: State, moving: Array, blank: Readings) -> tuple[State, Readings]:
