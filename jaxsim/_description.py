@@ -56,7 +56,6 @@ class Body:
     retention: Array | None = None  # (2,) the share of linear and angular velocity left after 1 s.
     locks_rotation: bool = False
     bare_radius: float = 0.5  # Of the solid ball whose inertia it takes if it has no shape.
-    only_pushed: bool = False  # Its velocity is stated, and its angular velocity is not.
 
 
 @dataclasses.dataclass(frozen=True)

@@ -11,6 +11,7 @@ import numpy as np
 import xarray
 from matplotlib.figure import Figure
 
+from jaxsim._errors import SceneError
 from jaxsim._files import replacing
 from jaxsim._tables import split_vectors
 
@@ -48,6 +49,8 @@ def _draw(
 def plot_sweep(dataset: xarray.Dataset, path: str | os.PathLike[str]) -> None:
     """Runs that cannot be trusted are left blank. The title says what else is not shown."""
     flat = split_vectors(dataset)
+    if len(flat.data_vars) == 1:
+        raise SceneError(f"{path}: nothing in the scene moves. Name what to plot with --output.")
     trusted = flat["status"] == "ok"
     notes = [] if trusted.all() else [f"{int((~trusted).sum())} runs that are not ok are blank"]
     flat = flat.drop_vars("status").astype(float).where(trusted)

@@ -24,6 +24,8 @@ from rigs import (
     weightless,
 )
 
+import jaxsim
+
 
 def apexes(run, name, rest_height):
     """Times and heights of the tops of a body's flights, from the sample just before each."""
@@ -149,3 +151,20 @@ def test_smooth_elastic_collisions_keep_momentum_and_energy(kinds):
         close(2 * a + b, 2 * a[0], 1e-12)
         # Free tumbling at ω = 10 rad/s keeps energy to (ω dt)⁴ / 8 a step, for up to 250 steps.
         close(total_energy(run), total_energy(run)[0], rtol=250 * (10 * DT) ** 4 / 8)
+
+
+@pytest.mark.parametrize(
+    ("shape", "spin"), [(box(0.05, 0.1, 0.3), (100, 100, 100)), (capsule(0.01, 1), (10, 300, 0))]
+)
+def test_fast_tumbling_keeps_its_energy(shape, spin):
+    energy = total_energy(weightless(body("b", shape=shape, spin=spin)).run(10, record_every=100))
+    close(energy, energy[0], rtol=1e-5)  # The midpoint is found to 1e-9 or better, 10,000 times.
+
+
+def test_an_elastic_bounce_with_friction_creates_no_energy():
+    pill = body("pill", (0, 0.3, 0), capsule(0.05, 0.4, restitution=1), turn((0, 0, 1), 30))
+    grid = {"pill.velocity.x": np.linspace(-3, 3, 25), "pill.velocity.y": [-2]}
+    table = jaxsim.sweep(weightless(floor(), pill), grid, 0.3, ["energy.kinetic"], record_every=300)
+    before, after = table["energy.kinetic"].values[:, 0].T
+    assert (after <= before * (1 + 1e-6)).all()
+    assert (after > 0.999 * before).any()

@@ -231,3 +231,13 @@ def test_a_ball_squeezed_between_walls_upsets_nothing_else():
     close(run.body("stuck")["position"], [0, 5, 0], 0.011)
     free = run.body("free")
     close(free["position"][:, 1] + free["velocity"][:, 1] ** 2 / (2 * G), 1.1, 1e-9)
+
+
+def test_a_box_slides_over_the_seam_between_flush_tiles():
+    tiles = [entity(f"tile{x}", (x, -0.5, 0), box(5, 0.5, 1, friction=0)) for x in (-5, 5)]
+    tiled = scene(*tiles, body("box", (-0.5, 0.1, 0), box(friction=0), turn((0, 1, 0), 0)))
+    speeds = np.linspace(0.5, 3, 16)
+    for yaw in (0, 25):
+        turned = tiled.replace({"box.rotation": turn((0, 1, 0), yaw)})
+        table = jaxsim.sweep(turned, {"box.velocity.x": speeds}, 1.5, ["box.velocity"])
+        close(table["box.velocity"], np.outer(speeds, [1, 0, 0]), 1e-4)

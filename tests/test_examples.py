@@ -4,7 +4,6 @@ import json
 import re
 
 import matplotlib
-import numpy as np
 from rigs import ROOT, close
 
 
@@ -14,7 +13,9 @@ def test_the_readme_example(monkeypatch):
     exec(example, names := {})
     assert (names["table"]["status"] == "ok").all()
     nudged = [names["height"](start) for start in (0.399, 0.401)]
-    close(names["slope"], np.diff(nudged) / 0.002, rtol=0.05)  # Differences in float32 are rough.
+    close(
+        names["slope"], (nudged[1] - nudged[0]) / 0.002, rtol=0.05
+    )  # Differences in float32 are rough.
 
 
 def test_the_notebook(monkeypatch):

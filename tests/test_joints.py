@@ -385,3 +385,17 @@ def test_a_pendulum_bounces_off_a_wall_through_its_joint():
     run = scene(wall, bob, hinge("pivot", "bob", anchorA=(0, 1, 0), position=40)).run(2)
     assert degrees(run, "pivot").min() > -1e-4
     close(degrees(run, "pivot")[700:].max(), 40, 1e-3)
+
+
+def test_a_chain_that_whips_too_fast_for_the_step_stays_bounded():
+    links = [body(f"link{i}", (0.2 * i + 0.2, 0, 0), sphere(0.02, mask=0)) for i in range(6)]
+    sockets = [
+        joint(f"socket{i}", "ball", f"link{i}", f"link{i - 1}" if i else None, anchorA=(-0.2, 0, 0))
+        for i in range(6)
+    ]
+    masses, outputs = np.array([5, 20, 100, 300]), ["link5.position", "energy.kinetic"]
+    chain = scene(*links, *sockets, dt=0.01)
+    table = jaxsim.sweep(chain, {"link5.mass": masses}, 10, outputs, record_every=1)
+    assert set(table["status"].values) == {"joint parted"}
+    assert np.linalg.norm(table["link5.position"], axis=-1).max() < 2 * 1.2
+    assert (table["energy.kinetic"].max("t") < 2 * (masses + 5) * G * 1.2).all()

@@ -408,3 +408,19 @@ def test_play_scene_spins_to_its_limit_despite_the_overlap():
     close(np.degrees(run.joint("hinge")["position"]), np.minimum(90 * run.t, 45), 1e-6)
     close(run.body("ball")["position"], [0, 2, 0], 1e-9)
     assert run.status == "ok"
+
+
+def test_writing_a_default_into_the_file_changes_nothing():
+    bob = body("bob", (0, -1, 0), sphere(), velocity=(1, 0, 0))
+    world = scene(bob, joint("socket", "ball", "bob", anchorA=(0, 1, 0)))
+    heavier = world.replace({**world.parameters(), "bob.mass": 2})
+    close(start(heavier, "bob", "velocity"), [1 / (1 + 0.4 * 0.1**2), 0, 0], 1e-14)
+
+
+def test_a_follower_says_when_its_leader_overrules_it():
+    follower = hinge("second", "b", mimic="first", max=30, velocity=90)
+    world = scene(
+        body("a", shape=box()), body("b", shape=box()), hinge("first", "a", position=60), follower
+    )
+    assert "second: its leader starts it outside its limits" in world.warnings
+    assert "second: its velocity is its leader's, not the one stated" in world.warnings

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxsim import _spatial as spatial
-from jaxsim._description import Description, Findings, Joint
+from jaxsim._description import Description, Findings, Joint, Mimic
 from jaxsim._model.mass import MassProperties, point_spread, turned
 from jaxsim._model.tree import Branch
 from jaxsim._spatial import (
@@ -37,7 +37,6 @@ class Motion(NamedTuple):
     pose: Pose  # Of the centre of mass.
     velocity: Array
     spin: Array
-    only_pushed: bool = False
 
     def velocity_at(self, point: Array) -> Array:
         return self.velocity + cross(self.spin, point - self.pose.position)
@@ -92,8 +91,7 @@ def _start(joint: Joint, implied: Array, findings: Findings) -> Array:
     position = implied if joint.position is None else joint.position
     if joint.kind == "spring":
         return position
-    lower = -np.inf if joint.lower is None else joint.lower
-    upper = np.inf if joint.upper is None else joint.upper
+    lower, upper = _limits(joint)
     if joint.kind == "hinge" and joint.position is None:  # A pose does not say which turn it is on.
         inside = spatial.clip(position, lower, upper)
         edge = where(
@@ -106,6 +104,13 @@ def _start(joint: Joint, implied: Array, findings: Findings) -> Array:
     outside = _excess(position, lower, upper) > _tolerance(joint)
     findings.warn(joint.id, "it starts outside its limits, so at the nearer one", only_if=outside)
     return spatial.clip(position, lower, upper)
+
+
+def _limits(joint: Joint) -> tuple[Array, Array]:
+    return (
+        -np.inf if joint.lower is None else joint.lower,
+        np.inf if joint.upper is None else joint.upper,
+    )
 
 
 def _excess(x: Array, lower: Array, upper: Array) -> Array:
@@ -128,22 +133,22 @@ def _projected_rate(
     velocity = child.velocity - parent.velocity_at(child.pose.position)
     spin, arm = child.spin - parent.spin, child.pose.position - frame.position
     axis, spread = rotate(frame.rotation, z_axis()), turned(child.pose.rotation, own.spread)
-    # A bob that is given only a velocity is meant to swing, so it keeps its angular momentum.
-    momentum, inertia = spin, np.eye(3)
-    if child.only_pushed:
-        momentum, inertia = apply(spread, spin) + cross(arm, velocity), spread + point_spread(arm)
+    # A bob that is given a velocity and no spin is meant to swing, so keeps its angular momentum.
+    # A link written at rest on a moving parent is meant to follow it.
+    swings = (spin == 0).all() & ((child.velocity != 0).any() | (parent.velocity == 0).all())
+    momentum, inertia = where(swings, cross(arm, velocity), 0.0), spread + point_spread(arm)
     rate, kept_spin = np.float64(0), np.zeros(3)
     if joint.kind == "hinge":
-        rate = dot(momentum, axis) / dot(axis, apply(inertia, axis))
+        rate = dot(spin, axis) + dot(momentum, axis) / dot(axis, apply(inertia, axis))
         kept_spin = rate * axis
     elif joint.kind == "ball":
-        kept_spin = apply(spatial.invert(inertia), momentum)
+        kept_spin = spin + apply(spatial.invert(inertia), momentum)
         rate = rotate(spatial.inverse(child.pose.rotation), kept_spin)
     elif joint.kind == "slider":
         rate = dot(velocity, axis)
     kept = rate * axis if joint.kind == "slider" else cross(kept_spin, arm)
     dropped = norm(velocity - kept) + own.size * norm(spin - kept_spin)
-    stated = norm(child.velocity) + own.size * norm(child.spin)  # A link at rest just follows.
+    stated = norm(child.velocity) + own.size * norm(child.spin)
     findings.warn(
         joint.id,
         "the part of its bodies' velocities that it forbids is dropped",
@@ -191,6 +196,19 @@ def _fit(
     return Fitted(*local, position if branch else whole, rate)
 
 
+def _follow(joint: Joint, mimic: Mimic, own: Fitted, leader: Fitted, findings: Findings) -> None:
+    position = mimic.multiplier * leader.position + mimic.offset
+    velocity = mimic.multiplier * leader.velocity
+    moved = abs(position - own.position) > _tolerance(joint)
+    findings.warn(joint.id, "it starts where its leader puts it", only_if=moved)
+    outside = _excess(position, *_limits(joint)) > _tolerance(joint)
+    findings.warn(joint.id, "its leader starts it outside its limits", only_if=outside)
+    if joint.velocity is not None:
+        differs = abs(velocity - own.velocity) > _SAME_SPEED * abs(velocity)
+        findings.warn(joint.id, "its velocity is its leader's, not the one stated", only_if=differs)
+    own.position, own.velocity = position, velocity
+
+
 def _hang(joint: Joint, fitted: Fitted, parent: Motion, child_is_a: bool) -> Motion:
     """The child's motion, where the joint settles all of it."""
     sign = 1 if child_is_a else -1
@@ -233,7 +251,6 @@ def assemble(
             body.pose.then(Pose(own.centre, identity())),
             body.velocity,
             body.angular_velocity,
-            body.only_pushed,
         )
         for body, own in zip(scene.bodies, masses, strict=True)
     ]
@@ -245,13 +262,7 @@ def assemble(
     leaders = {i: [joint.mimic.leader] for i, joint in enumerate(scene.joints) if joint.mimic}
     for index in graphlib.TopologicalSorter(leaders).static_order():
         if (mimic := scene.joints[index].mimic) and index in in_tree:
-            follower, leader = fitted[index], fitted[mimic.leader]
-            position = mimic.multiplier * leader.position + mimic.offset
-            moved = abs(position - follower.position) > _tolerance(scene.joints[index])
-            findings.warn(
-                scene.joints[index].id, "it starts where its leader puts it", only_if=moved
-            )
-            follower.position, follower.velocity = position, mimic.multiplier * leader.velocity
+            _follow(scene.joints[index], mimic, fitted[index], fitted[mimic.leader], findings)
 
     motions = list(written)
     for index, parent, child in branches:

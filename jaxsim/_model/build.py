@@ -207,7 +207,7 @@ def build(scene: Description, findings: Findings) -> Built:
 def _first_state(
     scene: Description, model: Model, motions: list[Motion], fitted: list[Fitted], valid: Any
 ) -> State:
-    pose, velocity, spin = _stack([motion[:3] for motion in motions], motions[0][:3])
+    pose, velocity, spin = _stack(motions, motions[0])
     spin = where(np.array([[body.locks_rotation] for body in scene.bodies]), 0.0, spin)
     twist = spatial.namespace(velocity, spin).concatenate([velocity, spin], axis=1)
     memory = Memory(

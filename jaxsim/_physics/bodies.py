@@ -13,8 +13,11 @@ import jax.numpy as jnp
 
 from jaxsim import _spatial as spatial
 from jaxsim._model.types import Bodies, Model
-from jaxsim._physics.loops import fill, take
-from jaxsim._spatial import Array, Pose, apply, apply_transposed, cross, dot, matmul
+from jaxsim._physics.loops import fill, fold, take, when
+from jaxsim._spatial import Array, Pose, apply, apply_transposed, cross, dot, matmul, where
+
+# (Half a step's turn)², rad², up to which a wobble can be followed. A faster body turns steadily.
+_CONTRACTS = 0.3
 
 
 class Mobility(NamedTuple):
@@ -39,23 +42,26 @@ def mobility_at(model: Model, pose: Pose) -> Mobility:
     return Mobility(model.bodies.inverse_mass, angular)
 
 
-def _turn_by(vector: Array) -> Array:
-    """The quaternion, not normalised, of a rotation vector."""
-    # A Padé form of tan(x)/x: exact to rounding up to 0.2 rad, smooth at zero, and bounded.
-    x2 = dot(vector, vector) / 4
-    sine, cosine = (x2 - 105) * x2 + 945, (15 * x2 - 420) * x2 + 945
-    return jnp.append(vector * (sine / 2), cosine)
-
-
 def _spin_freely(body: Bodies, rotation: Array, spin: Array, duration: Array) -> Array:
-    # The implicit midpoint rule on Euler's equations, which keeps the energy of a free body.
+    """The implicit midpoint rule on Euler's equations, which keeps the energy of a free body."""
     start = apply_transposed(spatial.matrix(rotation), spin)
-    momentum = apply(body.inertia, start)
-    middle, change = start, jnp.zeros_like(start)
-    for _ in range(3):
-        change = cross(momentum + change, middle) * (duration / 2)
-        middle = start + apply(body.inverse_inertia, change)
-    turned = spatial.compose(rotation, _turn_by(middle * duration))
+    momentum, speed_squared = apply(body.inertia, start), dot(start, start)
+    # The rule turns by 2 atan(x) for 2x, so its step is stretched by tan(x)/x, here in a Padé form.
+    # A steady spin is then exact, up to 2.8 rad a step.
+    x2 = spatial.clip(speed_squared * duration**2 / 4, 0.0, 2.0)
+    half = duration / 2 * ((x2 - 105) * x2 + 945) / ((15 * x2 - 420) * x2 + 945)
+
+    def iterate(count: int, guess: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        middle, change, last = guess
+        for _ in range(count):
+            change = cross(momentum + change, middle) * where(x2 < _CONTRACTS, half, 0.0)
+            middle, last = start + apply(body.inverse_inertia, change), middle
+        return middle, change, last
+
+    guess = middle, _, last = iterate(3, (start, jnp.zeros_like(start), start))
+    unsettled = dot(middle - last, middle - last) > 1e-12 * speed_squared
+    middle, *_ = when(unsettled, lambda g: fold(lambda g, _: iterate(1, g), g, 16), guess)
+    turned = spatial.compose(rotation, jnp.append(middle * half, 1))
     return turned * jax.lax.rsqrt(dot(turned, turned))
 
 

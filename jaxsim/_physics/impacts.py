@@ -20,8 +20,8 @@ from jaxsim._physics.forces import Kick, joint_impulses
 from jaxsim._physics.joints import joint_geometry
 from jaxsim._physics.loops import collect, fill, fold, rarely, take
 from jaxsim._physics.rows import Gaps, Table
-from jaxsim._physics.solver import solve
-from jaxsim._spatial import Array, Pose, divide, where
+from jaxsim._physics.solver import Solution, solve
+from jaxsim._spatial import Array, Pose, divide, dot, where
 
 # One date serves the whole scene. Impacts beyond the most that a step takes are found in the next
 # step and dated back, by at most so many steps.
@@ -90,6 +90,25 @@ def _struck(gaps: Gaps, due: Array, loads: Array, twist: Array, kick: Kick, dt: 
     return Table(gaps.rows, active, bias, gaps.surfaces and gaps.surfaces.friction)
 
 
+def _without_gain(
+    tables: list[Table], before: Array, solution: Solution
+) -> tuple[Array, tuple[Array, ...]]:
+    """Newton's restitution with friction can create energy. If so, weaken the impact."""
+    works = jnp.zeros(2, before.dtype)  # Of the impulses, at the twists before and after.
+    for table, own in zip(tables, solution.impulses, strict=True):
+
+        def add(works: Array, row: Array) -> Array:
+            rates = [table.rows.rate(row, twist) for twist in (before, solution.twist)]
+            return works + dot(jnp.stack(rates), take(own, row))
+
+        works = fold(add, works, len(own), only=table.active)
+    lost, gained = -works[0], works[1]
+    gains = (lost > 0) & (gained > lost * (1 + 10 * jnp.finfo(lost.dtype).eps ** 0.5))
+    excess = divide(gained - lost, gained + lost, gains)
+    twist = solution.twist - excess * (solution.twist - before)
+    return twist, tuple((1 - excess) * own for own in solution.impulses)
+
+
 class _Progress(NamedTuple):
     """Part of the way through a step."""
 
@@ -121,7 +140,8 @@ def _strike(model: Model, memory: Memory, kick: Kick, now: _Progress) -> _Progre
     zeros = [jnp.zeros_like(table.bias) for table in tables]
     # Far tighter than for forces: no later step can correct what an impact leaves.
     tolerance = 1e-8 * kick.small.slow + kick.small.noise
-    twist, impulses, _ = solve(coupled, twist, zeros, model.options.iterations, tolerance)
+    solution = solve(coupled, twist, zeros, model.options.iterations, tolerance)
+    twist, impulses = _without_gain(tables, twist, solution)
     jolts = now.jolts
     if joints is not None:
         jolts += joint_impulses(model, joints, mobility, tables, impulses, direct)

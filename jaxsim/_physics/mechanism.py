@@ -20,6 +20,7 @@ from jaxsim._spatial import (
     Pose,
     apply,
     apply_transposed,
+    clip,
     cross,
     diagonal,
     divide,
@@ -30,6 +31,8 @@ from jaxsim._spatial import (
 # Errors here are relative: radians, or metres per joint size.
 _NEWTON_TOLERANCE = 1e-4  # A pass that starts below this is the last.
 _NEWTON_PASSES = 6
+_NEWTON_FAILED = 3e-3
+_RECOVERY = 0.02  # The most of a joint's error that one step mends after that.
 _LOOP_CLOSING = 1e-3  # The most of an open loop's gap that one step tries to close.
 
 
@@ -208,8 +211,18 @@ def further_passes(
         return twist, impulses + more, worst, closer & (worst > _NEWTON_TOLERANCE)
 
     start = (twist, impulses, jnp.array(np.inf, twist.dtype), jnp.array(True))
-    twist, impulses, *_ = fold(lambda c, _: when(c[-1], improve, c), start, _NEWTON_PASSES)
-    return twist, impulses
+    twist, impulses, worst, _ = fold(lambda c, _: when(c[-1], improve, c), start, _NEWTON_PASSES)
+
+    def give_up(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        # Links are turning too fast for the step, and meeting the joints would feed them energy.
+        # Keeping just the motion that the joints allow now can only take energy out.
+        most = _RECOVERY / mechanism.per_size
+        closing = clip(0.2 * (mechanism.error - tolerated), -most, most) / model.dt
+        excess = where(mechanism.hard, mechanism.rates(carry[0]) + closing, 0.0)
+        twist, more = mechanism.cancel(excess, carry[0])
+        return twist, carry[1] + more
+
+    return when(worst > _NEWTON_FAILED, give_up, (twist, impulses))
 
 
 def wrenches(model: Model, mechanism: Mechanism, impulses: Array, axial: Array) -> Array:

@@ -31,6 +31,8 @@ _DIAGONALS = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]], np.flo
 
 # Of the smallest half side. Ties within it keep to one choice, so stacked boxes do not flicker.
 _SLACK = 1e-3
+# Of the same. Boxes that overlap by less, across the normal, only brush past each other.
+_BRUSH = 1e-2
 # Edges whose common normal is within 3.6° of a face's are treated as that face, with four points.
 _FACE_COSINE = 0.998
 
@@ -78,7 +80,12 @@ def box_box(a: Placed, b: Placed) -> Touch:
         swapped = Touch(-touch.normal, touch.on_b, touch.on_a, touch.valid)
         return jax.tree.map(lambda x, y: where(on_a, x, y), swapped, touch)
 
-    return lax.cond(by_edges, lambda: _edge_touch(a, b, edges.any(0), edges.any(1)), by_face)
+    touch = lax.cond(by_edges, lambda: _edge_touch(a, b, edges.any(0), edges.any(1)), by_face)
+    # Without this, a box sliding over two flush tiles would trip on the side of the second.
+    normal = where(by_edges, edge_normal, face_normal)
+    sideways = jnp.abs(jnp.append(normal, apply_transposed(turn, normal))) < 0.5
+    brushes = (sideways & (jnp.append(off_b, off_a) > -slack * (_BRUSH / _SLACK))).any()
+    return touch._replace(valid=touch.valid & ~brushes)
 
 
 def _edge_touch(a: Placed, b: Placed, edge_a: Array, edge_b: Array) -> Touch:
