@@ -26,7 +26,7 @@ from jaxsim._fused import core_count
 
 ROOT = Path(__file__).parent.parent
 STEPS = 500
-REPEATS = 5
+REPEATS = 9
 # Runs for each core, in jaxsim and in MuJoCo: about a second's work. Then the ratio to reach.
 PLAN = {
     "chain2": (2048, 512, 5),

@@ -123,7 +123,7 @@ def solve_forces(model: Model, pose: Pose, memory: Memory, command: Array) -> Ki
     loads = jnp.zeros((0, 6), old.dtype)
     if joints is not None:
         loads = joint_impulses(model, joints, mobility, tables, solution.impulses, direct, effort)
-    acceleration = (solution.twist - old) / duration
+    acceleration = (solution.twist - old) * (1 / duration)
     now = old + memory.owed * acceleration
     return Kick(
         duration,

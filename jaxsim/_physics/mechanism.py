@@ -188,7 +188,7 @@ def first_pass(
     """
     blocks = mechanism.blocks
     soft_bias = soft_bias - 2 * coordinate_rates(model, mechanism.geometry, old)
-    unmet = (mechanism.error - _tolerated(mechanism)) / model.dt
+    unmet = (mechanism.error - _tolerated(mechanism)) * (1 / model.dt)
     bias = where(blocks.soft, soft_bias[blocks.joint][:, None], unmet)
     return mechanism.cancel(mechanism.rates(free + old) + bias, free)
 
@@ -207,7 +207,7 @@ def further_passes(
         error = _errors(model, end, mechanism.hard) - tolerated
         worst = mechanism.worst(error)
         closer = worst < last
-        twist, more = mechanism.cancel(where(closer, error / model.dt, 0.0), twist)
+        twist, more = mechanism.cancel(error * where(closer, 1 / model.dt, 0.0), twist)
         return twist, impulses + more, worst, closer & (worst > _NEWTON_TOLERANCE)
 
     start = (twist, impulses, jnp.array(np.inf, twist.dtype), jnp.array(True))
