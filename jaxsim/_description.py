@@ -1,12 +1,13 @@
 """What every format is read into: a scene in SI units and radians, as its file poses it.
 
 Any number here may be a JAX tracer. Whether a field is None is structure, and is never traced.
+Shapes are given for space. In the plane, vectors and rotations are shorter: see `_spatial`.
 """
 
 from __future__ import annotations
 
 import dataclasses
-from typing import Literal
+from typing import ClassVar, Literal, NamedTuple
 
 import jax
 
@@ -15,6 +16,8 @@ from jaxsim._spatial import Array, Pose
 
 BodyKind = Literal["static", "kinematic", "dynamic"]
 ShapeKind = Literal["sphere", "capsule", "box"]
+FigureKind = Literal["disc", "polygon", "halfplane"]
+LinkKind = Literal["pin", "rod", "rail", "orientation"]
 JointKind = Literal["fixed", "hinge", "slider", "ball", "distance", "spring"]
 DriveMode = Literal["position", "velocity", "effort"]
 CombineRule = Literal["average", "minimum", "multiply", "maximum"]  # The later of two wins.
@@ -55,7 +58,7 @@ class Body:
     inertia: Array | None = None  # (3, 3) about the centre of mass, body axes.
     retention: Array | None = None  # (2,) the share of linear and angular velocity left after 1 s.
     locks_rotation: bool = False
-    bare_radius: float = 0.5  # Of the solid ball whose inertia it takes if it has no shape.
+    bare_radius: float = 0.5  # Of the solid ball whose inertia, or size, it takes if it has none.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,6 +68,7 @@ class Material:
     threshold: Array | None  # m/s; None yields to the other shape's.
     friction_rule: CombineRule | None
     restitution_rule: CombineRule | None
+    static_friction: Array | None = None  # None in all of a scene's materials, or in none.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,6 +84,106 @@ class Shape:
     material: Material
     layer: int
     mask: int  # Bit `layer` is set for each layer it hits.
+
+
+@dataclasses.dataclass(frozen=True)
+class Figure:
+    """A convex shape in the plane, in its body's frame. That body states its own mass properties.
+
+    A disc has one corner, its centre, and a half-plane one on its edge. A polygon's corners run
+    counter-clockwise, and side i runs from corner i to the next.
+    """
+
+    kind: FigureKind
+    body: int
+    corners: Array  # (V, 2)
+    normals: Array  # (V, 2) unit, out of each side; zero for a disc.
+    radius: Array  # 0 unless it is a disc.
+    material: Material
+    layer: ClassVar[int] = 0
+    mask: ClassVar[int] = -1
+
+
+class Anchor(NamedTuple):
+    body: int
+    point: Array  # From its centre of mass, in its frame.
+
+
+@dataclasses.dataclass(frozen=True)
+class Link:
+    """A joint in the plane, given in its bodies' own frames. At least one of them is dynamic.
+
+    A pin holds the anchors together, and a rod holds them `value` metres apart. A rail holds a's
+    anchor on the line through b's that makes the angle `value` with b's X axis. An orientation
+    holds a's angle at b's plus `value`.
+    """
+
+    id: str
+    kind: LinkKind
+    a: Anchor
+    b: Anchor
+    value: Array = 0.0
+
+
+class RopeNode(NamedTuple):
+    centre: Anchor
+    radius: Array | None = None  # Positive if the rope goes round clockwise. None is a point.
+    grips: bool = False  # The rope cannot slip on it, so a *segment* of the rope ends here.
+
+
+@dataclasses.dataclass(frozen=True)
+class Rope:
+    """A massless rope in the plane, through at least one dynamic body."""
+
+    nodes: list[RopeNode]
+    slack: Array  # m in its last segment, as posed; negative if overstretched. Others have none.
+
+
+class Push(NamedTuple):
+    at: Anchor
+    force: Array  # N, fixed in the world, while start <= t < end.
+    start: Array | None
+    end: Array | None
+
+
+class Couple(NamedTuple):
+    body: int
+    torque: Array  # (1,) N m
+
+
+class Shake(NamedTuple):
+    """The force `amplitude * cos(frequency * t + phase)`, at the centre of mass."""
+
+    body: int
+    amplitude: Array  # (2,) N
+    frequency: Array  # rad/s
+    phase: Array
+
+
+class Spring(NamedTuple):
+    a: Anchor
+    b: Anchor
+    stiffness: Array
+    rest_length: Array
+    pushes_only: bool
+
+
+class Drag(NamedTuple):
+    """The force `-coefficient * v`, times the speed if quadratic, at the centre of mass."""
+
+    body: int
+    coefficient: Array
+    is_quadratic: bool
+
+
+class Attraction(NamedTuple):
+    """Newton's gravity between all dynamic bodies, and on them from fixed masses."""
+
+    constant: Array
+    fixed: list[tuple[Array, Array]]  # Each one's position and mass.
+
+
+Load = Push | Couple | Shake | Spring | Drag | Attraction
 
 
 @dataclasses.dataclass(frozen=True)
@@ -135,3 +239,9 @@ class Description:
     actuators: list[Actuator]
     roots: list[int]  # Bodies to grow mechanisms from, where none is tied to the world.
     ignoring: list[frozenset[int]]  # Groups of bodies that pass through each other.
+    # The rest is for scenes in the plane, which have no shapes, joints or actuators.
+    figures: list[Figure] = dataclasses.field(default_factory=list)
+    links: list[Link] = dataclasses.field(default_factory=list)
+    ropes: list[Rope] = dataclasses.field(default_factory=list)
+    loads: list[Load] = dataclasses.field(default_factory=list)
+    touching: float = 0.0  # m: the gap within which events count two bodies as in contact.

@@ -1,4 +1,9 @@
-"""Vectors and rotations. Quaternions are (x, y, z, w).
+"""Vectors and rotations, in space or in the plane. The lengths of the arrays say which.
+
+|           | Vector | Angular vector | Rotation                    |
+|-----------|--------|----------------|-----------------------------|
+| In space  | 3      | 3              | a quaternion, (x, y, z, w)  |
+| In plane  | 2      | 1              | (cosine, sine, whole angle) |
 
 Every function takes NumPy or JAX arrays and answers in kind, so a scene's derived quantities are
 plain float64 at load and traced only where a parameter reaches them.
@@ -49,8 +54,31 @@ def dot(u: Array, v: Array) -> Array:
     return (u * v).sum(axis=-1)
 
 
+def left(v: Array) -> Array:
+    """A vector in the plane, turned a quarter turn counter-clockwise."""
+    return namespace(v).stack([-v[..., 1], v[..., 0]], axis=-1)
+
+
 def cross(u: Array, v: Array) -> Array:
+    match u.shape[-1], v.shape[-1]:
+        case 2, 2:
+            return dot(left(u), v)[..., None]
+        case 1, 2:
+            return u * left(v)
     return namespace(u, v).cross(u, v)
+
+
+def join(*parts: Array) -> Array:
+    return namespace(parts).concatenate(parts, axis=-1)
+
+
+def linear(twist: Array) -> Array:
+    """The first part of a velocity and a spin, or of a force and a torque, joined in one vector."""
+    return twist[..., : twist.shape[-1] // 3 + 1]
+
+
+def angular(twist: Array) -> Array:
+    return twist[..., twist.shape[-1] // 3 + 1 :]
 
 
 # Products are written as sums because a GPU would round `@` to TF32.
@@ -62,8 +90,8 @@ def apply_transposed(matrix: Array, vector: Array) -> Array:
     return (matrix * vector[..., :, None]).sum(axis=-2)
 
 
-def matmul(left: Array, right: Array) -> Array:
-    return (left[..., :, :, None] * right[..., None, :, :]).sum(axis=-2)
+def matmul(first: Array, second: Array) -> Array:
+    return (first[..., :, :, None] * second[..., None, :, :]).sum(axis=-2)
 
 
 def diagonal(matrix: Array) -> Array:
@@ -72,7 +100,9 @@ def diagonal(matrix: Array) -> Array:
 
 
 def invert(matrix: Array) -> Array:
-    """The inverse of a 3 × 3 matrix."""
+    """The inverse of a 1 × 1 or 3 × 3 matrix."""
+    if len(matrix) == 1:
+        return 1 / matrix
     cofactors = cross(matrix[_NEXT], matrix[_LAST])
     return cofactors.T / dot(matrix[0], cofactors[0])
 
@@ -94,7 +124,7 @@ def unit(v: Array, fallback: Array = (0, 1, 0)) -> Array:
     squared = dot(v, v)[..., None]
     zero = _is_negligible(squared)
     scale = 1 / namespace(v).sqrt(where(zero, 1.0, squared))
-    return where(zero, np.array(fallback, squared.dtype), v * scale)
+    return where(zero, np.array(fallback[: v.shape[-1]], squared.dtype), v * scale)
 
 
 def divide(numerator: Array, denominator: Array, usable: Array) -> Array:
@@ -122,23 +152,39 @@ def _quaternion(vector: Array, scalar: Array) -> Array:
     return namespace(vector, scalar).concatenate([vector, scalar[None]])
 
 
+def in_plane(angle: Array) -> Array:
+    """The rotation in the plane by `angle` radians, counter-clockwise."""
+    xp = namespace(angle)
+    return xp.stack([xp.cos(angle), xp.sin(angle), angle * 1.0])
+
+
+def is_planar(rotation: Array) -> bool:
+    return bool(rotation.shape[-1] == 3)
+
+
 def compose(p: Array, q: Array) -> Array:
     """The rotation `q`, then `p`."""
+    if is_planar(p):
+        return join(rotate(p, q[:2]), p[2:] + q[2:])
     vector = p[3] * q[:3] + q[3] * p[:3] + cross(p[:3], q[:3])
     return _quaternion(vector, p[3] * q[3] - dot(p[:3], q[:3]))
 
 
 def inverse(q: Array) -> Array:
-    return _quaternion(-q[:3], q[3])
+    return join(q[:1], -q[1:]) if is_planar(q) else join(-q[:3], q[3:])
 
 
 def rotate(q: Array, v: Array) -> Array:
+    if is_planar(q):
+        return q[0] * v + q[1] * left(v)
     twice = 2 * cross(q[:3], v)
     return v + q[3] * twice + cross(q[:3], twice)
 
 
 def matrix(q: Array) -> Array:
     """The rotation matrix: its columns are the rotated axes."""
+    if is_planar(q):
+        return namespace(q).stack([q[:2], left(q[:2])], axis=1)
     twice = q[:3] + q[:3]
     squares, products, turns = twice * q[:3], twice[_NEXT] * q[_LAST], twice * q[3]
     parts = [1 - squares[_NEXT] - squares[_LAST], products + turns, products - turns]
@@ -160,9 +206,21 @@ def from_z(axis: Array) -> Array:
     return where(lower, compose(arc, np.array([1.0, 0.0, 0.0, 0.0])), arc)
 
 
+def tangent_between(apart: Array, growth: Array) -> tuple[Array, Array]:
+    """The direction and length of a rope from one circle to another, whose centre is `apart`.
+
+    A radius is positive if the rope goes round it clockwise, and `growth` is the second less the
+    first. Circles too close for such a tangent give it no length.
+    """
+    squared = dot(apart, apart) - growth**2
+    none = _is_negligible(squared)
+    length = where(none, 0.0, namespace(squared).sqrt(where(none, 1.0, squared)))
+    return unit(length * apart + growth * left(apart), (0, 0)), length
+
+
 class Pose(NamedTuple):
-    position: Array  # (3,) m
-    rotation: Array  # (4,)
+    position: Array  # m
+    rotation: Array
 
     def point(self, local: Array) -> Array:
         return self.position + rotate(self.rotation, local)
@@ -176,5 +234,5 @@ class Pose(NamedTuple):
         return Pose(-rotate(back, self.position), back)
 
 
-def origin() -> Pose:
-    return Pose(np.zeros(3), identity())
+def origin(dimensions: int = 3) -> Pose:
+    return Pose(np.zeros(dimensions), identity() if dimensions == 3 else in_plane(0.0))
