@@ -1,0 +1,55 @@
+"""The catalogue of textbook problems, each of which writes a planar scene from a few parameters."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from jaxsim._errors import SceneError, suggest
+from jaxsim._scenarios import energy, forces, kinematics, orbits, oscillations, rotation
+from jaxsim._scenarios.scenario import Scenario
+
+__all__ = ["Scenario", "catalogue", "find"]
+
+_SCENARIOS = {
+    problem.id: Scenario(problem)
+    for topic in (kinematics, forces, energy, rotation, orbits, oscillations)
+    for problem in topic.PROBLEMS
+}
+
+# The rest of Soliton's catalogue.
+_CHARGES_AND_MAGNETS = (
+    "coulomb-force",
+    "field-of-two-charges",
+    "charged-pendulum",
+    "charge-between-plates",
+    "balanced-drop",
+    "dipole-in-field",
+    "gauss-law",
+    "charged-wire",
+    "charged-sheet",
+    "charged-shell",
+    "closest-approach",
+    "accelerating-voltage",
+    "charge-in-magnetic-field",
+    "velocity-selector",
+    "cyclotron",
+    "bar-magnet-field",
+    "compass-needle",
+    "neutral-point",
+    "magnetic-materials",
+)
+
+
+def catalogue() -> list[dict[str, Any]]:
+    """Each scenario's id, title, description, syllabus, parameters, default step and duration."""
+    return [scenario.entry() for scenario in _SCENARIOS.values()]
+
+
+def find(id: str) -> Scenario:
+    if isinstance(id, str) and id in _SCENARIOS:
+        return _SCENARIOS[id]
+    if id in _CHARGES_AND_MAGNETS:
+        remedy = "Charges and magnets are not simulated."
+    else:
+        remedy = suggest(id, _SCENARIOS)
+    raise SceneError(f"unknown scenario `{id}`. {remedy} `catalogue()` lists every scenario.")
