@@ -1,10 +1,12 @@
 """A batched, differentiable rigid-body simulator. The names below are the whole interface."""
 
+from jaxsim import mechanics
 from jaxsim._engine import observe, rollout, step
 from jaxsim._errors import SceneError
 from jaxsim._model.types import Model, State, Status
 from jaxsim._results import Observation, Path, Run
-from jaxsim._scene import Scene, from_dict, load
+from jaxsim._scenarios import catalogue
+from jaxsim._scene import Scene, from_dict, from_json, load, scenario
 from jaxsim._sweep import sweep
 
 __all__ = [
@@ -16,10 +18,14 @@ __all__ = [
     "SceneError",
     "State",
     "Status",
+    "catalogue",
     "from_dict",
+    "from_json",
     "load",
+    "mechanics",
     "observe",
     "rollout",
+    "scenario",
     "step",
     "sweep",
 ]

@@ -6,6 +6,7 @@ import collections
 import math
 import sys
 import time
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,7 +14,7 @@ import numpy as np
 import typer
 
 import jaxsim
-from jaxsim._errors import SceneError
+from jaxsim._errors import SceneError, SceneWarning
 from jaxsim._tables import to_table, write_csv
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ def _option(help: str, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, help=help, **settings)
 
 
-File = Annotated[Path, typer.Argument(help="A Rig document.", metavar="FILE")]
+File = Annotated[Path, typer.Argument(help="A planar scene or a Rig document.", metavar="FILE")]
 Until = Annotated[float, _option("Seconds to simulate.")]
 Out = Annotated[Path | None, _option("The CSV file to write. Without it, the table is printed.")]
 Plot = Annotated[Path | None, _option("A picture to write: .png, .svg or .pdf.")]
@@ -116,7 +117,10 @@ def _simulate(
 ) -> None:
     _check_destinations(file, out, plot)
     scene, started = _load(file, settings), time.perf_counter()
-    dataset: xarray.Dataset = jaxsim.sweep(scene, progress=bool(request["parameters"]), **request)
+    is_sweep = bool(request["parameters"])
+    if not is_sweep:
+        request["record_every"] = scene._sampling(request["record_every"])
+    dataset: xarray.Dataset = jaxsim.sweep(scene, progress=is_sweep, **request)
     for warning in scene.warnings:
         _say(f"warning: {warning}")
     tally = collections.Counter(dataset["status"].values.flat)
@@ -144,7 +148,9 @@ def run(
     out: Out = None,
     plot: Plot = None,
     outputs: Outputs = None,
-    record_every: Annotated[int, _option("Steps between samples.")] = 1,
+    record_every: Annotated[
+        int | None, _option("Steps between samples. Default: 10 for a planar scene, else 1.")
+    ] = None,
     settings: Settings = None,
     dt: Step = None,
     dtype: Precision = "float64",
@@ -195,6 +201,7 @@ def check(
     lines = [f"{file}: valid, with a step of {scene.dt:g} s"]
     for kind in ("bodies", "joints", "actuators"):
         lines.append(f"{kind}: {', '.join(getattr(scene, kind)) or 'none'}")
+    lines += [f"answer: {name} = {value:g}" for name, value in scene.answers().items()]
     lines += [f"warning: {warning}" for warning in scene.warnings]
     if parameters:
         lines += [f"{name} = {value:g}" for name, value in scene.parameters().items()]
@@ -203,7 +210,9 @@ def check(
 
 def main() -> None:
     try:
-        app(prog_name="jaxsim")
+        # The commands print a scene's warnings themselves.
+        with warnings.catch_warnings(action="ignore", category=SceneWarning):
+            app(prog_name="jaxsim")
     except SceneError as error:
         _say(f"error: {error}")
         sys.exit(2)

@@ -1,9 +1,11 @@
-"""The one error for bad input, and the wording that its messages share."""
+"""The one error for bad input, the warning for doubtful input, and the wording that they share."""
 
 from __future__ import annotations
 
 import difflib
-from collections.abc import Collection
+import inspect
+import warnings
+from collections.abc import Callable, Collection
 
 _MOST_LISTED = 8
 
@@ -12,12 +14,34 @@ class SceneError(ValueError):
     """Bad input. The message names the file, the place in it and the remedy."""
 
 
-def suggest(wrong: str, choices: Collection[str]) -> str:
-    """A sentence that offers the likeliest of `choices`, or else lists them."""
+class SceneWarning(UserWarning):
+    """Part of a scene is not simulated as it is written."""
+
+
+def warn_caller(message: str) -> None:
+    """Issue a `SceneWarning` at the line that called into this package."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith(f"{__package__}."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, SceneWarning, stacklevel=level)
+
+
+def backticked(name: str) -> str:
+    """A name as Soliton's messages quote it."""
+    return f"`{repr(name)[1:-1]}`"
+
+
+def likeliest(wrong: str, choices: Collection[str]) -> str | None:
     folded = {choice.lower(): choice for choice in choices}
-    if close := difflib.get_close_matches(str(wrong).lower(), folded, n=1, cutoff=0.7):
-        return f"Did you mean {folded[close[0]]!r}?"
+    close = difflib.get_close_matches(str(wrong).lower(), folded, n=1, cutoff=0.7)
+    return folded[close[0]] if close else None
+
+
+def suggest(wrong: str, choices: Collection[str], quote: Callable[[str], str] = repr) -> str:
+    """A sentence that offers the likeliest of `choices`, or else lists them."""
+    if (close := likeliest(wrong, choices)) is not None:
+        return f"Did you mean {quote(close)}?"
     if not choices:
         return "There are none."
-    listed = ", ".join(map(repr, list(choices)[:_MOST_LISTED]))
+    listed = ", ".join(map(quote, list(choices)[:_MOST_LISTED]))
     return f"Use one of {listed}{', ...' if len(choices) > _MOST_LISTED else '.'}"

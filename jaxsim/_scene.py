@@ -7,86 +7,116 @@ import functools
 import json
 import os
 import pathlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim import _run
+from jaxsim import _engine, _formats, _run, _scenarios
 from jaxsim._controls import numbers
 from jaxsim._description import Findings
-from jaxsim._engine import with_options
-from jaxsim._errors import SceneError, suggest
+from jaxsim._errors import SceneError, suggest, warn_caller
 from jaxsim._files import replacing
-from jaxsim._formats import json_file, rig
+from jaxsim._formats import json_file
+from jaxsim._formats.document import Document
+from jaxsim._formats.parameters import Edit, Parameter, read_edits
+from jaxsim._formats.planar import PlanarDocument
 from jaxsim._model.build import Built, build
 from jaxsim._model.types import Backend, Integrator, Model, State
+from jaxsim._planar_run import PlanarRun
 from jaxsim._results import Run
+from jaxsim._scenario_document import ScenarioDocument
 
 
 def load(path: str | os.PathLike[str]) -> Scene:
     """Read a scene file, whatever its extension. Raises `SceneError` if it is not valid."""
     source = os.fspath(path)
-    return Scene(json_file.parse(pathlib.Path(path).read_bytes(), source), source)
+    return _read(json_file.parse(pathlib.Path(path).read_bytes(), source), source)
+
+
+def from_json(text: str | bytes) -> Scene:
+    """A scene from the text of its file."""
+    if not isinstance(text, str | bytes):
+        raise SceneError(f"from_json takes text, not {text!r:.40}. Use from_dict or load.")
+    content = text.encode(errors="surrogatepass") if isinstance(text, str) else text
+    return _read(json_file.parse(content, "<text>"), "<text>")
 
 
 def from_dict(document: Mapping[str, Any]) -> Scene:
     """A scene from what its file would hold. NumPy arrays and tuples count as lists."""
+    return _read(json_file.plain_copy(document, "<dict>"), "<dict>")
 
-    def plain(value: Any) -> Any:
-        if not hasattr(value, "tolist"):
-            raise TypeError(f"found {value!r:.40}")
-        return value.tolist()
 
-    try:
-        copy = json.loads(json.dumps(document, default=plain))
-    except (TypeError, ValueError, RecursionError) as error:
-        raise SceneError(f"<dict>: {error}. Use only what JSON can hold.") from None
-    return Scene(copy, "<dict>")
+def scenario(id: str, **params: float) -> Scene:
+    """A problem of `catalogue()`, with any of its parameters changed from their defaults."""
+    found, findings = _scenarios.find(id), Findings(f"scenario {id!r}")
+    _refuse_traced("scenario", params)
+    with np.errstate(all="ignore"):
+        values = {name: numbers(x, f"{findings.source}: {name}") for name, x in params.items()}
+        return Scene(ScenarioDocument(found, values, findings), findings)
+
+
+def _read(content: Any, source: str) -> Scene:
+    findings = Findings(source)
+    with np.errstate(all="ignore"):
+        return Scene(_formats.read(content, findings), findings)
+
+
+def _refuse_traced(function: str, values: Mapping[str, Any]) -> None:
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(dict(values))):
+        raise SceneError(f"{function} cannot take traced values. Pass them to compile instead.")
 
 
 class Scene:
-    """An immutable scene. Make one with `load` or `from_dict`."""
+    """An immutable scene. Make one with `load`, `from_json`, `from_dict` or `scenario`."""
 
+    load = staticmethod(load)
+    from_json = staticmethod(from_json)
     from_dict = staticmethod(from_dict)
+    scenario = staticmethod(scenario)
 
-    def __init__(self, _document: Any, _source: str) -> None:
-        self._document, self._source = _document, _source
-        findings = Findings(_source)
-        if not isinstance(_document, dict) or not {"rig", "entities"} & _document.keys():
-            raise findings.error(
-                "$", 'not a Rig document, which has the keys "rig" and "entities".'
-            )
-        rig.validate(_document, findings)
-        with np.errstate(all="ignore"):
-            self._stage = rig.set_stage(_document, findings)
-            self._description = rig.describe(self._stage, findings)
-            self._built = build(self._description, findings)
+    def __init__(
+        self, _document: Document, _findings: Findings, _announced: Collection[str] = ()
+    ) -> None:
+        self._document, self._source = _document, _findings.source
+        self._built = build(_document.description, _findings)
         leaves = jax.tree.leaves((self._built.model, self._built.state))
         message = "its sizes or masses are too extreme to compute with. Check their exponents."
-        findings.require(all(np.isfinite(leaf).all() for leaf in leaves), "$", message)
-        self._warnings = findings.warnings
+        _findings.require(all(np.isfinite(leaf).all() for leaf in leaves), "$", message)
+        self._warnings = _findings.warnings
+        for warning in self._warnings if _document.announces_warnings else ():
+            if warning not in _announced:
+                warn_caller(f"{self._source}: {warning}")
+
+    def _successor(self, document: Document, findings: Findings) -> Scene:
+        """A scene made from this one, which does not issue the same warnings again."""
+        return Scene(document, findings, self._warnings)
 
     def __repr__(self) -> str:
-        counts = ", ".join(
-            f"{len(getattr(self, k))} {k}" for k in ("bodies", "joints", "actuators")
-        )
-        return f"<Scene {self.title!r}: {counts}>"
+        kinds = [kind for kind in ("bodies", "joints", "actuators") if getattr(self, kind)]
+        counts = ", ".join(f"{len(getattr(self, kind))} {kind}" for kind in kinds)
+        return f"<Scene {self.title!r}: {counts or 'empty'}>"
 
     @property
     def title(self) -> str:
-        return str(self._document.get("document", {}).get("title") or self._source)
+        """The file's title, or else where the scene came from."""
+        return self._source if self._document.title is None else self._document.title
 
     @property
     def dt(self) -> float:
         """The step, in seconds."""
-        return float(self._description.dt)
+        return float(self._document.description.dt)
 
     @property
     def bodies(self) -> list[str]:
         return list(self._built.model.names.bodies[1:])
+
+    @property
+    def labels(self) -> list[str]:
+        """The ids of the bodies, as `bodies` gives them."""
+        return self.bodies
 
     @property
     def joints(self) -> list[str]:
@@ -99,23 +129,30 @@ class Scene:
 
     @property
     def warnings(self) -> list[str]:
-        """What is not simulated, or not as written. Each begins with an entity's id."""
+        """What is not simulated, or not as written. Each begins with an id or a place."""
         return list(self._warnings)
 
+    def answers(self) -> dict[str, float]:
+        """The answers that a planar scene states. They are never compared with a run."""
+        return self._document.answers()
+
     def to_dict(self) -> dict[str, Any]:
-        copy: dict[str, Any] = json.loads(json.dumps(self._document))
+        copy: dict[str, Any] = json_file.plain_copy(self._document.content, self._source)
         return copy
 
+    def to_json(self) -> str:
+        """The text of the document, with everything that was loaded, simulated or not."""
+        return json.dumps(self._document.content, indent=2, ensure_ascii=False)
+
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the document, with everything that was loaded, simulated or not."""
-        text = json.dumps(self._document, indent=2, ensure_ascii=False) + "\n"
+        """Write `to_json()` to a file."""
         with replacing(path) as draft:
-            draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+            draft.write_text(self.to_json() + "\n", encoding="utf-8", errors="backslashreplace")
 
     @functools.cached_property
-    def _parameters(self) -> dict[str, rig.Parameter]:
+    def _parameters(self) -> dict[str, Parameter]:
         starts = {name: (fit.position, fit.velocity) for name, fit in self._built.joints.items()}
-        return rig.find_parameters(self._stage, self._description, starts)
+        return self._document.parameters(starts)
 
     def parameters(self) -> dict[str, float]:
         """Every number that can be swept or fitted, in the file's units.
@@ -125,40 +162,35 @@ class Scene:
         """
         return {name: float(p.value) for name, p in self._parameters.items() if p.listed}
 
-    def _parameter(self, name: str) -> rig.Parameter:
+    def _parameter(self, name: str) -> Parameter:
         if name not in self._parameters:
-            own = [known for known in self._parameters if not known[-1].isdigit()]
+            own = [k for k, p in self._parameters.items() if p.listed or p.part is None]
             hint = f"{suggest(name, own)} `jaxsim check --parameters` lists them."
             raise SceneError(f"{self._source}: no parameter named {name!r}. {hint}")
         return self._parameters[name]
 
-    def _edited(self, values: Mapping[str, Any], findings: Findings) -> Any:
-        checked = {}
-        for name, given in values.items():
-            parameter, place = self._parameter(name), f"parameter {name!r}"
-            value = numbers(given, f"{self._source}: {place}")
-            if value.shape != parameter.shape:
-                wanted = f"{parameter.shape[0]} numbers" if parameter.shape else "one number"
-                raise findings.error(place, f"found the shape {value.shape}. Give {wanted}.")
-            parameter.check(name, value, findings)
-            checked[name] = parameter, value.tolist() if isinstance(value, np.ndarray) else value
-        return rig.edit(self._document, checked, findings)
+    def _edits(self, values: Mapping[str, Any], findings: Findings) -> list[Edit]:
+        named = {
+            name: (self._parameter(name), numbers(given, f"{self._source}: parameter {name!r}"))
+            for name, given in values.items()
+        }
+        return read_edits(named, findings)
 
     def replace(self, values: Mapping[str, Any]) -> Scene:
         """The scene of the file edited to these values."""
-        if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(dict(values))):
-            raise SceneError("replace cannot take traced values. Pass them to compile instead.")
-        document = self._edited(values, Findings(self._source))
-        if all(np.array_equal(self._parameters[name].value, x) for name, x in values.items()):
+        _refuse_traced("replace", values)
+        findings = Findings(self._source)
+        edits = self._edits(values, findings)
+        if not any(edit.is_change for edit in edits):
             return self
-        return Scene(document, self._source)
+        with np.errstate(all="ignore"):
+            return self._successor(self._document.edited(edits, findings), findings)
 
     def _build(self, values: Mapping[str, Any] | None) -> Built:
         if not values:
             return self._built
         findings = Findings(self._source)
-        stage = rig.set_stage(self._edited(values, findings), findings)
-        return build(rig.describe(stage, findings), findings)
+        return build(self._document.describe(self._edits(values, findings), findings), findings)
 
     def compile(
         self,
@@ -174,19 +206,20 @@ class Scene:
         A traced value that a file could not hold sets `State.status`; any other raises.
         """
         built = self._build(values)
-        model = with_options(built.model, backend, integrator, iterations)
+        model = _engine.with_options(built.model, backend, integrator, iterations)
         if dt is not None:
             model = dataclasses.replace(model, dt=checked_step(dt))
-        return jax.tree.map(_on_device, (model, built.state))
+        model, state = jax.tree.map(_on_device, (model, built.state))
+        return model, _engine.settled(model, state)
 
     def initial_state(self, values: Mapping[str, Any] | None = None) -> State:
         """The state that `compile` gives for these values."""
-        return jax.tree.map(_on_device, self._build(values).state)
+        return self.compile(values)[1]
 
     def run(
         self,
         until: float,
-        record_every: int = 1,
+        record_every: int | None = None,
         *,
         dt: float | None = None,
         controls: Any = None,
@@ -195,13 +228,27 @@ class Scene:
         integrator: Integrator = "leapfrog",
         iterations: int = 8,
     ) -> Run:
-        """Simulate `round(until / dt)` steps, sampling the start and every `record_every` steps."""
-        steps = int(_run.count_steps(until, self.dt if dt is None else checked_step(dt)))
+        """Simulate `round(until / dt)` steps, sampling the start and every `record_every` steps.
+
+        By default that is every tenth step of a planar scene, and every step of any other.
+        """
+        step = self.dt if dt is None else float(checked_step(dt))
+        steps, every = int(_run.count_steps(until, step)), self._sampling(record_every)
         with _run.precision(dtype):
             model, state = self.compile(
                 dt=dt, backend=backend, integrator=integrator, iterations=iterations
             )
-            return _run.run(model, state, steps, record_every, controls)
+            run = _run.run(model, state, steps, every, controls)
+        if isinstance(self._document, PlanarDocument):
+            return PlanarRun.of(run, _scene=self, _document=self._document, _dt=step, _steps=steps)
+        return run
+
+    def _sampling(self, record_every: int | None) -> int:
+        """The steps between samples."""
+        if record_every is None:
+            return self._document.record_every
+        least = 0 if isinstance(self._document, PlanarDocument) else 1
+        return max(_engine.whole_number("record_every", record_every, least), 1)
 
 
 def checked_step(dt: Any) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -13,11 +13,12 @@ import numpy as np
 
 from jaxsim import _run
 from jaxsim._controls import Controls, commands, numbers, read_controls
-from jaxsim._engine import advance, sample_counts, whole_number
+from jaxsim._engine import advance, sample_counts
 from jaxsim._errors import SceneError
+from jaxsim._formats.parameters import Edit
 from jaxsim._fused import core_count
 from jaxsim._model.types import Backend, Integrator, Status
-from jaxsim._outputs import AXES, Output, find_outputs
+from jaxsim._outputs import Output, find_outputs
 from jaxsim._progress import progress_bar
 from jaxsim._results import status_words
 from jaxsim._scene import Scene, checked_step
@@ -97,11 +98,13 @@ def sweep(
     shape = tuple(len(values) for values in axes.values())[: 1 if paired else None]
     options = {"dt": dt, "backend": backend, "integrator": integrator, "iterations": iterations}
     chosen = find_outputs(scene._built.model, outputs, scene._source)
-    schedule = _Schedule.of(scene, axes, until, dt, record_every)
+    _check_size(shape, 1, chosen.values())
+    schedule = _Schedule.of(scene, axes, shape, until, dt, record_every)
+    _check_size(shape, schedule.samples, chosen.values())
     given = read_controls(controls, scene.actuators, schedule.longest)
     varies = any(column.ndim for column in given.columns.values())
-    if varies and given.times is None and schedule.varied_by:
-        raise SceneError(f"{schedule.varied_by!r} is swept, so give controls as a timed table.")
+    if varies and given.times is None and schedule.step_varies:
+        raise SceneError("the step is swept, so give controls as a timed table.")
     request = _Request(
         scene, tuple(chosen.values()), tuple(options.items()), schedule.longest * varies
     )
@@ -112,42 +115,66 @@ def sweep(
     return dataset.assign_attrs(scene=scene.title, until=until)
 
 
+def _check_size(shape: tuple[int, ...], samples: int, outputs: Iterable[Output]) -> None:
+    width = sum(len(output.labels) or 1 for output in outputs)
+    remedy = "Use fewer values or outputs, or raise record_every."
+    _run.check_result_size(math.prod(shape) * (samples * width + 8) * 8, remedy)
+
+
+def _steps_of_runs(scene: Scene, axes: dict[str, np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
+    """Each run's step in seconds, broadcastable to `shape`. Infinite where there can be none."""
+    grid = np.ix_(*axes.values()) if len(shape) > 1 else axes.values()
+    parameters = map(scene._parameter, axes)
+    edits = [Edit(n, p.field, p.part, x) for n, p, x in zip(axes, parameters, grid, strict=True)]
+    step = np.asarray(scene._document.step(edits))
+    return np.where(step > 0, step, np.inf)
+
+
 @dataclasses.dataclass(frozen=True)
 class _Schedule:
     """How many steps each run takes, and when it is sampled."""
 
-    dt: float
-    steps: np.ndarray  # One number, or one for each value of the parameter `varied_by`.
-    varied_by: str | None
+    dt: float  # Of every run, unless `step_varies`.
+    steps: np.ndarray  # For each run, in the shape of the sweep.
+    longest: int
+    step_varies: bool
     every: int | None
 
     @classmethod
     def of(
-        cls, scene: Scene, axes: dict[str, np.ndarray], until: float, dt: Any, every: int | None
+        cls,
+        scene: Scene,
+        axes: dict[str, np.ndarray],
+        shape: tuple[int, ...],
+        until: float,
+        dt: Any,
+        every: int | None,
     ) -> _Schedule:
-        step = scene.dt if dt is None else float(checked_step(dt))
-        varied_by = next((name for name in axes if scene._parameter(name).is_step), None)
-        if varied_by is None:
-            every = None if every is None else whole_number("record_every", every, 1)
-            return cls(step, _run.count_steps(until, step), None, every)
-        if dt is not None or every is not None:
-            raise SceneError(f"{varied_by!r} is swept, so leave out dt and record_every.")
-        usable = np.where(axes[varied_by] > 0, axes[varied_by], np.inf)
-        return cls(step, _run.count_steps(until, usable), varied_by, None)
-
-    @property
-    def longest(self) -> int:
-        return int(self.steps.max())
+        swept = next((name for name in axes if scene._parameter(name).field.is_step), None)
+        if swept and (dt is not None or every is not None):
+            raise SceneError(f"{swept!r} is swept, so leave out dt and record_every.")
+        step = _steps_of_runs(scene, axes, shape) if dt is None else checked_step(dt)
+        distinct = np.unique(step[step < np.inf])
+        varies = len(distinct) > 1
+        if varies and every is not None:
+            raise SceneError(
+                "the scenario chooses different steps for these values, so the runs share no "
+                "times. Give dt, or leave out record_every."
+            )
+        common = float(distinct[0]) if len(distinct) else scene.dt
+        steps = _run.count_steps(until, step if varies else common)
+        every = None if every is None else scene._sampling(every)
+        return cls(common, np.broadcast_to(steps, shape or (1,)), int(steps.max()), varies, every)
 
     @property
     def samples(self) -> int:
         return 1 if self.every is None else self.longest // self.every + 1
 
-    def counts(self, positions: dict[str, np.ndarray], runs: int) -> np.ndarray:
+    def counts(self, grid: tuple[np.ndarray, ...]) -> np.ndarray:
+        """The steps before each sample, for the runs at these indices."""
         if self.every is not None:
-            return np.tile(sample_counts(self.longest, self.every), (runs, 1))
-        steps = self.steps[positions[self.varied_by]] if self.varied_by else self.steps
-        return np.full(runs, steps, np.int32)[:, None]
+            return np.tile(sample_counts(self.longest, self.every), (len(grid[0]), 1))
+        return self.steps[grid][:, None]
 
 
 def _run_all(
@@ -159,10 +186,6 @@ def _run_all(
     report: Callable[[int], None],
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     model, total = request.scene._built.model, math.prod(shape)
-    width = sum(len(AXES.get(output.dimension or "", "1")) for output in request.outputs)
-    remedy = "Use fewer values or outputs, or raise record_every."
-    _run.check_result_size(total * (schedule.samples * width + 8) * 8, remedy)
-
     recorded = _run.sample_bytes(model, frozenset(output.field for output in request.outputs))
     run_bytes = schedule.samples * recorded + 8 * request.control_steps * len(model.names.actuators)
     run_bytes += sum(leaf.nbytes for leaf in jax.tree.leaves((model, request.scene._built.state)))
@@ -177,7 +200,7 @@ def _run_all(
         real = min(size, total - start)
         grid = np.unravel_index(runs, shape or (1,))
         positions = {name: grid[axis % len(grid)] for axis, name in enumerate(axes)}
-        counts = schedule.counts(positions, size)
+        counts = schedule.counts(grid)
         counts[real:] = -1
         values = {name: axes[name][position] for name, position in positions.items()}
         codes, parts = jax.device_get(_batched(request)(values, counts, controls))
@@ -217,7 +240,7 @@ def _dataset(
     variables: dict[str, Any] = {}
     for (name, output), result in zip(outputs.items(), results, strict=True):
         own = [output.dimension] if output.dimension else []
-        coordinates |= {dimension: AXES[dimension] for dimension in own}
+        coordinates |= {dimension: list(output.labels) for dimension in own}
         values = result.reshape((*shape, *time.values(), *result.shape[2:]))
         variables[name] = ([*dimensions, *time, *own], values, {"units": output.unit})
     variables["status"] = (dimensions, status_words(status).reshape(shape))

@@ -7,25 +7,25 @@ import re
 from typing import TYPE_CHECKING
 
 from jaxsim._files import replacing
-from jaxsim._outputs import AXES
 
 if TYPE_CHECKING:
     import pandas
     import xarray
+
+_VECTOR_DIMENSIONS = ("axis", "quaternion")
 
 
 def split_vectors(dataset: xarray.Dataset) -> xarray.Dataset:
     """One variable for each component, as in `cube.position.x`."""
     scalars = {}
     for name, variable in dataset.data_vars.items():
-        axis = next((axis for axis in AXES if axis in variable.dims), None)
+        axis = next((axis for axis in _VECTOR_DIMENSIONS if axis in variable.dims), None)
         if axis is None:
             scalars[str(name)] = variable
         else:
-            scalars |= {
-                f"{name}.{part}": variable.sel({axis: part}, drop=True) for part in AXES[axis]
-            }
-    inputs = dataset.drop_vars([*dataset.data_vars, *AXES], errors="ignore")
+            parts = variable[axis].values
+            scalars |= {f"{name}.{part}": variable.sel({axis: part}, drop=True) for part in parts}
+    inputs = dataset.drop_vars([*dataset.data_vars, *_VECTOR_DIMENSIONS], errors="ignore")
     renamed = {name: f"initial.{name}" for name in inputs.coords if name in scalars}
     return inputs.rename(renamed).assign(
         {

@@ -345,7 +345,7 @@ def test_a_bad_field_gets_the_file_the_place_and_the_remedy(
         (b'{"rig": "1.0.0",\n "entities": [,]}', "line 2, column 15"),
         (b"", "line 1, column 1"),
         (b'{"rig": "\xe9"}', "UTF-8"),
-        (b"[" * 100_000, "nested too deeply|not valid JSON"),
+        (b"[" * 100_000, "nested too deeply|invalid scene JSON"),
         (b"[1]", "not a Rig document"),
         (b'{"rig": "1.0.0", "rig": "1.0.1"}', "Keep one"),
         (b'{"rig": "1", "entities": []}', "version"),

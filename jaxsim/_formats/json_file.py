@@ -1,15 +1,23 @@
-"""Reading JSON, and wording what is wrong with it."""
+"""Reading and writing JSON, and wording what is wrong with it."""
 
 from __future__ import annotations
 
 import collections
 import json
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Iterable
+from typing import Annotated, Any
 
+from pydantic import BeforeValidator
 from pydantic_core import ErrorDetails
 
 from jaxsim._errors import SceneError, suggest
+
+INVALID = "invalid scene JSON"
+
+# JSON has one kind of number, so 1.0 is as good an integer as 1.
+Whole = Annotated[
+    int, BeforeValidator(lambda x: int(x) if isinstance(x, float) and x.is_integer() else x)
+]
 
 
 def parse(content: bytes, source: str) -> Any:
@@ -18,24 +26,40 @@ def parse(content: bytes, source: str) -> Any:
         if len(mapping) < len(pairs):
             ((key, _),) = collections.Counter(key for key, _ in pairs).most_common(1)
             values = " and as ".join(shown(value) for name, value in pairs if name == key)
-            raise SceneError(f"{source}: the key {key!r} is given as {values}. Keep one.")
+            message = f"the key {key!r} is given as {values}. Keep one."
+            raise SceneError(f"{source}: {INVALID}: {message}")
         return mapping
 
     try:
         return json.loads(content, object_pairs_hook=unique_keys)
     except json.JSONDecodeError as error:
         raise SceneError(
-            f"{source}: line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "
+            f"{source}: line {error.lineno}, column {error.colno}: {INVALID} ({error.msg}). "
             "Look there for a missing or extra comma, bracket or quote."
         ) from None
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise SceneError(f"{source}: line {line}: not UTF-8 text. Save it as UTF-8 JSON.") from None
+        message = "not UTF-8 text. Save it as UTF-8."
+        raise SceneError(f"{source}: line {line}: {INVALID}: {message}") from None
     except SceneError:
         raise
     except (RecursionError, ValueError):
         message = "nested too deeply, or holding a number too long, to read. Simplify it."
-        raise SceneError(f"{source}: {message}") from None
+        raise SceneError(f"{source}: {INVALID}: {message}") from None
+
+
+def plain_copy(document: Any, source: str) -> Any:
+    """What a file of the document would be read as. NumPy arrays and tuples become lists."""
+
+    def plain(value: Any) -> Any:
+        if not hasattr(value, "tolist"):
+            raise TypeError(f"found {value!r:.40}")
+        return value.tolist()
+
+    try:
+        return json.loads(json.dumps(document, default=plain))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise SceneError(f"{source}: {error}. Use only what JSON can hold.") from None
 
 
 def shown(value: Any) -> str:
@@ -43,8 +67,8 @@ def shown(value: Any) -> str:
     return text if len(text) <= 40 else f"{text[:37]}..."
 
 
-def path_of(error: ErrorDetails) -> str:
-    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"])
+def path_of(keys: Iterable[str | int]) -> str:
+    return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
 
 
 def complaint(errors: list[ErrorDetails], keys: Collection[str]) -> tuple[str, str]:
@@ -67,4 +91,4 @@ def complaint(errors: list[ErrorDetails], keys: Collection[str]) -> tuple[str, s
         case _:
             wanted = error["msg"].replace("Input should", "It must").replace("a valid", "a")
             message = f"found {found}. {wanted}."
-    return path_of(error), message
+    return path_of(error["loc"]), message

@@ -1,8 +1,5 @@
 """Rig documents (rig.works): the physics subset."""
 
-from jaxsim._formats.rig.describe import describe
-from jaxsim._formats.rig.entities import set_stage
-from jaxsim._formats.rig.parameters import Parameter, edit, find_parameters
-from jaxsim._formats.rig.validate import validate
+from jaxsim._formats.rig.document import RigDocument
 
-__all__ = ["Parameter", "describe", "edit", "find_parameters", "set_stage", "validate"]
+__all__ = ["RigDocument"]

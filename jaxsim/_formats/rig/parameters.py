@@ -4,67 +4,19 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 from pydantic.alias_generators import to_camel
 
 from jaxsim._description import Description, Findings
+from jaxsim._formats.parameters import Edit, Field, KeyPath, Parameter, spellings
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.bodies import owner_of
 from jaxsim._formats.rig.entities import Entity, Stage
 from jaxsim._formats.rig.joints import coordinate_unit
-from jaxsim._spatial import Array
 
 _LABELS = {3: "xyz", 4: "xyzw", 6: "012345"}
-_LIMITS = {"gt": "above", "ge": "at least", "le": "at most"}
-
-
-@dataclasses.dataclass(frozen=True)
-class Field:
-    """One field of one entity: a number or a list of numbers."""
-
-    entity: str
-    component: type[schema.Component]
-    name: str
-    value: Any  # What it amounts to now. None if absence means something that no number says.
-    blank: Any = None  # The list to fill in, when only a part of an absent one is set.
-
-    @property
-    def length(self) -> int | None:
-        known = self.blank if self.value is None else self.value
-        return len(known) if isinstance(known, list) else None
-
-
-@dataclasses.dataclass(frozen=True)
-class Parameter:
-    field: Field
-    part: int | None  # None is the whole field.
-    listed: bool
-
-    @property
-    def value(self) -> Any:
-        whole = self.field.value
-        return whole if whole is None or self.part is None else whole[self.part]
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return () if self.part is not None or self.field.length is None else (self.field.length,)
-
-    @property
-    def is_step(self) -> bool:
-        return self.field.name == "step_seconds"
-
-    def check(self, name: str, value: Array, findings: Findings) -> None:
-        place = f"parameter {name!r}"
-        findings.require((abs(value) < np.inf).all(), place, "it must be a finite number.")
-        for constraint in self.field.component.model_fields[self.field.name].metadata:
-            for key, words in _LIMITS.items():
-                if (limit := getattr(constraint, key, None)) is not None:
-                    within = getattr(operator, key)(value, limit)
-                    findings.require(within, place, f"it must be {words} {limit}.")
 
 
 def _entity_fields(
@@ -74,7 +26,11 @@ def _entity_fields(
         for name in (*names, *implied):
             stated = getattr(record, name)
             value = implied.get(name) if stated is None else stated
-            yield Field(entity.id, type(record), name, value, blanks.get(name))
+            path, limits = (
+                (entity.id, record.key, to_camel(name)),
+                type(record).model_fields[name].metadata,
+            )
+            yield Field(path, value, blanks.get(name), limits, is_step=name == "step_seconds")
 
     gravity, origin = (stage.gravity / stage.unit).tolist(), [0.0] * 3
     blanks = {"center_of_mass": origin, "anchor_a": origin, "anchor_b": origin, "gravity": gravity}
@@ -131,7 +87,6 @@ def _entity_fields(
 def find_parameters(
     stage: Stage, scene: Description, starts: Mapping[str, tuple[Any, Any]]
 ) -> dict[str, Parameter]:
-    """Every accepted name. `starts` holds each joint's first position and velocity, in SI."""
     entities = list(stage.entities.values())
     if stage.world is None:
         name = "world"
@@ -140,39 +95,32 @@ def find_parameters(
         entities.append(world := Entity(-1, name, {}))
         stage = dataclasses.replace(stage, world=world)
 
-    parameters = {}
+    parameters: dict[str, Parameter] = {}
     for entity in entities:
         own = list(_entity_fields(entity, stage, scene, starts))
-        sharing = collections.Counter(field.name for field in own)
+        sharing = collections.Counter(field.path[2] for field in own)
         for field in own:
-            key = to_camel(field.name)
-            full = f"{entity.id}.{field.component.key.rpartition('.')[2]}.{key}"
-            usual = f"{entity.id}.{key}" if sharing[field.name] == 1 else full
+            _, component, key = field.path
+            full = f"{entity.id}.{component.rpartition('.')[2]}.{key}"
+            usual = f"{entity.id}.{key}" if sharing[key] == 1 else full
             for name in dict.fromkeys((usual, full)):
-                listed = name == usual and field.value is not None
-                parameters[name] = Parameter(field, None, listed and field.length is None)
-                for part, label in enumerate(_LABELS.get(field.length or 0, "")):
-                    parameters[f"{name}.{part}"] = Parameter(field, part, False)
-                    parameters[f"{name}.{label}"] = Parameter(field, part, listed)
+                labels = _LABELS.get(field.length or 0, "")
+                parameters |= spellings(name, field, labels, listed=name == usual)
     return parameters
 
 
-def edit(document: Any, values: Mapping[str, tuple[Parameter, Any]], findings: Findings) -> Any:
-    """A copy of the document with the values written in; the rest is shared, not copied."""
+def with_edits(document: Any, edits: Sequence[Edit], findings: Findings) -> Any:
+    """A copy of the document with the numbers written in; the rest is shared, not copied."""
     entities = {entity["id"]: entity for entity in document["entities"]}
-    written: dict[tuple[str, str, str], Any] = {}
-    setters: dict[tuple[Any, ...], str] = {}
-    for name, (parameter, value) in values.items():
-        field = parameter.field
-        where = (field.entity, field.component.key, to_camel(field.name))
-        parts = dict(enumerate(value)) if parameter.shape else {parameter.part: value}
-        for part, number in parts.items():
-            if (other := setters.setdefault((*where, part), name)) != name:
-                raise findings.error(f"parameter {name!r}", f"{other!r} sets it too. Keep one.")
-            if part is None:
-                written[where] = number
-            else:
-                written.setdefault(where, list(field.value or field.blank))[part] = number
+    written: dict[KeyPath, Any] = {}
+    for edit in edits:
+        field = edit.field
+        if edit.part is None:
+            written[field.path] = edit.number
+        else:
+            written.setdefault(field.path, list(field.value or field.blank))[edit.part] = (
+                edit.number
+            )
 
     for (identifier, key, name), value in written.items():
         if isinstance(value, list) and any(number is None for number in value):

@@ -7,18 +7,15 @@ from __future__ import annotations
 
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from jaxsim._description import BodyKind, CombineRule, DriveMode, JointKind
+from jaxsim._formats.json_file import Whole
 
 Vector = Annotated[list[float], Field(min_length=3, max_length=3)]
 Quaternion = Annotated[list[float], Field(min_length=4, max_length=4)]
 Tensor = Annotated[list[float], Field(min_length=6, max_length=6)]
-# JSON has one kind of number, so 1.0 is as good an integer as 1.
-Whole = Annotated[
-    int, BeforeValidator(lambda x: int(x) if isinstance(x, float) and x.is_integer() else x)
-]
 
 
 class Record(BaseModel):

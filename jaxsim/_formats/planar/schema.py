@@ -1,0 +1,338 @@
+"""The planar format's keys, types and defaults.
+
+A traced number passes as it is, so ranges are not checked here but where the numbers are read.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, ClassVar, Literal
+
+import jax
+import numpy as np
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WrapValidator,
+    field_validator,
+    model_validator,
+)
+
+from jaxsim._errors import backticked, suggest
+from jaxsim._formats.json_file import Whole, shown
+from jaxsim._formats.parameters import KeyPath
+
+
+class UnsupportedError(ValueError):
+    """A part of the format that is refused by name."""
+
+    def __init__(self, key: str) -> None:
+        super().__init__(
+            f"`{key}` is not supported: tracks, charges, magnets and their fields are not "
+            "simulated. Remove it, or run this scene in Soliton."
+        )
+
+
+def _number(value: Any, as_float: Callable[[Any], float]) -> Any:
+    return value if isinstance(value, jax.Array) else as_float(value)
+
+
+def _listed(value: Any) -> Any:
+    return list(value) if isinstance(value, tuple | np.ndarray | jax.Array) else value
+
+
+def _two_ids(value: Any) -> Any:
+    if not isinstance(value, list) or len(value) != 2:
+        raise ValueError(f"found {shown(value)}. Write a list of two ids.")
+    return value
+
+
+Number = Annotated[float, WrapValidator(_number)]
+Vector = Annotated[list[Number], Field(min_length=2, max_length=2), BeforeValidator(_listed)]
+TwoIds = Annotated[list[str], BeforeValidator(_two_ids)]
+Wrap = Literal["clockwise", "counter_clockwise"]
+
+
+class Record(BaseModel):
+    """An object whose unknown keys are kept, and warned of."""
+
+    model_config = ConfigDict(strict=True, extra="allow", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def attributes(cls) -> dict[str, str]:
+        """The attribute for each of the file's keys."""
+        return {field.alias or name: name for name, field in cls.model_fields.items()}
+
+
+class Closed(Record):
+    """An object whose unknown keys are errors."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, content: Any) -> Any:
+        for key in content if isinstance(content, dict) else ():
+            if key not in (known := cls.attributes()):
+                hint = suggest(key, known, backticked)
+                raise ValueError(f"unknown field {backticked(key)}. {hint}")
+        return content
+
+
+class Choice(Record):
+    """An object with exactly one key, which names its kind."""
+
+    refused: ClassVar[tuple[str, ...]] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_kind(cls, content: Any) -> Any:
+        if not isinstance(content, dict) or len(content) != 1:
+            kinds = ", ".join(map(backticked, cls.attributes()))
+            raise ValueError(f"found {shown(content)}. Write an object with one key of {kinds}.")
+        ((kind, inside),) = content.items()
+        if kind in cls.refused:
+            raise UnsupportedError(kind)
+        if kind not in cls.attributes():
+            hint = suggest(kind, cls.attributes(), backticked)
+            raise ValueError(f"unknown variant {backticked(kind)}. {hint}")
+        if inside is None:
+            raise ValueError(f"`{kind}` is null. Write its value.")
+        return content
+
+    @property
+    def kind(self) -> str:
+        (kind,) = self.model_fields_set
+        return kind
+
+    @property
+    def inside(self) -> Any:
+        return getattr(self, self.kind)
+
+
+class HalfPlane(Record):
+    normal: Vector
+    offset: Number
+
+
+class Shape(Choice):
+    refused = ("track",)
+    circle: Number | None = None
+    rectangle: Vector | None = None
+    polygon: Annotated[list[Vector], BeforeValidator(_listed)] | None = None
+    halfplane: HalfPlane | None = None
+
+
+class Body(Closed):
+    id: str
+    kind: Literal["particle", "rigid", "static"]
+    shape: Shape
+    mass: Number | None = None
+    position: Vector = [0.0, 0.0]
+    angle: Number = 0.0
+    velocity: Vector = [0.0, 0.0]
+    angular_velocity: Number = 0.0
+    friction: Vector = [0.0, 0.0]
+    restitution: Number = 1.0
+    inertia: Number | None = None
+    charge: float | None = None
+    magnet: Any = None
+    magnetisable: Any = None
+
+    @field_validator("friction", "restitution", mode="before")
+    @classmethod
+    def _default_if_null(cls, value: Any, info: Any) -> Any:
+        return cls.model_fields[info.field_name].default if value is None else value
+
+    @field_validator("charge", "magnet", "magnetisable")
+    @classmethod
+    def _refuse(cls, value: Any, info: Any) -> Any:
+        if value not in (None, 0):
+            raise UnsupportedError(info.field_name)
+        return value
+
+
+class BodyPoint(Record):
+    id: str
+    local: Vector = [0.0, 0.0]
+
+
+class Anchor(Choice):
+    fixed: Vector | None = None
+    body: BodyPoint | None = None
+
+
+class OnBody(Record):
+    body: str
+
+
+class Between(Record):
+    a: Anchor
+    b: Anchor
+
+
+class Applied(OnBody):
+    force: Vector
+    point: Vector = [0.0, 0.0]
+    start: Number | None = Field(None, alias="from")
+    until: Number | None = None
+
+
+class Torque(OnBody):
+    torque: Number
+
+
+class Spring(Between):
+    stiffness: Number
+    rest_length: Number | None = None
+    pushes_only: bool = False
+
+
+class Drag(OnBody):
+    coefficient: Number
+
+
+class Driving(OnBody):
+    amplitude: Vector
+    angular_frequency: Number
+    phase: Number = 0.0
+
+
+class FixedMass(Closed):
+    at: Vector
+    mass: Number
+
+
+class Gravitation(Record):
+    constant: Number
+    fixed: list[FixedMass] | None = None
+
+
+class Force(Choice):
+    refused = ("electrostatics", "electric_field", "magnetic_field", "magnetostatics")
+    applied: Applied | None = None
+    torque: Torque | None = None
+    spring: Spring | None = None
+    linear_drag: Drag | None = None
+    quadratic_drag: Drag | None = None
+    driving: Driving | None = None
+    gravitation: Gravitation | None = None
+
+
+class Rod(Between):
+    length: Number | None = None
+
+
+class Slot(OnBody):
+    origin: Vector
+    direction: Vector
+    local: Vector = [0.0, 0.0]
+
+
+class FixedAngle(OnBody):
+    angle: Number
+
+
+class Attach(OnBody):
+    local: Vector = [0.0, 0.0]
+
+
+class Pulley(Record):
+    center: Vector
+    radius: Number
+    wrap: Wrap
+
+
+class Wheel(OnBody):
+    radius: Number
+    wrap: Wrap
+
+
+class Node(Choice):
+    attach: Attach | None = None
+    peg: Vector | None = None
+    pulley: Pulley | None = None
+    wheel: Wheel | None = None
+
+
+class Rope(Record):
+    nodes: list[Node]
+    length: Number | None = None
+
+
+class Constraint(Choice):
+    pin: Between | None = None
+    rod: Rod | None = None
+    slot: Slot | None = None
+    fixed_angle: FixedAngle | None = None
+    rope: Rope | None = None
+
+
+class World(Record):
+    gravity: Vector
+    dt: Number
+
+
+class Answer(Record):
+    name: str
+    value: Number
+
+
+class View(Record):
+    center: Vector
+    half_height: Number
+    half_width: Number | None = None
+
+
+class Syllabus(Record):
+    grade: Whole = Field(alias="class")
+    chapter: Any
+    topic: str
+
+
+class Trigger(Choice):
+    contact: TwoIds | None = None
+    separation: TwoIds | None = None
+    time: Number | None = None
+    rest: Number | None = None
+
+
+class FinishRule(Closed):
+    when: Trigger
+    hold: Number = 0.0
+
+
+class Surface(Closed):
+    centre: Vector
+    radius: Number
+
+
+class Scene(Closed):
+    version: Whole = Field(alias="schema")
+    title: str | None = None
+    world: World
+    bodies: list[Body]
+    forces: list[Force] = []
+    constraints: list[Constraint] = []
+    ignore_collisions: list[TwoIds] = []
+    focus: str | None = None
+    answers: list[Answer] = []
+    view: View | None = None
+    description: str | None = None
+    syllabus: Syllabus | None = None
+    finish: list[FinishRule] = []
+    playback: Number | None = None
+    trails: list[str] | None = None
+    trail_length: Number | None = None
+    surface: Surface | None = None
+
+
+def records(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Record]]:
+    """Every object within `value`, itself included, with its path in the file."""
+    if isinstance(value, Record):
+        yield path, value
+        for key, name in value.attributes().items():
+            yield from records(getattr(value, name), (*path, key))
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from records(item, (*path, index))

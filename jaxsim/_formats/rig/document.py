@@ -1,0 +1,36 @@
+"""A Rig document, as `Scene` sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from jaxsim._description import Description, Findings
+from jaxsim._formats.document import Document
+from jaxsim._formats.parameters import Edit, Parameter
+from jaxsim._formats.rig.describe import describe
+from jaxsim._formats.rig.entities import set_stage
+from jaxsim._formats.rig.parameters import find_parameters, with_edits
+from jaxsim._formats.rig.validate import validate
+
+
+class RigDocument(Document):
+    def __init__(self, content: dict[str, Any], findings: Findings) -> None:
+        validate(content, findings)
+        self.content = content
+        self._stage = set_stage(content, findings)
+        self.description = describe(self._stage, findings)
+
+    @property
+    def title(self) -> str | None:
+        title = self.content.get("document", {}).get("title")
+        return str(title) if title else None
+
+    def parameters(self, starts: Mapping[str, tuple[Any, Any]]) -> dict[str, Parameter]:
+        return find_parameters(self._stage, self.description, starts)
+
+    def describe(self, edits: Sequence[Edit], findings: Findings) -> Description:
+        return describe(set_stage(with_edits(self.content, edits, findings), findings), findings)
+
+    def edited(self, edits: Sequence[Edit], findings: Findings) -> Document:
+        return RigDocument(with_edits(self.content, edits, findings), findings)
