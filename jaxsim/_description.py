@@ -245,3 +245,11 @@ class Description:
     ropes: list[Rope] = dataclasses.field(default_factory=list)
     loads: list[Load] = dataclasses.field(default_factory=list)
     touching: float = 0.0  # m: the gap within which events count two bodies as in contact.
+
+    @property
+    def dimensions(self) -> int:
+        return len(self.bodies[0].velocity)
+
+    @property
+    def colliders(self) -> list[Shape | Figure]:
+        return [*self.shapes, *self.figures]

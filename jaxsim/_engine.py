@@ -15,10 +15,12 @@ import numpy as np
 from jaxsim._controls import commands, read_controls
 from jaxsim._errors import SceneError, suggest
 from jaxsim._fused import fuse
-from jaxsim._model.types import Backend, Integrator, Model, Names, State
+from jaxsim._model.types import Backend, Integrator, Model, Names, Options, State
+from jaxsim._physics.events import Journal
 from jaxsim._physics.integrator import simulate
 from jaxsim._physics.readings import Readings
-from jaxsim._results import RECORDED, Observation, Path
+from jaxsim._physics.settling import settle
+from jaxsim._results import Observation, Path, recorded_fields
 from jaxsim._spatial import Array
 
 MAX_STEPS = 1_000_000_000  # Steps are counted in 32 bits.
@@ -51,9 +53,33 @@ def with_options(
 
 
 @functools.cache
-def _simulator(backend: Backend, fields: frozenset[str], longest: int | None) -> Callable[..., Any]:
-    function = functools.partial(simulate, fields=fields, longest=longest)
-    return jax.jit(function if backend == "xla" else fuse(function, strict=backend == "fused"))
+def _compiled(function: Callable[..., Any], backend: Backend, **static: Any) -> Callable[..., Any]:
+    bound = functools.partial(function, **static)
+    return jax.jit(bound if backend == "xla" else fuse(bound, strict=backend == "fused"))
+
+
+def settled(model: Model, state: State) -> State:
+    """The first state of a planar scene, moved to meet its constraints. Others are built so."""
+    topology = model.topology
+    if not (topology.is_planar and (topology.joints or topology.row_shapes)):
+        return state
+    bare = dataclasses.replace(model, names=Names(), options=Options())
+    return _compiled(settle, model.options.backend)(bare, state)
+
+
+def advance_noting(
+    model: Model,
+    state: State,
+    journal: Journal | None,
+    *schedule: Array,
+    fields: frozenset[str],
+    longest: int | None,
+) -> tuple[State, Journal | None, Readings]:
+    """`simulate`, compiled once for each structure."""
+    if np.ndim(state.time) or np.ndim(model.dt):
+        raise SceneError("this is a batch of scenes. Apply the function to it with jax.vmap.")
+    simulator = _compiled(simulate, model.options.backend, fields=fields, longest=longest)
+    return simulator(dataclasses.replace(model, names=Names()), state, journal, *schedule)
 
 
 def advance(
@@ -65,11 +91,11 @@ def advance(
     fields: frozenset[str],
     longest: int | None,
 ) -> tuple[State, Readings]:
-    """`simulate`, compiled once for each structure."""
-    if np.ndim(state.time) or np.ndim(model.dt):
-        raise SceneError("this is a batch of scenes. Apply the function to it with jax.vmap.")
-    nameless = dataclasses.replace(model, names=Names())
-    return _simulator(model.options.backend, fields, longest)(nameless, state, rows, start, counts)
+    """The same without a journal."""
+    last, _, samples = advance_noting(
+        model, state, None, rows, start, counts, fields=fields, longest=longest
+    )
+    return last, samples
 
 
 def sample_counts(steps: int, every: int) -> np.ndarray:
@@ -97,7 +123,8 @@ def step(
 ) -> State:
     """The state one step later. Options that are left out are those of `Scene.compile`."""
     model = with_options(model, backend, integrator, iterations)
-    return _advance_by(model, state, controls, np.ones(1, np.int32), frozenset())[0]
+    books = frozenset({"dissipated"})  # Asking for it keeps them, for `observe` to read.
+    return _advance_by(model, state, controls, np.ones(1, np.int32), books)[0]
 
 
 def observe(model: Model, state: State) -> Observation:
@@ -124,5 +151,7 @@ def rollout(
     """Take `steps` steps, with `steps // record_every + 1` samples, the first at the start."""
     steps, every = whole_number("steps", steps, 0), whole_number("record_every", record_every, 1)
     model = with_options(model, backend, integrator, iterations)
-    last, readings = _advance_by(model, state, controls, sample_counts(steps, every), RECORDED)
-    return Path(jax.tree.map(lambda x: x[: steps // every + 1], readings), model.names, last)
+    counts, fields = sample_counts(steps, every), recorded_fields(model.topology)
+    last, readings = _advance_by(model, state, controls, counts, fields)
+    readings = jax.tree.map(lambda x: x[: steps // every + 1], readings)
+    return Path(readings, model.names, model.topology, last)

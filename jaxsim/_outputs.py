@@ -5,15 +5,16 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Sequence
 
+import jax.numpy as jnp
+
 from jaxsim._errors import SceneError, suggest
 from jaxsim._model.types import Model
-from jaxsim._physics.readings import FORCE_KINDS, Readings
-from jaxsim._results import BODY_FIELDS, ENERGIES, JOINT_FIELDS
+from jaxsim._physics.readings import ENERGIES, Readings
+from jaxsim._results import FORCE_KINDS, JOINT_FIELDS, body_fields
 from jaxsim._spatial import Array
 
-AXES = {"axis": list("xyz"), "quaternion": list("xyzw")}
-
-_BODY_UNITS = {"position": "m", "velocity": "m/s", "rotation": "", "angular_velocity": "rad/s"}
+_BODY_UNITS = {"position": "m", "velocity": "m/s", "acceleration": "m/s²", "rotation": ""}
+_BODY_UNITS |= {"angle": "rad", "angular_velocity": "rad/s", "angular_acceleration": "rad/s²"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,31 +22,41 @@ class Output:
     field: str  # Of `Readings`.
     index: tuple[int, ...]
     unit: str
-    dimension: str | None = None  # Of `AXES`, if it is a vector.
+    labels: tuple[str, ...] = ()  # Of its parts, if it is a vector.
+    is_absent: bool = False  # A kind of force that the scene lacks.
+
+    @property
+    def dimension(self) -> str | None:
+        return "quaternion" if len(self.labels) == 4 else "axis" if self.labels else None
 
     def pick(self, samples: Readings) -> Array:
         """This output from readings whose first axis is time."""
-        return getattr(samples, self.field)[:, *self.index]
+        values = getattr(samples, self.field)[:, *self.index]
+        return jnp.zeros_like(values) if self.is_absent else values
 
 
 def _catalogue(model: Model) -> dict[str, Output]:
-    names, found = model.names, {f"energy.{kind}": Output(kind, (), "J") for kind in ENERGIES}
+    names, topology, axes = model.names, model.topology, tuple("xyz"[: model.topology.dimensions])
+    found = {f"energy.{kind}": Output(kind, (), "J") for kind in ENERGIES}
     for row, body in enumerate(names.bodies[1:], 1):
-        for field in BODY_FIELDS:
-            dimension: str | None = "quaternion" if field == "rotation" else "axis"
-            found[f"{body}.{field}"] = Output(field, (row,), _BODY_UNITS[field], dimension)
-        for index, kind in enumerate(FORCE_KINDS):
-            found[f"{body}.force.{kind}"] = Output("force", (row, index), "N", "axis")
-    for row, (joint, spec) in enumerate(zip(names.joints, model.topology.joints, strict=True)):
+        for key, (field, part) in body_fields(topology).items():
+            labels = () if part else tuple("xyzw") if field == "rotation" else axes
+            found[f"{body}.{key}"] = Output(field, (row, *part), _BODY_UNITS[key], labels)
+        for kind in FORCE_KINDS:
+            absent = kind not in topology.force_kinds
+            index = (row, 0 if absent else topology.force_kinds.index(kind))
+            found[f"{body}.force.{kind}"] = Output("force", index, "N", axes, absent)
+    for row, (joint, spec) in enumerate(zip(names.joints, topology.joints, strict=True)):
         unit = "rad" if spec.is_angular else "m"
-        for field, own in zip(JOINT_FIELDS, (unit, f"{unit}/s", "N", "N m", ""), strict=True):
-            dimension = "axis" if field in ("force", "torque") else None
-            found[f"{_joint_prefix(model, joint)}.{field}"] = Output(
-                f"joint_{field}", (row,), own, dimension
-            )
+        for key, own in zip(JOINT_FIELDS, (unit, f"{unit}/s", "N", "N m", ""), strict=True):
+            part = (0,) if key == "torque" and topology.is_planar else ()
+            labels = axes if key in ("force", "torque") and not part else ()
+            output = Output(f"joint_{key}", (row, *part), own, labels)
+            found[f"{_joint_prefix(model, joint)}.{key}"] = output
     for name, output in list(found.items()):
-        for part, label in enumerate(AXES.get(output.dimension or "", ())):
-            found[f"{name}.{label}"] = Output(output.field, (*output.index, part), output.unit)
+        for place, label in enumerate(output.labels):
+            index = (*output.index, place)
+            found[f"{name}.{label}"] = dataclasses.replace(output, index=index, labels=())
     return found
 
 
@@ -54,9 +65,12 @@ def _joint_prefix(model: Model, joint: str) -> str:
 
 
 def _usual(model: Model) -> list[str]:
-    """The motion of every body that can move, and of every joint with a coordinate."""
+    """The motion of every body that can move, and of every named joint with a coordinate."""
     moving = [model.names.bodies[row] for row in model.topology.bodies_of("dynamic", "kinematic")]
-    names = [f"{body}.{field}" for body in moving for field in BODY_FIELDS]
+    keys = [key for key in body_fields(model.topology) if "acceleration" not in key]
+    names = [f"{body}.{key}" for body in moving for key in keys]
+    if model.topology.is_planar:
+        return names
     for joint, spec in zip(model.names.joints, model.topology.joints, strict=True):
         fields = ["position", "velocity"] * (spec.kind != "fixed") + ["broken"] * spec.can_break
         names += [f"{_joint_prefix(model, joint)}.{field}" for field in fields]

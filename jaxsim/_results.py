@@ -3,28 +3,45 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
+from jaxsim import _spatial as spatial
 from jaxsim._errors import SceneError, suggest
 from jaxsim._model.topology import Topology
 from jaxsim._model.types import Names, State, Status
-from jaxsim._physics.readings import FORCE_KINDS, Readings
+from jaxsim._physics.events import Subject, watched
+from jaxsim._physics.readings import ACCELERATIONS, CONTACT_FIELDS, ENERGIES, Readings
 from jaxsim._spatial import Array
 
-BODY_FIELDS = ("position", "velocity", "rotation", "angular_velocity")
 JOINT_FIELDS = ("position", "velocity", "force", "torque", "broken")
-ENERGIES = ("kinetic", "potential")
-CONTACT_FIELDS = ("contact_depth", "contact_normal", "contact_force")
-RECORDED = frozenset(Readings._fields).difference(CONTACT_FIELDS)
+# A couple has no force, and nothing is charged, so three of these always read zero.
+FORCE_KINDS = (
+    *("gravity", "applied", "torque", "spring", "drag", "driving"),
+    *("tension", "normal", "friction", "reaction", "electric", "magnetic"),
+)
+_EVENTS = {
+    "contact": ("contact_end", "contact_begin"),
+    "friction": ("friction_stick", "friction_slip"),
+    "rope": ("rope_slack", "rope_taut"),
+    "joint": ("", "joint_break"),
+}
 
 
-def _find(kind: str, name: str, names: tuple[str, ...]) -> int:
-    if not name or name not in names:
-        raise SceneError(f"no {kind} named {name!r}. {suggest(name, list(filter(None, names)))}")
-    return names.index(name)
+def body_fields(topology: Topology) -> dict[str, tuple[str, tuple[int, ...]]]:
+    """Each key of `body`, its field of `Readings`, and which part of a row of that it is."""
+    if not topology.is_planar:
+        return {key: (key, ()) for key in ("position", "velocity", "rotation", "angular_velocity")}
+    vectors = {key: (key, ()) for key in ("position", "velocity", "acceleration")}
+    turns = {key: (key, (0,)) for key in ("angular_velocity", "angular_acceleration")}
+    return {**vectors, "angle": ("rotation", (2,)), **turns}
+
+
+def recorded_fields(topology: Topology) -> frozenset[str]:
+    unused = () if topology.is_planar else ACCELERATIONS
+    return frozenset(Readings._fields).difference(CONTACT_FIELDS, unused)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -33,28 +50,49 @@ class _Result:
 
     _readings: Readings
     _names: Names = dataclasses.field(metadata={"static": True})
+    _topology: Topology = dataclasses.field(metadata={"static": True})
+
+    def _find(self, missing: str, name: str, names: tuple[str, ...]) -> int:
+        if name and name in names:
+            return names.index(name)
+        known = list(filter(None, names))
+        if self._topology.is_planar:  # In the words that notebooks for that format expect.
+            listed = ", ".join(f"`{own}`" for own in known) or "none"
+            raise SceneError(f"{missing} `{name}`. The choices are: {listed}.")
+        raise SceneError(f"{missing} {name!r}. {suggest(name, known)}")
+
+    def _row(self, id: str) -> int:
+        return self._find("no body named", id, self._names.bodies)
+
+    def _pick(self, field: str, *index: int) -> Array:
+        leading = [slice(None)] * np.ndim(self._readings.time)
+        return getattr(self._readings, field)[*leading, *index]
 
     def body(self, id: str) -> dict[str, Array]:
-        """`position` and `velocity` of the centre of mass, `rotation` and `angular_velocity`."""
-        row = _find("body", id, self._names.bodies)
-        return {field: getattr(self._readings, field)[..., row, :] for field in BODY_FIELDS}
+        """`position` and `velocity` of the centre of mass, `rotation` and `angular_velocity`.
+
+        In the plane `angle` replaces `rotation`, and there are `acceleration` and
+        `angular_acceleration` too.
+        """
+        row, fields = self._row(id), body_fields(self._topology)
+        return {key: self._pick(field, row, *part) for key, (field, part) in fields.items()}
 
     def joint(self, id: str) -> dict[str, Array]:
         """`position`, `velocity`, `broken`, and `force` and `torque` on body a at its anchor."""
-        row = _find("joint", id, self._names.joints)
-        axis = np.ndim(self._readings.time)
-        return {
-            field: getattr(self._readings, f"joint_{field}")[(*[slice(None)] * axis, row)]
-            for field in JOINT_FIELDS
-        }
+        row = self._find("no joint named", id, self._names.joints)
+        found = {field: self._pick(f"joint_{field}", row) for field in JOINT_FIELDS}
+        return found | {"torque": found["torque"][..., 0]} if self._topology.is_planar else found
 
     def force(self, id: str, kind: str) -> Array:
-        """The sum of one kind of force on a body: `gravity`, `normal` or `friction`."""
-        row = _find("body", id, self._names.bodies)
-        return self._readings.force[..., row, _find("force kind", kind, FORCE_KINDS), :]
+        """The sum of one kind of force on a body, such as `normal` or `tension`; zero if none."""
+        row, present = self._row(id), self._topology.force_kinds
+        self._find("unknown force kind", kind, FORCE_KINDS)
+        if kind in present:
+            return self._pick("force", row, present.index(kind))
+        return spatial.namespace(self._readings.force).zeros_like(self._pick("force", row, 0))
 
     def energy(self) -> dict[str, Array]:
-        """`kinetic`, and the `potential` of gravity (zero at the origin) and springs."""
+        """`kinetic`, `potential`, `dissipated`, `external_work`, and their balance `conserved`."""
         return {kind: getattr(self._readings, kind) for kind in ENERGIES}
 
     def __repr__(self) -> str:
@@ -67,14 +105,12 @@ class _Result:
 class Observation(_Result):
     """One instant, from `observe`."""
 
-    _topology: Topology = dataclasses.field(metadata={"static": True})
-
     def contacts(self, a: str, b: str) -> dict[str, Array]:
         """Each contact slot of two bodies: `depth`, `normal` from b to a, and `force` on a.
 
         A slot that is not touching reads zero.
         """
-        pair = [_find("body", name, self._names.bodies) for name in (a, b)]
+        pair = [self._row(a), self._row(b)]
         ends = self._topology.slot_bodies
         (slots,) = np.nonzero((np.sort(ends, axis=1) == sorted(pair)).all(axis=1))
         sign = np.where(ends[slots, :1] == pair[0], 1, -1).astype(np.int8)
@@ -97,15 +133,61 @@ class Path(_Result):
         return self._readings.time
 
 
+class Entries(NamedTuple):
+    """What a run's journals held."""
+
+    times: np.ndarray
+    codes: np.ndarray
+
+
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Run(_Result):
     """The samples of `Scene.run`, as NumPy arrays."""
 
     status: str  # "ok", or why the run cannot be trusted.
+    _last: Readings  # At the last step, which may not be a sample.
+    _entries: Entries
 
     @property
     def t(self) -> Array:
         return self._readings.time
+
+    @property
+    def time_end(self) -> float:
+        """The time of the last step, in seconds."""
+        return float(self._last.time)
+
+    @property
+    def labels(self) -> list[str]:
+        """The ids of the bodies."""
+        return list(self._names.bodies[1:])
+
+    def _switchings(self) -> list[tuple[float, Subject, bool]]:
+        subjects, (times, codes) = watched(self._topology).subjects, self._entries
+        order = np.argsort(times, kind="stable")
+        return [(float(times[i]), subjects[codes[i] // 2], bool(codes[i] % 2)) for i in order]
+
+    @property
+    def events(self) -> list[dict[str, Any]]:
+        """The `time`, `kind` and `bodies` of each event in turn, however the run was sampled."""
+        events, names = [], self._names
+        for time, (kind, members), on in self._switchings():
+            if kind == "still":
+                continue
+            event = {"time": time, "kind": _EVENTS[kind][on], "bodies": []}
+            if kind == "joint":
+                spec, event["joint"] = self._topology.joints[members[0]], names.joints[members[0]]
+                members = (spec.a, spec.b)
+            if kind != "rope":
+                event["bodies"] = [names.bodies[body] for body in members if body]
+            events.append(event)
+        return events
+
+    @property
+    def _stills(self) -> list[tuple[float, float]]:
+        """The spans of time in which nothing moves."""
+        times = [time for time, subject, _ in self._switchings() if subject.kind == "still"]
+        return list(zip(times[::2], [*times[1::2], self.time_end], strict=False))
 
 
 def status_words(codes: Any) -> np.ndarray:

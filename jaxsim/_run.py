@@ -11,11 +11,13 @@ import jax
 import numpy as np
 
 from jaxsim._controls import commands, read_controls
-from jaxsim._engine import MAX_STEPS, advance, one_of, sample_counts, whole_number
+from jaxsim._engine import MAX_STEPS, advance_noting, one_of, sample_counts, whole_number
 from jaxsim._errors import SceneError
 from jaxsim._model.types import Model, State
-from jaxsim._physics.readings import blank_readings
-from jaxsim._results import RECORDED, Run, status_words
+from jaxsim._physics.events import CAPACITY, Journal, blank_journal
+from jaxsim._physics.readings import Readings, blank_readings
+from jaxsim._results import Entries, Run, recorded_fields, status_words
+from jaxsim._spatial import Array
 
 MAX_RESULT_BYTES = 8 * 2**30
 _BLOCK = 128  # Samples in one call. A fixed number, so that runs of any length share a kernel.
@@ -51,17 +53,42 @@ def sample_bytes(model: Model, fields: frozenset[str]) -> int:
     return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
 
 
+def _run_block(
+    model: Model, state: State, journal: Journal, rows: Array, counts: Array
+) -> tuple[State, Journal, Readings, list[Entries]]:
+    """A block with more events than a journal holds is repeated, for the next pageful each time."""
+    fields, pages = recorded_fields(model.topology), []
+    while True:
+        page = journal._replace(count=np.int32(-CAPACITY * len(pages)))
+        last, filled, readings = advance_noting(
+            model, state, page, rows, np.int32(0), counts, fields=fields, longest=None
+        )
+        page, readings = jax.device_get((filled, readings))
+        pages.append(Entries(page.times[: page.count], page.codes[: page.count]))
+        if page.count <= CAPACITY:
+            return last, page, readings, pages
+
+
 def run(model: Model, state: State, steps: int, record_every: int, controls: Any) -> Run:
     every = whole_number("record_every", record_every, 1)
-    samples = steps // every + 1
-    check_result_size(samples * sample_bytes(model, RECORDED), "Raise record_every.")
+    samples, fields = steps // every + 1, recorded_fields(model.topology)
+    check_result_size(samples * sample_bytes(model, fields), "Raise record_every.")
     rows = commands(model, read_controls(controls, model.names.actuators, steps), 0.0, steps)
     counts = sample_counts(steps, every)
-    blocks = []
+    journal, blocks, pages = blank_journal(model.topology, model.dt.dtype), [], []
     for block in np.pad(counts, (0, -len(counts) % _BLOCK), constant_values=-1).reshape(-1, _BLOCK):
-        state, readings = advance(model, state, rows, np.int32(0), block, RECORDED, None)
-        blocks.append(jax.device_get(readings))
+        state, journal, readings, entries = _run_block(model, state, journal, rows, block)
+        blocks.append(readings)
+        pages += entries
     status = str(status_words([state.status])[0])
     if status != "ok":
         warnings.warn(f"this run cannot be trusted: {status}", RuntimeWarning, stacklevel=3)
-    return Run(jax.tree.map(lambda *x: np.concatenate(x)[:samples], *blocks), model.names, status)
+    readings = jax.tree.map(lambda *parts: np.concatenate(parts), *blocks)
+    return Run(
+        jax.tree.map(lambda x: x[:samples], readings),
+        model.names,
+        model.topology,
+        status,
+        jax.tree.map(lambda x: x[len(counts) - 1], readings),
+        jax.tree.map(lambda *parts: np.concatenate(parts), *pages),
+    )

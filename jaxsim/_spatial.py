@@ -114,6 +114,8 @@ def _is_negligible(squared: Array) -> Array:
 
 def norm(v: Array) -> Array:
     """Length along the last axis, with zero gradient at the zero vector."""
+    if v.shape[-1] == 1:
+        return where(v == 0, 0.0, abs(v))[..., 0]
     squared = dot(v, v)
     zero = _is_negligible(squared)
     return where(zero, 0.0, namespace(v).sqrt(where(zero, 1.0, squared)))

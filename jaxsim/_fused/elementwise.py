@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from jax import lax
 
-from jaxsim._fused.arctangent import atan2
 from jaxsim._fused.arrays import Array, Arrays, dtype_of
 from jaxsim._fused.builder import COMPARISONS, Builder
 from jaxsim._fused.ir import BOOL, UnsupportedError, Value
+from jaxsim._fused.trigonometry import atan2, sine
 
-LIBRARY_FUNCTIONS = ("sin", "cos", "tan", "asin", "acos", "atan", "tanh", "exp", "log")
+LIBRARY_FUNCTIONS = ("tan", "asin", "acos", "atan", "tanh", "exp", "log")
 _DIRECT = (
     *("add", "sub", "mul", "neg", "abs", "sqrt", "floor", "ceil", "and", "or", "xor"),
     *COMPARISONS,
@@ -87,6 +87,8 @@ SCALAR_RULES: dict[str, Callable[..., Value]] = {
     "min": minimum,
     "pow": _power,
     "atan2": atan2,
+    "sin": lambda b, x, **_: sine(b, x, 0),
+    "cos": lambda b, x, **_: sine(b, x, 1),
     "integer_pow": _integer_power,
     "sign": _sign,
     "select_n": _select,

@@ -139,11 +139,12 @@ def _transpose(cotangents: Any, *arguments: Any, program: Program, batched: Flag
         raise NotImplementedError("only the tangent of a fused function can be transposed")
     original, moved = program.tangent_of
     count = len(moved)
-    weights = [ad.instantiate_zeros(cotangent) for cotangent in cotangents]
+    weighted = tuple(not isinstance(cotangent, ad.Zero) for cotangent in cotangents)
+    weights = chosen(cotangents, weighted)
     results = _fused.bind(
         *arguments[:count],
         *weights,
-        program=original.cotangent(moved),
+        program=original.cotangent(moved, weighted),
         batched=(*batched[:count], *[any(batched)] * len(weights)),
     )
     summed = [

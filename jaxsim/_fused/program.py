@@ -84,10 +84,17 @@ class Program:
         program.tangent_of = (self, moved)
         return program
 
-    def _cotangent(self, moved: Flags) -> Program:
-        """From the arguments and cotangents of the float results to those of the `moved` ones."""
+    def _cotangent(self, moved: Flags, weighted: Flags) -> Program:
+        """From the arguments and cotangents of the `weighted` float results to those of the `moved`
+        arguments. What only the other results depend on is left out."""
 
         def cotangents(arguments: list[Any], weights: list[Any]) -> Any:
-            return jax.vjp(self._varying(moved, arguments), *chosen(arguments, moved))[1](weights)
+            function = self._varying(moved, arguments)
+            _, pull_back = jax.vjp(
+                lambda *x: chosen(function(*x), weighted), *chosen(arguments, moved)
+            )
+            return pull_back(weights)
 
-        return self._derive(cotangents, list(filter(is_float, self.jaxpr.out_avals)))
+        return self._derive(
+            cotangents, chosen(list(filter(is_float, self.jaxpr.out_avals)), weighted)
+        )

@@ -16,11 +16,7 @@ class MassProperties(NamedTuple):
     mass: Array
     centre: Array  # (3,) body frame.
     spread: Array  # (3, 3) m²: inertia per unit mass, about the centre, body axes.
-
-    @property
-    def size(self) -> Array:
-        """The radius of gyration about the centre."""
-        return (self.spread.trace() / 2) ** 0.5
+    size: Array  # m: the radius of gyration about the centre, or a nominal one for a point.
 
 
 def turned(rotation: Array, tensor: Array) -> Array:
@@ -46,7 +42,8 @@ def _solid(shape: Shape) -> tuple[Array, Array]:
 
 
 def mass_properties(body: Body, shapes: Sequence[Shape], findings: Findings) -> MassProperties:
-    mass, centre, spread = MassProperties(1.0, np.zeros(3), 0.4 * body.bare_radius**2 * np.eye(3))
+    mass: Array = 1.0
+    centre, spread = np.zeros(3), 0.4 * body.bare_radius**2 * np.eye(3)
     if shapes:
         weights, moments = zip(*map(_solid, shapes), strict=True)
         if body.mass is None and any(shape.density is not None for shape in shapes):
@@ -68,8 +65,7 @@ def mass_properties(body: Body, shapes: Sequence[Shape], findings: Findings) -> 
         )
         findings.warn(body.id, message)
     mass = mass if body.mass is None else body.mass
-    return MassProperties(
-        mass,
-        centre if body.centre is None else body.centre,
-        spread if body.inertia is None else body.inertia / mass,
-    )
+    spread = spread if body.inertia is None else body.inertia / mass
+    squared = spread[0, 0] if len(spread) == 1 else spread.trace() / 2
+    size = spatial.where(squared == 0, body.bare_radius**2, squared) ** 0.5
+    return MassProperties(mass, centre if body.centre is None else body.centre, spread, size)

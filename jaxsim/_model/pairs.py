@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxsim import _spatial as spatial
-from jaxsim._description import CombineRule, Description, Material, ShapeKind
+from jaxsim._description import CombineRule, Description, FigureKind, Material, ShapeKind
 from jaxsim._model.topology import PairSpec, Topology, indices
 from jaxsim._model.types import Surfaces
 from jaxsim._spatial import Array, where
@@ -18,9 +18,14 @@ from jaxsim._spatial import Array, where
 DEFAULT_THRESHOLD = 0.5  # m/s
 
 _RULES: tuple[CombineRule, ...] = typing.get_args(CombineRule)
+_KINDS = typing.get_args(ShapeKind) + typing.get_args(FigureKind)
 
 
 def find_pairs(scene: Description) -> list[PairSpec]:
+    shapes = scene.colliders
+    ignoring = scene.ignoring + [
+        frozenset((link.a.body, link.b.body)) for link in scene.links if link.kind in ("pin", "rod")
+    ]
     joined = collections.defaultdict(list)
     for index, joint in enumerate(scene.joints):
         if not joint.collides:
@@ -28,20 +33,20 @@ def find_pairs(scene: Description) -> list[PairSpec]:
 
     def order(index: int) -> tuple[int, bool, int]:
         # What cannot move goes second, where the solver skips it and boxes prefer its face.
-        shape = scene.shapes[index]
+        shape = shapes[index]
         is_fixed = scene.bodies[shape.body].kind != "dynamic"
-        return typing.get_args(ShapeKind).index(shape.kind), is_fixed, -index
+        return _KINDS.index(shape.kind), is_fixed, -index
 
     pairs = []
-    for pair in itertools.combinations(range(len(scene.shapes)), 2):
-        a, b = (scene.shapes[index] for index in pair)
+    for pair in itertools.combinations(range(len(shapes)), 2):
+        a, b = (shapes[index] for index in pair)
         bodies = frozenset((a.body, b.body))
         joints = joined.get(bodies, [])
         if (
             len(bodies) == 2
             and any(scene.bodies[body].kind == "dynamic" for body in bodies)
             and a.mask >> b.layer & b.mask >> a.layer & 1
-            and not any(bodies <= group for group in scene.ignoring)
+            and not any(bodies <= group for group in ignoring)
             and all(scene.joints[joint].break_impulse is not None for joint in joints)
         ):
             first, second = sorted(pair, key=order)
@@ -64,12 +69,17 @@ def _combine(
 
 def combine_materials(materials: Sequence[Material], topology: Topology) -> Surfaces:
     pairs = indices([pair[:2] for pair in topology.pairs]).reshape(-1, 2)[topology.pair_of_slot]
-    friction = spatial.array([material.friction for material in materials])
     restitution = spatial.array([material.restitution for material in materials])
     stated = spatial.array([-np.inf if m.threshold is None else m.threshold for m in materials])
     threshold = stated[pairs].max(axis=1)
+
+    def friction(values: list[Array]) -> Array:
+        rules = [material.friction_rule for material in materials]
+        return _combine(spatial.array(values), rules, "average", pairs)
+
     return Surfaces(
-        _combine(friction, [m.friction_rule for m in materials], "average", pairs),
+        friction([material.friction for material in materials]),
         _combine(restitution, [m.restitution_rule for m in materials], "maximum", pairs),
         where(threshold == -np.inf, DEFAULT_THRESHOLD, threshold),
+        friction([m.static_friction for m in materials]) if topology.has_static_friction else None,
     )

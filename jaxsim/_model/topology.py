@@ -9,25 +9,37 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsim._description import BodyKind, DriveMode, JointKind, ShapeKind
+from jaxsim._description import BodyKind, DriveMode, FigureKind, JointKind, LinkKind, ShapeKind
+
+Kinds = tuple[ShapeKind | FigureKind, ShapeKind | FigureKind]
 
 # Contact points that a pair of shapes keeps. A pair lists its shapes in the order used here.
-SLOTS: dict[tuple[ShapeKind, ShapeKind], int] = {
+SLOTS: dict[Kinds, int] = {
     ("sphere", "sphere"): 1,
     ("sphere", "capsule"): 1,
     ("sphere", "box"): 1,
     ("capsule", "capsule"): 3,
     ("capsule", "box"): 3,
     ("box", "box"): 4,
+    ("disc", "disc"): 1,
+    ("disc", "polygon"): 1,
+    ("disc", "halfplane"): 1,
+    ("polygon", "polygon"): 2,
+    ("polygon", "halfplane"): 2,
 }
 
 # A joint's equality rows: how many hold a distance, and how many an angle.
 _HELD = {"fixed": (3, 3), "hinge": (3, 2), "slider": (2, 3), "ball": (3, 0)}
+_HELD |= {"pin": (2, 0), "rod": (1, 0), "rail": (1, 0), "orientation": (0, 1)}
+
+# What a joint's force is reported as, unless it is a "reaction".
+_REPORTED = {"distance": "tension", "rod": "tension", "spring": "spring", "rail": "normal"}
 
 
 class ShapeSpec(NamedTuple):
-    kind: ShapeKind
+    kind: ShapeKind | FigureKind
     body: int
+    sides: int = 0  # Of a figure.
 
 
 class PairSpec(NamedTuple):
@@ -37,14 +49,14 @@ class PairSpec(NamedTuple):
 
 
 class JointSpec(NamedTuple):
-    kind: JointKind
+    kind: JointKind | LinkKind
     a: int  # Bodies.
     b: int
-    has_lower: bool
-    has_upper: bool
-    is_damped: bool
-    can_break: bool
-    may_be_redundant: bool  # It closes a loop, or holds a body whose rotation is locked.
+    has_lower: bool = False
+    has_upper: bool = False
+    is_damped: bool = False
+    can_break: bool = False
+    may_be_redundant: bool = False  # It closes a loop, or holds a body whose rotation is locked.
 
     @property
     def held(self) -> tuple[int, int]:
@@ -54,7 +66,11 @@ class JointSpec(NamedTuple):
 
     @property
     def is_angular(self) -> bool:
-        return self.kind in ("hinge", "ball")
+        return self.kind in ("hinge", "ball", "pin", "orientation")
+
+    @property
+    def force_kind(self) -> str:
+        return _REPORTED.get(self.kind, "reaction")
 
 
 class MimicSpec(NamedTuple):
@@ -74,10 +90,33 @@ class ActuatorSpec(NamedTuple):
         return self.limits_effort and self.mode != "effort"
 
 
+class StrandSpec(NamedTuple):
+    """A straight stretch of rope, from one node to the next."""
+
+    rope: int
+    segment: int  # Counted over all ropes. Each has one length and one tension.
+    a: int  # Bodies.
+    b: int
+    is_round: bool  # At either end.
+
+
+class LoadSpecs(NamedTuple):
+    """The body of each load, or both of them."""
+
+    pushes: tuple[int, ...] = ()
+    couples: tuple[int, ...] = ()
+    shakes: tuple[int, ...] = ()
+    springs: tuple[tuple[int, int], ...] = ()
+    windows: int = 0  # How many of the pushes start or end.
+    has_drag: bool = False
+    has_quadratic_drag: bool = False
+    has_attraction: bool = False
+
+
 class PairGroup(NamedTuple):
     """Consecutive pairs of the same two kinds of shape."""
 
-    kinds: tuple[ShapeKind, ShapeKind]
+    kinds: Kinds
     pairs: range
     first_slot: int  # Within its `ContactSet`.
 
@@ -103,7 +142,38 @@ class Topology:
     joints: tuple[JointSpec, ...]
     mimics: tuple[MimicSpec, ...]
     actuators: tuple[ActuatorSpec, ...]
-    has_drag: bool
+    has_retention: bool
+    has_static_friction: bool
+    dimensions: int
+    strands: tuple[StrandSpec, ...]
+    loads: LoadSpecs
+
+    @property
+    def is_planar(self) -> bool:
+        return self.dimensions == 2
+
+    @property
+    def freedoms(self) -> int:
+        return 3 if self.is_planar else 6
+
+    @property
+    def has_loads(self) -> bool:
+        return self.loads != LoadSpecs()
+
+    @functools.cached_property
+    def reaction_kinds(self) -> tuple[str, ...]:
+        """The kinds of force that its contacts, ropes and joints are reported as."""
+        kinds = ["normal", "friction"] * bool(self.pairs) + ["tension"] * bool(self.strands)
+        return tuple(dict.fromkeys(kinds + [joint.force_kind for joint in self.joints]))
+
+    @functools.cached_property
+    def force_kinds(self) -> tuple[str, ...]:
+        """The kinds of force that can be other than zero."""
+        loads = self.loads
+        present = {"gravity": True, "applied": loads.pushes, "driving": loads.shakes}
+        present |= {"spring": loads.springs, "drag": loads.has_drag or self.has_retention}
+        kinds = [kind for kind, specs in present.items() if specs]
+        return tuple(dict.fromkeys([*kinds, *self.reaction_kinds]))
 
     def bodies_of(self, *kinds: BodyKind) -> np.ndarray:
         return indices([i for i, kind in enumerate(self.bodies) if kind in kinds])
@@ -113,7 +183,7 @@ class Topology:
         ends = (body for joint in self.joints for body in (joint.a, joint.b))
         return frozenset(body for body in ends if self.bodies[body] == "dynamic")
 
-    def pair_class(self, pair: PairSpec) -> tuple[bool, tuple[ShapeKind, ShapeKind]]:
+    def pair_class(self, pair: PairSpec) -> tuple[bool, Kinds]:
         a, b = self.shapes[pair.a], self.shapes[pair.b]
         return not self.jointed_bodies.isdisjoint((a.body, b.body)), (a.kind, b.kind)
 
@@ -141,6 +211,16 @@ class Topology:
         return sets
 
     @functools.cached_property
+    def segment_bodies(self) -> np.ndarray:
+        """(segments, n): the dynamic bodies that each pulls, padded with at least one 0."""
+        groups = [
+            sorted({end for s in strands for end in (s.a, s.b) if self.bodies[end] == "dynamic"})
+            for _, strands in itertools.groupby(self.strands, lambda strand: strand.segment)
+        ]
+        width = max(map(len, groups), default=0) + 1
+        return indices([own + [0] * (width - len(own)) for own in groups]).reshape(-1, width)
+
+    @functools.cached_property
     def stops(self) -> list[tuple[int, int]]:
         """Each limit's joint, and 1 for a lower limit or -1 for an upper."""
         return [
@@ -156,6 +236,7 @@ class Topology:
 
     @functools.cached_property
     def row_shapes(self) -> list[tuple[int, int]]:
-        """Rows and directions of each table of the iterative solver: contacts, limits, drives."""
-        contacts = [(len(contacts.bodies), 3) for contacts in self.contact_sets]
-        return contacts + [(n, 1) for n in (len(self.stops), len(self.bounded_drives)) if n]
+        """Rows and directions of each of the solver's tables: contacts, ropes, limits, drives."""
+        contacts = [(len(contacts.bodies), self.dimensions) for contacts in self.contact_sets]
+        others = (self.segment_bodies, self.stops, self.bounded_drives)
+        return contacts + [(len(rows), 1) for rows in others if len(rows)]

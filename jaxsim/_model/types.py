@@ -1,4 +1,7 @@
-"""`Model` and `State`: the fixed-shape pytrees that the engine steps. All units are SI."""
+"""`Model` and `State`: the fixed-shape pytrees that the engine steps. All units are SI.
+
+Shapes are given for space. In the plane, vectors and rotations are shorter: see `_spatial`.
+"""
 
 from __future__ import annotations
 
@@ -41,13 +44,25 @@ class Bodies(NamedTuple):
     size: Array  # (N,) m, the radius of gyration: the length that tolerances are relative to.
 
 
+class Sides(NamedTuple):
+    """The V sides of a figure, about its centre. A figure with fewer repeats its last."""
+
+    start: Array  # (V, 2) m. The side runs from here to the left of its normal.
+    normal: Array  # (V, 2)
+    length: Array  # (V,) m
+
+
 class Shapes(NamedTuple):
-    """S shapes, each a box of `half` sides grown by `radius`: a sphere's box is a point."""
+    """S shapes, each a box of `half` sides grown by `radius`: a sphere's box is a point.
+
+    A polygon lies within its box.
+    """
 
     offset: Array  # (S, 3) m, body frame.
     axes: Array  # (S, 3, 3) columns, body frame.
     half: Array  # (S, 3) m
     radius: Array  # (S,) m
+    sides: Sides | None = None  # In the plane.
 
 
 class Surfaces(NamedTuple):
@@ -56,6 +71,7 @@ class Surfaces(NamedTuple):
     friction: Array  # (C,)
     restitution: Array  # (C,)
     threshold: Array  # (C,) m/s: slower impacts do not bounce.
+    static_friction: Array | None  # (C,), where it may differ.
 
 
 class Joints(NamedTuple):
@@ -84,6 +100,48 @@ class Actuators(NamedTuple):
     damping: Array  # (A,)
     effort: Array  # (A,)
     speed: Array  # (A,)
+
+
+class Strands(NamedTuple):
+    """The two ends of each of R straight stretches of rope."""
+
+    point: Array  # (R, 2, 2) m, the centre of the node in its body's frame.
+    radius: Array  # (R, 2) m, positive where the rope goes round clockwise.
+
+
+class Pushes(NamedTuple):
+    point: Array  # (P, 2) m, body frame.
+    force: Array  # (P, 2) N
+    start: Array  # (P,) s
+    end: Array
+
+
+class Shakes(NamedTuple):
+    amplitude: Array  # (K, 2) N
+    frequency: Array  # (K,) rad/s
+    phase: Array
+
+
+class Springs(NamedTuple):
+    points: Array  # (L, 2, 2) m, each in its body's frame.
+    stiffness: Array  # (L,) N/m
+    pulling: Array  # (L,) N/m, the stiffness beyond the rest length.
+    rest_length: Array  # (L,) m
+
+
+class Sources(NamedTuple):
+    position: Array  # (F, 2) m
+    strength: Array  # (F,) m³/s², the fixed mass times the constant of gravitation.
+
+
+class Loads(NamedTuple):
+    pushes: Pushes
+    couples: Array  # (Q, 1) N m
+    shakes: Shakes
+    springs: Springs
+    drag: Array  # (N, 2): each body's linear (kg/s) and quadratic (kg/m) coefficient.
+    attraction: Array  # () m³/kg/s², between dynamic bodies.
+    sources: Sources
 
 
 @dataclasses.dataclass(frozen=True)
@@ -117,9 +175,21 @@ class Model:
     joints: Joints
     mimics: Mimics
     actuators: Actuators
+    strands: Strands | None
+    rope_lengths: Array  # (segments,) m, as `ropes.pull` measures them.
+    loads: Loads | None
+    touching: Array  # () m: events count bodies this near as in contact.
     topology: Topology = dataclasses.field(metadata={"static": True}, repr=False)
     options: Options = dataclasses.field(metadata={"static": True})
     names: Names = dataclasses.field(metadata={"static": True})
+
+
+class Books(NamedTuple):
+    """What is reported but never moves anything, so is kept only on request."""
+
+    work: Array  # (2,) J dissipated and J put in, up to the time of the lagging twists.
+    jolt: Array  # (N, 6) m/s that the last step's impacts added. In space, there are no rows.
+    jolt_forces: Array  # (N, kinds, 3) N s of the same.
 
 
 class Memory(NamedTuple):
@@ -134,6 +204,10 @@ class Memory(NamedTuple):
     command: Array  # (A,) at the last step.
     set_point: Array  # (A,) of position drives with a speed limit.
     loads: tuple[Array, ...]  # The force in each of the solver's rows, to start from next time.
+    sliding: tuple[Array, ...]  # (C,) bool for each contact set, if it has static friction.
+    headings: Array  # (R,) rad of each strand, to count its turns.
+    acceleration: Array  # (N, 3) in the last kick. Without quadratic drag, there are no rows.
+    books: Books
     unconverged: Array  # () int32, steps in a row.
     rounding: Array  # (N, 3) m of motion lost to rounding.
 
@@ -143,7 +217,8 @@ class Memory(NamedTuple):
 class State:
     """One instant of a run; it holds only arrays.
 
-    Row 0 is the world, and the bodies follow in the order of `Scene.bodies`.
+    Row 0 is the world, and the bodies follow in the order of `Scene.bodies`. In a planar scene,
+    vectors have two components, a spin one, and a rotation is (cosine, sine, angle).
     """
 
     time: Array  # () s

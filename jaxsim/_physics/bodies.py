@@ -1,7 +1,10 @@
 """Free rigid bodies: how they answer an impulse, and how they move between impulses.
 
-A *twist* is a linear and an angular velocity in one vector of six, in the world frame. Its angular
-part stands for an angular momentum, so it belongs to one pose, and `carry` takes it to another.
+A *twist* is a linear and an angular velocity in one vector, in the world frame. Its angular part
+stands for an angular momentum, so it belongs to one pose, and `carry` takes it to another.
+
+Throughout the engine, shapes are given for space. In the plane, a twist's 6 numbers become 3 and a
+vector's 3 become 2: the locked directions are left out.
 """
 
 from __future__ import annotations
@@ -14,7 +17,19 @@ import jax.numpy as jnp
 from jaxsim import _spatial as spatial
 from jaxsim._model.types import Bodies, Model
 from jaxsim._physics.loops import fill, fold, take, when
-from jaxsim._spatial import Array, Pose, apply, apply_transposed, cross, dot, matmul, where
+from jaxsim._spatial import (
+    Array,
+    Pose,
+    angular,
+    apply,
+    apply_transposed,
+    cross,
+    dot,
+    join,
+    linear,
+    matmul,
+    where,
+)
 
 # (Half a step's turn)², rad², up to which a wobble can be followed. A faster body turns steadily.
 _CONTRACTS = 0.3
@@ -26,12 +41,14 @@ class Mobility(NamedTuple):
 
     def respond(self, impulse: Array) -> Array:
         """One body's change of twist under each of the impulses (..., 6)."""
-        turn = apply(self.angular, impulse[..., 3:])
-        return jnp.concatenate([self.linear * impulse[..., :3], turn], axis=-1)
+        return join(self.linear * linear(impulse), apply(self.angular, angular(impulse)))
 
 
 @jax.jit
 def mobility_at(model: Model, pose: Pose) -> Mobility:
+    if model.topology.is_planar:
+        return Mobility(model.bodies.inverse_mass, model.bodies.inverse_inertia)
+
     def world_inverse_inertia(body: Array) -> Array:
         axes = spatial.matrix(take(pose.rotation, body))
         full = matmul(matmul(axes, take(model.bodies.inverse_inertia, body)), axes.T)
@@ -44,6 +61,8 @@ def mobility_at(model: Model, pose: Pose) -> Mobility:
 
 def _spin_freely(body: Bodies, rotation: Array, spin: Array, duration: Array) -> Array:
     """The implicit midpoint rule on Euler's equations, which keeps the energy of a free body."""
+    if spatial.is_planar(rotation):
+        return spatial.in_plane(rotation[2] + duration * spin[0])
     start = apply_transposed(spatial.matrix(rotation), spin)
     momentum, speed_squared = apply(body.inertia, start), dot(start, start)
     # The rule turns by 2 atan(x) for 2x, so its step is stretched by tan(x)/x, here in a Padé form.
@@ -71,7 +90,8 @@ def drift(model: Model, pose: Pose, twist: Array, duration: Array) -> Pose:
 
     def moved(index: Array) -> Pose:
         body, (position, rotation), own = take((model.bodies, pose, twist), index)
-        return Pose(position + duration * own[:3], _spin_freely(body, rotation, own[3:], duration))
+        turned = _spin_freely(body, rotation, angular(own), duration)
+        return Pose(position + duration * linear(own), turned)
 
     return fill(moved, pose, model.topology.bodies_of("dynamic", "kinematic"))
 
@@ -79,6 +99,8 @@ def drift(model: Model, pose: Pose, twist: Array, duration: Array) -> Pose:
 @jax.jit
 def carry(model: Model, old: Pose, new: Pose, twist: Array) -> Array:
     """The twists that have, at the new poses, the momentum that `twist` had at the old."""
+    if model.topology.is_planar:
+        return twist
 
     def carried(index: Array) -> Array:
         body, own = take((model.bodies, twist), index)
@@ -92,19 +114,30 @@ def carry(model: Model, old: Pose, new: Pose, twist: Array) -> Array:
 
 
 def angular_momentum(body: Bodies, rotation: Array, spin: Array) -> Array:
+    if spatial.is_planar(rotation):
+        return apply(body.inertia, spin)
     axes = spatial.matrix(rotation)
     return apply(axes, apply(body.inertia, apply_transposed(axes, spin)))
 
 
+def momentum(body: Bodies, rotation: Array, twist: Array) -> Array:
+    return join(body.mass * linear(twist), angular_momentum(body, rotation, angular(twist)))
+
+
+def respond_all(mobility: Mobility, impulses: Array) -> Array:
+    """Every body's change of twist under its own impulse (N, 6)."""
+    return jax.vmap(Mobility.respond)(mobility, impulses)
+
+
 def coast(model: Model, twist: Array, duration: Array) -> Array:
-    """The twists after gravity and drag have acted for `duration`, which ends half a step on."""
+    """The twists after gravity and retention have acted for `duration`, to half a step on."""
 
     def coasted(index: Array) -> Array:
         body, own = take((model.bodies, twist), index)
         fall = duration * body.gravity
-        if model.topology.has_drag:
+        if model.topology.has_retention:
             own = own * jnp.repeat(body.retention**duration, 3)
             fall = fall * body.retention[0] ** (model.dt / 2)
-        return jnp.append(own[:3] + fall, own[3:])
+        return join(linear(own) + fall, angular(own))
 
     return fill(coasted, twist, model.topology.bodies_of("dynamic"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from typing import NamedTuple
 
 import jax
@@ -12,12 +13,13 @@ import numpy as np
 from jaxsim import _spatial as spatial
 from jaxsim._fused import placeholder
 from jaxsim._model.topology import SLOTS, ContactSet, PairGroup, indices
-from jaxsim._model.types import Model
+from jaxsim._model.types import Memory, Model
 from jaxsim._physics.bodies import Mobility, angular_momentum
-from jaxsim._physics.collision import COLLIDE, Placed, Touch
+from jaxsim._physics.collision import COLLIDE, Outlook, Placed, Touch
 from jaxsim._physics.loops import collect, fold, put, take, when
 from jaxsim._physics.rows import Gaps, Jacobian, Rows
-from jaxsim._spatial import Array, Pose, apply, cross, dot, norm, unit, where
+from jaxsim._physics.tolerances import Tolerances
+from jaxsim._spatial import Array, Pose, angular, apply, cross, dot, linear, norm, unit, where
 
 # Tangents are built across one of these. They are oblique, so that the switch between them, which
 # costs a warm start, does not fall on a level floor or an upright wall.
@@ -35,16 +37,16 @@ class _Moving(NamedTuple):
     travel: Array  # () m, a bound on how far its surface advances in a step.
 
     def velocity(self, points: Array) -> Array:
-        return self.twist[:3] + cross(self.twist[3:], points - self.pivot)
+        return linear(self.twist) + cross(angular(self.twist), points - self.pivot)
 
     def acceleration(self, points: Array) -> Array:
-        spin, arm = self.twist[3:], points - self.pivot
+        spin, arm = angular(self.twist), points - self.pivot
         return cross(self.spin_up, arm) + cross(spin, cross(spin, arm))
 
     def rate(self) -> Placed:
-        turning = cross(self.twist[3:], self.shape.axes.T).T
-        still = jnp.zeros_like(self.shape.half)
-        return Placed(self.velocity(self.shape.centre), turning, still, still[0])
+        turning = cross(angular(self.twist), self.shape.axes.T).T
+        still = jax.tree.map(jnp.zeros_like, self.shape)
+        return still._replace(centre=self.velocity(self.shape.centre), axes=turning)
 
 
 class _Slots(NamedTuple):
@@ -55,12 +57,13 @@ class _Slots(NamedTuple):
 
 
 def find_contacts(
-    model: Model, pose: Pose, twist: Array, mobility: Mobility, broken: Array, margin: Array
+    model: Model, pose: Pose, twist: Array, mobility: Mobility, memory: Memory, small: Tolerances
 ) -> list[Gaps]:
-    """One `Gaps` for each of the topology's contact sets. `margin` widens what counts as near."""
+    """One `Gaps` for each of the topology's contact sets."""
     sets = model.topology.contact_sets
     if not sets:
         return []
+    found = _collide_all(model, pose, twist, mobility, memory.broken, small.margin, small.skin)
     return [
         Gaps(
             Rows.between(model, contacts.bodies, contacts.jointed, slots.jacobian),
@@ -68,16 +71,21 @@ def find_contacts(
             slots.bend,
             slots.near,
             jax.tree.map(lambda values: values[contacts.slots], model.surfaces),
+            sliding,
         )
-        for contacts, slots in zip(
-            sets, _collide_all(model, pose, twist, mobility, broken, margin), strict=True
-        )
+        for contacts, slots, sliding in itertools.zip_longest(sets, found, memory.sliding)
     ]
 
 
 @jax.jit
 def _collide_all(
-    model: Model, pose: Pose, twist: Array, mobility: Mobility, broken: Array, margin: Array
+    model: Model,
+    pose: Pose,
+    twist: Array,
+    mobility: Mobility,
+    broken: Array,
+    margin: Array,
+    skin: Array,
 ) -> list[_Slots]:
     topology = model.topology
     owners = indices([shape.body for shape in topology.shapes])
@@ -91,19 +99,26 @@ def _collide_all(
         table = indices([(i, pair.a, pair.b) for i, pair in enumerate(pairs)])
         freed = _freed([pair.unless_joined_by for pair in pairs], broken)
 
+        def whole(side: int, index: Array) -> _Moving:
+            most = max(topology.shapes[pair[side]].sides for pair in pairs)
+            sides = jax.tree.map(lambda x: x[:most], take(model.shapes.sides, index))
+            own = take(shapes, index)
+            return own._replace(shape=own.shape._replace(sides=sides))
+
         def visit(slots: _Slots, pair: Array, first: Array, second: Array) -> _Slots:
             a, b = take(shapes, first), take(shapes, second)
             reach = a.travel + b.travel + margin
             apart = a.shape.centre - b.shape.centre
-            if group.kinds[1] != "sphere":
+            if group.kinds[1] == "halfplane":
+                normal = apply(b.shape.axes, take(model.shapes.sides.normal, second)[0])
+                apart = jnp.maximum(dot(apart, normal), 0)[None]
+            elif group.kinds[1] not in ("sphere", "disc"):
                 apart = jnp.abs(b.shape.to_local(a.shape.centre)) - b.shape.half
                 apart = where(apart > 0, apart, 0.0)
             close = dot(apart, apart) < (a.extent + b.shape.radius + reach) ** 2
 
             def collide(slots: _Slots) -> _Slots:
-                found = _pair_rows(
-                    group, take(shapes, first), take(shapes, second), reach, model.dt
-                )
+                found = _pair_rows(group, whole(0, first), whole(1, second), reach, skin, model.dt)
                 return put(slots, group.first_slot + count * pair, found)
 
             return when(close, collide, slots)
@@ -111,7 +126,7 @@ def _collide_all(
         return fold(visit, slots, table, only=freed)
 
     return [
-        functools.reduce(collide_group, contacts.groups, _no_slots(contacts, twist.dtype))
+        functools.reduce(collide_group, contacts.groups, _no_slots(contacts, twist))
         for contacts in topology.contact_sets
     ]
 
@@ -125,44 +140,60 @@ def _freed(joints: list[tuple[int, ...]], broken: Array) -> Array | None:
     return jnp.append(broken, True)[padded].all(axis=1)
 
 
-def _no_slots(contacts: ContactSet, dtype: np.dtype) -> _Slots:
+def _no_slots(contacts: ContactSet, twist: Array) -> _Slots:
     def unset(*shape: int) -> Array:
-        return placeholder((len(contacts.bodies), *shape), dtype)
+        return placeholder((len(contacts.bodies), *shape), twist.dtype)
 
     near = jnp.zeros(len(contacts.bodies), bool)
-    return _Slots(Jacobian(unset(3, 3), unset(2, 3, 3)), unset(), unset(3), near)
+    size, turns = linear(twist).shape[1], angular(twist).shape[1]
+    return _Slots(Jacobian(unset(size, size), unset(2, size, turns)), unset(), unset(size), near)
 
 
 def _place(
     model: Model, pose: Pose, twist: Array, mobility: Mobility, index: Array, owner: Array
 ) -> _Moving:
-    shape = take(model.shapes, index)
+    shape = take(model.shapes._replace(sides=None), index)
     body, (position, rotation), own, inverse = take((model.bodies, pose, twist, mobility), owner)
     axes = spatial.matrix(rotation)
     placed = Placed(
         position + apply(axes, shape.offset), spatial.matmul(axes, shape.axes), *shape[2:]
     )
-    spin_up = apply(inverse.angular, cross(angular_momentum(body, rotation, own[3:]), own[3:]))
-    speed = norm(own[:3]) + norm(own[3:]) * (norm(shape.offset) + norm(shape.half))
+    spin = angular(own)
+    spin_up = jnp.zeros_like(spin)
+    if not model.topology.is_planar:
+        spin_up = apply(inverse.angular, cross(angular_momentum(body, rotation, spin), spin))
+    speed = norm(linear(own)) + norm(spin) * (norm(shape.offset) + norm(shape.half))
     return _Moving(
         placed, position, own, spin_up, norm(shape.half) + shape.radius, 1.25 * model.dt * speed
     )
 
 
-def _pair_rows(group: PairGroup, a: _Moving, b: _Moving, reach: Array, dt: Array) -> _Slots:
+def _frames(normal: Array) -> Array:
+    """Each slot's normal and tangents, as rows."""
+    if normal.shape[-1] == 2:
+        return jnp.stack([normal, spatial.left(normal)], axis=1)
+    aslant = jnp.abs(dot(normal, _OBLIQUE[0]))[:, None] < 0.9
+    tangent = unit(cross(normal, where(aslant, _OBLIQUE[0], _OBLIQUE[1])))
+    return jnp.stack([normal, tangent, cross(normal, tangent)], axis=1)
+
+
+def _pair_rows(
+    group: PairGroup, a: _Moving, b: _Moving, reach: Array, skin: Array, dt: Array
+) -> _Slots:
+    shift = jax.lax.stop_gradient(dt * linear(a.twist - b.twist))
+    outlook = [] if a.shape.sides is None else [Outlook(shift, 2 * skin)]
+
     def collide(*shapes: Placed) -> tuple[Array, Touch]:
-        touch = COLLIDE[group.kinds](*shapes)
+        touch = COLLIDE[group.kinds](*shapes, *outlook)
         return touch.normal, touch
 
     normal, swing, touch = jax.jvp(collide, (a.shape, b.shape), (a.rate(), b.rate()), has_aux=True)
     gap = touch.core_gap - a.shape.radius - b.shape.radius
-    aslant = jnp.abs(dot(normal, _OBLIQUE[0]))[:, None] < 0.9
-    tangent = unit(cross(normal, where(aslant, _OBLIQUE[0], _OBLIQUE[1])))
-    frame = jnp.stack([normal, tangent, cross(normal, tangent)], axis=1)
+    frame = _frames(normal)
 
     # Both bodies are pushed at one point, midway between the surfaces, to keep angular momentum.
     point = touch.on_a - (a.shape.radius + gap / 2)[:, None] * normal
-    angular = [cross((point - a.pivot)[:, None], frame), cross(frame, (point - b.pivot)[:, None])]
+    levers = [cross((point - a.pivot)[:, None], frame), cross(frame, (point - b.pivot)[:, None])]
 
     # The second derivative of the gap n·(on_a - on_b), with both points fixed in their bodies.
     # A normal that swings through more than half a radian in a step says nothing about that step.
@@ -172,5 +203,5 @@ def _pair_rows(group: PairGroup, a: _Moving, b: _Moving, reach: Array, dt: Array
     curving = 2 * dot(swing, slip) - dot(swing, swing) * touch.core_gap
     bend = jnp.concatenate([bend[:, :1] + curving[:, None], bend[:, 1:]], axis=1)
     return _Slots(
-        Jacobian(frame, jnp.stack(angular, axis=1)), gap, bend, touch.valid & (gap < reach)
+        Jacobian(frame, jnp.stack(levers, axis=1)), gap, bend, touch.valid & (gap < reach)
     )

@@ -71,7 +71,7 @@ def push_all(tables: Sequence[Coupled], twist: Array, impulses: Sequence[Array])
 def couple(model: Model, table: Table, mobility: Mobility, mechanism: Mechanism | None) -> Coupled:
     rows, topology = table.rows, model.topology
     directions, dtype = table.bias.shape[1], table.bias.dtype
-    rest = jnp.zeros((len(topology.bodies), directions, 6), dtype)
+    rest = jnp.zeros((len(topology.bodies), directions, topology.freedoms), dtype)
     dynamic = set(topology.bodies_of("dynamic").tolist())
     reached = indices(sorted(topology.jointed_bodies | (dynamic & set(rows.bodies.flat))))
     # What is left of W along a direction that the joints forbid: their own give, or rounding.

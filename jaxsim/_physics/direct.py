@@ -58,7 +58,7 @@ def _weights(coupled: Coupled, row: Array, impulse: Array) -> Array:
         sticks = (
             dot(impulse[1:], impulse[1:]) < 0.999 * (take(table.friction, row) * impulse[0]) ** 2
         )
-        weights += [where(sticks, steps[1], 0.0)] * 2
+        weights += [where(sticks, steps[1], 0.0)] * (len(impulse) - 1)
     return jnp.sqrt(lax.stop_gradient(jnp.array(weights)))
 
 

@@ -31,6 +31,9 @@ class Drives(NamedTuple):
     bias: Array  # (J,) m/s or rad/s, of the same.
     effort: Array  # (J,) the impulse of actuators in effort mode.
     bounded: list[Table]  # One table if any drive can saturate.
+    damper: Law  # (J,) the share of each soft row that is passive damping,
+    motor: Law  # and that is actuators.
+    lateness: Array  # (J,) of the soft row's damping: 0 acts on the old rate, and 1 on the new.
 
 
 def _flags(model: Model, test: str, value: object = True) -> np.ndarray:
@@ -57,8 +60,13 @@ def _passive_law(model: Model, coordinate: Array, rate: Array) -> Law:
     return Law(-stiffness * stretch - joints.damping * rate, stiffness, joints.damping)
 
 
-def _implicit(law: Law, mobility: Array, dt: Array, owed: Array) -> tuple[Array, Array]:
-    """The compliance and bias of a row that applies `law`, in terms of the change in its rate.
+def gain_of(law: Law, lateness: Array, dt: Array, duration: Array) -> Array:
+    """How much the force falls for each m/s that a kick adds to the rate."""
+    return law.damping * lateness + law.stiffness * dt**2 / (4 * duration)
+
+
+def _implicit(law: Law, mobility: Array, dt: Array, owed: Array) -> tuple[Array, Array, Array]:
+    """The compliance, bias and lateness of a row that applies `law`, given the change in its rate.
 
     Both terms are centred in time, which is second order and stable at any stiffness. A damper that
     would reverse the motion within a step is weighted towards the new rate, so that it cannot ring.
@@ -67,8 +75,8 @@ def _implicit(law: Law, mobility: Array, dt: Array, owed: Array) -> tuple[Array,
     strength = duration * law.damping * mobility
     lateness = 1 - divide(1.0, strength, strength > 1)
     lateness = where((strength > 1) & (lateness > owed / duration), lateness, owed / duration)
-    gain = law.damping * lateness + law.stiffness * dt**2 / (4 * duration) + _NO_GAIN
-    return 1 / (duration * gain), -law.force / gain
+    gain = gain_of(law, lateness, dt, duration) + _NO_GAIN
+    return 1 / (duration * gain), -law.force / gain, lateness
 
 
 def _axis_rows(model: Model, geometry: Geometry, joints: np.ndarray, scale: Array) -> Rows:
@@ -90,8 +98,11 @@ def drives(
 
     mobilities = collect(free_mobility, len(bodies))
     passive = _passive_law(model, geometry.coordinate, rate)
+    zeros = jnp.zeros_like(rate)
+    damper, motor = Law(-passive.damping * rate, zeros, passive.damping), Law(zeros, zeros, zeros)
     if not model.topology.actuators:
-        return Drives(*_implicit(passive, mobilities, dt, owed), jnp.zeros_like(rate), [])
+        compliance, bias, lateness = _implicit(passive, mobilities, dt, owed)
+        return Drives(compliance, bias, zeros, [], damper, motor, lateness)
 
     # The kick straddles two steps, so each one's command counts for its share.
     driven, limits_speed = _driven_joints(model), _flags(model, "limits_speed")
@@ -108,18 +119,20 @@ def drives(
     law = Law(force, stiffness, actuators.damping)
 
     direct = ~by_effort & ~_flags(model, "limits_effort")
-    total = Law(*(x.at[driven[direct]].add(y[direct]) for x, y in zip(passive, law, strict=True)))
-    effort = jnp.zeros_like(rate).at[driven[by_effort]].add(duration * target[by_effort])
+    motor = Law(*(zeros.at[driven[direct]].add(x[direct]) for x in law))
+    effort = zeros.at[driven[by_effort]].add(duration * target[by_effort])
     tables = []
     if len(bounded := model.topology.bounded_drives):
         joints = driven[bounded]
-        compliance, bias = _implicit(Law(*(x[bounded] for x in law)), mobilities[joints], dt, owed)
+        own = Law(*(x[bounded] for x in law))
+        compliance, bias, _ = _implicit(own, mobilities[joints], dt, owed)
         rows = _axis_rows(model, geometry, joints, jnp.ones_like(bias))
         bias, bound = (bias - rate[joints])[:, None], duration * actuators.effort[bounded]
         tables.append(Table(rows, ~memory.broken[joints], bias, bound=bound, compliance=compliance))
-    return Drives(
-        *_implicit(total, mobilities, dt, owed), where(memory.broken, 0.0, effort), tables
-    )
+    total = Law(*(x + y for x, y in zip(passive, motor, strict=True)))
+    compliance, bias, lateness = _implicit(total, mobilities, dt, owed)
+    effort = where(memory.broken, 0.0, effort)
+    return Drives(compliance, bias, effort, tables, damper, motor, lateness)
 
 
 def apply_efforts(
@@ -171,14 +184,19 @@ def find_stops(
     return [Gaps(_axis_rows(model, geometry, joints, scale), gap, bend[:, None], near, None)]
 
 
-def axial_impulses(model: Model, impulses: tuple[Array, ...]) -> Array:
-    """The impulse (J,) along each coordinate, from those in the solver's tables."""
-    topology = model.topology
-    axial = jnp.zeros_like(model.joints.size)
-    own = list(impulses[len(topology.contact_sets) :])
-    if topology.stops:
-        joints, scale = _stop_scales(model)
-        axial = axial.at[joints].add(scale * own.pop(0)[:, 0])
-    if own:
-        axial = axial.at[_driven_joints(model)[topology.bounded_drives]].add(own[0][:, 0])
-    return axial
+def driven_impulses(model: Model, drives: Drives, impulses: tuple[Array, ...]) -> Array:
+    """The impulse (J,) along each coordinate from efforts, and from drives that can saturate."""
+    if not drives.bounded:
+        return drives.effort
+    joints = _driven_joints(model)[model.topology.bounded_drives]
+    return drives.effort.at[joints].add(impulses[-1][:, 0])
+
+
+def stop_impulses(model: Model, impulses: tuple[Array, ...]) -> Array:
+    """The impulse (J,) along each coordinate from limits, given those in the solver's tables."""
+    topology, axial = model.topology, jnp.zeros_like(model.joints.size)
+    if not topology.stops:
+        return axial
+    joints, scale = _stop_scales(model)
+    own = impulses[len(topology.contact_sets) + bool(topology.strands)]
+    return axial.at[joints].add(scale * own[:, 0])

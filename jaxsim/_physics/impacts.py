@@ -9,19 +9,21 @@ import dataclasses
 import functools
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 
-from jaxsim._model.types import Memory, Model
-from jaxsim._physics import drives, mechanism
+from jaxsim._model.types import Books, Memory, Model
+from jaxsim._physics import ledger, mechanism
 from jaxsim._physics.bodies import carry, drift, mobility_at
-from jaxsim._physics.contacts import find_contacts
 from jaxsim._physics.coupling import couple
-from jaxsim._physics.forces import Kick, joint_impulses
-from jaxsim._physics.joints import joint_geometry
+from jaxsim._physics.forces import Kick
 from jaxsim._physics.loops import collect, fill, fold, rarely, take
+from jaxsim._physics.reactions import find_reactions, on_bodies
 from jaxsim._physics.rows import Gaps, Table
 from jaxsim._physics.solver import Solution, solve
-from jaxsim._spatial import Array, Pose, divide, dot, where
+from jaxsim._physics.survey import survey
+from jaxsim._spatial import Array, Pose, divide, dot, linear, where
 
 # One date serves the whole scene. Impacts beyond the most that a step takes are found in the next
 # step and dated back, by at most so many steps.
@@ -64,19 +66,17 @@ def next_impact(
 
 
 def first_impact(model: Model, kick: Kick) -> Next:
-    flying = [
-        gaps.near & ~table.active for gaps, table in zip(kick.gaps, kick.tables, strict=False)
-    ]
+    tables = zip(kick.gaps, kick.reactions.tables, strict=False)
+    flying = [gaps.near & ~table.active for gaps, table in tables]
     return next_impact(model.dt, kick.gaps, flying, kick.now, kick.acceleration)
 
 
 def _struck(gaps: Gaps, due: Array, loads: Array, twist: Array, kick: Kick, dt: Array) -> Table:
     """The rows that share in the impact, and how fast each must part."""
-    small = kick.small
 
     def sort(row: Array) -> tuple[Array, Array]:
         gap, is_due, load = take((gaps.gap, due, loads), row)
-        rate = gaps.rows.rate(row, twist)
+        small, rate = kick.small.of_row(gaps.rows, row), gaps.rows.rate(row, twist)
         # The date was an estimate, so the row that set it is given some room.
         room = where(is_due, -rate[0] * dt / 2, where(load[0] > 0, 3 * small.skin, 0.0))
         bias = jnp.zeros_like(rate)
@@ -86,19 +86,23 @@ def _struck(gaps: Gaps, due: Array, loads: Array, twist: Array, kick: Kick, dt: 
             bias = bias.at[0].set(where(bounces, surface.restitution * rate[0], 0.0))
         return gap <= small.skin + jnp.maximum(room, 0), bias
 
-    active, bias = collect(sort, len(gaps.rows), only=gaps.near)
-    return Table(gaps.rows, active, bias, gaps.surfaces and gaps.surfaces.friction)
+    return gaps.table(*collect(sort, len(gaps.rows), only=gaps.near))
 
 
 def _without_gain(
-    tables: list[Table], before: Array, solution: Solution
+    gaps: list[Gaps], tables: list[Table], before: Array, solution: Solution
 ) -> tuple[Array, tuple[Array, ...]]:
     """Newton's restitution with friction can create energy. If so, weaken the impact."""
     works = jnp.zeros(2, before.dtype)  # Of the impulses, at the twists before and after.
-    for table, own in zip(tables, solution.impulses, strict=True):
+    for rows, table, own in zip(gaps, tables, solution.impulses, strict=True):
 
         def add(works: Array, row: Array) -> Array:
             rates = [table.rows.rate(row, twist) for twist in (before, solution.twist)]
+            if rows.surfaces is not None:  # A restitution above 1 is meant to create energy.
+                restitution = take(rows.surfaces.restitution, row)
+                rates[1] = (
+                    rates[1].at[0].set(rates[1][0] / where(restitution > 1, restitution, 1.0))
+                )
             return works + dot(jnp.stack(rates), take(own, row))
 
         works = fold(add, works, len(own), only=table.active)
@@ -109,28 +113,36 @@ def _without_gain(
     return twist, tuple((1 - excess) * own for own in solution.impulses)
 
 
-class _Progress(NamedTuple):
-    """Part of the way through a step."""
+class Passage(NamedTuple):
+    """Part of the way through a step, or all of it."""
 
-    time: Array  # s since its start.
+    time: Array  # s from the step's start to the time of the twists.
     pose: Pose
     twist: Array
-    jolts: Array  # (J, 6) the joints' impulses so far.
-    coming: Next
+    jolts: Array  # (J, 6) the joints' impulses in its impacts.
+    books: Books | None  # The same, and the work since the step's start.
+    struck: list[Array]  # (C,) s for each `Gaps`: when each row first took an impulse, or inf.
 
 
-def _strike(model: Model, memory: Memory, kick: Kick, now: _Progress) -> _Progress:
+def departure(pose: Pose, kick: Kick, books: Books | None) -> Passage:
+    never = [jnp.full_like(gaps.gap, np.inf) for gaps in kick.gaps]
+    jolts, time = jnp.zeros_like(kick.reactions.joints), jnp.zeros_like(kick.duration)
+    return Passage(time, pose, kick.now, jolts, jax.tree.map(jnp.zeros_like, books), never)
+
+
+def _strike(
+    model: Model, memory: Memory, kick: Kick, progress: tuple[Passage, Next]
+) -> tuple[Passage, Next]:
     """Move on to the coming impact, and resolve it with the rows as they are there."""
-    dt, (wait, due) = model.dt, now.coming
-    pose = drift(model, now.pose, now.twist + wait / 2 * kick.acceleration, wait)
-    twist = carry(model, now.pose, pose, now.twist + wait * kick.acceleration)
+    dt, (now, (wait, due)) = model.dt, progress
+    gliding = now.twist + wait / 2 * kick.acceleration
+    pose = drift(model, now.pose, gliding, wait)
+    twist = arriving = carry(model, now.pose, pose, now.twist + wait * kick.acceleration)
 
-    margin, mobility = kick.small.margin(dt), mobility_at(model, pose)
-    gaps = find_contacts(model, pose, twist, mobility, memory.broken, margin)
-    joints = None
-    if kick.mechanism is not None:
-        geometry = joint_geometry(model, pose, kick.mechanism.geometry.coordinate)
-        gaps += drives.find_stops(model, pose, geometry, twist, memory.broken, margin)
+    mobility = mobility_at(model, pose)
+    gaps, geometry, _ = survey(model, pose, twist, mobility, memory, kick.small)
+    joints, direct = None, None
+    if geometry is not None:
         joints = mechanism.assemble(model, geometry, mobility, memory.broken, None)
         twist, direct = joints.constrain(twist)
 
@@ -141,14 +153,26 @@ def _strike(model: Model, memory: Memory, kick: Kick, now: _Progress) -> _Progre
     # Far tighter than for forces: no later step can correct what an impact leaves.
     tolerance = 1e-8 * kick.small.slow + kick.small.noise
     solution = solve(coupled, twist, zeros, model.options.iterations, tolerance)
-    twist, impulses = _without_gain(tables, twist, solution)
-    jolts = now.jolts
-    if joints is not None:
-        jolts += joint_impulses(model, joints, mobility, tables, impulses, direct)
+    before, (twist, impulses) = twist, _without_gain(gaps, tables, twist, solution)
+    reactions = find_reactions(model, joints, tables, impulses, direct)
+
+    time, books = now.time + wait, now.books
+    if books is not None:
+        power = ledger.kick_power(model, now.pose, memory, kick, gliding)
+        work = books.work + wait * (power + ledger.drag_power(model, gliding))
+        work += ledger.impact_work(model, pose, reactions, (before + twist) / 2)
+        books = books._replace(work=work)
+        if len(books.jolt):
+            forces = books.jolt_forces + linear(on_bodies(model, pose, reactions))
+            books = Books(work, books.jolt + twist - arriving, forces)
+    struck = [
+        where((own[:, 0] > 0) & (first == np.inf), time, first)
+        for own, first in zip(impulses, now.struck, strict=True)
+    ]
 
     flying = [
         collect(
-            lambda row: own.rows.rate(row, twist)[0] < -kick.small.slow,
+            lambda row: own.rows.rate(row, twist)[0] < -kick.small.of_row(own.rows, row).slow,
             len(own.rows),
             only=own.near & ~table.active,
         )
@@ -157,23 +181,19 @@ def _strike(model: Model, memory: Memory, kick: Kick, now: _Progress) -> _Progre
     # The bends belong to the twists before the impact, so the rest of the step goes without them.
     straight = [dataclasses.replace(own, bend=jnp.zeros_like(own.bend)) for own in gaps]
     coming = next_impact(dt, straight, flying, twist, kick.acceleration)
-    return _Progress(now.time + wait, pose, twist, jolts, coming)
+    return Passage(time, pose, twist, now.jolts + reactions.joints, books, struck), coming
 
 
 def move_through_impacts(
-    model: Model, pose: Pose, memory: Memory, kick: Kick, first: Next
-) -> tuple[Pose, Array, Array, Array]:
-    """The poses at the step's end, the twists after its last impact, the joints' impulses, and the
-    time since that impact."""
+    model: Model, memory: Memory, kick: Kick, start: Passage, first: Next
+) -> Passage:
+    """The poses at the step's end, with the twists just after its last impact."""
 
-    def maybe_strike(now: _Progress, _: Array) -> _Progress:
-        in_time = now.time + now.coming.wait <= model.dt
-        return rarely(in_time, functools.partial(_strike, model, memory, kick), now)
+    def maybe_strike(progress: tuple[Passage, Next], _: Array) -> tuple[Passage, Next]:
+        in_time = progress[0].time + progress[1].wait <= model.dt
+        return rarely(in_time, functools.partial(_strike, model, memory, kick), progress)
 
-    start = _Progress(
-        jnp.zeros_like(model.dt), pose, kick.now, jnp.zeros_like(kick.joint_loads), first
-    )
-    time, pose, twist, jolts, _ = fold(maybe_strike, start, _MOST_IN_A_STEP)
-    rest = model.dt - time
-    end = drift(model, pose, twist + rest / 2 * kick.acceleration, rest)
-    return end, carry(model, pose, end, twist), jolts, rest
+    last, _ = fold(maybe_strike, (start, first), _MOST_IN_A_STEP)
+    rest = model.dt - last.time
+    end = drift(model, last.pose, last.twist + rest / 2 * kick.acceleration, rest)
+    return last._replace(pose=end, twist=carry(model, last.pose, end, last.twist))

@@ -13,10 +13,10 @@ from jax import lax
 
 from jaxsim import _spatial as spatial
 from jaxsim._model.blocks import blocks_of
-from jaxsim._model.topology import JointKind, indices
+from jaxsim._model.topology import indices
 from jaxsim._model.types import Joints, Model
 from jaxsim._physics.loops import collect, take
-from jaxsim._spatial import Array, Pose, apply, cross, dot, norm, unit, where
+from jaxsim._spatial import Array, Pose, apply, cross, dot, join, norm, unit, where
 
 
 class Geometry(NamedTuple):
@@ -41,8 +41,8 @@ class _Frames(NamedTuple):
 
     def along(self, directions: Array, arm_b: Array) -> Array:
         """The Jacobian (2, n, 6) of a's anchor, relative to the point `arm_b` of b."""
-        on_a = jnp.concatenate([directions, cross(self.arm_a, directions)], axis=-1)
-        on_b = jnp.concatenate([directions, cross(arm_b, directions)], axis=-1)
+        on_a = join(directions, cross(self.arm_a, directions))
+        on_b = join(directions, cross(arm_b, directions))
         return jnp.stack([on_a, -on_b])
 
 
@@ -56,7 +56,8 @@ def _about(directions: Array) -> Array:
 
 
 def _anchors_meet(frames: _Frames) -> _Equations:
-    return frames.apart, frames.along(jnp.eye(3, dtype=frames.apart.dtype), frames.arm_b)
+    axes = jnp.eye(len(frames.apart), dtype=frames.apart.dtype)
+    return frames.apart, frames.along(axes, frames.arm_b)
 
 
 def _frames_align(frames: _Frames) -> _Equations:
@@ -93,22 +94,42 @@ def _ball(frames: _Frames, joint: Joints, previous: Array) -> _Kind:
 
 def _distance(frames: _Frames, joint: Joints, previous: Array) -> _Kind:
     length = norm(frames.apart)[None]
-    jacobian = frames.along(unit(frames.apart, np.zeros(3))[None], frames.arm_b)
+    jacobian = frames.along(unit(frames.apart, (0, 0, 0))[None], frames.arm_b)
     return [(length - (joint.lower + joint.upper) / 2, jacobian)], (length, jacobian)
 
 
-_KINDS: dict[JointKind, Callable[[_Frames, Joints, Array], _Kind]] = {
+def _angle_in_plane(frames: _Frames) -> _Equations:
+    return frames.turn[2:], jnp.array([[[0, 0, 1]], [[0, 0, -1]]], frames.turn.dtype)
+
+
+def _pin(frames: _Frames, joint: Joints, previous: Array) -> _Kind:
+    return [_anchors_meet(frames)], _angle_in_plane(frames)
+
+
+def _rail(frames: _Frames, joint: Joints, previous: Array) -> _Kind:
+    return [_offset(frames, frames.axes_b[1:])], _offset(frames, frames.axes_b[:1])
+
+
+def _orientation(frames: _Frames, joint: Joints, previous: Array) -> _Kind:
+    return [_angle_in_plane(frames)], _angle_in_plane(frames)
+
+
+_KINDS: dict[str, Callable[[_Frames, Joints, Array], _Kind]] = {
     "fixed": _fixed,
     "hinge": _hinge,
     "slider": _slider,
     "ball": _ball,
     "distance": _distance,
     "spring": _distance,
+    "pin": _pin,
+    "rod": _distance,
+    "rail": _rail,
+    "orientation": _orientation,
 }
 
 
 def _one_joint(
-    kind: JointKind, height: int, joint: Joints, a: Pose, b: Pose, previous: Array
+    kind: str, height: int, joint: Joints, a: Pose, b: Pose, previous: Array
 ) -> Geometry:
     arm_a = spatial.rotate(a.rotation, joint.frame_a.position)
     arm_b = spatial.rotate(b.rotation, joint.frame_b.position)

@@ -18,12 +18,15 @@ from jaxsim._physics.loops import add_to, collect, fold, take, when
 from jaxsim._spatial import (
     Array,
     Pose,
+    angular,
     apply,
     apply_transposed,
     clip,
     cross,
     diagonal,
     divide,
+    join,
+    linear,
     matmul,
     where,
 )
@@ -116,7 +119,7 @@ def _in_force(model: Model, broken: Array) -> tuple[Array, Array]:
 
 def _end_jacobians(model: Model, geometry: Geometry) -> Array:
     height = geometry.error.shape[1]
-    ends = geometry.jacobian.reshape(-1, height, 6)
+    ends = geometry.jacobian.reshape(-1, height, model.topology.freedoms)
     if not model.topology.mimics:
         return ends
     follower, leader = geometry.axis[indices(model.topology.mimics).T]
@@ -240,6 +243,6 @@ def wrenches(model: Model, mechanism: Mechanism, impulses: Array, axial: Array) 
         own = take(geometry, joint)
         total = apply_transposed(take(mechanism.jacobian, 2 * joint), take(impulses, joint))
         total = total + take(axial, joint) * own.axis[0]
-        return jnp.append(total[:3], total[3:] - cross(own.arm, total[:3]))
+        return join(linear(total), angular(total) - cross(own.arm, linear(total)))
 
     return collect(wrench, joints)

@@ -6,17 +6,15 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 
 from jaxsim._model.topology import Topology
 from jaxsim._model.types import Model, State
-from jaxsim._physics.bodies import angular_momentum
-from jaxsim._physics.drives import spring_stretch
+from jaxsim._physics import ledger
 from jaxsim._physics.forces import Kick
 from jaxsim._physics.joints import coordinate_rates
-from jaxsim._physics.loops import add_to, fold, take
-from jaxsim._spatial import Array, apply_transposed, dot, where
-
-FORCE_KINDS = ("gravity", "normal", "friction")
+from jaxsim._physics.reactions import on_bodies
+from jaxsim._spatial import Array, Pose, angular, apply_transposed, join, linear, where
 
 
 class Readings(NamedTuple):
@@ -27,92 +25,121 @@ class Readings(NamedTuple):
     rotation: Array  # (N, 4)
     velocity: Array  # (N, 3)
     angular_velocity: Array  # (N, 3)
-    force: Array  # (N, kinds, 3)
+    acceleration: Array  # (N, 3)
+    angular_acceleration: Array  # (N, 3)
+    force: Array  # (N, kinds, 3), of the topology's `force_kinds`.
     joint_position: Array  # (J,)
     joint_velocity: Array  # (J,)
     joint_force: Array  # (J, 3)
     joint_torque: Array  # (J, 3)
     joint_broken: Array  # (J,) bool
+    rope_slack: Array  # (segments,)
     kinetic: Array  # ()
     potential: Array  # ()
+    dissipated: Array  # ()
+    external_work: Array  # ()
+    conserved: Array  # ()
     contact_depth: Array  # (C,)
     contact_normal: Array  # (C, 3)
     contact_force: Array  # (C, 3)
 
 
+ENERGIES = ("kinetic", "potential", "dissipated", "external_work", "conserved")
+CONTACT_FIELDS = ("contact_depth", "contact_normal", "contact_force")
+ACCELERATIONS = ("acceleration", "angular_acceleration")
+FORCE_FIELDS = frozenset(["force", "joint_force", "joint_torque", *ACCELERATIONS, *CONTACT_FIELDS])
+
+
+def needs_books(topology: Topology, fields: Collection[str]) -> bool:
+    jolted = ("force", *ACCELERATIONS) if topology.is_planar else ()
+    return not {*ENERGIES[2:], *jolted}.isdisjoint(fields)
+
+
 def blank_readings(topology: Topology, fields: Collection[str], dtype: Any) -> Readings:
     n, j, c = len(topology.bodies), len(topology.joints), len(topology.pair_of_slot)
-    bodies = [(n, 3), (n, 4), (n, 3), (n, 3), (n, len(FORCE_KINDS), 3)]
-    shapes = [(), *bodies, (j,), (j,), (j, 3), (j, 3), (j,), (), (), (c,), (c, 3), (c, 3)]
+    d, turns = topology.dimensions, topology.freedoms - topology.dimensions
+    bodies = [(n, d), (n, d + 1), *[(n, d), (n, turns)] * 2, (n, len(topology.force_kinds), d)]
+    joints = [(j,), (j,), (j, d), (j, turns), (j,), (len(topology.segment_bodies),)]
+    shapes = [(), *bodies, *joints, *[()] * len(ENERGIES), (c,), (c, d), (c, d)]
     return Readings._make(
         jnp.zeros(shape, bool if name == "joint_broken" else dtype) if name in fields else None
         for name, shape in zip(Readings._fields, shapes, strict=True)
     )
 
 
-def read(model: Model, state: State, kick: Kick) -> Readings:
-    """`kick` is the force solve at this state."""
-    broken, zeros = state.memory.broken, jnp.zeros_like(model.joints.size)
-    coordinate, rate, elastic = zeros, zeros, 0.0
-    if kick.mechanism is not None:
-        geometry = kick.mechanism.geometry
-        twist = jnp.concatenate([state.velocity, state.angular_velocity], axis=1)
-        coordinate, rate = geometry.coordinate, coordinate_rates(model, geometry, twist)
-        stretch = where(broken, 0.0, spring_stretch(model, coordinate))
-        elastic = dot(model.joints.stiffness, stretch**2) / 2
-    kinetic, gravitational = _energies(model, state)
-    return Readings(
-        state.time,
-        state.position,
-        state.rotation,
-        state.velocity,
-        state.angular_velocity,
-        _body_forces(model, kick),
-        coordinate,
-        rate,
-        kick.joint_loads[:, :3],
-        kick.joint_loads[:, 3:],
-        broken,
-        kinetic,
-        gravitational + elastic,
-        *_contacts(model, kick),
-    )
+def read(model: Model, state: State, kick: Kick, fields: Collection[str]) -> dict[str, Array]:
+    """These fields of `Readings`. `kick` is the force solve at this state."""
+    topology, memory = model.topology, state.memory
+    held = ("time", "position", "rotation", "velocity", "angular_velocity")
+    found = {field: getattr(state, field) for field in held} | _joints(model, state, kick)
+    acceleration = kick.acceleration
+    if topology.is_planar:
+        acceleration += memory.books.jolt / model.dt
+    found |= {"acceleration": linear(acceleration), "angular_acceleration": angular(acceleration)}
+    ropes = kick.gaps[len(topology.contact_sets)].gap if topology.strands else model.rope_lengths
+    found["rope_slack"] = ropes
+    if "force" in fields:
+        found["force"] = _body_forces(model, state, kick)
+    if not set(fields).isdisjoint(ENERGIES):
+        found |= dict(zip(ENERGIES, _energies(model, state, kick), strict=True))
+    if not set(fields).isdisjoint(CONTACT_FIELDS):
+        found |= dict(zip(CONTACT_FIELDS, _contacts(model, kick), strict=True))
+    return {field: found[field] for field in fields}
 
 
-def _energies(model: Model, state: State) -> Array:
-    motion = (state.position, state.rotation, state.velocity, state.angular_velocity)
+def _joints(model: Model, state: State, kick: Kick) -> dict[str, Array]:
+    coordinate = rate = jnp.zeros_like(model.joints.size)
+    if (joints := kick.reactions.mechanism) is not None:
+        coordinate = joints.geometry.coordinate
+        twist = join(state.velocity, state.angular_velocity)
+        rate = coordinate_rates(model, joints.geometry, twist)
+    load = kick.reactions.joints / kick.duration
+    return {
+        "joint_position": coordinate,
+        "joint_velocity": rate,
+        "joint_force": linear(load),
+        "joint_torque": angular(load),
+        "joint_broken": state.memory.broken,
+    }
 
-    def add(totals: Array, index: Array) -> Array:
-        body, (position, rotation, velocity, spin) = take((model.bodies, motion), index)
-        turning = dot(spin, angular_momentum(body, rotation, spin))
-        kinetic = (body.mass * dot(velocity, velocity) + turning) / 2
-        return totals + jnp.array([kinetic, -body.mass * dot(body.gravity, position)])
 
-    return fold(add, jnp.zeros(2, model.dt.dtype), model.topology.bodies_of("dynamic"))
+def _energies(model: Model, state: State, kick: Kick) -> tuple[Array, ...]:
+    memory, pose = state.memory, Pose(state.position, state.rotation)
+    kinetic = ledger.kinetic_energy(model, pose, join(state.velocity, state.angular_velocity))
+    potential = ledger.potential_energy(model, pose, memory, kick)
+    work = memory.books.work
+    if model.options.integrator == "leapfrog":
+        work += ledger.kick_work(model, pose, memory, kick, jnp.zeros_like(model.dt), moves=False)
+    lost, put_in = where(memory.steps == 0, 0.0, work)
+    return kinetic, potential, lost, put_in, kinetic + potential + lost - put_in
 
 
-def _body_forces(model: Model, kick: Kick) -> Array:
-    weight = model.bodies.mass[:, None] * model.bodies.gravity
-    touching = jnp.zeros((len(weight), 2, 3), weight.dtype)
-    count = len(model.topology.contact_sets)
-    for table, impulses in zip(kick.tables[:count], kick.solution.impulses, strict=False):
-
-        def add(totals: Array, row: Array) -> Array:
-            frame, (a, b) = take((table.rows.jacobian.linear, table.rows.bodies), row)
-            load = take(impulses, row) / kick.duration
-            forces = jnp.stack([load[0] * frame[0], apply_transposed(frame[1:], load[1:])])
-            return add_to(add_to(totals, a, forces), b, -forces)
-
-        touching = fold(add, touching, len(impulses), only=table.active)
-    return jnp.concatenate([weight[:, None], touching], axis=1)
+def _body_forces(model: Model, state: State, kick: Kick) -> Array:
+    topology, memory, pose = model.topology, state.memory, Pose(state.position, state.rotation)
+    parts = [("gravity", model.bodies.mass[:, None] * model.bodies.gravity)]
+    if kick.loading is not None:
+        parts += [(kind, linear(wrench)) for kind, wrench in kick.loading.wrenches.items()]
+    if topology.has_retention:
+        parts.append(
+            ("drag", linear(ledger.retention_wrenches(model, pose, memory, kick.duration)))
+        )
+    reactions = linear(on_bodies(model, pose, kick.reactions)) / kick.duration
+    if topology.is_planar:
+        reactions += memory.books.jolt_forces / model.dt
+    parts += [(kind, reactions[:, index]) for index, kind in enumerate(topology.reaction_kinds)]
+    sums = [sum(force for own, force in parts if own == kind) for kind in topology.force_kinds]
+    # Planar scenes report no force on what cannot move.
+    shown = np.array([kind == "dynamic" or not topology.is_planar for kind in topology.bodies])
+    return where(shown[:, None, None], jnp.stack(sums, axis=1), 0.0)
 
 
 def _contacts(model: Model, kick: Kick) -> list[Array]:
-    nothing = jnp.zeros((0, 3), model.dt.dtype)
+    nothing = jnp.zeros((0, model.topology.dimensions), model.dt.dtype)
     parts: list[tuple[Array, ...]] = [(nothing[:, 0], nothing, nothing)]
     for index, gaps in enumerate(kick.gaps[: len(model.topology.contact_sets)]):
-        frame = gaps.rows.jacobian.linear
-        touching = gaps.near & ((gaps.gap <= kick.small.skin) | kick.tables[index].active)
+        frame = gaps.rows.jacobian[0]
+        active = kick.reactions.tables[index].active
+        touching = gaps.near & ((gaps.gap <= kick.small.skin) | active)
         force = apply_transposed(frame, kick.solution.impulses[index]) / kick.duration
         vectors = (where(touching[:, None], vector, 0.0) for vector in (frame[:, 0], force))
         parts.append((where(touching, -gaps.gap, 0.0), *vectors))

@@ -1,4 +1,4 @@
-"""Constraint rows between two bodies, as the iterative solver takes them."""
+"""Constraint rows, as the iterative solver takes them."""
 
 from __future__ import annotations
 
@@ -10,31 +10,42 @@ import numpy as np
 
 from jaxsim._model.types import Model, Surfaces
 from jaxsim._physics.loops import take
-from jaxsim._spatial import Array, apply, clip, dot, unit, where
+from jaxsim._spatial import Array, apply, clip, dot, join, unit, where
 
 
 class Jacobian(NamedTuple):
-    """C rows of D directions: one, or a normal and two tangents."""
+    """C rows between two bodies, of D directions: one, or a normal and its tangents."""
 
     linear: Array  # (C, D, 3) on the first body; the second takes the opposite.
     angular: Array  # (C, 2, D, 3)
 
     def on(self, side: int) -> Array:
         """One row's (D, 6) directions for one of its bodies."""
-        return jnp.concatenate([-self.linear if side else self.linear, self.angular[side]], axis=-1)
+        return join(-self.linear if side else self.linear, self.angular[side])
+
+
+class WideJacobian(NamedTuple):
+    """C rows that each act on E different bodies."""
+
+    directions: Array  # (C, E, D, 6)
+
+    def on(self, side: int) -> Array:
+        return self.directions[side]
 
 
 @dataclasses.dataclass(frozen=True)
 class Rows:
-    bodies: np.ndarray  # (C, 2)
+    bodies: np.ndarray  # (C, 2) or (C, E)
     sides: tuple[int, ...]  # The columns of `bodies` in which anything moves.
     jointed: bool  # Whether an impulse here travels on through joints.
-    jacobian: Jacobian
+    jacobian: Jacobian | WideJacobian
 
     @classmethod
-    def between(cls, model: Model, bodies: np.ndarray, jointed: bool, jacobian: Jacobian) -> Rows:
+    def between(
+        cls, model: Model, bodies: np.ndarray, jointed: bool, jacobian: Jacobian | WideJacobian
+    ) -> Rows:
         moving = np.isin(bodies, model.topology.bodies_of("dynamic", "kinematic")).any(axis=0)
-        return cls(bodies, tuple(np.flatnonzero(moving).tolist()), jointed, jacobian)
+        return cls(bodies, tuple(np.flatnonzero(moving).tolist()) or (0,), jointed, jacobian)
 
     def __len__(self) -> int:
         return len(self.bodies)
@@ -50,13 +61,23 @@ class Rows:
 
 @dataclasses.dataclass(frozen=True)
 class Gaps:
-    """Rows whose gap must not close: contacts and joint limits."""
+    """Rows whose gap must not close: contacts, ropes and joint limits."""
 
     rows: Rows
     gap: Array  # (C,) m
     bend: Array  # (C, D) m/s²: how each direction's rate changes while the bodies move freely.
     near: Array  # (C,) bool: may close within a step. The other rows must not be read.
     surfaces: Surfaces | None  # None is smooth and inelastic.
+    sliding: Array | None = None  # (C,) bool, with static friction: it has already given way.
+
+    def table(self, active: Array, bias: Array) -> Table:
+        if self.surfaces is None:
+            return Table(self.rows, active, bias)
+        kinetic, static = self.surfaces.friction, self.surfaces.static_friction
+        if static is None:
+            return Table(self.rows, active, bias, kinetic)
+        friction = where(self.sliding, kinetic, static)
+        return Table(self.rows, active, bias, friction, kinetic_friction=kinetic)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,6 +90,13 @@ class Table:
     friction: Array | None = None  # (C,): the tangents stay within this cone.
     bound: Array | None = None  # (C,) on the impulse either way; None only pushes.
     compliance: Array | None = None  # (C,)
+    kinetic_friction: Array | None = None  # (C,) what `friction` becomes if the row slips.
+
+    def with_least_friction(self) -> Table:
+        """For judging a solution in which any row may have been released."""
+        if self.kinetic_friction is None or self.friction is None:
+            return self
+        return dataclasses.replace(self, friction=jnp.minimum(self.friction, self.kinetic_friction))
 
 
 def within_bounds(table: Table, row: Array, impulse: Array) -> Array:
@@ -81,4 +109,13 @@ def within_bounds(table: Table, row: Array, impulse: Array) -> Array:
 def within_cone(tangents: Array, limit: Array) -> Array:
     """Scale a friction impulse (2,) back onto the disc of radius `limit`."""
     # Strictly inside, so that a smooth contact at rest does not stick in the derivative.
+    if len(tangents) == 1:
+        return where(jnp.abs(tangents) < limit, tangents, limit * jnp.sign(tangents))
     return where(dot(tangents, tangents) < limit**2, tangents, limit * unit(tangents, np.zeros(2)))
+
+
+def slips(table: Table, row: Array, twist: Array, impulse: Array, least: Array) -> Array:
+    """Whether a contact's friction is at its limit, and leaves it a slip of over `least` m/s."""
+    slip = (table.rows.rate(row, twist) + take(table.bias, row))[1:]
+    limit = (1 - 1e-6) * take(table.friction, row) * impulse[0]
+    return (dot(impulse[1:], impulse[1:]) >= limit**2) & (dot(slip, slip) > least**2)

@@ -1,11 +1,13 @@
-"""Projected Gauss-Seidel over contacts, limits and saturating drives.
+"""Projected Gauss-Seidel over contacts, ropes, limits and saturating drives.
 
 A *round* is a fixed number of sweeps, enough for derivatives to converge along with the values.
 A scene takes more rounds only while it is unconverged, with a direct pass when sweeps have stalled.
+A contact with static friction that still slips at convergence goes on with its kinetic friction.
 """
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,11 +17,12 @@ from jax import lax
 
 from jaxsim._physics.coupling import Coupled
 from jaxsim._physics.direct import direct_pass
-from jaxsim._physics.loops import fold, put, rarely, take
-from jaxsim._physics.rows import within_bounds, within_cone
+from jaxsim._physics.loops import collect, fold, put, rarely, take, when
+from jaxsim._physics.rows import slips, within_bounds, within_cone
 from jaxsim._spatial import Array, where
 
 _ROUNDS = 5
+_ROUNDS_TO_STICK = 7  # More, for the attempt with static friction.
 _STALLED = 0.95  # Sweeps have stalled when each leaves more than this share of the residual.
 
 
@@ -27,6 +30,15 @@ class Solution(NamedTuple):
     twist: Array  # (N, 6)
     impulses: tuple[Array, ...]  # (C, D) for each table.
     residual: Array  # () m/s: the largest correction in the last sweep.
+
+    @property
+    def least_slip(self) -> Array:
+        """m/s: a slower slip may be only what the sweeps have left."""
+        return 30 * self.residual + 1e-9 + 32 * jnp.finfo(self.twist.dtype).eps * self._speed
+
+    @property
+    def _speed(self) -> Array:
+        return jnp.abs(lax.stop_gradient(self.twist)).max()
 
 
 def _relax(coupled: Coupled, twist: Array, impulses: Array, row: Array) -> tuple[Array, ...]:
@@ -58,33 +70,88 @@ def _sweep(tables: Sequence[Coupled], solution: Solution) -> Solution:
     return Solution(twist, tuple(impulses), residual)
 
 
+def _giving_way(tables: Sequence[Coupled], released: list[Array | None]) -> list[Coupled]:
+    def changed(coupled: Coupled, own: Array) -> Coupled:
+        friction = where(own, coupled.table.kinetic_friction, coupled.table.friction)
+        table = dataclasses.replace(coupled.table, friction=friction)
+        return dataclasses.replace(coupled, table=table)
+
+    return [c if own is None else changed(c, own) for c, own in zip(tables, released, strict=True)]
+
+
+class _Progress(NamedTuple):
+    solution: Solution
+    stalled: Array
+    released: list[Array | None]  # (C,) bool for each table with static friction.
+
+
+def _release(tables: Sequence[Coupled], progress: _Progress) -> _Progress:
+    solution, released, changes = progress.solution, [], jnp.array(False)
+    least = solution.least_slip
+    for coupled, own, old in zip(tables, solution.impulses, progress.released, strict=True):
+        if old is not None:
+            table = coupled.table
+            new = collect(
+                lambda row: slips(table, row, solution.twist, take(own, row), least),
+                len(own),
+                only=table.active & (table.friction != table.kinetic_friction),
+            )
+            old, changes = old | new, changes | new.any()
+        released.append(old)
+    solution = solution._replace(residual=where(changes, np.inf, solution.residual))
+    return _Progress(solution, progress.stalled, released)
+
+
 def solve(
     tables: Sequence[Coupled],
     twist: Array,
     impulses: Sequence[Array],
     sweeps: int,
     tolerance: Array,
+    *,
+    thorough: bool = True,
 ) -> Solution:
-    """Improve `impulses`, which `twist` already includes, until no row is `tolerance` (m/s) off."""
+    """Improve `impulses`, which `twist` already includes, until no row is `tolerance` (m/s) off.
+
+    Unless `thorough` it leaves out the direct pass, and compiles faster.
+    """
     if not tables:
         return Solution(twist, (), jnp.zeros_like(tolerance))
+    can_stick = [coupled.table.kinetic_friction is not None for coupled in tables]
+    rounds = _ROUNDS + _ROUNDS_TO_STICK * any(can_stick)
 
-    def one_round(carry: tuple[Solution, Array]) -> tuple[Solution, Array]:
+    def one_round(progress: _Progress, count: Array) -> _Progress:
+        current = _giving_way(tables, progress.released)
+
         def directly(solution: Solution) -> Solution:
-            return Solution(*direct_pass(tables, *solution[:2]), solution.residual)
+            return Solution(*direct_pass(current, *solution[:2]), solution.residual)
 
         def sweep(carry: tuple[Solution, Array], index: Array) -> tuple[Solution, Array]:
             solution, halfway = carry
-            return _sweep(tables, solution), where(index == sweeps // 2, solution.residual, halfway)
+            halfway = where(index == sweeps // 2, solution.residual, halfway)
+            return _sweep(current, solution), halfway
 
-        solution, stalled = carry
-        solution = rarely(stalled, directly, solution)
+        solution = progress.solution
+        if thorough:
+            solution = rarely(progress.stalled, directly, solution)
         solution, halfway = fold(sweep, (solution, solution.residual), sweeps)
-        return solution, solution.residual > halfway * _STALLED ** (sweeps - sweeps // 2)
+        stalled = solution.residual > halfway * _STALLED ** (sweeps - sweeps // 2)
+        progress = _Progress(solution, stalled, progress.released)
+        if not any(can_stick):
+            return progress
+        decided = (solution.residual <= tolerance) | (count == _ROUNDS_TO_STICK)
+        return when(decided, lambda progress: _release(current, progress), progress)
 
-    def maybe_round(carry: tuple[Solution, Array], _: Array) -> tuple[Solution, Array]:
-        return rarely(carry[0].residual > tolerance, one_round, carry)
+    def maybe_round(progress: _Progress, count: Array) -> _Progress:
+        unconverged = progress.solution.residual > tolerance
+        return rarely(unconverged, lambda progress: one_round(progress, count), progress)
 
     needed = jnp.array([coupled.table.active.any() for coupled in tables]).any()
     start = Solution(twist, tuple(impulses), where(needed, np.inf, jnp.zeros_like(tolerance)))
-    return fold(maybe_round, (start, jnp.array(False)), _ROUNDS)[0]
+    released = [
+        jnp.zeros_like(coupled.table.active) if sticks else None
+        for coupled, sticks in zip(tables, can_stick, strict=True)
+    ]
+    solution = fold(maybe_round, _Progress(start, jnp.array(False), released), rounds).solution
+    # A contact released in the very last round leaves a solution that is converged as it stands.
+    return solution._replace(residual=where(solution.residual == np.inf, 0.0, solution.residual))

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
+from jax import lax
 
 from jaxsim._model.types import Model
-from jaxsim._spatial import Array, Pose, norm
+from jaxsim._physics.rows import Rows
+from jaxsim._spatial import Array, Pose, linear, norm
 
 
 class Tolerances(NamedTuple):
@@ -16,20 +17,34 @@ class Tolerances(NamedTuple):
     skin: Array  # m: within this of touching, a contact is left where it is.
     push_out: Array  # m/s: the fastest that overlap is undone.
     noise: Array  # m/s: the rounding error of a velocity.
+    margin: Array  # m: how near a gap must be to matter, on top of what the velocities close.
+    dt: Array
+    falling: Array | None  # (N, 6) the free acceleration, where there are other loads than gravity.
 
-    def margin(self, dt: Array) -> Array:
-        """How near a gap must be to matter, on top of what the present velocities close."""
-        return 4 * self.skin + self.slow * dt
+    def of_row(self, rows: Rows, row: Array) -> Tolerances:
+        """Loads that press a gap shut harder than gravity would take its place."""
+        if self.falling is None:
+            return self
+        pressed = -4 * self.dt * lax.stop_gradient(rows.rate(row, self.falling)[0]) + 1e-6
+        more = jnp.maximum(pressed - self.slow, 0)
+        return self._replace(
+            slow=self.slow + more,
+            skin=self.skin + more * self.dt / 4,
+            push_out=self.push_out + more / 4,
+        )
 
 
-def tolerances(model: Model, pose: Pose, twist: Array) -> Tolerances:
+def tolerances(model: Model, pose: Pose, twist: Array, falling: Array | None) -> Tolerances:
     dynamic = model.topology.bodies_of("dynamic")
-    rows = dynamic if len(dynamic) else [0]
-    bodies = jax.tree.map(lambda x: x[jnp.array(rows)], (model.bodies, pose.position, twist))
-    (body, position, own), dt = jax.lax.stop_gradient((bodies, model.dt))
-    rounding = 8 * jnp.finfo(twist.dtype).eps
-    slow = 4 * norm(body.gravity).max() * dt + 1e-6
-    skin = slow * dt / 4 + rounding * (jnp.abs(position).max() + body.size.max())
+    rows = jnp.array(dynamic if len(dynamic) else [0])
+    model, pose, twist, falling = lax.stop_gradient((model, pose, twist, falling))
+    dt, size, rounding = model.dt, model.bodies.size[rows], 8 * jnp.finfo(twist.dtype).eps
+    slow = fastest = 4 * norm(model.bodies.gravity[rows]).max() * dt + 1e-6
+    if falling is not None:
+        fastest = jnp.maximum(slow, 4 * norm(linear(falling[rows])).max() * dt)
+    skin = slow * dt / 4 + rounding * (jnp.abs(pose.position[rows]).max() + size.max())
     # The second term, a fiftieth of a body a second, is for scenes without gravity.
-    push_out = slow / 4 + 0.02 * body.size.min()
-    return Tolerances(slow, skin, push_out, 4 * rounding * (slow + jnp.abs(own[:, :3]).max()))
+    push_out = slow / 4 + 0.02 * size.min()
+    noise = 4 * rounding * (fastest + jnp.abs(linear(twist[rows])).max())
+    margin = 4 * skin + (2 * fastest - slow) * dt + model.touching
+    return Tolerances(slow, skin, push_out, noise, margin, dt, falling)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from jaxsim._model.types import Sides
 from jaxsim._spatial import Array, apply, apply_transposed, dot
 
 
@@ -14,12 +15,20 @@ class Placed(NamedTuple):
     axes: Array  # (3, 3) columns
     half: Array  # (3,)
     radius: Array  # ()
+    sides: Sides | None = None  # Of a figure, in its own frame.
 
     def to_local(self, point: Array) -> Array:
         return apply_transposed(self.axes, point - self.centre)
 
     def to_world(self, point: Array) -> Array:
         return self.centre + apply(self.axes, point)
+
+
+class Outlook(NamedTuple):
+    """What settles which side two figures meet by, when they meet corner to corner."""
+
+    shift: Array  # (2,) m that a moves relative to b in the coming step.
+    slack: Array  # m of overlap that still counts as apart.
 
 
 class Touch(NamedTuple):

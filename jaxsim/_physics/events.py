@@ -1,0 +1,153 @@
+"""A journal of what changes during a run: contacts, slips, taut ropes, breaks and stillness.
+
+Each thing that is watched is a *subject* that is on or off, and an entry is one switching.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+from jaxsim._model.topology import Topology, indices
+from jaxsim._model.types import Memory, Model
+from jaxsim._physics.forces import Kick
+from jaxsim._physics.loops import fold, put, take, when
+from jaxsim._physics.rows import slips
+from jaxsim._spatial import Array, angular, linear, norm, where
+
+CAPACITY = 1024  # Entries that one call keeps. It can be repeated for the following ones.
+_STILL = 1e-3  # m/s and rad/s
+
+
+class Subject(NamedTuple):
+    kind: str  # "contact", "rope", "friction", "joint" or "still".
+    members: tuple[int, ...]  # Two bodies, a rope, or a joint.
+
+
+class Watched(NamedTuple):
+    subjects: list[Subject]  # The gaps come first, and the contacts first among them.
+    contacts: int
+    gaps: int  # Each contact's friction follows the gaps; then joints, and stillness.
+    of_rows: list[np.ndarray]  # The subject of each row of each `Gaps`, or -1.
+
+
+@functools.lru_cache(maxsize=64)
+def watched(topology: Topology) -> Watched:
+    tables: list[list[Subject | None]] = [
+        [Subject("contact", tuple(sorted(pair))) for pair in contacts.bodies.tolist()]
+        for contacts in topology.contact_sets
+    ]
+    ropes = {strand.segment: strand.rope for strand in topology.strands}
+    tables.append([Subject("rope", (rope,)) for rope in ropes.values()])
+    # The upper limit of a distance joint is a rope too.
+    is_rope = [side < 0 and topology.joints[j].kind == "distance" for j, side in topology.stops]
+    tables.append([Subject("rope", (-1 - i,)) if own else None for i, own in enumerate(is_rope)])
+    gaps = list(dict.fromkeys(subject for table in tables for subject in table if subject))
+    number = {subject: index for index, subject in enumerate(gaps)}
+    friction = [Subject("friction", own.members) for own in gaps if own.kind == "contact"]
+    joints = [Subject("joint", (index,)) for index in range(len(topology.joints))]
+    return Watched(
+        [*gaps, *friction, *joints, Subject("still", ())],
+        len(friction),
+        len(gaps),
+        [indices([number[own] if own else -1 for own in table]) for table in tables if table],
+    )
+
+
+class Journal(NamedTuple):
+    on: Array  # (subjects,) bool
+    count: Array  # () int32: where the next entry goes. Those outside the capacity are dropped.
+    times: Array  # (CAPACITY,) s
+    codes: Array  # (CAPACITY,) int32: twice the subject, and 1 more if it came on.
+
+
+def blank_journal(topology: Topology, dtype: Any) -> Journal:
+    on = np.zeros(len(watched(topology).subjects), bool)
+    return Journal(on, np.int32(0), np.zeros(CAPACITY, dtype), np.zeros(CAPACITY, np.int32))
+
+
+def _note(journal: Journal, subject: Array, on: Array, time: Array, aloud: Array) -> Journal:
+    def enter(journal: Journal) -> Journal:
+        entry = (time, 2 * subject + on.astype(np.int32))
+        fits = (journal.count >= 0) & (journal.count < CAPACITY)
+        kept = when(aloud & fits, lambda rows: put(rows, journal.count, entry), journal[2:])
+        return Journal(put(journal.on, subject, on), journal.count + aloud.astype(np.int32), *kept)
+
+    return when(take(journal.on, subject) != on, enter, journal)
+
+
+def _over_rows(
+    topology: Topology, near: list[Array], visit: Callable[..., Any], totals: Any
+) -> Any:
+    """Apply `visit(totals, table, row, subject)` to each watched row that is `near`."""
+    for table, subjects in enumerate(watched(topology).of_rows):
+        rows = np.column_stack([indices(range(len(subjects))), subjects])[subjects >= 0]
+        totals = fold(lambda own, *row: visit(own, table, *row), totals, rows, only=near[table])
+    return totals
+
+
+def _gap_states(model: Model, memory: Memory, kick: Kick, was_on: Array) -> Array:
+    """(gaps, 3) bool: whether each is touching or taut, bears on friction, and slides."""
+    small, solution, least = kick.small, kick.solution, kick.solution.least_slip
+    tables = [table.with_least_friction() for table in kick.reactions.tables]
+
+    def visit(states: Array, index: int, row: Array, subject: Array) -> Array:
+        gaps, table = kick.gaps[index], kick.reactions.tables[index]
+        impulse, gap, active = take((solution.impulses[index], gaps.gap, table.active), row)
+        # Less than this is what rounding leaves between bodies that fall together.
+        lightest = model.bodies.mass[model.topology.bodies_of("dynamic")].min()
+        loaded = impulse[0] > lightest * (1e-8 * small.slow + small.noise)
+        own = [loaded, False, False]
+        if gaps.surfaces is not None:
+            within = gap <= jnp.maximum(4 * small.of_row(gaps.rows, row).skin, model.touching)
+            rough = take(table.friction, row) > 0
+            if gaps.surfaces.static_friction is not None:
+                rough |= take(gaps.surfaces.static_friction, row) > 0
+            solved = tables[index]
+            own = [
+                active | (within & (take(was_on, subject) | (memory.steps == 0))),
+                loaded & rough,
+                loaded & rough & slips(solved, row, solution.twist, impulse, least),
+            ]
+        return put(states, subject, take(states, subject) | jnp.array(own))
+
+    states = jnp.zeros((watched(model.topology).gaps, 3), bool)
+    return _over_rows(model.topology, [gaps.near for gaps in kick.gaps], visit, states)
+
+
+def note_step(
+    model: Model, journal: Journal, memory: Memory, kick: Kick, struck: list[Array], broken: Array
+) -> Journal:
+    """What the force solve shows at the step's start, and then what happens within the step.
+
+    `struck` has, for each row of each `Gaps`, the time into the step of its first impact, or inf.
+    """
+    topology, (subjects, contacts, gaps, _) = model.topology, watched(model.topology)
+    time, always = memory.steps * model.dt, jnp.array(True)
+    states = _gap_states(model, memory, kick, journal.on)
+
+    def note_gap(journal: Journal, subject: Array) -> Journal:
+        return _note(journal, subject, take(states, subject)[0], time, memory.steps > 0)
+
+    def note_friction(journal: Journal, contact: Array) -> Journal:
+        touching, bears, slides = take(states, contact)
+        on = where(bears, slides, touching & take(journal.on, gaps + contact))
+        return _note(journal, gaps + contact, on, time, bears)
+
+    def note_impact(journal: Journal, table: int, row: Array, subject: Array) -> Journal:
+        return _note(journal, subject, always, time + take(struck[table], row), always)
+
+    def note_break(journal: Journal, joint: Array) -> Journal:
+        subject = gaps + contacts + joint
+        return _note(journal, subject, take(broken, joint), time + model.dt, always)
+
+    journal = fold(note_friction, fold(note_gap, journal, gaps), contacts)
+    still = (jnp.maximum(norm(linear(kick.now)), norm(angular(kick.now))) < _STILL).all()
+    journal = _note(journal, jnp.int32(len(subjects) - 1), still, time, always)
+    journal = _over_rows(topology, [times < np.inf for times in struck], note_impact, journal)
+    breakable = indices([i for i, joint in enumerate(topology.joints) if joint.can_break])
+    return fold(note_break, journal, breakable)
