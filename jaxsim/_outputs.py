@@ -55,8 +55,8 @@ def _catalogue(model: Model) -> dict[str, Output]:
             found[f"{_joint_prefix(model, joint)}.{key}"] = output
     for name, output in list(found.items()):
         for place, label in enumerate(output.labels):
-            index = (*output.index, place)
-            found[f"{name}.{label}"] = dataclasses.replace(output, index=index, labels=())
+            one = dataclasses.replace(output, index=(*output.index, place), labels=())
+            found[f"{name}.{label}"] = one
     return found
 
 

@@ -57,7 +57,8 @@ def _run_block(
     model: Model, state: State, journal: Journal, rows: Array, counts: Array
 ) -> tuple[State, Journal, Readings, list[Entries]]:
     """A block with more events than a journal holds is repeated, for the next pageful each time."""
-    fields, pages = recorded_fields(model.topology), []
+    fields = recorded_fields(model.topology)
+    pages: list[Entries] = []
     while True:
         page = journal._replace(count=np.int32(-CAPACITY * len(pages)))
         last, filled, readings = advance_noting(

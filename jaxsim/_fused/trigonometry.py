@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +25,7 @@ _QUARTER_TURN = {
 }
 
 
-def _polynomial(b: Builder, x: Value, coefficients: Sequence[float]) -> Value:
+def _polynomial(b: Builder, x: Value, coefficients: Any) -> Value:
     series = b.constant(0, x.dtype)
     for coefficient in reversed(coefficients):
         series = b.op("add", b.op("mul", series, x), b.constant(coefficient, x.dtype))
@@ -72,7 +72,7 @@ def atan2(b: Builder, y: Value, x: Value) -> Value:
     far = b.op("select", tie, b.op("gt", high, number(0)), far)
 
     squared = b.op("mul", t, t)
-    series = _polynomial(b, squared, _COEFFICIENTS.tolist())
+    series = _polynomial(b, squared, _COEFFICIENTS)
     angle = b.op("add", b.op("mul", b.op("mul", t, squared), series), t)
     angle = reflect(steep, np.pi / 2, reflect(far, np.pi / 4, angle))
     leftward = b.op("lt", b.op("copysign", number(1), x), number(0))

@@ -43,7 +43,8 @@ def _solid(shape: Shape) -> tuple[Array, Array]:
 
 def mass_properties(body: Body, shapes: Sequence[Shape], findings: Findings) -> MassProperties:
     mass: Array = 1.0
-    centre, spread = np.zeros(3), 0.4 * body.bare_radius**2 * np.eye(3)
+    centre: Array = np.zeros(3)
+    spread: Array = 0.4 * body.bare_radius**2 * np.eye(3)
     if shapes:
         weights, moments = zip(*map(_solid, shapes), strict=True)
         if body.mass is None and any(shape.density is not None for shape in shapes):

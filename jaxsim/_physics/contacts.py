@@ -100,7 +100,7 @@ def _collide_all(
         freed = _freed([pair.unless_joined_by for pair in pairs], broken)
 
         def whole(side: int, index: Array) -> _Moving:
-            most = max(topology.shapes[pair[side]].sides for pair in pairs)
+            most = max(topology.shapes[shape].sides for shape in table[:, 1 + side])
             sides = jax.tree.map(lambda x: x[:most], take(model.shapes.sides, index))
             own = take(shapes, index)
             return own._replace(shape=own.shape._replace(sides=sides))
@@ -110,7 +110,7 @@ def _collide_all(
             reach = a.travel + b.travel + margin
             apart = a.shape.centre - b.shape.centre
             if group.kinds[1] == "halfplane":
-                normal = apply(b.shape.axes, take(model.shapes.sides.normal, second)[0])
+                normal = apply(b.shape.axes, whole(1, second).shape.outline.normal[0])
                 apart = jnp.maximum(dot(apart, normal), 0)[None]
             elif group.kinds[1] not in ("sphere", "disc"):
                 apart = jnp.abs(b.shape.to_local(a.shape.centre)) - b.shape.half

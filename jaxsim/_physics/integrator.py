@@ -10,7 +10,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections.abc import Callable, Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -134,7 +134,7 @@ def simulate(
 
     blank = readings.blank_readings(topology, fields, model.dt.dtype)
 
-    def stretch(carry: tuple[State, Journal | None], count: Array) -> tuple[object, Readings]:
+    def stretch(carry: tuple[State, Journal | None], count: Array) -> tuple[Any, Readings]:
         now = _Stretch(*carry, blank, where(count < 0, np.int32(0), count + solves))
         if longest is None:
             now = lax.while_loop(lambda now: now.left > 0, tick, now)

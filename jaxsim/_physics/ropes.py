@@ -31,12 +31,13 @@ def _strand_table(topology: Topology) -> Array:
 
 @jax.jit
 def _measure(model: Model, pose: Pose, twist: Array, headings: Array) -> tuple[Array, ...]:
-    topology = model.topology
+    topology, strands = model.topology, model.strands
+    assert strands is not None
     is_round = any(strand.is_round for strand in topology.strands)
 
     def add(totals: tuple[Array, ...], index: Array, segment: Array, *ends: Array) -> Array:
         slack, bend, directions, headings = totals
-        strand, bodies = take(model.strands, index), ends[:2]
+        strand, bodies = take(strands, index), ends[:2]
         own = pull(
             strand, take(pose, ends[0]), take(pose, ends[1]), take(headings, index), is_round
         )

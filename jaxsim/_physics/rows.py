@@ -87,14 +87,14 @@ class Table:
     rows: Rows
     active: Array  # (C,) bool
     bias: Array  # (C, D) m/s
-    friction: Array | None = None  # (C,): the tangents stay within this cone.
+    friction: Array = None  # (C,): the tangents, if there are any, stay within this cone.
     bound: Array | None = None  # (C,) on the impulse either way; None only pushes.
     compliance: Array | None = None  # (C,)
     kinetic_friction: Array | None = None  # (C,) what `friction` becomes if the row slips.
 
     def with_least_friction(self) -> Table:
         """For judging a solution in which any row may have been released."""
-        if self.kinetic_friction is None or self.friction is None:
+        if self.kinetic_friction is None:
             return self
         return dataclasses.replace(self, friction=jnp.minimum(self.friction, self.kinetic_friction))
 

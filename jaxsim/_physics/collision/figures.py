@@ -22,13 +22,10 @@ from jaxsim._spatial import Array, apply, clip, divide, dot, left, norm, unit, w
 _POINTS_APART = 1e-6
 
 
-def _in_world(figure: Placed, side: Sides) -> Sides:
-    return Sides(figure.to_world(side.start), apply(figure.axes, side.normal), side.length)
-
-
 def _sides(figure: Placed) -> Sides:
-    assert figure.sides is not None
-    return _in_world(figure, figure.sides)
+    """Its sides in the world."""
+    start, normal, length = figure.outline
+    return Sides(figure.to_world(start), apply(figure.axes, normal), length)
 
 
 def _choose(condition: Array, one: Sides, other: Sides) -> Sides:

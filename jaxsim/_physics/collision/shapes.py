@@ -17,6 +17,11 @@ class Placed(NamedTuple):
     radius: Array  # ()
     sides: Sides | None = None  # Of a figure, in its own frame.
 
+    @property
+    def outline(self) -> Sides:
+        assert self.sides is not None
+        return self.sides
+
     def to_local(self, point: Array) -> Array:
         return apply_transposed(self.axes, point - self.centre)
 
