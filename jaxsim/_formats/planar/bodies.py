@@ -70,7 +70,7 @@ def _polygon(given: Any, untraced: Any, place: Place) -> tuple[Lamina, list[_Par
     if is_traced:
         place.require(split.holds(vertices), "its vertices no longer fit its convex parts.")
     lamina = polygons.lamina(vertices)
-    outlines = [vertices[np.array(part, np.int32)] - lamina.centroid for part in split.parts]
+    outlines = split.corners(vertices - lamina.centroid)
     return lamina, [_Part("polygon", each, polygons.outward_normals(each)) for each in outlines]
 
 

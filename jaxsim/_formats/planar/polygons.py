@@ -12,6 +12,7 @@ from jaxsim import _spatial as spatial
 from jaxsim._spatial import Array
 
 _STRAIGHT = 1e-9  # A vertex this near a line, as a share of the polygon's size, is on it.
+_SLIVER = 0.25  # rad: a diagonal that leaves a sharper corner gives way to a cut to a side.
 
 
 class OutlineError(ValueError):
@@ -83,24 +84,34 @@ def _touches_itself(points: np.ndarray) -> bool:
 
 @dataclasses.dataclass(frozen=True)
 class Split:
-    """Convex parts that tile a polygon, by the indices of its vertices."""
+    """Convex parts that tile a polygon, by the indices of its vertices and then of added points."""
 
     parts: list[list[int]]  # Each one's corners, counter-clockwise.
     outline: list[int]
-    passed: list[tuple[int, int, int]]  # A vertex that is no corner, and the ends of its side.
+    passed: list[tuple[int, int, int]]  # A point that is no corner, and the ends of its side.
+    added: list[list[float]]  # For each point at which a cut meets a side, the vertices' weights.
+
+    def _points(self, vertices: Array) -> Array:
+        if not self.added:
+            return vertices
+        added = spatial.apply(vertices.T, np.array(self.added))
+        return spatial.namespace(vertices).concatenate([vertices, added])
+
+    def corners(self, vertices: Array) -> list[Array]:
+        """Those of each part."""
+        points = self._points(vertices)
+        return [points[np.array(part, np.int32)] for part in self.parts]
 
     def holds(self, vertices: Array) -> Array:
         """Whether these vertices, moved from where the split was made, still fit it."""
         rounding = 16 * float(np.finfo(vertices.dtype).eps) * abs(vertices).max()
         slack = 2 * _STRAIGHT * _size(vertices) + rounding
         fits = ~_crosses_itself(vertices[np.array(self.outline, np.int32)], slack)
-        for part in self.parts:
-            corners = vertices[np.array(part, np.int32)]
+        for corners in self.corners(vertices):
             heights = spatial.dot(outward_normals(corners), corners[:, None] - corners)
             fits &= (heights <= slack).all() & (heights.min(axis=0) < 0).all()
-        for indices in self.passed:
-            fits &= _distance_to_segment(*vertices[np.array(indices, np.int32)]) <= slack
-        return fits
+        triples = self._points(vertices)[np.array(self.passed, np.int32).reshape(-1, 3).T]
+        return fits & (_distance_to_segment(*triples) <= slack).all()
 
 
 def _corners_of(points: np.ndarray, ring: list[int], passed: list) -> list[int]:
@@ -121,30 +132,58 @@ def _angle(start: np.ndarray, end: np.ndarray) -> np.ndarray:
     return np.arctan2(_cross(start, end), spatial.dot(start, end)) % (2 * np.pi)
 
 
-def _best_cut(points: np.ndarray) -> tuple[int, int] | None:
-    """A diagonal from the deepest notch of a counter-clockwise polygon; None if it is convex."""
-    ends = _following(points)
-    onward = ends - points
-    inner = _angle(onward, np.roll(points, 1, axis=0) - points)
-    notch = int(inner.argmax())
-    if inner[notch] <= np.pi + _STRAIGHT:
-        return None
-    start, cuts = points[notch], points - points[notch]
-    here, there = _angle(onward[notch], cuts), _angle(onward, -cuts)
-    # The four angles that each cut would make with the sides at its two ends.
+class _Cut(NamedTuple):
+    """From a notch to the point that lies `share` of the way along a side."""
+
+    notch: int
+    side: int
+    share: float
+    sharpest: float  # rad, of the corners that it leaves; 0 if it cannot be made.
+
+
+def _best_diagonal(points: np.ndarray, inner: np.ndarray, notch: int) -> _Cut:
+    start, ends = points[notch], _following(points)
+    here = _angle(ends[notch] - start, points - start)
+    there = _angle(ends - points, start - points)
+    # The four angles that each diagonal would make with the sides at its two ends.
     angles = np.stack([here, inner[notch] - here, there, inner - there])
     crossed = _segments_cross(start, points[:, None], points, ends, _STRAIGHT).any(axis=1)
     grazed = (_distance_to_segment(points, start, points[:, None]) <= _STRAIGHT).sum(axis=1) > 2
-    usable = (angles.min(axis=0) > 0) & ~crossed & ~grazed
-    usable[np.arange(notch - 1, notch + 2) % len(points)] = False
-    if not usable.any():
-        raise OutlineError("it is too thin to divide into convex parts")
+    sharpest = np.where(crossed | grazed, 0.0, angles.min(axis=0).clip(0))
+    sharpest[np.arange(notch - 1, notch + 2) % len(points)] = 0.0
     # Curing a notch saves a part, and is worth a cut that is sharper, but not much sharper.
-    cured = (inner > np.pi) * (angles[2:] <= np.pi + _STRAIGHT).all(axis=0) * 1
-    cured += (angles[:2] <= np.pi + _STRAIGHT).all(axis=0)
-    merit = np.where(usable, angles.min(axis=0) * 4.0**cured, -1.0)
-    first, second = sorted((notch, int(merit.argmax())))
-    return first, second
+    convex = angles <= np.pi + _STRAIGHT
+    cured = np.sum([convex[:2].all(axis=0), convex[2:].all(axis=0) & (inner > np.pi)], axis=0)
+    best = int((sharpest * 4.0**cured).argmax())
+    return _Cut(notch, best, 0.0, sharpest[best])
+
+
+def _bisector(points: np.ndarray, inner: np.ndarray, notch: int) -> _Cut:
+    sides, offsets = spatial.unit(_following(points) - points), points - points[notch]
+    ray = spatial.rotate(spatial.in_plane(inner[notch] / 2), sides[notch])
+    before, after = _cross(offsets, ray), _cross(_following(offsets), ray)
+    leaves = (before > 0) & (after <= 0)
+    reach = spatial.divide(_cross(offsets, sides), _cross(ray, sides), leaves)
+    side = int(np.where(reach > _STRAIGHT, reach, np.inf).argmin())
+    share = spatial.divide(before, before - after, leaves)[side]
+    is_clear_of_ends = 1e-3 < share < 1 - 1e-3
+    sharpest = np.arccos(min(abs(spatial.dot(ray, sides[side])), 1.0))
+    return _Cut(notch, side, float(share), sharpest * is_clear_of_ends)
+
+
+def _best_cut(points: np.ndarray) -> _Cut | None:
+    """From the deepest notch of a counter-clockwise polygon; None if it is convex."""
+    inner = _angle(_following(points) - points, np.roll(points, 1, axis=0) - points)
+    notch = int(inner.argmax())
+    if inner[notch] <= np.pi + _STRAIGHT:
+        return None
+    # A diagonal comes first because it puts no seam in a flat side, for sliding bodies to catch on.
+    cut = _best_diagonal(points, inner, notch)
+    if cut.sharpest < _SLIVER:
+        cut = max(cut, _bisector(points, inner, notch), key=lambda each: each.sharpest)
+    if cut.sharpest == 0:
+        raise OutlineError("it is too thin to divide into convex parts")
+    return cut
 
 
 @functools.lru_cache(maxsize=256)
@@ -162,12 +201,17 @@ def split(vertices: tuple[tuple[float, ...], ...]) -> Split:
     if _cross(corners, _following(corners)).sum() < 0:
         outline.reverse()
 
-    parts, pending = [], [outline]
+    parts, pending, weights = [], [outline], np.eye(len(points))
     while pending:
-        ring = pending.pop()
-        if (cut := _best_cut(points[ring])) is None:
-            parts.append(_corners_of(points, ring, passed))
-        else:
-            first, second = cut
-            pending += [ring[first : second + 1], ring[second:] + ring[: first + 1]]
-    return Split(parts, outline, passed)
+        ring, placed = pending.pop(), weights @ points
+        if (cut := _best_cut(placed[ring])) is None:
+            parts.append(_corners_of(placed, ring, passed))
+            continue
+        start, end = ring[cut.notch], ring[cut.side]
+        if cut.share:
+            ends = weights[[end, ring[(cut.side + 1) % len(ring)]]]
+            end, weights = len(weights), np.vstack([weights, [1 - cut.share, cut.share] @ ends])
+            ring = [*ring[: cut.side + 1], end, *ring[cut.side + 1 :]]
+        first, second = sorted(map(ring.index, (start, end)))
+        pending += [ring[first : second + 1], ring[second:] + ring[: first + 1]]
+    return Split(parts, outline, passed, weights[len(points) :].tolist())
