@@ -21,7 +21,7 @@ from jaxsim._model.ropes import Laid, lay_ropes
 from jaxsim._model.rows import given, stack
 from jaxsim._model.topology import ActuatorSpec, LoadSpecs, MimicSpec, ShapeSpec, Topology
 from jaxsim._model.types import Books, Memory, Model, Names, Options, State, Status
-from jaxsim._spatial import Array, dot, origin, where, z_axis
+from jaxsim._spatial import Array, dot, norm, origin, where, z_axis
 
 
 def _topology(scene: Description, jointed: Jointed, ropes: Laid, loads: LoadSpecs) -> Topology:
@@ -68,9 +68,13 @@ def _body_row(body: Body, own: MassProperties) -> types.Bodies:
     )
 
 
+def _boxed(offset: Array, axes: Array, half: Array, radius: Array) -> types.Shapes:
+    return types.Shapes(offset, axes, half, radius, norm(half), norm(offset) + norm(half))
+
+
 def _shape_row(shape: Shape, own: MassProperties) -> types.Shapes:
     axes = spatial.matrix(shape.pose.rotation)
-    return types.Shapes(shape.pose.position - own.centre, axes, shape.half, shape.radius)
+    return _boxed(shape.pose.position - own.centre, axes, shape.half, shape.radius)
 
 
 def _figure_row(figure: Figure, most_sides: int) -> types.Shapes:
@@ -81,7 +85,7 @@ def _figure_row(figure: Figure, most_sides: int) -> types.Shapes:
     normals = figure.normals[this]
     lengths = dot(corners[(this + 1) % count] - corners[this], spatial.left(normals))
     sides = types.Sides(corners[this] - centre, normals, lengths)
-    return types.Shapes(centre, np.eye(2), (high - low) / 2, figure.radius, sides)
+    return _boxed(centre, np.eye(2), (high - low) / 2, figure.radius)._replace(sides=sides)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -113,7 +117,7 @@ def build(scene: Description, findings: Findings) -> Built:
     model = Model(
         spatial.array(scene.dt),
         stack(bodies, bodies[0]),
-        stack(shapes, types.Shapes(z_axis(), np.eye(3), z_axis(), 0)),
+        stack(shapes, _boxed(z_axis(), np.eye(3), z_axis(), 0)),
         combine_materials([shape.material for shape in scene.colliders], topology),
         stack(jointed.rows, types.Joints(frame, frame, 0, 0, 0, 0, 0, 0)),
         stack(mimics, types.Mimics(0, 0)),

@@ -62,6 +62,8 @@ class Shapes(NamedTuple):
     axes: Array  # (S, 3, 3) columns, body frame.
     half: Array  # (S, 3) m
     radius: Array  # (S,) m
+    corner: Array  # (S,) m, from the box's centre to its corners.
+    swing: Array  # (S,) m, a bound on their distance from the centre of mass.
     sides: Sides | None = None  # In the plane.
 
 

@@ -155,17 +155,15 @@ def _place(
     shape = take(model.shapes._replace(sides=None), index)
     body, (position, rotation), own, inverse = take((model.bodies, pose, twist, mobility), owner)
     axes = spatial.matrix(rotation)
-    placed = Placed(
-        position + apply(axes, shape.offset), spatial.matmul(axes, shape.axes), *shape[2:]
-    )
+    centre = position + apply(axes, shape.offset)
     spin = angular(own)
     spin_up = jnp.zeros_like(spin)
     if not model.topology.is_planar:
+        axes = spatial.matmul(axes, shape.axes)  # A figure has its body's.
         spin_up = apply(inverse.angular, cross(angular_momentum(body, rotation, spin), spin))
-    speed = norm(linear(own)) + norm(spin) * (norm(shape.offset) + norm(shape.half))
-    return _Moving(
-        placed, position, own, spin_up, norm(shape.half) + shape.radius, 1.25 * model.dt * speed
-    )
+    travel = 1.25 * model.dt * (norm(linear(own)) + norm(spin) * shape.swing)
+    placed = Placed(centre, axes, shape.half, shape.radius)
+    return _Moving(placed, position, own, spin_up, shape.corner + shape.radius, travel)
 
 
 def _frames(normal: Array) -> Array:

@@ -110,7 +110,9 @@ def solve_forces(model: Model, state: State, command: Array, purpose: Array) -> 
         twist, direct = mechanism.further_passes(model, joints, pose, twist, direct)
     # The first step has no forces to start from, and decides what static friction holds.
     tolerance = where(memory.steps == 0, 0.0, _tolerance(coupled, impulses, small)) + small.noise
-    solution = solve(coupled, twist, impulses, model.options.iterations, tolerance)
+    solution = solve(
+        coupled, twist, impulses, model.options.iterations, tolerance, steady=small.noise
+    )
 
     driven = 0.0 if driving is None else drives.driven_impulses(model, driving, solution.impulses)
     reactions = find_reactions(model, joints, tables, solution.impulses, direct, driven)

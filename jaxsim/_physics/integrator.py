@@ -30,9 +30,17 @@ from jaxsim._spatial import Array, Pose, angular, join, linear, where
 _LOST = 0.01  # Of a body's size.
 
 
+def _twist_now(kick: Kick) -> Array:
+    """The mean of two chords is a little shorter than the tangent, which rigid joints restore."""
+    joints = kick.reactions.mechanism
+    if joints is None or joints.blocks.soft.any():
+        return kick.now
+    return joints.constrain(kick.now)[0]
+
+
 def _synchronise(model: Model, state: State, kick: Kick) -> State:
     memory = state.memory
-    twist = kick.now if model.options.integrator == "leapfrog" else memory.twist
+    twist = _twist_now(kick) if model.options.integrator == "leapfrog" else memory.twist
     twist = where(memory.steps == 0, join(state.velocity, state.angular_velocity), twist)
     finite = jnp.array([jnp.isfinite(x).all() for x in (state.position, state.rotation, twist)])
     lost = (jnp.abs(memory.rounding) > _LOST * model.bodies.size[:, None]).any()
@@ -54,7 +62,7 @@ def _catch_up(model: Model, state: State, kick: Kick, books: bool) -> State:
     This is done where a push starts or ends. One kick across that instant would show friction the
     mean of two forces.
     """
-    memory = state.memory._replace(twist=kick.now, owed=jnp.zeros_like(model.dt))
+    memory = state.memory._replace(twist=_twist_now(kick), owed=jnp.zeros_like(model.dt))
     if books:
         pose = Pose(state.position, state.rotation)
         work = ledger.kick_work(model, pose, state.memory, kick, memory.owed, moves=False)

@@ -1,6 +1,7 @@
 """Projected Gauss-Seidel over contacts, ropes, limits and saturating drives.
 
 A *round* is a fixed number of sweeps, enough for derivatives to converge along with the values.
+Only a steady load, whose derivative the coming steps go on refining, may end one early.
 A scene takes more rounds only while it is unconverged, with a direct pass when sweeps have stalled.
 A contact with static friction that still slips at convergence goes on with its kinetic friction.
 """
@@ -109,10 +110,12 @@ def solve(
     sweeps: int,
     tolerance: Array,
     *,
+    steady: Array | None = None,
     thorough: bool = True,
 ) -> Solution:
     """Improve `impulses`, which `twist` already includes, until no row is `tolerance` (m/s) off.
 
+    A round ends after a quarter of its sweeps if they leave no more than `steady` (m/s).
     Unless `thorough` it leaves out the direct pass, and compiles faster.
     """
     if not tables:
@@ -129,7 +132,10 @@ def solve(
         def sweep(carry: tuple[Solution, Array], index: Array) -> tuple[Solution, Array]:
             solution, halfway = carry
             halfway = where(index == sweeps // 2, solution.residual, halfway)
-            return _sweep(current, solution), halfway
+            if steady is None:
+                return _sweep(current, solution), halfway
+            wanted = (4 * index < sweeps) | (solution.residual > steady)
+            return when(wanted, lambda own: _sweep(current, own), solution), halfway
 
         solution = progress.solution
         if thorough:
