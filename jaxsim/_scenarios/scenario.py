@@ -108,7 +108,7 @@ def _checked(name: str, value: Any, parameter: Parameter, findings: Findings) ->
     findings.require(namespace(number).isfinite(number), place, "must be finite.")
     findings.require(parameter.domain.holds(number), place, f"must {parameter.domain.wording}.")
     low, high, _ = parameter.slider
-    usual = f"{low:g} to {high:g} {parameter.unit}".rstrip()
+    usual = f"{low:g} to {high:g} {parameter.unit}".rstrip().replace(" °", "°")
     findings.warn(
         name,
         f"is outside its usual range of {usual}, so the run may not show the answers.",
