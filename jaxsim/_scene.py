@@ -164,8 +164,11 @@ class Scene:
 
     def _parameter(self, name: str) -> Parameter:
         if name not in self._parameters:
-            own = [k for k, p in self._parameters.items() if p.listed or p.part is None]
-            hint = f"{suggest(name, own)} `jaxsim check --parameters` lists them."
+            known = [k for k, p in self._parameters.items() if p.listed or p.part is None]
+            owner = str(name).rpartition(".")[0]
+            siblings = [k for k in known if k.startswith(f"{owner}.")]
+            listing = "`scene.parameters()` and `jaxsim check --parameters` list them."
+            hint = f"{suggest(name, siblings or known)} {listing}"
             raise SceneError(f"{self._source}: no parameter named {name!r}. {hint}")
         return self._parameters[name]
 

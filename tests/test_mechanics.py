@@ -71,6 +71,8 @@ TOUCH = {"when": {"contact": ["b", "a"]}}
         # The first to fire wins, though the other's result would come sooner.
         ([{"when": {"time": 1.2}}, {**TOUCH, "hold": 1}], [], 2001, 2.0004, "b touched a"),
         ([{"when": {"time": 1.001}}, TOUCH], [], 1003, 1.001, TIMED_OUT),
+        ([{**TOUCH, "hold": 1}], [(1.2, 9)], 2001, 1.2, RESTED),
+        ([TOUCH], [(0, 0.9), (1.2, 1.6)], 1003, 1.0004, "b touched a"),
         ([{"when": {"rest": 0.3}}], [(0, 0.1), (2, 9)], 2302, 2, RESTED),
         (
             [{"when": {"rest": 0.5}}],

@@ -115,7 +115,7 @@ WHEEL = {"wheel": {"body": "ell", "radius": 0.5, "wrap": "clockwise"}}
         ({"schema": "1"}, ".schema", "without quotes"),
         ({"world.dt": GONE}, ".world.dt", BAD + "missing field `dt`"),
         ({"world.dt": 0}, ".world.dt", "world.dt must be positive"),
-        ({"world.gravity": [0, -9.8, 0]}, ".world.gravity", "exactly 2 numbers"),
+        ({"world.gravity": [0, -9.8, 0]}, ".world.gravity", "two numbers"),
         ({"world.gravity.1": np.nan}, ".world.gravity[1]", "finite"),
         ({"force": []}, "", BAD + "unknown field `force`. Did you mean `forces`?"),
         ({"bodies": []}, ".bodies", "at least one body"),
@@ -187,7 +187,11 @@ WHEEL = {"wheel": {"body": "ell", "radius": 0.5, "wrap": "clockwise"}}
         ({"playback": 0}, ".playback", "playback must be positive"),
         ({"surface.center": [0, 0]}, ".surface", "Did you mean `centre`?"),
         ({"surface.radius": 0}, ".surface.radius", "must be positive"),
-        ({"bodies.3.shape.polygon": [[0, 0], [1e200, 0], [0, 1e200]]}, "", ""),
+        (
+            {"bodies.3.shape.polygon": [[0, 0], [1e200, 0], [0, 1e200]]},
+            ".bodies[3].shape.polygon",
+            "too extreme",
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -196,7 +200,7 @@ def test_a_bad_scene_is_refused_with_its_file_place_and_words(tmp_path, changes,
     path.write_text(json.dumps(edited(changes)))
     with pytest.raises(jaxsim.SceneError) as caught:
         mechanics.load(path)
-    assert str(caught.value).startswith(f"{path}: ${place}{': ' * bool(words)}")
+    assert str(caught.value).startswith(f"{path}: ${place}: ")
     assert words in str(caught.value)
 
 
@@ -475,6 +479,22 @@ def test_traced_parameters_build_the_edited_file_or_mark_the_run(x64):
     # The vertex makes a notch in one of the convex parts.
     for bad in ({"ell.shape.polygon.3.x": -0.5}, {"block.inertia": 0.0}, {f"{ROPE}.length": -1.0}):
         assert arrays(SETTINGS | bad)[1].status == jaxsim.Status.INVALID_PARAMETER
+
+
+def test_points_and_a_rope_end_on_its_peg_have_finite_derivatives(x64):
+    nodes = [knot("block"), pulley(4.5, -2, 0, "clockwise"), knot("a ball")]
+    scene = jaxsim.from_dict(edited({ROPE: {"nodes": nodes, "length": 9}}))
+
+    def total(values):
+        built = scene._build(values)
+        return sum(leaf.sum() for leaf in jax.tree.leaves((built.model, built.state)))
+
+    values = {
+        name: x for name, x in scene.parameters().items() if name.startswith((ROPE, "a ball"))
+    }
+    slopes = jax.jit(jax.grad(total))(values)
+    assert [name for name, slope in slopes.items() if not np.isfinite(slope)] == []
+    assert slopes[f"{ROPE}.length"] != 0
 
 
 def test_ids_that_look_like_paths_are_not_misread():

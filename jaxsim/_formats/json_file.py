@@ -35,7 +35,7 @@ def parse(content: bytes, source: str) -> Any:
     except json.JSONDecodeError as error:
         raise SceneError(
             f"{source}: line {error.lineno}, column {error.colno}: {INVALID} ({error.msg}). "
-            "Look there for a missing or extra comma, bracket or quote."
+            "Look there for a missing or extra comma, bracket or quote, or for a comment."
         ) from None
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1

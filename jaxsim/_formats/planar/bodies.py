@@ -132,6 +132,8 @@ def read_body(
             lamina, parts = _polygon(shape, untraced.shape.polygon, within)
         case _:
             lamina, parts = _halfplane(shape, frame, within)
+    message = "its size is too extreme to compute with. Check the exponents."
+    within.require(lamina.spread < np.inf, message)
     mass, inertia = _mass_and_inertia(body, lamina, place)
     material = _material(body, place)
     return Body(

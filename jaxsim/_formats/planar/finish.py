@@ -71,7 +71,7 @@ def finished(rules: Sequence[schema.FinishRule], history: History) -> dict[str, 
     if not firings:
         return None
     moment, rule, result = min(firings, key=lambda firing: history.step_at(firing.moment))
-    if rule.when.kind != "rest" and (began := history.still_for(_LASTING_REST, moment)) is not None:
-        return _rest(began)
-    appears = max(history.step_at(moment) + _DELAY, history.step_at(moment + rule.hold))
-    return result if appears <= history.steps else None
+    if max(history.step_at(moment) + _DELAY, history.step_at(moment + rule.hold)) > history.steps:
+        return None
+    began = None if rule.when.kind == "rest" else history.still_for(_LASTING_REST, moment)
+    return result if began is None else _rest(began)

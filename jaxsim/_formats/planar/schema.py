@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from typing import Annotated, Any, ClassVar, Literal
 
 import jax
-import numpy as np
 from pydantic import (
     BaseModel,
     BeforeValidator,
@@ -39,19 +38,18 @@ def _number(value: Any, as_float: Callable[[Any], float]) -> Any:
     return value if isinstance(value, jax.Array) else as_float(value)
 
 
-def _listed(value: Any) -> Any:
-    return list(value) if isinstance(value, tuple | np.ndarray | jax.Array) else value
+def _two(things: str) -> BeforeValidator:
+    def check(value: Any) -> Any:
+        if not isinstance(value, list) or len(value) != 2:
+            raise ValueError(f"found {shown(value)}. Write a list of two {things}, in brackets.")
+        return value
 
-
-def _two_ids(value: Any) -> Any:
-    if not isinstance(value, list) or len(value) != 2:
-        raise ValueError(f"found {shown(value)}. Write a list of two ids.")
-    return value
+    return BeforeValidator(check)
 
 
 Number = Annotated[float, WrapValidator(_number)]
-Vector = Annotated[list[Number], Field(min_length=2, max_length=2), BeforeValidator(_listed)]
-TwoIds = Annotated[list[str], BeforeValidator(_two_ids)]
+Vector = Annotated[list[Number], _two("numbers")]
+TwoIds = Annotated[list[str], _two("ids")]
 Wrap = Literal["clockwise", "counter_clockwise"]
 
 
@@ -119,7 +117,7 @@ class Shape(Choice):
     refused = ("track",)
     circle: Number | None = None
     rectangle: Vector | None = None
-    polygon: Annotated[list[Vector], BeforeValidator(_listed)] | None = None
+    polygon: list[Vector] | None = None
     halfplane: HalfPlane | None = None
 
 
