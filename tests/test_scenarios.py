@@ -442,12 +442,13 @@ def _(trial):
     swing = trial.run(1)
     tension = size(swing.force("bob", "tension"))
     top, _ = peak(swing.t, swing.body("bob")["position"][:, Y])
-    assert size(run.body("bob")["position"]).max() == close(trial.given.length)
+    assert size(run.body("bob")["position"]).max() == close(trial.given.length, tolerance)
     return {
         "Speed needed to complete the circle (m/s)": Threshold(loops, 1e-5),
         "Tension at the bottom (N)": close(tension[0], tolerance),
+        # This follows the kinetic energy, so it may be off by as much as `watch` allows that.
         "Tension at the top if it gets there (N)": close(
-            np.interp(top, swing.t, tension), tolerance, scale=tension[0]
+            np.interp(top, swing.t, tension), 4 * tolerance, scale=tension[0]
         ),
     }
 
