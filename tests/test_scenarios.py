@@ -147,7 +147,9 @@ def first_event(run, kind="contact_begin"):
 def steady(run, values, until=np.inf):
     """The value that a quantity keeps from the start, up to the first impact or `until`."""
     values = values[run.t < min(until, first_event(run)) - run.t[1]]
-    assert np.ptp(values) <= ROUNDING * max(abs(values).max(), 1)
+    # A small acceleration is what is left of g, and has its rounding. A massless pulley, at a
+    # millionth of its loads, magnifies that to 3e-9 m/s².
+    assert np.ptp(values) <= ROUNDING * max(abs(values).max(), G)
     return values.mean()
 
 
