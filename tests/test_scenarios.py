@@ -144,12 +144,11 @@ def first_event(run, kind="contact_begin"):
     return next((event["time"] for event in run.events if event["kind"] == kind), np.inf)
 
 
-def steady(run, values, until=np.inf):
+def steady(run, values, until=np.inf, rounding=ROUNDING):
     """The value that a quantity keeps from the start, up to the first impact or `until`."""
     values = values[run.t < min(until, first_event(run)) - run.t[1]]
-    # A small acceleration is what is left of g, and has its rounding. A massless pulley, at a
-    # millionth of its loads, magnifies that to 3e-9 m/s².
-    assert np.ptp(values) <= ROUNDING * max(abs(values).max(), G)
+    # A small acceleration is what is left of g, and has its rounding.
+    assert np.ptp(values) <= rounding * max(abs(values).max(), G)
     return values.mean()
 
 
@@ -536,7 +535,10 @@ def _(trial):
 def _(trial):
     run = trial.watch()
     ends_after_falling(trial, run, "m1" if trial.given.m1 > trial.given.m2 else "m2", 2.3)
-    turning = steady(run, run.body("pulley")["angular_acceleration"])
+    # The difference of two tensions turns the pulley, so the lighter it is, the more they round.
+    lightness = pull(run, "m1") / pull(run, "pulley", "gravity")
+    rounding = ROUNDING + 20 * np.finfo(float).eps * lightness
+    turning = steady(run, run.body("pulley")["angular_acceleration"], rounding=rounding)
     return {
         "Acceleration (m/s²)": close(acceleration(run, "m1")),
         "Tension on the left (N)": close(pull(run, "m1")),
