@@ -77,9 +77,14 @@ def combine_materials(materials: Sequence[Material], topology: Topology) -> Surf
         rules = [material.friction_rule for material in materials]
         return _combine(spatial.array(values), rules, "average", pairs)
 
+    kinetic, static = friction([material.friction for material in materials]), None
+    if topology.has_static_friction:
+        # Kinetic friction that can cancel a slip holds too.
+        static = friction([material.static_friction for material in materials])
+        static = where(static > kinetic, static, kinetic)
     return Surfaces(
-        friction([material.friction for material in materials]),
+        kinetic,
         _combine(restitution, [m.restitution_rule for m in materials], "maximum", pairs),
         where(threshold == -np.inf, DEFAULT_THRESHOLD, threshold),
-        friction([m.static_friction for m in materials]) if topology.has_static_friction else None,
+        static,
     )

@@ -99,11 +99,13 @@ def direct_pass(tables: Sequence[Coupled], twist: Array, impulses: Vector) -> tu
     weights = _per_row(tables, _weights, impulses)
     gradient = _plus(excess(twist, impulses), 1.0, tuple(c.table.bias for c in tables))
     # Four corners of a face are redundant, so the scaled system's diagonal is raised a little.
-    ridge = max(1e-6, 100 * float(jnp.finfo(twist.dtype).eps))
+    # Other rows seldom are, and ropes on a nearly massless wheel need it lower.
+    rounding = 100 * float(jnp.finfo(twist.dtype).eps)
+    ridges = tuple(max(1e-10 if c.table.friction is None else 1e-6, rounding) for c in tables)
 
     def operator(x: Vector) -> Vector:
         change = _times(weights, x)
-        return _plus(_times(weights, excess(moved_by(change), change)), ridge, x)
+        return _plus(_times(weights, excess(moved_by(change), change)), 1.0, _times(ridges, x))
 
     # The system is linear, so its derivative is another solve, not that of the iterations.
     scaled = lax.custom_linear_solve(

@@ -93,7 +93,7 @@ def _over_rows(
 def _gap_states(model: Model, memory: Memory, kick: Kick, was_on: Array) -> Array:
     """(gaps, 3) bool: whether each is touching or taut, bears on friction, and slides."""
     small, solution, least = kick.small, kick.solution, kick.solution.least_slip
-    tables = [table.with_least_friction() for table in kick.reactions.tables]
+    tables = [table.as_released() for table in kick.reactions.tables]
 
     def visit(states: Array, index: int, row: Array, subject: Array) -> Array:
         gaps, table = kick.gaps[index], kick.reactions.tables[index]
@@ -104,9 +104,8 @@ def _gap_states(model: Model, memory: Memory, kick: Kick, was_on: Array) -> Arra
         own = [loaded, False, False]
         if gaps.surfaces is not None:
             within = gap <= jnp.maximum(4 * small.of_row(gaps.rows, row).skin, model.touching)
-            rough = take(table.friction, row) > 0
-            if gaps.surfaces.static_friction is not None:
-                rough |= take(gaps.surfaces.static_friction, row) > 0
+            static = gaps.surfaces.static_friction
+            rough = take(table.friction if static is None else static, row) > 0
             solved = tables[index]
             own = [
                 active | (within & (take(was_on, subject) | (memory.steps == 0))),

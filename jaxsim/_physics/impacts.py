@@ -16,7 +16,7 @@ import numpy as np
 from jaxsim._model.types import Books, Memory, Model
 from jaxsim._physics import ledger, mechanism
 from jaxsim._physics.bodies import carry, drift, mobility_at
-from jaxsim._physics.coupling import couple
+from jaxsim._physics.coupling import Coupled, couple
 from jaxsim._physics.forces import Kick
 from jaxsim._physics.loops import collect, fill, fold, rarely, take
 from jaxsim._physics.reactions import find_reactions, on_bodies
@@ -36,6 +36,7 @@ class Next(NamedTuple):
 
     wait: Array  # s; more than a step if there is none.
     due: list[Array]  # (C,) bool for each `Gaps`: the rows that meet then.
+    acceleration: Array  # (N, 6) until then.
 
 
 def next_impact(
@@ -62,7 +63,7 @@ def next_impact(
             lambda t, row: where(take(times, row) < t, take(times, row), t), wait, len(times)
         )
         dates.append(times)
-    return Next(wait, [times <= wait for times in dates])
+    return Next(wait, [times <= wait for times in dates], acceleration)
 
 
 def first_impact(model: Model, kick: Kick) -> Next:
@@ -113,6 +114,30 @@ def _without_gain(
     return twist, tuple((1 - excess) * own for own in solution.impulses)
 
 
+def _acceleration_after(
+    model: Model, kick: Kick, gaps: list[Gaps], coupled: list[Coupled], twist: Array
+) -> Array:
+    """What the step's acceleration becomes, now that an impact has closed or opened gaps.
+
+    Without this a body that has landed would fall on, into the ground, for the rest of the step.
+    """
+    lasting = [
+        dataclasses.replace(own, table=dataclasses.replace(own.table, bias=bias))
+        for own, bias in zip(coupled, (rows.bend * model.dt / 2 for rows in gaps), strict=True)
+    ]
+    span, small = model.dt / 2, kick.small
+    impulses = [
+        where(own.table.active[:, None], span / kick.duration * before, 0.0)
+        for own, before in zip(coupled, kick.solution.impulses, strict=False)
+    ]
+    ahead, sweeps = twist + span * kick.acceleration, model.options.iterations
+    tolerance = 1e-3 * small.slow + small.noise
+    solution = solve(
+        lasting, ahead, impulses, sweeps, tolerance, steady=small.noise, thorough=False
+    )
+    return (solution.twist - twist) / span
+
+
 class Passage(NamedTuple):
     """Part of the way through a step, or all of it."""
 
@@ -134,10 +159,10 @@ def _strike(
     model: Model, memory: Memory, kick: Kick, progress: tuple[Passage, Next]
 ) -> tuple[Passage, Next]:
     """Move on to the coming impact, and resolve it with the rows as they are there."""
-    dt, (now, (wait, due)) = model.dt, progress
-    gliding = now.twist + wait / 2 * kick.acceleration
+    dt, (now, (wait, due, acceleration)) = model.dt, progress
+    gliding = now.twist + wait / 2 * acceleration
     pose = drift(model, now.pose, gliding, wait)
-    twist = arriving = carry(model, now.pose, pose, now.twist + wait * kick.acceleration)
+    twist = arriving = carry(model, now.pose, pose, now.twist + wait * acceleration)
 
     mobility = mobility_at(model, pose)
     gaps, geometry, _ = survey(model, pose, twist, mobility, memory, kick.small)
@@ -180,7 +205,8 @@ def _strike(
     ]
     # The bends belong to the twists before the impact, so the rest of the step goes without them.
     straight = [dataclasses.replace(own, bend=jnp.zeros_like(own.bend)) for own in gaps]
-    coming = next_impact(dt, straight, flying, twist, kick.acceleration)
+    acceleration = _acceleration_after(model, kick, gaps, coupled, twist)
+    coming = next_impact(dt, straight, flying, twist, acceleration)
     return Passage(time, pose, twist, now.jolts + reactions.joints, books, struck), coming
 
 
@@ -193,7 +219,7 @@ def move_through_impacts(
         in_time = progress[0].time + progress[1].wait <= model.dt
         return rarely(in_time, functools.partial(_strike, model, memory, kick), progress)
 
-    last, _ = fold(maybe_strike, (start, first), _MOST_IN_A_STEP)
+    last, coming = fold(maybe_strike, (start, first), _MOST_IN_A_STEP)
     rest = model.dt - last.time
-    end = drift(model, last.pose, last.twist + rest / 2 * kick.acceleration, rest)
+    end = drift(model, last.pose, last.twist + rest / 2 * coming.acceleration, rest)
     return last._replace(pose=end, twist=carry(model, last.pose, end, last.twist))

@@ -37,7 +37,7 @@ class Levels(NamedTuple):
 
 class Loading(NamedTuple):
     wrenches: dict[str, Array]  # (N, 6) N and N m, by kind.
-    lagging_drag: Array  # (N,) kg/s, whose force at the lagging twists is among the wrenches.
+    lagging_drag: Array  # (N,) kg/s, the drag that works at the lagging twists.
     ballast: Array  # (N,) kg: the impulse of the rest of the drag, for each m/s after the kick.
 
 
@@ -185,13 +185,15 @@ def _drag(model: Model, state: State, purpose: Array, past: Array) -> tuple[Arra
     memory, duration = state.memory, state.memory.owed + model.dt / 2
     old = where(purpose == Purpose.READ, state.velocity, linear(memory.twist))
     lagging = past * resistance(model, old)
-    # No more than would stop the body: beyond that the velocity would ring.
-    acting = where(purpose == Purpose.MOVE, duration, memory.owed)
-    reverses = (acting * lagging > model.bodies.mass) & (purpose != Purpose.READ)
-    kept = where(reverses, divide(model.bodies.mass, acting, reverses), lagging)
+    # What would more than stop the body acts on its later velocity instead, so that it cannot ring.
+    moves = purpose == Purpose.MOVE
+    acting = where(moves, duration, where(purpose == Purpose.SYNC, memory.owed, 0.0))
+    reverses = acting * lagging > model.bodies.mass
+    excess = where(reverses, lagging - divide(model.bodies.mass, acting, reverses), 0.0)
     foreseen = old + duration * memory.acceleration if len(memory.acceleration) else old
-    rest = (1 - past) * resistance(model, foreseen) + lagging - kept
-    return -kept[:, None] * old, kept, where(purpose == Purpose.MOVE, duration * rest, 0.0)
+    coming = where(moves, (1 - past) * resistance(model, foreseen), 0.0)
+    kept = lagging - excess * (acting / duration)
+    return -kept[:, None] * old, where(moves, kept, lagging), acting * (coming + excess)
 
 
 def _shares(model: Model, memory: Memory, purpose: Array) -> tuple[Array, Array]:

@@ -92,11 +92,11 @@ class Table:
     compliance: Array | None = None  # (C,)
     kinetic_friction: Array | None = None  # (C,) what `friction` becomes if the row slips.
 
-    def with_least_friction(self) -> Table:
+    def as_released(self) -> Table:
         """For judging a solution in which any row may have been released."""
         if self.kinetic_friction is None:
             return self
-        return dataclasses.replace(self, friction=jnp.minimum(self.friction, self.kinetic_friction))
+        return dataclasses.replace(self, friction=self.kinetic_friction)
 
 
 def within_bounds(table: Table, row: Array, impulse: Array) -> Array:

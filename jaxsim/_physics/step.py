@@ -33,7 +33,7 @@ def _still_sliding(model: Model, memory: Memory, kick: Kick) -> tuple[Array, ...
     for own, impulses, _ in zip(
         kick.reactions.tables, solution.impulses, memory.sliding, strict=False
     ):
-        table = own.with_least_friction()
+        table = own.as_released()
 
         def slides(row: Array) -> Array:
             slip, change = (
