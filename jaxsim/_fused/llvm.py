@@ -8,6 +8,7 @@ calls it takes tiles from the counter `next_scene` until none is left.
 from __future__ import annotations
 
 import itertools
+import re
 import struct
 from typing import NamedTuple
 
@@ -17,6 +18,9 @@ from jaxsim._fused.elementwise import LIBRARY_FUNCTIONS
 from jaxsim._fused.ir import BOOL, Address, Block, Buffer, Leave, Store, Value
 
 ALIGNMENT = 64  # Bytes: a cache line, and the widest vector.
+# A branch of more lines becomes a function: LLVM's time grows faster than a function's length.
+_LONGEST_BRANCH = 2000
+_ATTRIBUTES = 'nounwind "min-legal-vector-width"="512"'
 
 _TYPES = {"bool": "i1", "int32": "i32", "int64": "i64", "float32": "float", "float64": "double"}
 _SUFFIXES = {"i1": "i1", "i8": "i8", "i32": "i32", "i64": "i64", "float": "f32", "double": "f64"}
@@ -71,6 +75,7 @@ class _Writer:
         self._lines: list[str] = []
         self._globals: dict[object, str] = {}
         self._names: dict[Value, str] = {}
+        self._declarations: dict[str, str] = {}  # Of the names that a branch may take from outside.
         self._places: dict[Buffer, int] = {}
         self._serial = itertools.count()
         self._label = "entry"
@@ -87,11 +92,12 @@ class _Writer:
         self._scene = self._intrinsic(
             f"smin.v{lanes}i64", indices, [(indices, wanted), (indices, last)]
         )
+        self._declarations[self._scene] = indices
         self._block(root, 0, "done")
         return "\n".join(
             [
                 "define void @kernel(ptr %pointers, ptr %strides, ptr noalias %scratch,",
-                '    ptr %next_scene, i64 %scenes) nounwind "min-legal-vector-width"="512" {',
+                f"    ptr %next_scene, i64 %scenes) {_ATTRIBUTES} {{",
                 "entry:",
                 *self._lines,
                 "br label %tile\ndone:\nret void\n}",
@@ -103,7 +109,7 @@ class _Writer:
         for statement in block.body:
             match statement:
                 case Value():
-                    self._names[statement] = self._compute(statement)
+                    self._name(statement, self._compute(statement))
                 case Store():
                     self._store(statement)
                 case Buffer():
@@ -114,12 +120,32 @@ class _Writer:
                 case Leave():
                     self._fork(self._operand(statement.condition), self._fresh("stay"), loop_exit)
                 case Block(condition=Value() as condition):
-                    after = self._fresh("after")
-                    self._fork(self._operand(condition), self._fresh("then"), after)
+                    then, after = self._fresh("then"), self._fresh("after")
+                    self._fork(self._operand(condition), then, after)
+                    first = len(self._lines)
                     self._block(statement, free_byte, loop_exit)
+                    if len(self._lines) - first > _LONGEST_BRANCH:
+                        self._lines[first:] = [self._outline(then, self._lines[first:])]
                     self._jump(after)
                 case Block():
                     self._loop(statement, free_byte)
+
+    def _name(self, value: Value, name: str) -> None:
+        self._names[value] = name
+        self._declarations[name] = self._type(value.dtype, value.varying)
+
+    def _outline(self, label: str, lines: list[str]) -> str:
+        """Make a function of a branch, and give the call. Its results are all in memory."""
+        body = "\n".join(lines)
+        own = set(re.findall(r"^(%v\d+) =", body, re.MULTILINE))
+        taken = [name for name in dict.fromkeys(re.findall(r"%v\d+", body)) if name not in own]
+        parameters = ["ptr %pointers", "ptr %strides", "ptr noalias %scratch"]
+        parameters += [f"{self._declarations[name]} {name}" for name in taken]
+        signature = f"void @{label}({', '.join(parameters)})"
+        self._globals[label] = (
+            f"define {signature} {_ATTRIBUTES} {{\n{label}:\n{body}\nret void\n}}"
+        )
+        return f"call {signature}"
 
     def _loop(self, block: Block, free_byte: int) -> None:
         assert block.counter is not None
@@ -127,7 +153,7 @@ class _Writer:
         head, latch, after, step = map(self._fresh, ("loop", "latch", "after", "step"))
         self._jump(head)
         counter = self._emit(f"phi i32 [0, %{before}], [%{step}, %{latch}]")
-        self._names[block.counter] = counter
+        self._name(block.counter, counter)
         self._block(block, free_byte, after)
         self._jump(latch)
         self._lines.append(f"%{step} = add nuw nsw i32 {counter}, 1")
@@ -244,6 +270,8 @@ class _Writer:
             if scattered:
                 advance(element, self._ramp("i32"), per_lane=True)
         advance(unit, str(address.offset))
+        if scattered and self._lanes == 1:  # LLVM is slow to turn a gather into this.
+            return self._emit(f"extractelement {pointer_type} {pointer}, i32 0"), False
         return pointer, scattered
 
     def _origin(self, buffer: Buffer) -> str:

@@ -34,7 +34,8 @@ def fuse(function: Callable[..., Any], *, strict: bool = False) -> Callable[...,
     @functools.cache
     def trace(structure: Any, shapes: tuple[Any, ...], default_float: Any) -> tuple[Program, Any]:
         jaxpr, results = jax.make_jaxpr(function, return_shape=True)(*structure.unflatten(shapes))
-        return Program(jaxpr, strict), jax.tree.structure(results)
+        program = Program(lambda: jaxpr, list(jaxpr.in_avals), list(jaxpr.out_avals), strict)
+        return program, jax.tree.structure(results)
 
     def fused(*arguments: Any) -> Any:
         leaves, structure = jax.tree.flatten(jax.tree.map(jnp.asarray, arguments))
@@ -53,7 +54,7 @@ def _batch_shape(arguments: Sequence[Any], batched: Flags) -> tuple[int, ...]:
 @_fused.def_abstract_eval
 def _result_shapes(*arguments: Any, program: Program, batched: Flags) -> list[Any]:
     batch = _batch_shape(arguments, batched)
-    return [jax.core.ShapedArray((*batch, *a.shape), a.dtype) for a in program.jaxpr.out_avals]
+    return [jax.core.ShapedArray((*batch, *a.shape), a.dtype) for a in program.outputs]
 
 
 @_fused.def_impl
@@ -73,8 +74,8 @@ def _run_kernel(*arguments: Any, program: Program, batched: Flags) -> Any:
         return _run_on_xla(*arguments, program=program, batched=batched)
     scenes = math.prod(_batch_shape(arguments, batched))
     kernel = program.kernel(scenes == 1)
-    avals = [*program.jaxpr.in_avals, *program.jaxpr.out_avals]
-    per_scene = [*batched, *[True] * len(program.jaxpr.out_avals)]
+    avals = [*program.inputs, *program.outputs]
+    per_scene = [*batched, *[True] * len(program.outputs)]
     strides = [math.prod(aval.shape) * flag for aval, flag in zip(avals, per_scene, strict=True)]
 
     def launch(_context: Any, results: Sequence[Any], *inputs: Any) -> None:
@@ -111,7 +112,7 @@ def _batch(arguments: Any, axes: Any, *, program: Program, batched: Flags) -> An
         spread = jnp.broadcast_to(x, (*outer, *inner, *aval.shape))
         return spread.reshape(math.prod((*outer, *inner)), *aval.shape)
 
-    merged = map(merge, leading, program.jaxpr.in_avals, mapped, batched)
+    merged = map(merge, leading, program.inputs, mapped, batched)
     either = tuple(new or old for new, old in zip(mapped, batched, strict=True))
     results = _fused.bind(*merged, program=program, batched=either)
     return [x.reshape(*outer, *inner, *x.shape[1:]) for x in results], [0] * len(results)

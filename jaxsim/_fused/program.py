@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.extend import core
 from jax.interpreters import partial_eval
@@ -23,23 +24,37 @@ def chosen(items: Sequence[Any], flags: Sequence[bool]) -> list[Any]:
 
 
 def is_float(aval: Any) -> bool:
-    return bool(jax.numpy.issubdtype(aval.dtype, np.floating))
+    return bool(jnp.issubdtype(aval.dtype, np.floating))
 
 
 class Program:
     """`strict` refuses to fall back to XLA. A program's identity keys JAX's caches."""
 
-    def __init__(self, jaxpr: core.ClosedJaxpr, strict: bool) -> None:
-        self.jaxpr = jaxpr
+    def __init__(
+        self,
+        trace: Callable[[], core.ClosedJaxpr],
+        inputs: list[Any],
+        outputs: list[Any],
+        strict: bool,
+    ) -> None:
+        self._trace = trace  # Put off, as reverse mode needs only the types of a tangent program.
+        self.inputs, self.outputs = inputs, outputs
         self.strict = strict
-        self.function: Callable[..., list[Any]] = core.jaxpr_as_fun(jaxpr)
         self.tangent_of: tuple[Program, Flags] | None = None
         self.kernel = functools.cache(self._kernel)
         self.tangent = functools.cache(self._tangent)
         self.cotangent = functools.cache(self._cotangent)
 
     def __repr__(self) -> str:
-        return f"<program of {len(self.jaxpr.in_avals)} arrays>"
+        return f"<program of {len(self.inputs)} arrays>"
+
+    @functools.cached_property
+    def jaxpr(self) -> core.ClosedJaxpr:
+        return self._trace()
+
+    @functools.cached_property
+    def function(self) -> Callable[..., list[Any]]:
+        return core.jaxpr_as_fun(self.jaxpr)
 
     @functools.cached_property
     def lowered(self) -> Block | None:
@@ -55,7 +70,7 @@ class Program:
 
     def _kernel(self, single_scene: bool) -> Kernel:
         assert self.lowered is not None
-        floats = filter(is_float, [*self.jaxpr.in_avals, *self.jaxpr.out_avals])
+        floats = filter(is_float, [*self.inputs, *self.outputs])
         word_bytes = max((aval.dtype.itemsize for aval in floats), default=4)
         return Kernel(self.lowered, 1 if single_scene else lane_count(word_bytes), word_bytes)
 
@@ -69,10 +84,22 @@ class Program:
 
         return function
 
-    def _derive(self, function: Callable[..., Any], extra: Sequence[Any]) -> Program:
-        count = len(self.jaxpr.in_avals)
-        shapes = [jax.ShapeDtypeStruct(a.shape, a.dtype) for a in (*self.jaxpr.in_avals, *extra)]
-        return Program(jax.make_jaxpr(function)(shapes[:count], shapes[count:]), self.strict)
+    def _derive(
+        self, function: Callable[..., Any], extra: list[Any], outputs: list[Any]
+    ) -> Program:
+        inputs = [*self.inputs, *extra]
+        shapes = [jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in inputs]
+        count, is_x64 = len(self.inputs), jnp.result_type(float) == np.float64
+
+        def trace() -> core.ClosedJaxpr:
+            with jax.enable_x64(is_x64):
+                return jax.make_jaxpr(function)(shapes[:count], shapes[count:])
+
+        return Program(trace, inputs, outputs, self.strict)
+
+    @property
+    def _float_outputs(self) -> list[Any]:
+        return list(filter(is_float, self.outputs))
 
     def _tangent(self, moved: Flags) -> Program:
         """From the arguments and tangents of the `moved` ones to tangents of the float results."""
@@ -80,7 +107,7 @@ class Program:
         def tangents(arguments: list[Any], directions: list[Any]) -> Any:
             return jax.jvp(self._varying(moved, arguments), chosen(arguments, moved), directions)[1]
 
-        program = self._derive(tangents, chosen(self.jaxpr.in_avals, moved))
+        program = self._derive(tangents, chosen(self.inputs, moved), self._float_outputs)
         program.tangent_of = (self, moved)
         return program
 
@@ -95,6 +122,5 @@ class Program:
             )
             return pull_back(weights)
 
-        return self._derive(
-            cotangents, chosen(list(filter(is_float, self.jaxpr.out_avals)), weighted)
-        )
+        weights = chosen(self._float_outputs, weighted)
+        return self._derive(cotangents, weights, chosen(self.inputs, moved))

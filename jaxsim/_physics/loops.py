@@ -54,7 +54,11 @@ _in_any_scene.def_vmap(lambda size, batched, condition: (_in_any_scene(condition
 
 
 def rarely(condition: Array, change: Callable[[T], T], value: T) -> T:
-    """`when` for costly work, which even XLA's `vmap` skips unless some scene needs it."""
+    """`when` for costly work, which even XLA's `vmap` skips unless some scene needs it.
+
+    Reverse mode does the work again, rather than pass all its values out through every branch.
+    """
+    change = jax.checkpoint(change, prevent_cse=False)
     return when(_in_any_scene(condition), lambda value: when(condition, change, value), value)
 
 
