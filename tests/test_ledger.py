@@ -3,6 +3,9 @@
 import numpy as np
 from rigs import DT, G, body, box, close, drive, floor, hinge, joint, scene, sphere, weightless
 
+import jaxsim
+from jaxsim._engine import advance
+
 
 def balance(run):
     return np.ptp(run.energy()["conserved"])
@@ -61,3 +64,14 @@ def test_a_tether_snaps_taut_carries_tension_and_breaks():
     (broke,) = [event for event in tethered(1).events if event["kind"] == "joint_break"]
     assert (broke["joint"], broke["bodies"]) == ("tether", ["bob"])
     close(broke["time"], np.sqrt(1 / G), atol=DT)
+
+
+def test_a_sweep_that_asks_for_no_ledger_keeps_none():
+    def kept(field):
+        subject = jaxsim.scenario("free-fall", height=0.1)
+        model, state = subject.compile()
+        schedule = np.zeros((1, 0)), np.int32(0), np.int32([200])
+        return advance(model, state, *schedule, frozenset([field]), None)[0].memory.books.work[0]
+
+    assert kept("position") == 0
+    close(kept("dissipated"), 0.98, rtol=1e-4)
