@@ -14,6 +14,7 @@ from jaxsim._formats.planar import PlanarDocument
 from jaxsim._formats.planar.finish import History, finished
 from jaxsim._formats.planar.resume import Moment, resumed
 from jaxsim._results import Run
+from jaxsim._spatial import Array
 
 if TYPE_CHECKING:
     from jaxsim._scene import Scene
@@ -31,6 +32,15 @@ class PlanarRun(Run):
     @classmethod
     def of(cls, run: Run, **own: Any) -> PlanarRun:
         return cls(**{f.name: getattr(run, f.name) for f in dataclasses.fields(run)}, **own)
+
+    # Soliton's notebooks call a body's id its label.
+    def body(self, label: str) -> dict[str, Array]:
+        """`position`, `velocity` and `acceleration` of the centre, and the same of its `angle`."""
+        return super().body(label)
+
+    def force(self, label: str, kind: str) -> Array:
+        """The sum of one kind of force on a body, such as `normal` or `tension`; zero if none."""
+        return super().force(label, kind)
 
     @property
     def finished(self) -> dict[str, Any] | None:

@@ -245,3 +245,49 @@ def test_a_ball_rests_in_the_hollow_of_a_concave_polygon():
     close(run.body("ball")["position"][-1], [0, 0.2 * 2**0.5], atol=4 * SINK)
     close(run.force("ball", "normal")[-1], [0, G], atol=1e-9)
     close(run.energy()["dissipated"][-1], G * (1 - 0.2 * 2**0.5), atol=4 * G * SINK)
+
+
+def test_an_impact_passes_down_a_row_of_touching_balls():
+    balls = [
+        disc(str(i), (0.2 * i - 0.0103 * (i == 0), 0), velocity=(float(i == 0), 0))
+        for i in range(5)
+    ]
+    run = scene(*balls, gravity=(0, 0)).run(0.1)
+    close([run.body(str(i))["velocity"][-1, 0] for i in range(5)], [0, 0, 0, 0, 1], atol=1e-12)
+
+
+@pytest.mark.parametrize(("speed", "dt"), [(0.05, 1e-3), (0.05, 1e-2), (0.5, 1e-2)])
+def test_a_slow_disc_keeps_its_speed_over_a_seam(speed, dt):
+    tiles = [slab(id, (x, -0.5), (2, 1)) for id, x in (("first", -1), ("second", 1))]
+    run = scene(*tiles, disc("it", (-0.1003, 0.1), velocity=(speed, 0)), dt=dt).run(0.3 / speed)
+    # Two nearly equal normals share the load for some steps, each leaving a solve's tolerance.
+    close(run.body("it")["velocity"][-1], [speed, 0], atol=10 * 4e-4 * G * dt)
+
+
+def test_strong_friction_does_not_let_a_corner_through_the_floor():
+    thrown = box(
+        "block", (0, 0.1), (0.2, 0.2), velocity=(2.3, 0), angular_velocity=4, restitution=0
+    )
+    block = scene(ground(friction=[2, 1.5]), thrown, gravity=tilted(6)).run(2, 1).body("block")
+    reach = 0.1 * (np.abs(np.cos(block["angle"])) + np.abs(np.sin(block["angle"])))
+    assert (block["position"][:, 1] - reach).min() > -10 * SINK
+
+
+def test_a_point_leaves_a_smooth_dome_at_two_thirds_of_its_height():
+    dome = {"id": "dome", "kind": "static", "shape": {"circle": 1}}
+    run = scene(dome, point("it", (np.sin(0.1), np.cos(0.1)))).run(1.2, 1)
+    (left,) = np.searchsorted(run.t, times(run, "contact_end"))
+    close(run.body("it")["position"][left, 1], 2 / 3 * np.cos(0.1), atol=3 * 2 * DT)  # At 2 m/s.
+
+
+def test_a_light_block_rattles_between_a_wall_and_a_heavy_one_until_the_step_is_too_long():
+    def rattled(mass):
+        blocks = point("light", (1, 0), 0.1), point("heavy", (2, 0), 0.1, mass, velocity=(-1, 0))
+        return scene(ground("wall", (1, 0)), *blocks, gravity=(0, 0)).run(4, 1)
+
+    assert len(times(rattled(100), "contact_begin")) == 31  # The digits of π.
+    # Each of the heavy block's 157 impacts turns the scaled velocities by the same angle.
+    turned = 157 * 2 * np.arctan(0.01)
+    close(rattled(1e4).body("heavy")["velocity"][-1, 0], -np.cos(turned), rtol=1e-9)
+    with pytest.warns(RuntimeWarning, match="too many impacts"):
+        rattled(1e6)

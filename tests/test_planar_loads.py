@@ -1,6 +1,7 @@
 """Springs, drag, pushes and gravitation in the plane, against closed forms."""
 
 import numpy as np
+import pytest
 from planes import box, imbalance, on, point, push, scene
 from rigs import DT, G, close
 
@@ -59,3 +60,9 @@ def test_two_stars_circle_their_centre_of_mass():
     close(run.body("b")["position"][:, 0], 3 * np.cos(run.t / 4), atol=1e-6)
     close(run.force("a", "gravity")[0], [3 / 16, 0], atol=1e-15)
     close(run.energy()["conserved"], -3 / 8, rtol=1e-9)
+
+
+@pytest.mark.parametrize(("linear", "quadratic"), [(3000, 0), (0, 10), (0, 100)])
+def test_drag_that_stops_a_body_within_steps_dissipates_all_its_energy(linear, quadratic):
+    run = falling(linear, quadratic, gravity=(0, 0)).replace({"it.velocity.x": 30}).run(1, 1)
+    close(run.energy()["conserved"], 900, rtol=1e-12)

@@ -53,11 +53,12 @@ def test_tension_holds_as_a_mass_nears_its_peg(radius):
     close(run.force("a", "tension"), [0, 14.715], atol=1e-9)
 
 
-def test_a_mass_that_reaches_its_peg_gains_no_energy():
-    run = atwood(1, 3, 0, depths=(1, 2)).run(1, 1)
-    assert run.status == "ok"
+def test_a_mass_that_reaches_its_peg_comes_to_rest_there():
+    run = atwood(1, 3, 0, depths=(1, 2)).run(4, 1)
     energy = run.energy()["kinetic"] + run.energy()["potential"]
     assert energy.max() < energy[0] + 1e-9
+    close([run.body(id)["position"][-1] for id in "ab"], [[0, 0], [0, -3]], atol=20 * STRETCH)
+    assert all(event["time"] < 2 for event in run.events)
     # It passes the peg within a step, at 3.1 m/s, and that step's motion is not dated.
     assert imbalance(run) < 10 * 3 * G * 3.2 * DT
 
@@ -88,6 +89,22 @@ def test_a_ring_feels_both_strands():
 def test_a_nearly_massless_wheel_passes_the_tension_on_from_the_first_step():
     run = jaxsim.scenario("atwood-massive", pulley_mass=0).run(0.1, 1)
     close(run.body("m2")["acceleration"][:, 1], -9.8 / (5 + 0.5e-6), rtol=1e-6)
+
+
+@pytest.mark.parametrize("mass", [1e-3, 1e-6])
+def test_a_nearly_massless_movable_wheel_is_not_shaken_loose(mass):
+    bodies = disc("w", (0, -3), 0.2, mass), point("load", (0, -4), mass=3), point("b", (0.6, -3))
+    nodes = wheel("w", 0.2, "counter_clockwise"), pulley((0.4, 0), 0.2), knot("b")
+    ropes = rope({"peg": (-0.2, 0)}, *nodes), rope(knot("w"), knot("load"))
+    run = scene(*bodies, constraints=ropes).run(1)
+    # To stay steady, the wheel may take on the mass T dt² / L of each strand.
+    fall = G * (1 + mass) / (7 + 1.5 * mass) / 2
+    close(run.body("load")["position"][-1], [0, -4 - fall], atol=2 * 40 * DT**2)
+
+
+def test_each_side_of_a_wheel_has_its_own_events():
+    run = jaxsim.scenario("atwood-massive").run(3)
+    assert kinds(run)[:4] == ["contact_begin", "rope_slack", "rope_taut", "contact_end"]
 
 
 def swinging_wheel(speed):

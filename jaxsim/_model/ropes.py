@@ -53,7 +53,7 @@ class Laid(NamedTuple):
 def lay_ropes(scene: Description) -> Laid:
     specs, strands, headings = [], [], []
     lengths: list[Array] = []
-    for index, rope in enumerate(scene.ropes):
+    for rope in scene.ropes:
         for count, ends in enumerate(itertools.pairwise(rope.nodes)):
             if count == 0 or ends[0].grips:
                 lengths.append(0.0)
@@ -62,10 +62,11 @@ def lay_ropes(scene: Description) -> Laid:
             strand = Strands(
                 spatial.array([node.centre.point for node in ends]),
                 spatial.array([given(node.radius, 0.0) for node in ends]),
+                size=0.0,
             )
             posed = pull(strand, scene.bodies[a].pose, scene.bodies[b].pose, 0.0, is_round)
-            specs.append(StrandSpec(index, len(lengths) - 1, a, b, is_round))
-            strands.append(strand)
+            specs.append(StrandSpec(len(lengths) - 1, a, b, is_round))
+            strands.append(strand._replace(size=posed.length))
             headings.append(posed.heading)
             lengths[-1] += posed.used
         lengths[-1] += rope.slack

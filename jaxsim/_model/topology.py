@@ -93,7 +93,6 @@ class ActuatorSpec(NamedTuple):
 class StrandSpec(NamedTuple):
     """A straight stretch of rope, from one node to the next."""
 
-    rope: int
     segment: int  # Counted over all ropes. Each has one length and one tension.
     a: int  # Bodies.
     b: int

@@ -26,6 +26,7 @@ class Status(enum.IntFlag):
     UNCONVERGED = 4
     JOINT_PARTED = 8
     LOST_PRECISION = 16
+    TOO_MANY_IMPACTS = 32
 
     def __str__(self) -> str:
         words = [str(flag.name).lower().replace("_", " ") for flag in self]
@@ -109,6 +110,7 @@ class Strands(NamedTuple):
 
     point: Array  # (R, 2, 2) m, the centre of the node in its body's frame.
     radius: Array  # (R, 2) m, positive where the rope goes round clockwise.
+    size: Array  # (R,) m between the nodes as posed, to compare a stretch with.
 
 
 class Pushes(NamedTuple):

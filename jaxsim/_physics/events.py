@@ -14,7 +14,7 @@ import numpy as np
 
 from jaxsim._model.topology import Topology, indices
 from jaxsim._model.types import Memory, Model
-from jaxsim._physics.forces import Kick
+from jaxsim._physics.forces import Kick, opening_rate
 from jaxsim._physics.loops import fold, put, take, when
 from jaxsim._physics.rows import slips
 from jaxsim._spatial import Array, angular, linear, norm, where
@@ -25,7 +25,7 @@ _STILL = 1e-3  # m/s and rad/s
 
 class Subject(NamedTuple):
     kind: str  # "contact", "rope", "friction", "joint" or "still".
-    members: tuple[int, ...]  # Two bodies, a rope, or a joint.
+    members: tuple[int, ...]  # Two bodies, a segment of rope, or a joint.
 
 
 class Watched(NamedTuple):
@@ -41,8 +41,7 @@ def watched(topology: Topology) -> Watched:
         [Subject("contact", tuple(sorted(pair))) for pair in contacts.bodies.tolist()]
         for contacts in topology.contact_sets
     ]
-    ropes = {strand.segment: strand.rope for strand in topology.strands}
-    tables.append([Subject("rope", (rope,)) for rope in ropes.values()])
+    tables.append([Subject("rope", (index,)) for index in range(len(topology.segment_bodies))])
     # The upper limit of a distance joint is a rope too.
     is_rope = [side < 0 and topology.joints[j].kind == "distance" for j, side in topology.stops]
     tables.append([Subject("rope", (-1 - i,)) if own else None for i, own in enumerate(is_rope)])
@@ -60,24 +59,31 @@ def watched(topology: Topology) -> Watched:
 
 class Journal(NamedTuple):
     on: Array  # (subjects,) bool
+    pressed: Array  # (gaps,) s: until when each was last known not to be opening.
     count: Array  # () int32: where the next entry goes. Those outside the capacity are dropped.
     times: Array  # (CAPACITY,) s
     codes: Array  # (CAPACITY,) int32: twice the subject, and 1 more if it came on.
 
 
 def blank_journal(topology: Topology, dtype: Any) -> Journal:
-    on = np.zeros(len(watched(topology).subjects), bool)
-    return Journal(on, np.int32(0), np.zeros(CAPACITY, dtype), np.zeros(CAPACITY, np.int32))
+    subjects, _, gaps, _ = watched(topology)
+    entries = np.zeros(CAPACITY, dtype), np.zeros(CAPACITY, np.int32)
+    return Journal(np.zeros(len(subjects), bool), np.zeros(gaps, dtype), np.int32(0), *entries)
 
 
 def _note(journal: Journal, subject: Array, on: Array, time: Array, aloud: Array) -> Journal:
     def enter(journal: Journal) -> Journal:
         entry = (time, 2 * subject + on.astype(np.int32))
         fits = (journal.count >= 0) & (journal.count < CAPACITY)
-        kept = when(aloud & fits, lambda rows: put(rows, journal.count, entry), journal[2:])
-        return Journal(put(journal.on, subject, on), journal.count + aloud.astype(np.int32), *kept)
+        kept = when(aloud & fits, lambda rows: put(rows, journal.count, entry), journal[3:])
+        count = journal.count + aloud.astype(np.int32)
+        return Journal(put(journal.on, subject, on), journal.pressed, count, *kept)
 
     return when(take(journal.on, subject) != on, enter, journal)
+
+
+def _press(journal: Journal, subject: Array, until: Array) -> Journal:
+    return journal._replace(pressed=put(journal.pressed, subject, until))
 
 
 def _over_rows(
@@ -91,17 +97,15 @@ def _over_rows(
 
 
 def _gap_states(model: Model, memory: Memory, kick: Kick, was_on: Array) -> Array:
-    """(gaps, 3) bool: whether each is touching or taut, bears on friction, and slides."""
+    """(gaps, 4) bool: whether each is touching or taut, is pressed, bears friction, and slides."""
     small, solution, least = kick.small, kick.solution, kick.solution.least_slip
     tables = [table.as_released() for table in kick.reactions.tables]
 
     def visit(states: Array, index: int, row: Array, subject: Array) -> Array:
         gaps, table = kick.gaps[index], kick.reactions.tables[index]
         impulse, gap, active = take((solution.impulses[index], gaps.gap, table.active), row)
-        # Less than this is what rounding leaves between bodies that fall together.
-        lightest = model.bodies.mass[model.topology.bodies_of("dynamic")].min()
-        loaded = impulse[0] > lightest * (1e-8 * small.slow + small.noise)
-        own = [loaded, False, False]
+        loaded = impulse[0] > small.trifle
+        own = [loaded, loaded, False, False]
         if gaps.surfaces is not None:
             within = gap <= jnp.maximum(4 * small.of_row(gaps.rows, row).skin, model.touching)
             static = gaps.surfaces.static_friction
@@ -109,12 +113,13 @@ def _gap_states(model: Model, memory: Memory, kick: Kick, was_on: Array) -> Arra
             solved = tables[index]
             own = [
                 active | (within & (take(was_on, subject) | (memory.steps == 0))),
+                loaded | (within & (opening_rate(gaps, row, memory) < 1e-4 * small.slow)),
                 loaded & rough,
                 loaded & rough & slips(solved, row, solution.twist, impulse, least),
             ]
         return put(states, subject, take(states, subject) | jnp.array(own))
 
-    states = jnp.zeros((watched(model.topology).gaps, 3), bool)
+    states = jnp.zeros((watched(model.topology).gaps, 4), bool)
     return _over_rows(model.topology, [gaps.near for gaps in kick.gaps], visit, states)
 
 
@@ -126,23 +131,27 @@ def note_step(
     `struck` has, for each row of each `Gaps`, the time into the step of its first impact, or inf.
     """
     topology, (subjects, contacts, gaps, _) = model.topology, watched(model.topology)
-    time, always = memory.steps * model.dt, jnp.array(True)
+    dt, time, always = model.dt, memory.steps * model.dt, jnp.array(True)
     states = _gap_states(model, memory, kick, journal.on)
 
     def note_gap(journal: Journal, subject: Array) -> Journal:
-        return _note(journal, subject, take(states, subject)[0], time, memory.steps > 0)
+        # Bodies part slowly, so once they are clear the parting is dated back to its start.
+        (on, presses, *_), until = take((states, journal.pressed), subject)
+        journal = _note(journal, subject, on, where(on, time, until), memory.steps > 0)
+        return _press(journal, subject, where(presses | (memory.steps == 0), time + dt, until))
 
     def note_friction(journal: Journal, contact: Array) -> Journal:
-        touching, bears, slides = take(states, contact)
+        touching, _, bears, slides = take(states, contact)
         on = where(bears, slides, touching & take(journal.on, gaps + contact))
         return _note(journal, gaps + contact, on, time, bears)
 
     def note_impact(journal: Journal, table: int, row: Array, subject: Array) -> Journal:
-        return _note(journal, subject, always, time + take(struck[table], row), always)
+        journal = _note(journal, subject, always, time + take(struck[table], row), always)
+        return _press(journal, subject, time + dt)
 
     def note_break(journal: Journal, joint: Array) -> Journal:
         subject = gaps + contacts + joint
-        return _note(journal, subject, take(broken, joint), time + model.dt, always)
+        return _note(journal, subject, take(broken, joint), time + dt, always)
 
     journal = fold(note_friction, fold(note_gap, journal, gaps), contacts)
     still = (jnp.maximum(norm(linear(kick.now)), norm(angular(kick.now))) < _STILL).all()

@@ -21,6 +21,8 @@ from jaxsim._physics.survey import survey
 from jaxsim._physics.tolerances import Tolerances, tolerances
 from jaxsim._spatial import Array, Pose, angular, join, linear, where
 
+_MOST_LENT = 0.01
+
 
 @dataclasses.dataclass(frozen=True)
 class Kick:
@@ -50,6 +52,9 @@ def _lasting(gaps: Gaps, loads: Array, memory: Memory, usual: Tolerances, dt: Ar
         small, rate = usual.of_row(gaps.rows, row), opening_rate(gaps, row, memory)
         closed = (load[0] > 0) | ((gap <= small.skin) & (rate >= -small.slow))
         room = where(gap > small.skin, (gap - small.skin) / dt, 0.0)
+        # A ball that rolls up to a seam nears the next tile's corner, but will only graze it.
+        grazes = (load[0] <= 0) & (rate < 0) & (rate**2 < 2 * bend[0] * (gap + small.skin))
+        room -= where(grazes, rate, 0.0)
         push = 0.2 * (-gap - small.skin) / dt
         push = where(push > small.push_out, small.push_out, where(push > 0, push, 0.0))
         return closed, (bend * dt / 2).at[0].add(room - push)
@@ -74,6 +79,22 @@ def _with_ballast(mobility: Mobility, twist: Array, ballast: Array) -> tuple[Mob
     return mobility._replace(linear=kept * mobility.linear), slowed
 
 
+def _steadied(
+    model: Model, mobility: Mobility, old: Array, twist: Array, stiffness: Array
+) -> tuple[Mobility, Array]:
+    """Taut ropes can shake a nearly massless ring or wheel faster than a step can follow.
+
+    Such a body is given just the mass and inertia to keep it steady, up to a share of the heaviest.
+    """
+    mass, size = lax.stop_gradient((model.bodies.mass, model.bodies.size))
+    most = _MOST_LENT * mass.max() * jnp.stack([jnp.ones_like(size), size**2], axis=1)
+    least = jnp.minimum(stiffness * model.dt**2, most)
+    excess = least * jnp.stack([mobility.linear, mobility.angular[:, 0, 0]], axis=1)
+    kept = 1 / where(excess > 1, excess, 1.0)
+    slower = Mobility(kept[:, 0] * mobility.linear, kept[:, 1:, None] * mobility.angular)
+    return slower, twist - (1 - join(kept[:, :1], kept)) * (twist - old)
+
+
 def solve_forces(model: Model, state: State, command: Array, purpose: Array) -> Kick:
     topology, memory, pose = model.topology, state.memory, Pose(state.position, state.rotation)
     dt, old = model.dt, memory.twist
@@ -87,7 +108,9 @@ def solve_forces(model: Model, state: State, command: Array, purpose: Array) -> 
         if topology.loads.has_drag:
             mobility, twist = _with_ballast(mobility, twist, loading.ballast)
     small = tolerances(model, pose, old, falling)
-    gaps, geometry, headings = survey(model, pose, old, mobility, memory, small)
+    gaps, geometry, headings, stiffness = survey(model, pose, old, mobility, memory, small)
+    if stiffness is not None:
+        mobility, twist = _steadied(model, mobility, old, twist, stiffness)
     tables = [_lasting(g, f, memory, small, dt) for g, f in zip(gaps, memory.loads, strict=False)]
 
     joints, driving, direct = None, None, None

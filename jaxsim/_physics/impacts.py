@@ -27,8 +27,12 @@ from jaxsim._spatial import Array, Pose, divide, dot, linear, where
 
 # One date serves the whole scene. Impacts beyond the most that a step takes are found in the next
 # step and dated back, by at most so many steps.
-_MOST_IN_A_STEP = 4
+_MOST_IN_A_STEP = {
+    2: 32,
+    3: 4,
+}  # By dimensions. Scenes in space are often piles, which would crawl.
 _EARLIEST = -2
+_LIVELY = 0.5  # A restitution.
 
 
 class Next(NamedTuple):
@@ -80,12 +84,15 @@ def _struck(gaps: Gaps, due: Array, loads: Array, twist: Array, kick: Kick, dt: 
         small, rate = kick.small.of_row(gaps.rows, row), gaps.rows.rate(row, twist)
         # The date was an estimate, so the row that set it is given some room.
         room = where(is_due, -rate[0] * dt / 2, where(load[0] > 0, 3 * small.skin, 0.0))
-        bias = jnp.zeros_like(rate)
+        bias, shares = jnp.zeros_like(rate), gap <= small.skin + jnp.maximum(room, 0)
         if gaps.surfaces is not None:
             surface = take(gaps.surfaces, row)
             bounces = (rate[0] < -surface.threshold) & (rate[0] < -small.slow)
             bias = bias.at[0].set(where(bounces, surface.restitution * rate[0], 0.0))
-        return gap <= small.skin + jnp.maximum(room, 0), bias
+            # Lively bodies that merely touch pass an impact on in turn, as in Newton's cradle.
+            idle = ~is_due & (load[0] <= small.trifle) & (rate[0] >= -small.slow)
+            shares &= ~(idle & (surface.restitution > _LIVELY))
+        return shares, bias
 
     return gaps.table(*collect(sort, len(gaps.rows), only=gaps.near))
 
@@ -147,12 +154,15 @@ class Passage(NamedTuple):
     jolts: Array  # (J, 6) the joints' impulses in its impacts.
     books: Books | None  # The same, and the work since the step's start.
     struck: list[Array]  # (C,) s for each `Gaps`: when each row first took an impulse, or inf.
+    overrun: Array  # () bool: impacts come faster than the steps can take them.
 
 
 def departure(pose: Pose, kick: Kick, books: Books | None) -> Passage:
     never = [jnp.full_like(gaps.gap, np.inf) for gaps in kick.gaps]
     jolts, time = jnp.zeros_like(kick.reactions.joints), jnp.zeros_like(kick.duration)
-    return Passage(time, pose, kick.now, jolts, jax.tree.map(jnp.zeros_like, books), never)
+    return Passage(
+        time, pose, kick.now, jolts, jax.tree.map(jnp.zeros_like, books), never, jnp.array(False)
+    )
 
 
 def _strike(
@@ -165,7 +175,7 @@ def _strike(
     twist = arriving = carry(model, now.pose, pose, now.twist + wait * acceleration)
 
     mobility = mobility_at(model, pose)
-    gaps, geometry, _ = survey(model, pose, twist, mobility, memory, kick.small)
+    gaps, geometry, *_ = survey(model, pose, twist, mobility, memory, kick.small)
     joints, direct = None, None
     if geometry is not None:
         joints = mechanism.assemble(model, geometry, mobility, memory.broken, None)
@@ -207,7 +217,9 @@ def _strike(
     straight = [dataclasses.replace(own, bend=jnp.zeros_like(own.bend)) for own in gaps]
     acceleration = _acceleration_after(model, kick, gaps, coupled, twist)
     coming = next_impact(dt, straight, flying, twist, acceleration)
-    return Passage(time, pose, twist, now.jolts + reactions.joints, books, struck), coming
+    return Passage(
+        time, pose, twist, now.jolts + reactions.joints, books, struck, now.overrun
+    ), coming
 
 
 def move_through_impacts(
@@ -219,7 +231,9 @@ def move_through_impacts(
         in_time = progress[0].time + progress[1].wait <= model.dt
         return rarely(in_time, functools.partial(_strike, model, memory, kick), progress)
 
-    last, coming = fold(maybe_strike, (start, first), _MOST_IN_A_STEP)
+    last, coming = fold(maybe_strike, (start, first), _MOST_IN_A_STEP[model.topology.dimensions])
     rest = model.dt - last.time
     end = drift(model, last.pose, last.twist + rest / 2 * coming.acceleration, rest)
-    return last._replace(pose=end, twist=carry(model, last.pose, end, last.twist))
+    # A few may be left to date back in a pile, but not after as many as the plane allows.
+    overrun = last.time + coming.wait < (model.dt if model.topology.is_planar else -model.dt)
+    return last._replace(pose=end, twist=carry(model, last.pose, end, last.twist), overrun=overrun)

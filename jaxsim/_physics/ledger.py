@@ -125,9 +125,12 @@ def kick_work(
     if kick.loading is None or not model.topology.loads.has_drag:
         return work
     old, new = linear(memory.twist), linear(kick.solution.twist)
-    lagging = dot(kick.loading.lagging_drag, dot(old, old))
-    lost = lagging * (kick.duration if moves else memory.owed)
-    lost += dot(kick.loading.ballast, dot(new, new)) * lead / (model.dt / 2)
+    # Each part of the drag is so many kg times the velocity at one end of the kick. It works at
+    # the mean of that velocity and the one that it leads to, or from.
+    first = kick.loading.lagging_drag * (kick.duration if moves else memory.owed)
+    second = kick.loading.ballast * lead / (model.dt / 2)
+    lost = dot(first * (1 - first * model.bodies.inverse_mass / 2), dot(old, old))
+    lost += dot(second * (1 + second * model.bodies.inverse_mass / 2), dot(new, new))
     return work.at[0].add(lost)
 
 

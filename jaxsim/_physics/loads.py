@@ -193,7 +193,7 @@ def _drag(model: Model, state: State, purpose: Array, past: Array) -> tuple[Arra
     foreseen = old + duration * memory.acceleration if len(memory.acceleration) else old
     coming = where(moves, (1 - past) * resistance(model, foreseen), 0.0)
     kept = lagging - excess * (acting / duration)
-    return -kept[:, None] * old, where(moves, kept, lagging), acting * (coming + excess)
+    return -kept[:, None] * old, lagging - excess, acting * (coming + excess)
 
 
 def _shares(model: Model, memory: Memory, purpose: Array) -> tuple[Array, Array]:

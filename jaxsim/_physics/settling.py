@@ -39,7 +39,7 @@ def _move_to_fit(model: Model, state: State) -> tuple[Pose, Array]:
     def improve(carry: tuple[Pose, Array, Array]) -> tuple[Pose, Array, Array]:
         pose, memory = carry[0], state.memory._replace(headings=carry[1])
         mobility, small = mobility_at(model, pose), tolerances(model, pose, rest, None)
-        gaps, geometry, headings = survey(model, pose, rest, mobility, memory, small)
+        gaps, geometry, headings, _ = survey(model, pose, rest, mobility, memory, small)
         twist, joints = rest, None
         if geometry is not None:
             joints = mechanism.assemble(model, geometry, mobility, memory.broken, None)

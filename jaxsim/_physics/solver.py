@@ -20,7 +20,7 @@ from jaxsim._physics.coupling import Coupled
 from jaxsim._physics.direct import direct_pass
 from jaxsim._physics.loops import collect, fold, put, rarely, take, when
 from jaxsim._physics.rows import slips, within_bounds, within_cone
-from jaxsim._spatial import Array, where
+from jaxsim._spatial import Array, dot, where
 
 _ROUNDS = 5
 _ROUNDS_TO_STICK = 7  # More, for the attempt with static friction.
@@ -42,12 +42,21 @@ class Solution(NamedTuple):
         return jnp.abs(lax.stop_gradient(self.twist)).max()
 
 
+def _normal_step(step: Array, own: Array, old: Array) -> Array:
+    """Strong friction at a corner lifts it. It falls with the normal impulse, so the step must be
+    shorter, or the two would switch each other on and off for ever."""
+    step, lift, normal = lax.stop_gradient((step, step * dot(own[1:], old[1:]), old[0]))
+    strong = lift > normal / 2
+    return where(strong, step * normal / where(strong, normal + lift, 1.0), step)
+
+
 def _relax(coupled: Coupled, twist: Array, impulses: Array, row: Array) -> tuple[Array, ...]:
     """Solve one row, with all others held."""
     table = coupled.table
     old, own, steps, bias = take((impulses, coupled.own, coupled.steps, table.bias), row)
     excess = coupled.excess(twist, row, old) + bias
-    new = within_bounds(table, row, old[:1] - steps[0] * excess[:1])
+    step = steps[0] if table.friction is None else _normal_step(steps[0], own, old)
+    new = within_bounds(table, row, old[:1] - step * excess[:1])
     if table.friction is not None:
         slip = excess[1:] + own[1:] * (new - old[:1])
         limit = take(table.friction, row) * new[0]

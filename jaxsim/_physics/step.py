@@ -20,7 +20,7 @@ from jaxsim._physics.rows import slips
 from jaxsim._spatial import Array, Pose, dot, linear, norm, where
 
 _PATIENCE = 50  # Steps in a row that a solve may stay far from converged.
-_PARTED = 0.02  # Of a joint's size, or radians.
+_PARTED = 0.02  # Of a joint's size or the ropes' length, or radians.
 
 
 def flag(condition: Array, status: Status) -> Array:
@@ -125,8 +125,12 @@ def move(
         journal = note_step(model, journal, old, kick, passage.struck, broken)
 
     status = state.status | flag(memory.unconverged >= _PATIENCE, Status.UNCONVERGED)
+    status |= flag(passage.overrun, Status.TOO_MANY_IMPACTS)
     if joints is not None:
         status |= flag(joints.worst(joints.error) > _PARTED, Status.JOINT_PARTED)
+    if model.strands is not None:
+        stretch = -kick.gaps[len(model.topology.contact_sets)].gap.min() - 10 * kick.small.skin
+        status |= flag(stretch > _PARTED * model.strands.size.sum(), Status.JOINT_PARTED)
     position, rotation = passage.pose
     moved = dataclasses.replace(
         state, status=status, position=position, rotation=rotation, memory=memory

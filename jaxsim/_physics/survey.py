@@ -19,15 +19,16 @@ class Survey(NamedTuple):
     gaps: list[Gaps]  # In the order of `Topology.row_shapes`.
     geometry: Geometry | None
     headings: Array  # Of the ropes' strands.
+    stiffness: Array | None  # (N, 2) N/m and N m/rad that their tensions give each body.
 
 
 def survey(
     model: Model, pose: Pose, twist: Array, mobility: Mobility, memory: Memory, small: Tolerances
 ) -> Survey:
-    ropes, headings = find_ropes(model, pose, twist, memory.headings)
+    ropes, headings, stiffness = find_ropes(model, pose, twist, memory, small.skin)
     gaps = find_contacts(model, pose, twist, mobility, memory, small) + ropes
     if not model.topology.joints:
-        return Survey(gaps, None, headings)
+        return Survey(gaps, None, headings, stiffness)
     geometry = joint_geometry(model, pose, memory.coordinates)
     gaps += find_stops(model, pose, geometry, twist, memory.broken, small.margin)
-    return Survey(gaps, geometry, headings)
+    return Survey(gaps, geometry, headings, stiffness)

@@ -17,6 +17,7 @@ class Tolerances(NamedTuple):
     skin: Array  # m: within this of touching, a contact is left where it is.
     push_out: Array  # m/s: the fastest that overlap is undone.
     noise: Array  # m/s: the rounding error of a velocity.
+    trifle: Array  # N s: a smaller impulse in a kick is no load, but what a solve has left.
     margin: Array  # m: how near a gap must be to matter, on top of what the velocities close.
     dt: Array
     falling: Array | None  # (N, 6) the free acceleration, where there are other loads than gravity.
@@ -46,5 +47,6 @@ def tolerances(model: Model, pose: Pose, twist: Array, falling: Array | None) ->
     # The second term, a fiftieth of a body a second, is for scenes without gravity.
     push_out = slow / 4 + 0.02 * size.min()
     noise = 4 * rounding * (fastest + jnp.abs(linear(twist[rows])).max())
+    trifle = model.bodies.mass[rows].min() * (1e-7 * slow + noise)
     margin = 4 * skin + (2 * fastest - slow) * dt + model.touching
-    return Tolerances(slow, skin, push_out, noise, margin, dt, falling)
+    return Tolerances(slow, skin, push_out, noise, trifle, margin, dt, falling)
