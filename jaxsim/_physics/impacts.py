@@ -23,6 +23,7 @@ from jaxsim._physics.reactions import find_reactions, on_bodies
 from jaxsim._physics.rows import Gaps, Table
 from jaxsim._physics.solver import Solution, solve
 from jaxsim._physics.survey import survey
+from jaxsim._physics.tolerances import Tolerances
 from jaxsim._spatial import Array, Pose, divide, dot, linear, where
 
 # One date serves the whole scene. Impacts beyond the most that a step takes are found in the next
@@ -90,7 +91,7 @@ def _struck(gaps: Gaps, due: Array, loads: Array, twist: Array, kick: Kick, dt: 
             bounces = (rate[0] < -surface.threshold) & (rate[0] < -small.slow)
             bias = bias.at[0].set(where(bounces, surface.restitution * rate[0], 0.0))
             # Lively bodies that merely touch pass an impact on in turn, as in Newton's cradle.
-            idle = ~is_due & (load[0] <= small.trifle) & (rate[0] >= -small.slow)
+            idle = ~is_due & (load[0] * kick.duration <= small.trifle) & (rate[0] >= -small.slow)
             shares &= ~(idle & (surface.restitution > _LIVELY))
         return shares, bias
 
@@ -121,28 +122,33 @@ def _without_gain(
     return twist, tuple((1 - excess) * own for own in solution.impulses)
 
 
-def _acceleration_after(
-    model: Model, kick: Kick, gaps: list[Gaps], coupled: list[Coupled], twist: Array
-) -> Array:
-    """What the step's acceleration becomes, now that an impact has closed or opened gaps.
+def _forces_after(
+    model: Model,
+    small: Tolerances,
+    gaps: list[Gaps],
+    coupled: list[Coupled],
+    twist: Array,
+    acceleration: Array,
+    loads: tuple[Array, ...],
+) -> tuple[Array, tuple[Array, ...]]:
+    """The acceleration and the rows' loads, now that an impact has closed or opened gaps.
 
     Without this a body that has landed would fall on, into the ground, for the rest of the step.
     """
+    span, sweeps = model.dt / 2, model.options.iterations
     lasting = [
-        dataclasses.replace(own, table=dataclasses.replace(own.table, bias=bias))
-        for own, bias in zip(coupled, (rows.bend * model.dt / 2 for rows in gaps), strict=True)
+        dataclasses.replace(own, table=dataclasses.replace(own.table, bias=span * rows.bend))
+        for own, rows in zip(coupled, gaps, strict=True)
     ]
-    span, small = model.dt / 2, kick.small
-    impulses = [
-        where(own.table.active[:, None], span / kick.duration * before, 0.0)
-        for own, before in zip(coupled, kick.solution.impulses, strict=False)
-    ]
-    ahead, sweeps = twist + span * kick.acceleration, model.options.iterations
-    tolerance = 1e-3 * small.slow + small.noise
+    struck = [own.table.active[:, None] for own in coupled]
+    impulses = [where(own, span * load, 0.0) for own, load in zip(struck, loads, strict=False)]
+    ahead, tolerance = twist + span * acceleration, 1e-3 * small.slow + small.noise
     solution = solve(
         lasting, ahead, impulses, sweeps, tolerance, steady=small.noise, thorough=False
     )
-    return (solution.twist - twist) / span
+    rows = zip(struck, solution.impulses, loads, strict=False)
+    changed = tuple(where(own, new / span, old) for own, new, old in rows)
+    return (solution.twist - twist) / span, changed + loads[len(changed) :]
 
 
 class Passage(NamedTuple):
@@ -151,6 +157,7 @@ class Passage(NamedTuple):
     time: Array  # s from the step's start to the time of the twists.
     pose: Pose
     twist: Array
+    loads: tuple[Array, ...]  # (C, D) N in each of the solver's tables.
     jolts: Array  # (J, 6) the joints' impulses in its impacts.
     books: Books | None  # The same, and the work since the step's start.
     struck: list[Array]  # (C,) s for each `Gaps`: when each row first took an impulse, or inf.
@@ -160,8 +167,16 @@ class Passage(NamedTuple):
 def departure(pose: Pose, kick: Kick, books: Books | None) -> Passage:
     never = [jnp.full_like(gaps.gap, np.inf) for gaps in kick.gaps]
     jolts, time = jnp.zeros_like(kick.reactions.joints), jnp.zeros_like(kick.duration)
+    loads = tuple(impulses * (1 / kick.duration) for impulses in kick.solution.impulses)
     return Passage(
-        time, pose, kick.now, jolts, jax.tree.map(jnp.zeros_like, books), never, jnp.array(False)
+        time,
+        pose,
+        kick.now,
+        loads,
+        jolts,
+        jax.tree.map(jnp.zeros_like, books),
+        never,
+        jnp.array(False),
     )
 
 
@@ -181,7 +196,7 @@ def _strike(
         joints = mechanism.assemble(model, geometry, mobility, memory.broken, None)
         twist, direct = joints.constrain(twist)
 
-    rows = zip(gaps, due, kick.solution.impulses, strict=False)
+    rows = zip(gaps, due, now.loads, strict=False)
     tables = [_struck(*own, twist, kick, dt) for own in rows]
     coupled = [couple(model, table, mobility, joints) for table in tables]
     zeros = [jnp.zeros_like(table.bias) for table in tables]
@@ -215,10 +230,12 @@ def _strike(
     ]
     # The bends belong to the twists before the impact, so the rest of the step goes without them.
     straight = [dataclasses.replace(own, bend=jnp.zeros_like(own.bend)) for own in gaps]
-    acceleration = _acceleration_after(model, kick, gaps, coupled, twist)
+    acceleration, loads = _forces_after(
+        model, kick.small, gaps, coupled, twist, acceleration, now.loads
+    )
     coming = next_impact(dt, straight, flying, twist, acceleration)
     return Passage(
-        time, pose, twist, now.jolts + reactions.joints, books, struck, now.overrun
+        time, pose, twist, loads, now.jolts + reactions.joints, books, struck, now.overrun
     ), coming
 
 

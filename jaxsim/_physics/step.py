@@ -46,13 +46,13 @@ def _still_sliding(model: Model, memory: Memory, kick: Kick) -> tuple[Array, ...
     return tuple(flags)
 
 
-def _remember_solve(model: Model, memory: Memory, kick: Kick) -> Memory:
+def _remember_solve(model: Model, memory: Memory, kick: Kick, passage: Passage) -> Memory:
     far = kick.solution.residual > 0.1 * kick.small.push_out + 1e3 * kick.small.noise
     unconverged = where(far, memory.unconverged + 1, 0)
     # Rows that contradict each other would pile up force from step to step without end.
-    kept = where(unconverged >= _PATIENCE, 0.5, 1.0) / kick.duration
+    kept = where(unconverged >= _PATIENCE, 0.5, 1.0)
     return memory._replace(
-        loads=tuple(kept * impulses for impulses in kick.solution.impulses),
+        loads=tuple(kept * own for own in passage.loads),
         sliding=_still_sliding(model, memory, kick),
         acceleration=linear(kick.acceleration)[: len(memory.acceleration)],
         unconverged=unconverged,
@@ -108,7 +108,7 @@ def move(
     can_break = np.array([joint.can_break for joint in model.topology.joints], bool)
     impulse = norm(linear(dt / kick.duration * kick.reactions.joints + passage.jolts))
     broken = old.broken | (can_break & (impulse > model.joints.break_impulse))
-    memory = _remember_solve(model, surveyed, kick)._replace(
+    memory = _remember_solve(model, surveyed, kick, passage)._replace(
         steps=old.steps + 1,
         twist=passage.twist,
         owed=dt - passage.time,
