@@ -68,4 +68,5 @@ def motion_of(scene, seconds: float, **options) -> Motion:
     vector, scalar = rotation[..., None, :3], rotation[..., None, 3:]
     twice = 2 * np.cross(vector, np.eye(3))
     axes = np.eye(3) + scalar * twice + np.cross(vector, twice)
-    return Motion(position, axes.swapaxes(-1, -2), sum(run.energy().values()))
+    energy = run.energy()
+    return Motion(position, axes.swapaxes(-1, -2), energy["kinetic"] + energy["potential"])

@@ -17,6 +17,7 @@ from planes import (
     pulley,
     rope,
     scene,
+    slab,
     times,
     wheel,
 )
@@ -61,6 +62,21 @@ def test_a_mass_that_reaches_its_peg_comes_to_rest_there():
     assert all(event["time"] < 2 for event in run.events)
     # It passes the peg within a step, at 3.1 m/s, and that step's motion is not dated.
     assert imbalance(run) < 10 * 3 * G * 3.2 * DT
+
+
+def test_a_wrong_answer_in_a_file_is_carried_along_and_not_obeyed():
+    table = slab("table", (0, -0.2), (6, 0.4), friction=[0.2, 0.15])
+    bodies = table, box("block", (0, 0.1), mass=2), point("weight", (3.1, -1), 0.05)
+    subject = scene(
+        *bodies,
+        gravity=(0, -9.8),
+        constraints=[rope(knot("block", (0.2, 0)), pulley((3, 0), 0.1), knot("weight"))],
+        answers=[{"name": "acceleration", "value": 2.0}],
+    )
+    run = subject.run(1)
+    close(run.body("block")["acceleration"], [2.28667, 0], atol=5e-6)
+    close(run.force("weight", "tension"), [0, 7.51333], atol=5e-6)
+    assert subject.answers() == {"acceleration": 2.0}
 
 
 def test_an_overstretched_rope_draws_in_the_lighter_mass_further():

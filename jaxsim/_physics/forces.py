@@ -21,7 +21,7 @@ from jaxsim._physics.survey import survey
 from jaxsim._physics.tolerances import Tolerances, tolerances
 from jaxsim._spatial import Array, Pose, angular, join, linear, where
 
-_MOST_LENT = 0.01
+_MOST_LENT = 0.01  # Of the heaviest body's mass.
 
 
 @dataclasses.dataclass(frozen=True)

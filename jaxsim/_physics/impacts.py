@@ -28,10 +28,7 @@ from jaxsim._spatial import Array, Pose, divide, dot, linear, where
 
 # One date serves the whole scene. Impacts beyond the most that a step takes are found in the next
 # step and dated back, by at most so many steps.
-_MOST_IN_A_STEP = {
-    2: 32,
-    3: 4,
-}  # By dimensions. Scenes in space are often piles, which would crawl.
+_MOST_IN_A_STEP = {2: 32, 3: 4}  # By dimensions: scenes in space are often piles.
 _EARLIEST = -2
 _LIVELY = 0.5  # A restitution.
 
@@ -109,9 +106,8 @@ def _without_gain(
             rates = [table.rows.rate(row, twist) for twist in (before, solution.twist)]
             if rows.surfaces is not None:  # A restitution above 1 is meant to create energy.
                 restitution = take(rows.surfaces.restitution, row)
-                rates[1] = (
-                    rates[1].at[0].set(rates[1][0] / where(restitution > 1, restitution, 1.0))
-                )
+                meant = where(restitution > 1, restitution, 1.0)
+                rates[1] = rates[1].at[0].set(rates[1][0] / meant)
             return works + dot(jnp.stack(rates), take(own, row))
 
         works = fold(add, works, len(own), only=table.active)
@@ -159,7 +155,7 @@ class Passage(NamedTuple):
     twist: Array
     loads: tuple[Array, ...]  # (C, D) N in each of the solver's tables.
     jolts: Array  # (J, 6) the joints' impulses in its impacts.
-    books: Books | None  # The same, and the work since the step's start.
+    books: Books | None  # The bodies' impulses, and the work since the step's start.
     struck: list[Array]  # (C,) s for each `Gaps`: when each row first took an impulse, or inf.
     overrun: Array  # () bool: impacts come faster than the steps can take them.
 
@@ -168,16 +164,8 @@ def departure(pose: Pose, kick: Kick, books: Books | None) -> Passage:
     never = [jnp.full_like(gaps.gap, np.inf) for gaps in kick.gaps]
     jolts, time = jnp.zeros_like(kick.reactions.joints), jnp.zeros_like(kick.duration)
     loads = tuple(impulses * (1 / kick.duration) for impulses in kick.solution.impulses)
-    return Passage(
-        time,
-        pose,
-        kick.now,
-        loads,
-        jolts,
-        jax.tree.map(jnp.zeros_like, books),
-        never,
-        jnp.array(False),
-    )
+    books = jax.tree.map(jnp.zeros_like, books)
+    return Passage(time, pose, kick.now, loads, jolts, books, never, jnp.array(False))
 
 
 def _strike(
@@ -234,9 +222,8 @@ def _strike(
         model, kick.small, gaps, coupled, twist, acceleration, now.loads
     )
     coming = next_impact(dt, straight, flying, twist, acceleration)
-    return Passage(
-        time, pose, twist, loads, now.jolts + reactions.joints, books, struck, now.overrun
-    ), coming
+    jolts = now.jolts + reactions.joints
+    return Passage(time, pose, twist, loads, jolts, books, struck, now.overrun), coming
 
 
 def move_through_impacts(

@@ -32,7 +32,7 @@ _LOST = 0.01  # Of a body's size.
 
 def _twist_now(kick: Kick) -> Array:
     """The mean of two chords is a little shorter than the tangent. In the plane the joints restore
-    it, which makes a pinned body's spin exact. Rig scenes report their energy better without."""
+    it, which makes a pinned body's spin exact."""
     joints = kick.reactions.mechanism
     if joints is None or not joints.topology.is_planar:
         return kick.now

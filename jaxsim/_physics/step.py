@@ -60,7 +60,7 @@ def _remember_solve(model: Model, memory: Memory, kick: Kick, passage: Passage) 
 
 
 def _travel(model: Model, pose: Pose, memory: Memory, kick: Kick, start: Passage) -> Passage:
-    """To the step's end. If that takes no impact, its `time` is half a step and it does no work."""
+    """To the step's end. If that takes no impact, its twists are those of the middle."""
     twist = kick.solution.twist
     end = drift(model, pose, twist, model.dt)
     plain = start._replace(time=model.dt / 2, pose=end, twist=carry(model, pose, end, twist))
