@@ -29,11 +29,11 @@ def atwood(space, m2, x):
     lever = pymunk.Body(0.01, 0.01 * arm**2)
     lever.position = (x, 0)
     space.add(lever, pymunk.PivotJoint(space.static_body, lever, lever.position))
-    floor = [(x - arm - 1, -7.5), (x + arm + 1, -7.5)]
     for side, mass in ((-1, 2.0), (1, m2)):
         ball = add_ball(space, mass, 0.2, (x + side * arm, -5))
         space.add(pymunk.SlideJoint(lever, ball, (side * arm, 0), (0, 0), 0, 5))
-    space.add(pymunk.Segment(space.static_body, floor[1], (floor[1][0] - 2, -7.5), 0))
+    floor = (x + arm + 1, -7.5), (x + arm - 1, -7.5)  # Under the heavier mass.
+    space.add(pymunk.Segment(space.static_body, *floor, 0))
     return lambda: ball.velocity.length
 
 

@@ -68,10 +68,10 @@ def test_a_tether_snaps_taut_carries_tension_and_breaks():
 
 def test_a_sweep_that_asks_for_no_ledger_keeps_none():
     def kept(field):
-        subject = jaxsim.scenario("free-fall", height=0.1)
+        subject = jaxsim.scenario("free-fall", height=1)
         model, state = subject.compile()
-        schedule = np.zeros((1, 0)), np.int32(0), np.int32([200])
+        schedule = np.zeros((1, 0)), np.int32(0), np.int32([500])
         return advance(model, state, *schedule, frozenset([field]), None)[0].memory.books.work[0]
 
     assert kept("position") == 0
-    close(kept("dissipated"), 0.98, rtol=1e-4)
+    close(kept("dissipated"), 9.8, rtol=1e-4)

@@ -99,7 +99,7 @@ def _over_rows(
 def _gap_states(model: Model, memory: Memory, kick: Kick, was_on: Array) -> Array:
     """(gaps, 4) bool: whether each is touching or taut, is pressed, bears friction, and slides."""
     small, solution, least = kick.small, kick.solution, kick.solution.least_slip
-    tables = [table.as_released() for table in kick.reactions.tables]
+    released = [table.as_released() for table in kick.reactions.tables]
 
     def visit(states: Array, index: int, row: Array, subject: Array) -> Array:
         gaps, table = kick.gaps[index], kick.reactions.tables[index]
@@ -110,12 +110,11 @@ def _gap_states(model: Model, memory: Memory, kick: Kick, was_on: Array) -> Arra
             within = gap <= jnp.maximum(4 * small.of_row(gaps.rows, row).skin, model.touching)
             static = gaps.surfaces.static_friction
             rough = take(table.friction if static is None else static, row) > 0
-            solved = tables[index]
             own = [
                 active | (within & (take(was_on, subject) | (memory.steps == 0))),
                 loaded | (within & (opening_rate(gaps, row, memory) < 1e-4 * small.slow)),
                 loaded & rough,
-                loaded & rough & slips(solved, row, solution.twist, impulse, least),
+                loaded & rough & slips(released[index], row, solution.twist, impulse, least),
             ]
         return put(states, subject, take(states, subject) | jnp.array(own))
 

@@ -138,8 +138,8 @@ def springs(model: Model, pose: Pose, glide: Array) -> tuple[Array, Array]:
         stretch = length - spring.rest_length
         stiffness = where(stretch > 0, spring.pulling, spring.stiffness)
         # Written so that a spring of no rest length keeps its stiffness in the derivative.
-        share = where(spring.rest_length == 0, 1.0, 0.0)
-        force = stiffness * where(length > 0, divide(stretch, length, length > 0), share) * apart
+        strain = where(length > 0, divide(stretch, length, length > 0), spring.rest_length == 0)
+        force = stiffness * strain * apart
         for body, arm, sign in zip(bodies, arms, (1, -1), strict=True):
             wrenches = add_to(wrenches, body, sign * join(force, cross(arm, force)))
         return wrenches, energy + stiffness * stretch**2 / 2
