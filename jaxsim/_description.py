@@ -12,13 +12,14 @@ from typing import ClassVar, Literal, NamedTuple
 import jax
 
 from jaxsim._errors import SceneError
+from jaxsim._hulls import Hull
 from jaxsim._spatial import Array, Pose
 
 BodyKind = Literal["static", "kinematic", "dynamic"]
-ShapeKind = Literal["sphere", "capsule", "box"]
+ShapeKind = Literal["sphere", "capsule", "cylinder", "box", "hull", "halfspace"]
 FigureKind = Literal["disc", "polygon", "halfplane"]
 LinkKind = Literal["pin", "rod", "rail", "orientation"]
-JointKind = Literal["fixed", "hinge", "slider", "ball", "distance", "spring"]
+JointKind = Literal["fixed", "hinge", "slider", "ball", "distance", "spring", "planar"]
 DriveMode = Literal["position", "velocity", "effort"]
 CombineRule = Literal["average", "minimum", "multiply", "maximum"]  # The later of two wins.
 
@@ -59,6 +60,7 @@ class Body:
     retention: Array | None = None  # (2,) the share of linear and angular velocity left after 1 s.
     locks_rotation: bool = False
     bare_radius: float = 0.5  # Of the solid ball whose inertia, or size, it takes if it has none.
+    continuous: bool = False  # It must not pass through anything, however fast.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,7 +75,11 @@ class Material:
 
 @dataclasses.dataclass(frozen=True)
 class Shape:
-    """A box of `half` sides, grown by `radius`. A capsule lies along Y."""
+    """A box of `half` sides, grown by `radius`, unless it is one of the following.
+
+    A cylinder lies along Y, as a capsule does, and fills its box. A hull is its `hull`, and its
+    `half` is not read. A half-space is all that lies below its frame's XZ plane.
+    """
 
     kind: ShapeKind
     body: int
@@ -84,6 +90,8 @@ class Shape:
     material: Material
     layer: int
     mask: int  # Bit `layer` is set for each layer it hits.
+    hull: Hull | None = None
+    sensor: str | None = None  # Its id, if it only detects overlap: no force, and no mass.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -206,7 +214,9 @@ class Joint:
     kind: JointKind
     a: JointEnd
     b: JointEnd
-    axis: Array  # (3,) unit, in the frame of a. For a ball joint, the axis of its cone.
+    axis: (
+        Array  # (3,) unit, in a's frame: of a ball joint's cone, or normal to a planar joint.
+    )
     lower: Array | None
     upper: Array | None  # For a ball joint, the cone's half-angle.
     stiffness: Array
@@ -216,6 +226,7 @@ class Joint:
     position: Array | None
     velocity: Array | None
     mimic: Mimic | None = None  # Never part of a cycle.
+    friction: Array | None = None  # N or N m of dry friction, on a hinge or slider.
 
 
 @dataclasses.dataclass(frozen=True)

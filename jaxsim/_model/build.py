@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from jaxsim import _spatial as spatial
-from jaxsim._description import Body, Description, Figure, Findings, Shape
+from jaxsim._description import Body, Description, Findings
 from jaxsim._model import types
 from jaxsim._model.assembly import Fitted
 from jaxsim._model.joints import Jointed, fit_joints
@@ -19,17 +19,16 @@ from jaxsim._model.mass import MassProperties, mass_properties
 from jaxsim._model.pairs import combine_materials, find_pairs
 from jaxsim._model.ropes import Laid, lay_ropes
 from jaxsim._model.rows import given, stack
-from jaxsim._model.topology import ActuatorSpec, LoadSpecs, MimicSpec, ShapeSpec, Topology
+from jaxsim._model.shapes import shape_rows, shape_specs
+from jaxsim._model.topology import ActuatorSpec, LoadSpecs, MimicSpec, Topology
 from jaxsim._model.types import Books, Memory, Model, Names, Options, State, Status
-from jaxsim._spatial import Array, dot, norm, origin, where, z_axis
+from jaxsim._spatial import Array, origin, where
 
 
 def _topology(scene: Description, jointed: Jointed, ropes: Laid, loads: LoadSpecs) -> Topology:
-    shapes = [ShapeSpec(shape.kind, shape.body) for shape in scene.shapes]
-    shapes += [ShapeSpec(own.kind, own.body, len(own.corners)) for own in scene.figures]
     topology = Topology(
         tuple(body.kind for body in scene.bodies),
-        tuple(shapes),
+        shape_specs(scene),
         (),
         tuple(jointed.specs),
         tuple(
@@ -68,26 +67,6 @@ def _body_row(body: Body, own: MassProperties) -> types.Bodies:
     )
 
 
-def _boxed(offset: Array, axes: Array, half: Array, radius: Array) -> types.Shapes:
-    return types.Shapes(offset, axes, half, radius, norm(half), norm(offset) + norm(half))
-
-
-def _shape_row(shape: Shape, own: MassProperties) -> types.Shapes:
-    axes = spatial.matrix(shape.pose.rotation)
-    return _boxed(shape.pose.position - own.centre, axes, shape.half, shape.radius)
-
-
-def _figure_row(figure: Figure, most_sides: int) -> types.Shapes:
-    corners, count = figure.corners, len(figure.corners)
-    low, high = corners.min(axis=0), corners.max(axis=0)
-    centre = (low + high) / 2
-    this = np.minimum(np.arange(most_sides), count - 1)
-    normals = figure.normals[this]
-    lengths = dot(corners[(this + 1) % count] - corners[this], spatial.left(normals))
-    sides = types.Sides(corners[this] - centre, normals, lengths)
-    return _boxed(centre, np.eye(2), (high - low) / 2, figure.radius)._replace(sides=sides)
-
-
 @dataclasses.dataclass(frozen=True)
 class Built:
     """Its arrays are NumPy float64, except those that a traced value reaches."""
@@ -107,9 +86,6 @@ def build(scene: Description, findings: Findings) -> Built:
     ropes, (load_specs, loads) = lay_ropes(scene), gather_loads(scene)
     topology = _topology(scene, jointed, ropes, load_specs)
 
-    most_sides = max((shape.sides for shape in topology.shapes), default=0)
-    shapes = [_shape_row(shape, masses[shape.body]) for shape in scene.shapes]
-    shapes += [_figure_row(figure, most_sides) for figure in scene.figures]
     bodies = list(map(_body_row, scene.bodies, masses))
     mimics = [types.Mimics(j.mimic.multiplier, j.mimic.offset) for j in scene.joints if j.mimic]
     named: tuple[Sequence[Any], ...] = (scene.bodies, scene.joints or scene.links, scene.actuators)
@@ -117,9 +93,9 @@ def build(scene: Description, findings: Findings) -> Built:
     model = Model(
         spatial.array(scene.dt),
         stack(bodies, bodies[0]),
-        stack(shapes, _boxed(z_axis(), np.eye(3), z_axis(), 0)),
+        shape_rows(scene, masses),
         combine_materials([shape.material for shape in scene.colliders], topology),
-        stack(jointed.rows, types.Joints(frame, frame, 0, 0, 0, 0, 0, 0)),
+        stack(jointed.rows, types.Joints(frame, frame, 0, 0, 0, 0, 0, 0, 0)),
         stack(mimics, types.Mimics(0, 0)),
         stack(jointed.actuators, types.Actuators(0, 0, 0, 0, 0)),
         ropes.strands,

@@ -9,37 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsim._description import BodyKind, DriveMode, FigureKind, JointKind, LinkKind, ShapeKind
-
-Kinds = tuple[ShapeKind | FigureKind, ShapeKind | FigureKind]
-
-# Contact points that a pair of shapes keeps. A pair lists its shapes in the order used here.
-SLOTS: dict[Kinds, int] = {
-    ("sphere", "sphere"): 1,
-    ("sphere", "capsule"): 1,
-    ("sphere", "box"): 1,
-    ("capsule", "capsule"): 3,
-    ("capsule", "box"): 3,
-    ("box", "box"): 4,
-    ("disc", "disc"): 1,
-    ("disc", "polygon"): 1,
-    ("disc", "halfplane"): 1,
-    ("polygon", "polygon"): 2,
-    ("polygon", "halfplane"): 2,
-}
+from jaxsim._description import BodyKind, DriveMode, JointKind, LinkKind
+from jaxsim._model.shapes import SLOTS, Kinds, ShapeSpec
 
 # A joint's equality rows: how many hold a distance, and how many an angle.
-_HELD = {"fixed": (3, 3), "hinge": (3, 2), "slider": (2, 3), "ball": (3, 0)}
+_HELD = {"fixed": (3, 3), "hinge": (3, 2), "slider": (2, 3), "ball": (3, 0), "planar": (1, 2)}
 _HELD |= {"pin": (2, 0), "rod": (1, 0), "rail": (1, 0), "orientation": (0, 1)}
 
 # What a joint's force is reported as, unless it is a "reaction".
 _REPORTED = {"distance": "tension", "rod": "tension", "spring": "spring", "rail": "normal"}
-
-
-class ShapeSpec(NamedTuple):
-    kind: ShapeKind | FigureKind
-    body: int
-    sides: int = 0  # Of a figure.
 
 
 class PairSpec(NamedTuple):
@@ -55,6 +33,7 @@ class JointSpec(NamedTuple):
     has_lower: bool = False
     has_upper: bool = False
     is_damped: bool = False
+    has_friction: bool = False
     can_break: bool = False
     may_be_redundant: bool = False  # It closes a loop, or holds a body whose rotation is locked.
 
@@ -234,8 +213,13 @@ class Topology:
         return indices([i for i, spec in enumerate(self.actuators) if spec.is_bounded_row])
 
     @functools.cached_property
+    def rubbing_joints(self) -> np.ndarray:
+        """Those with dry friction. Their rows follow the bounded drives', in the same table."""
+        return indices([i for i, joint in enumerate(self.joints) if joint.has_friction])
+
+    @functools.cached_property
     def row_shapes(self) -> list[tuple[int, int]]:
         """Rows and directions of each of the solver's tables: contacts, ropes, limits, drives."""
         contacts = [(len(contacts.bodies), self.dimensions) for contacts in self.contact_sets]
-        others = (self.segment_bodies, self.stops, self.bounded_drives)
+        others = (self.segment_bodies, self.stops, [*self.bounded_drives, *self.rubbing_joints])
         return contacts + [(len(rows), 1) for rows in others if len(rows)]

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 
 import jax
 
+from jaxsim._model.shapes import Shapes
 from jaxsim._model.topology import Topology
 from jaxsim._spatial import Array, Pose
 
@@ -45,29 +46,6 @@ class Bodies(NamedTuple):
     size: Array  # (N,) m, the radius of gyration: the length that tolerances are relative to.
 
 
-class Sides(NamedTuple):
-    """The V sides of a figure, about its centre. A figure with fewer repeats its last."""
-
-    start: Array  # (V, 2) m. The side runs from here to the left of its normal.
-    normal: Array  # (V, 2)
-    length: Array  # (V,) m
-
-
-class Shapes(NamedTuple):
-    """S shapes, each a box of `half` sides grown by `radius`: a sphere's box is a point.
-
-    A polygon lies within its box.
-    """
-
-    offset: Array  # (S, 3) m, body frame.
-    axes: Array  # (S, 3, 3) columns, body frame.
-    half: Array  # (S, 3) m
-    radius: Array  # (S,) m
-    corner: Array  # (S,) m, from the box's centre to its corners.
-    swing: Array  # (S,) m, a bound on their distance from the centre of mass.
-    sides: Sides | None = None  # In the plane.
-
-
 class Surfaces(NamedTuple):
     """The combined materials of C contact slots."""
 
@@ -88,6 +66,7 @@ class Joints(NamedTuple):
     damping: Array  # (J,) N s/m or N m s/rad
     break_impulse: Array  # (J,) N s
     size: Array  # (J,) m, a typical lever arm, to compare angles with lengths.
+    friction: Array = 0.0  # (J,) N or N m of dry friction.
 
 
 class Mimics(NamedTuple):

@@ -12,7 +12,8 @@ import numpy as np
 
 from jaxsim import _spatial as spatial
 from jaxsim._fused import placeholder
-from jaxsim._model.topology import SLOTS, ContactSet, PairGroup, indices
+from jaxsim._model.shapes import SLOTS
+from jaxsim._model.topology import ContactSet, PairGroup, indices
 from jaxsim._model.types import Memory, Model
 from jaxsim._physics.bodies import Mobility, angular_momentum
 from jaxsim._physics.collision import COLLIDE, Outlook, Placed, Touch

@@ -91,10 +91,10 @@ def collider_of(entity: Entity) -> schema.Collider | None:
 
 
 def read_shape(
-    entity: Entity, body: int, frame: Pose, unit: float, findings: Findings
+    entity: Entity, body: int, frame: Pose, stage: Stage, findings: Findings
 ) -> Shape | None:
     """The entity's collider, if it is one that is simulated. `frame` is its body's pose."""
-    collider = collider_of(entity)
+    collider, unit = collider_of(entity), stage.unit
     if collider is None:
         return None
     needed = schema.SIZE_FIELDS.get(collider.kind, ())

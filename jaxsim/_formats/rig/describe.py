@@ -31,7 +31,7 @@ def describe(stage: Stage, findings: Findings) -> Description:
     for entity in entities:
         _warn_of_other_components(entity, findings)
         row = rows[owner_of(entity)]
-        if shape := read_shape(entity, row, bodies[row].pose, stage.unit, findings):
+        if shape := read_shape(entity, row, bodies[row].pose, stage, findings):
             shapes.append(shape)
         if articulation := entity.get(schema.Articulation):
             roots.append(row)

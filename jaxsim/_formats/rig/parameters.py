@@ -58,9 +58,9 @@ def _entity_fields(
             )
             yield from fields(body, *others, mass=mass)
     collider = entity.get(schema.Collider)
-    if collider and collider.kind in schema.SIZE_FIELDS and not collider.sensor:
+    if collider:
         surface = ("friction", "restitution", "restitution_threshold", "density")
-        yield from fields(collider, *schema.SIZE_FIELDS[collider.kind], "offset", *surface)
+        yield from fields(collider, *schema.SIZE_FIELDS.get(collider.kind, ()), "offset", *surface)
 
     joints = {joint.id: joint for joint in scene.joints}
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from jaxsim._description import BodyKind, CombineRule, DriveMode, JointKind
+from jaxsim._description import BodyKind, CombineRule, DriveMode
 from jaxsim._formats.json_file import Whole
 
 Vector = Annotated[list[float], Field(min_length=3, max_length=3)]
@@ -39,8 +39,15 @@ class EntityRecord(Record):
     components: dict[str, dict[str, Any]]
 
 
+COMPONENTS: dict[str, type[Component]] = {}  # Every one that is read, wherever it is defined.
+
+
 class Component(Record):
     key: ClassVar[str]
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        COMPONENTS[cls.key] = cls
 
 
 class Named(Component):
@@ -125,7 +132,7 @@ class Character(Component):
 
 class Joint(Component):
     key = "rig.sim.joint"
-    kind: JointKind
+    kind: Literal["fixed", "hinge", "slider", "ball", "distance", "spring"]
     a: str | None
     b: str | None
     anchor_a: Vector | None = None
@@ -162,7 +169,20 @@ class Articulation(Component):
     self_collide: bool = False
 
 
-COMPONENTS = {component.key: component for component in Component.__subclasses__()}
+class ColliderExtension(Component):
+    """A shape that Rig lacks. The entity's collider sizes it, and stands in for it elsewhere."""
+
+    key = "x.jaxsim.collider"
+    kind: Literal["cylinder", "halfspace"]  # On a capsule, and on a box: all below its top.
+
+
+class JointExtension(Component):
+    """What a Rig joint has no field for."""
+
+    key = "x.jaxsim.joint"
+    kind: Literal["planar"] | None = None  # On a hinge: it may also slide across its axis.
+    friction: float | None = Field(None, ge=0)  # Dry: a force, or a torque on a hinge.
+
 
 # Fields that name an entity, also in components that are not simulated.
 REFERENCES = {

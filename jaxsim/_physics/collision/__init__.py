@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from jaxsim._model.topology import Kinds
+from jaxsim._model.shapes import Kinds
 from jaxsim._physics.collision import boxes, figures, rounded
 from jaxsim._physics.collision.shapes import Outlook, Placed, Touch
 

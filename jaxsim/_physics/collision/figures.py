@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxsim._model.types import Sides
+from jaxsim._model.shapes import Sides
 from jaxsim._physics.collision.shapes import Outlook, Placed, Touch
 from jaxsim._physics.loops import fold, take
 from jaxsim._spatial import Array, apply, clip, divide, dot, left, norm, unit, where

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from jaxsim._model.types import Sides
+from jaxsim._model.shapes import Sides
 from jaxsim._spatial import Array, apply, apply_transposed, dot
 
 
