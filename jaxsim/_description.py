@@ -63,6 +63,14 @@ class Body:
     continuous: bool = False  # It must not pass through anything, however fast.
 
 
+class Frame(NamedTuple):
+    """A body without mass that rides on another. It is static to the solver, and only reported."""
+
+    body: int
+    carrier: int
+    shapes: tuple[int, ...]  # Those of the carrier's whose contact forces are reported as its own.
+
+
 @dataclasses.dataclass(frozen=True)
 class Material:
     friction: Array
@@ -250,6 +258,7 @@ class Description:
     actuators: list[Actuator]
     roots: list[int]  # Bodies to grow mechanisms from, where none is tied to the world.
     ignoring: list[frozenset[int]]  # Groups of bodies that pass through each other.
+    frames: list[Frame] = dataclasses.field(default_factory=list)
     # The rest is for scenes in the plane, which have no shapes, joints or actuators.
     figures: list[Figure] = dataclasses.field(default_factory=list)
     links: list[Link] = dataclasses.field(default_factory=list)

@@ -111,7 +111,7 @@ class Observation(_Result):
         A slot that is not touching reads zero.
         """
         pair = [self._row(a), self._row(b)]
-        ends = self._topology.slot_bodies
+        ends = self._topology.slot_holders
         (slots,) = np.nonzero((np.sort(ends, axis=1) == sorted(pair)).all(axis=1))
         sign = np.where(ends[slots, :1] == pair[0], 1, -1).astype(np.int8)
         return {

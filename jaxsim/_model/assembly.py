@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxsim import _spatial as spatial
-from jaxsim._description import Description, Findings, Joint, Mimic
+from jaxsim._description import Description, Findings, Frame, Joint, Mimic
 from jaxsim._model.mass import MassProperties, point_spread, turned
 from jaxsim._model.tree import Branch
 from jaxsim._spatial import (
@@ -243,6 +243,11 @@ def _tether(fitted: Fitted, was: Pose, parent: Motion, child: Motion, child_is_a
     return Motion(Pose(pose.position + shift, pose.rotation), velocity, child.spin)
 
 
+def seat_of(frame: Frame, motions: list[Motion]) -> Pose:
+    """A frame's pose in its carrier."""
+    return motions[frame.carrier].pose.inverse().then(motions[frame.body].pose)
+
+
 def assemble(
     scene: Description, branches: list[Branch], masses: list[MassProperties], findings: Findings
 ) -> tuple[list[Motion], list[Fitted]]:
@@ -275,4 +280,8 @@ def assemble(
             )
         else:
             motions[child] = _hang(joint, fitted[index], motions[parent], child_is_a)
+    for frame in scene.frames:
+        carrier = motions[frame.carrier]
+        pose = carrier.pose.then(seat_of(frame, written))
+        motions[frame.body] = Motion(pose, carrier.velocity_at(pose.position), carrier.spin)
     return motions, fitted

@@ -11,7 +11,7 @@ import numpy as np
 from jaxsim import _spatial as spatial
 from jaxsim._description import Body, Description, Findings
 from jaxsim._model import types
-from jaxsim._model.assembly import Fitted
+from jaxsim._model.assembly import Fitted, seat_of
 from jaxsim._model.joints import Jointed, fit_joints
 from jaxsim._model.links import fit_links
 from jaxsim._model.loads import gather_loads
@@ -43,6 +43,7 @@ def _topology(scene: Description, jointed: Jointed, ropes: Laid, loads: LoadSpec
         scene.dimensions,
         ropes.specs,
         loads,
+        frames=tuple(scene.frames),
     )
     return dataclasses.replace(
         topology, pairs=tuple(sorted(find_pairs(scene), key=topology.pair_class))
@@ -90,6 +91,7 @@ def build(scene: Description, findings: Findings) -> Built:
     mimics = [types.Mimics(j.mimic.multiplier, j.mimic.offset) for j in scene.joints if j.mimic]
     named: tuple[Sequence[Any], ...] = (scene.bodies, scene.joints or scene.links, scene.actuators)
     frame = origin(scene.dimensions)
+    seats = [seat_of(own, jointed.motions) for own in scene.frames]
     model = Model(
         spatial.array(scene.dt),
         stack(bodies, bodies[0]),
@@ -105,6 +107,7 @@ def build(scene: Description, findings: Findings) -> Built:
         topology,
         Options(),
         Names(*(tuple(row.id for row in rows) for rows in named)),
+        frames=stack(seats, frame) if seats else None,
     )
     state = _first_state(scene, model, jointed, ropes.headings, findings.valid)
     return Built(model, state, dict(zip(model.names.joints, jointed.fitted, strict=True)))
@@ -122,7 +125,7 @@ def _first_state(
     sticking = topology.contact_sets if topology.has_static_friction else []
     memory = Memory(
         steps=np.int32(0),
-        twist=twist,
+        twist=where(np.array([[body.kind == "static"] for body in scene.bodies]), 0.0, twist),
         owed=np.float64(0),
         reported=twist,
         coordinates=spatial.array([fit.position for fit in fitted]),

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsim._description import BodyKind, DriveMode, JointKind, LinkKind
+from jaxsim._description import BodyKind, DriveMode, Frame, JointKind, LinkKind
 from jaxsim._model.shapes import SLOTS, Kinds, ShapeSpec
 
 # A joint's equality rows: how many hold a distance, and how many an angle.
@@ -125,6 +125,7 @@ class Topology:
     dimensions: int
     strands: tuple[StrandSpec, ...]
     loads: LoadSpecs
+    frames: tuple[Frame, ...] = ()
 
     @property
     def is_planar(self) -> bool:
@@ -174,6 +175,14 @@ class Topology:
     def slot_bodies(self) -> np.ndarray:
         ends = [(self.shapes[pair.a].body, self.shapes[pair.b].body) for pair in self.pairs]
         return indices(ends).reshape(-1, 2)[self.pair_of_slot]
+
+    @functools.cached_property
+    def slot_holders(self) -> np.ndarray:
+        """`slot_bodies` as they are reported: a frame's shapes are its own, not its carrier's."""
+        holders = indices([shape.body for shape in self.shapes])
+        for frame in self.frames:
+            holders[list(frame.shapes)] = frame.body
+        return holders[indices([pair[:2] for pair in self.pairs]).reshape(-1, 2)[self.pair_of_slot]]
 
     @functools.cached_property
     def contact_sets(self) -> list[ContactSet]:

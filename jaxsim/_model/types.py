@@ -165,6 +165,7 @@ class Model:
     topology: Topology = dataclasses.field(metadata={"static": True}, repr=False)
     options: Options = dataclasses.field(metadata={"static": True})
     names: Names = dataclasses.field(metadata={"static": True})
+    frames: Pose | None = None  # (F, 3) and (F, 4), each in the frame of its carrier.
 
 
 class Books(NamedTuple):

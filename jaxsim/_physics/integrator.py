@@ -21,6 +21,7 @@ from jaxsim._model.types import Model, State, Status
 from jaxsim._physics import ledger, loads, readings
 from jaxsim._physics.events import Journal
 from jaxsim._physics.forces import Kick, solve_forces
+from jaxsim._physics.frames import follow_carriers
 from jaxsim._physics.loads import Purpose
 from jaxsim._physics.loops import take, when
 from jaxsim._physics.readings import Readings
@@ -43,7 +44,8 @@ def _synchronise(model: Model, state: State, kick: Kick) -> State:
     memory = state.memory
     twist = _twist_now(kick) if model.options.integrator == "leapfrog" else memory.twist
     twist = where(memory.steps == 0, join(state.velocity, state.angular_velocity), twist)
-    finite = jnp.array([jnp.isfinite(x).all() for x in (state.position, state.rotation, twist)])
+    pose, twist = follow_carriers(model, Pose(state.position, state.rotation), twist)
+    finite = jnp.array([jnp.isfinite(x).all() for x in (*pose, twist)])
     lost = (jnp.abs(memory.rounding) > _LOST * model.bodies.size[:, None]).any()
     return dataclasses.replace(
         state,
@@ -51,6 +53,8 @@ def _synchronise(model: Model, state: State, kick: Kick) -> State:
         status=state.status
         | flag(~finite.all(), Status.NON_FINITE)
         | flag(lost, Status.LOST_PRECISION),
+        position=pose.position,
+        rotation=pose.rotation,
         velocity=linear(twist),
         angular_velocity=angular(twist),
         memory=memory._replace(reported=twist),

@@ -52,8 +52,11 @@ def find_reactions(
     return Reactions(tables, impulses, joints, mechanism.wrenches(model, joints, total, axial))
 
 
-def on_bodies(model: Model, pose: Pose, reactions: Reactions) -> Array:
-    """The impulses (N, kinds, 6) on each body, of each of the topology's `reaction_kinds`."""
+def on_bodies(model: Model, pose: Pose, reactions: Reactions, *, frames: bool = False) -> Array:
+    """The impulses (N, kinds, 6) on each body, of each of the topology's `reaction_kinds`.
+
+    With `frames`, those take the contacts of their shapes, with moments about their carriers.
+    """
     topology, kinds = model.topology, model.topology.reaction_kinds
     count = len(topology.bodies)
     totals = jnp.zeros((count * len(kinds), topology.freedoms), model.dt.dtype)
@@ -61,12 +64,14 @@ def on_bodies(model: Model, pose: Pose, reactions: Reactions) -> Array:
         return totals.reshape(count, 0, topology.freedoms)
     parts = [{"normal": np.s_[:1], "friction": np.s_[1:]}] * len(topology.contact_sets)
     parts += [{"tension": np.s_[:]}] * bool(topology.strands)
-    for table, impulses, own in zip(reactions.tables, reactions.impulses, parts, strict=False):
+    takers = [table.rows.bodies for table in reactions.tables]
+    for index, contacts in enumerate(topology.contact_sets if frames else ()):
+        takers[index] = topology.slot_holders[contacts.slots]
+    tables = zip(reactions.tables, reactions.impulses, takers, parts, strict=False)
+    for table, impulses, ends, own in tables:
 
         def add_row(totals: Array, row: Array) -> Array:
-            jacobian, bodies, impulse = take(
-                (table.rows.jacobian, table.rows.bodies, impulses), row
-            )
+            jacobian, bodies, impulse = take((table.rows.jacobian, ends, impulses), row)
             for side, body in enumerate(bodies):
                 for kind, part in own.items():
                     wrench = apply_transposed(jacobian.on(side)[part], impulse[part])

@@ -123,7 +123,7 @@ def _body_forces(model: Model, state: State, kick: Kick) -> Array:
         parts.append(
             ("drag", linear(ledger.retention_wrenches(model, pose, memory, kick.duration)))
         )
-    reactions = linear(on_bodies(model, pose, kick.reactions)) / kick.duration
+    reactions = linear(on_bodies(model, pose, kick.reactions, frames=True)) / kick.duration
     if topology.is_planar:
         reactions += memory.books.jolt_forces / model.dt
     parts += [(kind, reactions[:, index]) for index, kind in enumerate(topology.reaction_kinds)]

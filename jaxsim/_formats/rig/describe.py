@@ -8,6 +8,7 @@ from jaxsim._description import Description, Findings
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.bodies import fixed_body, owner_of, read_body, read_shape
 from jaxsim._formats.rig.entities import Entity, Stage
+from jaxsim._formats.rig.frames import read_frames
 from jaxsim._formats.rig.joints import read_actuator, read_joints
 from jaxsim._spatial import origin
 
@@ -27,12 +28,12 @@ def describe(stage: Stage, findings: Findings) -> Description:
     rows: dict[Entity | None, int] = {None: 0} | {owner: row for row, owner in enumerate(owners, 1)}
     bodies = [fixed_body("", origin()), *(read_body(owner, stage, findings) for owner in owners)]
 
-    shapes, roots, ignoring = [], [], []
+    shapes, roots, ignoring = {}, [], []
     for entity in entities:
         _warn_of_other_components(entity, findings)
         row = rows[owner_of(entity)]
         if shape := read_shape(entity, row, bodies[row].pose, stage, findings):
-            shapes.append(shape)
+            shapes[entity] = shape
         if articulation := entity.get(schema.Articulation):
             roots.append(row)
             if articulation.fixed_base and not entity.has(schema.Rigidbody):
@@ -45,4 +46,6 @@ def describe(stage: Stage, findings: Findings) -> Description:
     joints = read_joints(stage, bodies, rows, findings)
     actuators = [read_actuator(entity, joints, stage.unit, findings) for entity in entities]
     dt = stage.settings.step_seconds
-    return Description(dt, bodies, shapes, joints, list(filter(None, actuators)), roots, ignoring)
+    riders, frames = read_frames(stage, rows, list(shapes))
+    solids, drives = list(shapes.values()), list(filter(None, actuators))
+    return Description(dt, bodies + riders, solids, joints, drives, roots, ignoring, frames=frames)
