@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsim._errors import SceneError, suggest
-from jaxsim._model.types import Model
+from jaxsim._model.types import Commands, Model
 from jaxsim._spatial import Array
 
 
@@ -69,14 +69,16 @@ def _is_rising(times: Array) -> bool:
     )
 
 
-def commands(model: Model, controls: Controls, start: Array, steps: int) -> Array:
-    """(1, A) if constant, else (steps, A) from time `start`. The rest keep their targets."""
+def commands(model: Model, controls: Controls, start: Array, steps: int) -> Commands:
+    """One row if constant, else `steps` from time `start`. The rest keep their targets."""
     targets = jnp.asarray(model.actuators.target)
+    given = np.isin(np.arange(len(targets)), list(controls.columns))
     columns = [controls.columns.get(index, target) for index, target in enumerate(targets)]
     if controls.times is not None:
         # A command holds for a whole step, so it takes the value at the step's middle.
         middles = start + (jnp.arange(max(steps, 1)) + 0.5) * model.dt
         columns = [jnp.interp(middles, controls.times, c) if c.ndim else c for c in columns]
     if not columns or any(column.size == 0 for column in columns):
-        return targets[None]
-    return jnp.atleast_2d(jnp.stack(jnp.broadcast_arrays(*columns), axis=-1)).astype(targets.dtype)
+        return Commands(targets[None], given)
+    rows = jnp.atleast_2d(jnp.stack(jnp.broadcast_arrays(*columns), axis=-1))
+    return Commands(rows.astype(targets.dtype), given)

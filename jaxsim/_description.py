@@ -222,9 +222,7 @@ class Joint:
     kind: JointKind
     a: JointEnd
     b: JointEnd
-    axis: (
-        Array  # (3,) unit, in a's frame: of a ball joint's cone, or normal to a planar joint.
-    )
+    axis: Array  # (3,) unit, in a's frame: of a ball joint's cone, or normal to a planar joint.
     lower: Array | None
     upper: Array | None  # For a ball joint, the cone's half-angle.
     stiffness: Array
@@ -235,6 +233,9 @@ class Joint:
     velocity: Array | None
     mimic: Mimic | None = None  # Never part of a cycle.
     friction: Array | None = None  # N or N m of dry friction, on a hinge or slider.
+    rest: Array | None = (
+        None  # Of a's frame in b's at a coordinate of 0, unless the poses imply it.
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -247,6 +248,41 @@ class Actuator:
     damping: Array | None
     effort: Array | None
     speed: Array | None
+    set_point: Array | None = None  # How far `speed` has let it get. None is the joint's position.
+
+
+class Track(NamedTuple):
+    """Linear between its keys, and constant beyond them. Rotations take the shorter arc."""
+
+    times: Array  # (K,) s, never falling.
+    values: Array  # (K,), or (K, 4) rotations. Only those of a single key may be traced.
+
+
+class Carrier(NamedTuple):
+    """A frame that tracks move within `base`."""
+
+    parent: int | None  # An earlier carrier, or the world.
+    base: Pose  # In the parent's frame.
+    basis: Array  # (3, 3): from the numbers of `position` to metres.
+    position: list[Track]  # One for each axis.
+    rotation: Track
+
+
+class Rider(NamedTuple):
+    body: int  # It is kinematic.
+    carrier: int
+    pose: Pose  # Of its origin, in the carrier's frame.
+
+
+@dataclasses.dataclass(frozen=True)
+class Clip:
+    id: str
+    duration: float
+    wrap: Literal["once", "loop", "ping-pong"]
+    start: float  # s that it has already played.
+    commands: dict[int, Track]  # By actuator.
+    carriers: list[Carrier]
+    riders: list[Rider]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -258,6 +294,7 @@ class Description:
     actuators: list[Actuator]
     roots: list[int]  # Bodies to grow mechanisms from, where none is tied to the world.
     ignoring: list[frozenset[int]]  # Groups of bodies that pass through each other.
+    clips: list[Clip] = dataclasses.field(default_factory=list)  # Played only on request.
     frames: list[Frame] = dataclasses.field(default_factory=list)
     # The rest is for scenes in the plane, which have no shapes, joints or actuators.
     figures: list[Figure] = dataclasses.field(default_factory=list)

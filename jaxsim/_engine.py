@@ -15,7 +15,7 @@ import numpy as np
 from jaxsim._controls import commands, read_controls
 from jaxsim._errors import SceneError, suggest
 from jaxsim._fused import fuse
-from jaxsim._model.types import Backend, Integrator, Model, Names, Options, State
+from jaxsim._model.types import Backend, Commands, Integrator, Model, Names, Options, State
 from jaxsim._physics.events import Journal
 from jaxsim._physics.integrator import simulate
 from jaxsim._physics.readings import Readings
@@ -85,7 +85,7 @@ def advance_noting(
 def advance(
     model: Model,
     state: State,
-    rows: Array,
+    rows: Commands,
     start: Array,
     counts: Array,
     fields: frozenset[str],

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import Any, NamedTuple
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import numpy as np
@@ -15,6 +17,9 @@ from jaxsim._model.types import Names, State, Status
 from jaxsim._physics.events import Subject, watched
 from jaxsim._physics.readings import ACCELERATIONS, CONTACT_FIELDS, ENERGIES, Readings
 from jaxsim._spatial import Array
+
+if TYPE_CHECKING:
+    from jaxsim._scene import Scene
 
 JOINT_FIELDS = ("position", "velocity", "force", "torque", "broken")
 # A couple has no force, and nothing is charged, so three of these always read zero.
@@ -147,6 +152,13 @@ class Run(_Result):
     status: str  # "ok", or why the run cannot be trusted.
     _last: Readings  # At the last step, which may not be a sample.
     _entries: Entries
+    _resume: Callable[[], Scene] | None = None
+
+    @functools.cached_property
+    def final(self) -> Scene:
+        """The scene at the last step. Running it continues this run, with the clock back at 0."""
+        assert self._resume is not None
+        return self._resume()
 
     @property
     def t(self) -> Array:

@@ -4,6 +4,7 @@ import numpy as np
 from rigs import DT, G, body, box, close, drive, floor, hinge, joint, scene, sphere, weightless
 
 import jaxsim
+from jaxsim._controls import Controls, commands
 from jaxsim._engine import advance
 
 
@@ -70,7 +71,7 @@ def test_a_sweep_that_asks_for_no_ledger_keeps_none():
     def kept(field):
         subject = jaxsim.scenario("free-fall", height=1)
         model, state = subject.compile()
-        schedule = np.zeros((1, 0)), np.int32(0), np.int32([500])
+        schedule = commands(model, Controls({}, None), 0.0, 500), np.int32(0), np.int32([500])
         return advance(model, state, *schedule, frozenset([field]), None)[0].memory.books.work[0]
 
     assert kept("position") == 0

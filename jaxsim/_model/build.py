@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxsim import _spatial as spatial
 from jaxsim._description import Body, Description, Findings
-from jaxsim._model import types
+from jaxsim._model import clips, types
 from jaxsim._model.assembly import Fitted, seat_of
 from jaxsim._model.joints import Jointed, fit_joints
 from jaxsim._model.links import fit_links
@@ -20,12 +20,14 @@ from jaxsim._model.pairs import combine_materials, find_pairs
 from jaxsim._model.ropes import Laid, lay_ropes
 from jaxsim._model.rows import given, stack
 from jaxsim._model.shapes import shape_rows, shape_specs
-from jaxsim._model.topology import ActuatorSpec, LoadSpecs, MimicSpec, Topology
+from jaxsim._model.topology import ActuatorSpec, ClipSpec, LoadSpecs, MimicSpec, Topology
 from jaxsim._model.types import Books, Memory, Model, Names, Options, State, Status
 from jaxsim._spatial import Array, origin, where
 
 
-def _topology(scene: Description, jointed: Jointed, ropes: Laid, loads: LoadSpecs) -> Topology:
+def _topology(
+    scene: Description, jointed: Jointed, ropes: Laid, loads: LoadSpecs, clip: ClipSpec
+) -> Topology:
     topology = Topology(
         tuple(body.kind for body in scene.bodies),
         shape_specs(scene),
@@ -43,6 +45,7 @@ def _topology(scene: Description, jointed: Jointed, ropes: Laid, loads: LoadSpec
         scene.dimensions,
         ropes.specs,
         loads,
+        clip,
         frames=tuple(scene.frames),
     )
     return dataclasses.replace(
@@ -77,15 +80,21 @@ class Built:
     joints: dict[str, Fitted]
 
 
-def build(scene: Description, findings: Findings) -> Built:
+def build(scene: Description, findings: Findings, clip: str | None = None) -> Built:
+    """`clip` names the one to play."""
     masses = [
         mass_properties(body, [shape for shape in scene.shapes if shape.body == index], findings)
         for index, body in enumerate(scene.bodies)
     ]
+    cued = (
+        clips.Cued() if clip is None else clips.cue(clips.find_clip(scene, clip, findings), masses)
+    )
+    scene = clips.with_first_velocities(scene, cued)
     in_space = scene.dimensions == 3
     jointed = fit_joints(scene, masses, findings) if in_space else fit_links(scene, masses)
+    jointed = jointed._replace(motions=clips.moved_to_start(scene, cued, jointed.motions))
     ropes, (load_specs, loads) = lay_ropes(scene), gather_loads(scene)
-    topology = _topology(scene, jointed, ropes, load_specs)
+    topology = _topology(scene, jointed, ropes, load_specs, cued.spec)
 
     bodies = list(map(_body_row, scene.bodies, masses))
     mimics = [types.Mimics(j.mimic.multiplier, j.mimic.offset) for j in scene.joints if j.mimic]
@@ -104,6 +113,7 @@ def build(scene: Description, findings: Findings) -> Built:
         ropes.lengths,
         loads,
         spatial.array(scene.touching),
+        cued.playback,
         topology,
         Options(),
         Names(*(tuple(row.id for row in rows) for rows in named)),
@@ -131,7 +141,9 @@ def _first_state(
         coordinates=spatial.array([fit.position for fit in fitted]),
         broken=np.zeros(len(fitted), bool),
         command=model.actuators.target,
-        set_point=spatial.array([fitted[actuator.joint].position for actuator in scene.actuators]),
+        set_point=spatial.array(
+            [given(a.set_point, fitted[a.joint].position) for a in scene.actuators]
+        ),
         loads=tuple(np.zeros(shape) for shape in topology.row_shapes),
         sliding=tuple(np.zeros(len(contacts.bodies), bool) for contacts in sticking),
         headings=headings,

@@ -91,6 +91,16 @@ class LoadSpecs(NamedTuple):
     has_attraction: bool = False
 
 
+class ClipSpec(NamedTuple):
+    """The clip that plays. Carriers are counted from 1, and 0 is the world."""
+
+    actuators: tuple[int, ...] = ()  # Those that it commands.
+    parents: tuple[int, ...] = ()  # Of each carrier.
+    riders: tuple[tuple[int, int], ...] = ()  # Each one's body and carrier.
+    numbers: tuple[int, ...] = ()  # Keys in each command, then in each carrier's x, y and z.
+    rotations: tuple[int, ...] = ()  # Keys in each carrier's.
+
+
 class PairGroup(NamedTuple):
     """Consecutive pairs of the same two kinds of shape."""
 
@@ -125,6 +135,7 @@ class Topology:
     dimensions: int
     strands: tuple[StrandSpec, ...]
     loads: LoadSpecs
+    clip: ClipSpec
     frames: tuple[Frame, ...] = ()
 
     @property

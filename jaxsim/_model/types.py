@@ -127,6 +127,33 @@ class Loads(NamedTuple):
     sources: Sources
 
 
+class Keys(NamedTuple):
+    """The K keys of several tracks, one track after another."""
+
+    times: Array  # (K,) s
+    values: Array  # (K,), or (K, 4) rotations.
+    rates: Array  # Until the next key: (K,), or (K, 3) rad/s in the turning frame.
+
+
+class Playback(NamedTuple):
+    """A clip with F carriers and R riders."""
+
+    start: Array  # () s into the clip at the first state.
+    duration: Array  # () s
+    repeats: Array  # () bool
+    reverses: Array  # () bool, on every other lap.
+    numbers: Keys
+    rotations: Keys  # None without carriers.
+    base: Pose  # (F, 3) and (F, 4)
+    basis: Array  # (F, 3, 3)
+    seats: Pose  # (R, 3) and (R, 4), of the centres of mass.
+
+
+class Commands(NamedTuple):
+    rows: Array  # (T, A), one for each step. The last holds.
+    given: Array  # (A,) bool: the caller's own, which no track overrides.
+
+
 @dataclasses.dataclass(frozen=True)
 class Options:
     backend: Backend = "auto"
@@ -162,6 +189,7 @@ class Model:
     rope_lengths: Array  # (segments,) m, as `ropes.pull` measures them.
     loads: Loads | None
     touching: Array  # () m: events count bodies this near as in contact.
+    playback: Playback | None
     topology: Topology = dataclasses.field(metadata={"static": True}, repr=False)
     options: Options = dataclasses.field(metadata={"static": True})
     names: Names = dataclasses.field(metadata={"static": True})

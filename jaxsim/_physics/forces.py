@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxsim._model.types import Memory, Model, State
-from jaxsim._physics import drives, mechanism
+from jaxsim._physics import clips, drives, mechanism
 from jaxsim._physics.bodies import Mobility, coast, mobility_at, respond_all
 from jaxsim._physics.coupling import Coupled, couple, push_all
 from jaxsim._physics.loads import Loading, find_loading
@@ -36,6 +36,7 @@ class Kick:
     drives: drives.Drives | None
     loading: Loading | None
     small: Tolerances
+    goal: Pose | None  # Where the bodies that ride a clip are after the step.
 
 
 def opening_rate(gaps: Gaps, row: Array, memory: Memory) -> Array:
@@ -99,7 +100,8 @@ def solve_forces(model: Model, state: State, command: Array, purpose: Array) -> 
     topology, memory, pose = model.topology, state.memory, Pose(state.position, state.rotation)
     dt, old = model.dt, memory.twist
     duration, mobility = memory.owed + dt / 2, mobility_at(model, pose)
-    twist, loading, falling = coast(model, old, duration), None, None
+    twist, goal = clips.steer(model, memory.steps, pose, coast(model, old, duration))
+    loading, falling = None, None
     if topology.has_loads:
         loading = find_loading(model, state, purpose)
         loaded = respond_all(mobility, sum(loading.wrenches.values()))
@@ -142,5 +144,15 @@ def solve_forces(model: Model, state: State, command: Array, purpose: Array) -> 
     acceleration = (solution.twist - old) * (1 / duration)
     now = old + memory.owed * acceleration
     return Kick(
-        duration, acceleration, now, gaps, headings, solution, reactions, driving, loading, small
+        duration,
+        acceleration,
+        now,
+        gaps,
+        headings,
+        solution,
+        reactions,
+        driving,
+        loading,
+        small,
+        goal,
     )

@@ -17,8 +17,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxsim._model.types import Model, State, Status
-from jaxsim._physics import ledger, loads, readings
+from jaxsim._model.types import Commands, Model, State, Status
+from jaxsim._physics import clips, ledger, loads, readings
 from jaxsim._physics.events import Journal
 from jaxsim._physics.forces import Kick, solve_forces
 from jaxsim._physics.frames import follow_carriers
@@ -42,7 +42,10 @@ def _twist_now(kick: Kick) -> Array:
 
 def _synchronise(model: Model, state: State, kick: Kick) -> State:
     memory = state.memory
-    twist = _twist_now(kick) if model.options.integrator == "leapfrog" else memory.twist
+    if model.options.integrator == "leapfrog":
+        twist = _twist_now(kick)
+    else:  # Half a step behind the poses, even if an impact has dated the twists otherwise.
+        twist = memory.twist + (memory.owed - model.dt / 2) * kick.acceleration
     twist = where(memory.steps == 0, join(state.velocity, state.angular_velocity), twist)
     pose, twist = follow_carriers(model, Pose(state.position, state.rotation), twist)
     finite = jnp.array([jnp.isfinite(x).all() for x in (*pose, twist)])
@@ -96,7 +99,7 @@ def simulate(
     model: Model,
     state: State,
     journal: Journal | None,
-    commands: Array,
+    commands: Commands,
     start: Array,
     counts: Array,
     fields: Collection[str],
@@ -104,7 +107,7 @@ def simulate(
 ) -> tuple[State, Journal | None, Readings]:
     """Take `counts[i]` steps and a sample of `fields` for each i, or neither if negative.
 
-    `commands` (T, A) has a row for each step from step `start`; its last row holds.
+    The rows of `commands` begin at step `start`.
     `longest` bounds the counts. Without it they need no recompiling, but reverse mode cannot run.
     """
     topology = model.topology
@@ -121,8 +124,10 @@ def simulate(
             lags = (now.left > solves) & (memory.owed != 0) & loads.switches(model, memory.steps)
             purpose = where(lags, np.int32(Purpose.SYNC), purpose)
             action = where(lags, np.int32(solves + 1), action)
-        row = jnp.minimum(memory.steps - start, len(commands) - 1)
-        command = commands[0] if len(commands) == 1 else take(commands, row)
+        rows = commands.rows
+        row = jnp.minimum(memory.steps - start, len(rows) - 1)
+        command = rows[0] if len(rows) == 1 else take(rows, row)
+        command = clips.with_tracks(model, memory.steps, command, commands.given)
         command = where((purpose == Purpose.MOVE) | (memory.steps == 0), command, memory.command)
         kick = solve_forces(model, state, command, purpose)
 

@@ -9,7 +9,7 @@ import numpy as np
 from jax import lax
 
 from jaxsim._model.types import Books, Memory, Model, State, Status
-from jaxsim._physics import ledger, loads
+from jaxsim._physics import clips, ledger, loads
 from jaxsim._physics.bodies import carry, drift
 from jaxsim._physics.drives import advance_set_points
 from jaxsim._physics.events import Journal, note_step
@@ -131,7 +131,7 @@ def move(
     if model.strands is not None:
         stretch = -kick.gaps[len(model.topology.contact_sets)].gap.min() - 10 * kick.small.skin
         status |= flag(stretch > _PARTED * model.strands.size.sum(), Status.JOINT_PARTED)
-    position, rotation = passage.pose
+    position, rotation = clips.arrive(model, passage.pose, kick.goal)
     moved = dataclasses.replace(
         state, status=status, position=position, rotation=rotation, memory=memory
     )

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import dataclasses
 import difflib
 
 from jaxsim._description import Description, Findings
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.bodies import fixed_body, owner_of, read_body, read_shape
+from jaxsim._formats.rig.clips import read_clips
 from jaxsim._formats.rig.entities import Entity, Stage
 from jaxsim._formats.rig.frames import read_frames
 from jaxsim._formats.rig.joints import read_actuator, read_joints
@@ -48,4 +50,6 @@ def describe(stage: Stage, findings: Findings) -> Description:
     dt = stage.settings.step_seconds
     riders, frames = read_frames(stage, rows, list(shapes))
     solids, drives = list(shapes.values()), list(filter(None, actuators))
-    return Description(dt, bodies + riders, solids, joints, drives, roots, ignoring, frames=frames)
+    scene = Description(dt, bodies, solids, joints, drives, roots, ignoring, frames=frames)
+    clips = read_clips(stage, scene, findings)
+    return dataclasses.replace(scene, bodies=bodies + riders, clips=clips)

@@ -1,0 +1,191 @@
+"""Rig's clips and tracks: commands for actuators, and paths for kinematic bodies."""
+
+from __future__ import annotations
+
+import collections
+import itertools
+from collections.abc import Iterable
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from jaxsim import _spatial as spatial
+from jaxsim._description import Carrier, Clip, Description, Findings, Rider, Track
+from jaxsim._formats.json_file import Whole
+from jaxsim._formats.rig import schema
+from jaxsim._formats.rig.entities import Entity, Stage
+from jaxsim._formats.rig.joints import coordinate_unit
+from jaxsim._spatial import norm, origin
+
+_PARTS = ("position.x", "position.y", "position.z")
+_STRIDES = {"target": 1, "position": 3, "rotation": 4} | dict.fromkeys(_PARTS, 1)
+
+
+class ClipRecord(schema.Component):
+    key = "rig.anim.clip"
+    duration: float = Field(ge=0)
+    wrap: Literal["once", "loop", "ping-pong"] = "once"
+
+
+class ClipExtension(schema.Component):
+    """How far a clip had played when the scene was saved."""
+
+    key = "x.jaxsim.clip"
+    elapsed: float = Field(0.0, ge=0)
+
+
+class TrackRecord(schema.Component):
+    key = "rig.anim.track"
+    clip: str | None
+    target: str | None
+    property_key: str
+    times: list[float]
+    values: list[float]
+    stride: Whole
+
+
+def _keys(entity: Entity, record: TrackRecord, findings: Findings) -> Track:
+    def require(condition: bool, field: str, message: str) -> None:
+        findings.require(condition, entity.place(TrackRecord, field), message)
+
+    name, stride = record.property_key, _STRIDES[record.property_key]
+    times, values = np.array(record.times, float), np.array(record.values, float)
+    require(record.stride == stride, "stride", f"found {record.stride}. Write {stride} for {name}.")
+    require(len(times) > 0, "times", "it is empty. Write at least one time.")
+    for late in np.flatnonzero(np.diff(times) < 0):
+        require(False, "times", f"{times[late + 1]:g} follows {times[late]:g}. Sort the keys.")
+    message = f"found {len(values)} numbers. Write {stride * len(times)}: {stride} for each time."
+    require(len(values) == stride * len(times), "values", message)
+    if stride == 1:
+        return Track(times, values)
+    values = values.reshape(-1, stride)
+    for bad in np.flatnonzero(abs(norm(values) - 1) > 1e-3) if name == "rotation" else ():
+        message = f"the rotation at {times[bad]:g} s does not have the length 1."
+        require(False, "values", f"{message} Write a unit quaternion, x, y, z, w.")
+    return Track(times, values)
+
+
+def _held(value: spatial.Array) -> Track:
+    return Track(np.zeros(1), spatial.array([value]))
+
+
+def _carrier(
+    entity: Entity, tracks: dict[str, Track], carriers: list[Entity], unit: float
+) -> Carrier:
+    """What its tracks leave out stays as its transform has it."""
+    transform = entity.get(schema.Transform) or schema.Transform.model_construct()
+    position = [_held(part) for part in transform.position]
+    if whole := tracks.get("position"):
+        position = [Track(whole.times, column) for column in whole.values.T]
+    position = [tracks.get(name, own) for name, own in zip(_PARTS, position, strict=True)]
+    times, rotations = tracks.get("rotation") or _held(transform.rotation)
+
+    parent = entity.parent or Entity(-1, "", {}, basis=unit * np.eye(3))
+    above = next((e for e in _chain(parent) if e in carriers), None)
+    return Carrier(
+        None if above is None else carriers.index(above),
+        (origin() if above is None else above.pose.inverse()).then(parent.pose),
+        spatial.matmul(spatial.matrix(parent.pose.rotation).T, parent.basis),
+        position,
+        Track(times, spatial.unit(rotations, spatial.identity())),
+    )
+
+
+def _chain(entity: Entity) -> Iterable[Entity]:
+    """The entity and those above it, as far as a static or dynamic body, which no clip moves."""
+
+    def can_follow(entity: Entity) -> bool:
+        body = entity.get(schema.Rigidbody)
+        return body is None or body.body_type == "kinematic" or entity.has(schema.Character)
+
+    return itertools.takewhile(can_follow, entity.lineage())
+
+
+def _riders(
+    clip: str, carriers: list[Entity], stage: Stage, scene: Description, findings: Findings
+) -> list[Rider]:
+    riders, adrift = [], set()
+    for row, body in enumerate(scene.bodies[1:], 1):
+        entity = stage.entities[body.id]
+        above = next((e for e in _chain(entity) if e in carriers), None)
+        if body.kind == "kinematic" and above is not None:
+            riders.append(Rider(row, carriers.index(above), above.pose.inverse().then(body.pose)))
+        elif body.kind == "static" and not set(carriers).isdisjoint(entity.lineage()):
+            findings.warn(body.id, f"it is static, so the clip {clip!r} leaves it behind")
+        elif body.kind != "static":
+            moves = body.kind == "dynamic" or norm(body.velocity) + norm(body.angular_velocity) > 0
+            adrift |= {entity} if isinstance(moves, bool | np.bool_) and moves else set()
+    for carrier in carriers:
+        if parent := next((e for e in carrier.lineage() if e in adrift), None):
+            message = f"the clip {clip!r} moves it relative to where {parent.id!r} starts"
+            findings.warn(carrier.id, message)
+    return riders
+
+
+def _command(track: Track, actuator: int, scene: Description, unit: float) -> Track:
+    own = scene.actuators[actuator]
+    kind = scene.joints[own.joint].kind
+    effort = unit**2 if kind == "hinge" else unit
+    factor = effort if own.mode == "effort" else coordinate_unit(kind, unit)
+    return Track(track.times, factor * track.values)
+
+
+def _read_clip(
+    entity: Entity,
+    record: ClipRecord,
+    tracks: dict[str, dict[str, Track]],
+    stage: Stage,
+    scene: Description,
+    findings: Findings,
+) -> Clip:
+    commands = {
+        index: _command(tracks[actuator.id]["target"], index, scene, stage.unit)
+        for index, actuator in enumerate(scene.actuators)
+        if "target" in tracks.get(actuator.id, ())
+    }
+    moved = [stage.entities[name] for name, own in tracks.items() if set(own) != {"target"}]
+    moved.sort(key=lambda entity: len(list(entity.lineage())))
+    progress = entity.get(ClipExtension) or ClipExtension.model_construct()
+    return Clip(
+        entity.id,
+        record.duration,
+        record.wrap,
+        progress.elapsed,
+        commands,
+        [_carrier(own, tracks[own.id], moved, stage.unit) for own in moved],
+        _riders(entity.id, moved, stage, scene, findings),
+    )
+
+
+def read_clips(stage: Stage, scene: Description, findings: Findings) -> list[Clip]:
+    clips = {e.id: clip for e in stage.entities.values() if (clip := e.get(ClipRecord))}
+    actuators = {actuator.id for actuator in scene.actuators}
+    kinematic = [stage.entities[body.id] for body in scene.bodies if body.kind == "kinematic"]
+    movable = {above.id for entity in kinematic for above in _chain(entity)}
+
+    tracks: dict[str, dict[str, dict[str, Track]]] = collections.defaultdict(dict)
+    for entity in stage.entities.values():
+        if (record := entity.get(TrackRecord)) is None:
+            continue
+        clip, target, name = record.clip or "", record.target or "", record.property_key
+        if clip not in clips:
+            why = f"{record.clip!r} is not a clip"
+        elif name not in _STRIDES:
+            why = f"tracks set a target, a position or a rotation, not {name!r}"
+        elif name == "target" and target not in actuators:
+            why = f"{record.target!r} is not a simulated actuator"
+        elif name != "target" and target not in movable:
+            why = f"{record.target!r} is neither a kinematic body nor above one"
+        elif name in tracks[clip].get(target, ()):
+            why = f"an earlier track of {clip!r} sets the {name} of {target!r}"
+        else:
+            track = tracks[clip].setdefault(target, {})[name] = _keys(entity, record, findings)
+            late = track.times[-1] > clips[clip].duration * (1 + 1e-6)
+            findings.warn(entity.id, "not played: its part after the clip's end", only_if=late)
+            continue
+        findings.warn(entity.id, f"not played: {why}")
+    return [
+        _read_clip(stage.entities[name], record, tracks[name], stage, scene, findings)
+        for name, record in clips.items()
+    ]
