@@ -29,11 +29,15 @@ def point_spread(offset: Array) -> Array:
     return dot(offset, offset) * np.eye(3) - offset[:, None] * offset
 
 
-def _solid(shape: Shape) -> tuple[Array, Array]:
+def _primitive(shape: Shape) -> tuple[Array, Array]:
     """A shape's volume, and its principal inertias per unit mass."""
     if shape.kind == "box":
         squares = shape.half**2
         return 8 * shape.half[0] * shape.half[1] * shape.half[2], (squares.sum() - squares) / 3
+    if shape.kind == "cylinder":
+        r, h = shape.half[0], shape.half[1]
+        across = r**2 / 4 + h**2 / 3
+        return 2 * np.pi * r**2 * h, spatial.array([across, r**2 / 2, across])
     r, h = shape.radius, shape.half[1]  # A sphere is a capsule with no straight part.
     tube, caps = 2 * np.pi * r**2 * h, 4 / 3 * np.pi * r**3
     along = tube * r**2 / 2 + caps * 0.4 * r**2
@@ -41,12 +45,22 @@ def _solid(shape: Shape) -> tuple[Array, Array]:
     return tube + caps, spatial.array([across, along, across]) / (tube + caps)
 
 
+def _solid(shape: Shape) -> tuple[Array, Array, Array]:
+    """A shape's volume, and in its body's frame its centroid and its inertia per unit mass."""
+    if shape.hull is None:
+        volume, moments = _primitive(shape)
+        return volume, shape.pose.position, turned(shape.pose.rotation, moments * np.eye(3))
+    volume, centre, spread = shape.hull.solid()
+    return volume, shape.pose.point(centre), turned(shape.pose.rotation, spread)
+
+
 def mass_properties(body: Body, shapes: Sequence[Shape], findings: Findings) -> MassProperties:
     mass: Array = 1.0
     centre: Array = np.zeros(3)
     spread: Array = 0.4 * body.bare_radius**2 * np.eye(3)
+    shapes = [shape for shape in shapes if shape.sensor is None and shape.kind != "halfspace"]
     if shapes:
-        weights, moments = zip(*map(_solid, shapes), strict=True)
+        weights, centres, spreads = zip(*map(_solid, shapes), strict=True)
         if body.mass is None and any(shape.density is not None for shape in shapes):
             densities = [0.0 if shape.density is None else shape.density for shape in shapes]
             weights = tuple(map(lambda volume, density: volume * density, weights, densities))
@@ -54,12 +68,9 @@ def mass_properties(body: Body, shapes: Sequence[Shape], findings: Findings) -> 
             if any(shape.density is None for shape in shapes):
                 findings.warn(body.id, "its shapes without a density weigh nothing")
         shares = [weight / sum(weights) for weight in weights] if len(shapes) > 1 else [1.0]
-        parts = list(zip(shares, moments, (shape.pose for shape in shapes), strict=True))
-        centre = sum(share * pose.position for share, _, pose in parts)
-        spread = sum(
-            share * (turned(pose.rotation, own * np.eye(3)) + point_spread(pose.position - centre))
-            for share, own, pose in parts
-        )
+        parts = list(zip(shares, centres, spreads, strict=True))
+        centre = sum(share * middle for share, middle, _ in parts)
+        spread = sum(share * (own + point_spread(middle - centre)) for share, middle, own in parts)
     elif body.inertia is None and body.kind == "dynamic" and not body.locks_rotation:
         message = (
             f"no shape and no inertia, so it turns like a ball of radius {body.bare_radius:g} m"

@@ -38,7 +38,8 @@ def find_pairs(scene: Description) -> list[PairSpec]:
         return _KINDS.index(shape.kind), is_fixed, -index
 
     pairs = []
-    for pair in itertools.combinations(range(len(shapes)), 2):
+    sensors = {index for index, shape in enumerate(scene.shapes) if shape.sensor is not None}
+    for pair in itertools.combinations(sorted(set(range(len(shapes))) - sensors), 2):
         a, b = (shapes[index] for index in pair)
         bodies = frozenset((a.body, b.body))
         joints = joined.get(bodies, [])

@@ -9,6 +9,8 @@ import numpy as np
 
 from jaxsim import _spatial as spatial
 from jaxsim._description import Description, Figure, FigureKind, Shape, ShapeKind
+from jaxsim._hulls import Faces, Hull
+from jaxsim._model.hulls import Hulls, Wiring, hull_rows, wiring
 from jaxsim._model.mass import MassProperties
 from jaxsim._model.rows import stack
 from jaxsim._spatial import Array, dot, norm, z_axis
@@ -20,9 +22,23 @@ SLOTS: dict[Kinds, int] = {
     ("sphere", "sphere"): 1,
     ("sphere", "capsule"): 1,
     ("sphere", "box"): 1,
+    ("sphere", "cylinder"): 1,
+    ("sphere", "hull"): 1,
+    ("sphere", "halfspace"): 1,
     ("capsule", "capsule"): 3,
+    ("capsule", "cylinder"): 3,
     ("capsule", "box"): 3,
+    ("capsule", "hull"): 3,
+    ("capsule", "halfspace"): 2,
+    ("cylinder", "cylinder"): 5,
+    ("cylinder", "box"): 5,
+    ("cylinder", "hull"): 5,
+    ("cylinder", "halfspace"): 5,
     ("box", "box"): 4,
+    ("box", "hull"): 5,
+    ("box", "halfspace"): 4,
+    ("hull", "hull"): 5,
+    ("hull", "halfspace"): 5,
     ("disc", "disc"): 1,
     ("disc", "polygon"): 1,
     ("disc", "halfplane"): 1,
@@ -35,6 +51,9 @@ class ShapeSpec(NamedTuple):
     kind: ShapeKind | FigureKind
     body: int
     sides: int = 0  # Of a figure.
+    faces: Faces = ()  # Of a hull.
+    continuous: bool = False
+    sees: tuple[int, ...] | None = None  # The shapes that it detects, if it is a sensor.
 
 
 class Sides(NamedTuple):
@@ -48,7 +67,7 @@ class Sides(NamedTuple):
 class Shapes(NamedTuple):
     """S shapes, each a box of `half` sides grown by `radius`: a sphere's box is a point.
 
-    A polygon lies within its box.
+    A polygon, a cylinder and a hull lie within their boxes. A half-space has only its frame.
     """
 
     offset: Array  # (S, 3) m, body frame.
@@ -58,15 +77,22 @@ class Shapes(NamedTuple):
     corner: Array  # (S,) m, from the box's centre to its corners.
     swing: Array  # (S,) m, a bound on their distance from the centre of mass.
     sides: Sides | None = None  # In the plane.
+    hulls: Hulls | None = None
 
 
 def _boxed(offset: Array, axes: Array, half: Array, radius: Array) -> Shapes:
     return Shapes(offset, axes, half, radius, norm(half), norm(offset) + norm(half))
 
 
-def _shape_row(shape: Shape, own: MassProperties) -> Shapes:
-    axes = spatial.matrix(shape.pose.rotation)
-    return _boxed(shape.pose.position - own.centre, axes, shape.half, shape.radius)
+def _shape_row(shape: Shape, own: MassProperties) -> tuple[Shapes, Hull | None]:
+    axes, hull = spatial.matrix(shape.pose.rotation), shape.hull
+    if hull is None:
+        return _boxed(shape.pose.position - own.centre, axes, shape.half, shape.radius), None
+    low, high = hull.vertices.min(axis=0), hull.vertices.max(axis=0)
+    row = _boxed(shape.pose.point((low + high) / 2) - own.centre, axes, (high - low) / 2, 0.0)
+    hull = hull._replace(vertices=hull.vertices - (low + high) / 2)
+    corner = norm(hull.vertices).max()
+    return row._replace(corner=corner, swing=norm(row.offset) + corner), hull
 
 
 def _figure_row(figure: Figure, most_sides: int) -> Shapes:
@@ -80,13 +106,47 @@ def _figure_row(figure: Figure, most_sides: int) -> Shapes:
     return _boxed(centre, np.eye(2), (high - low) / 2, figure.radius)._replace(sides=sides)
 
 
+def _seen_by(sensor: Shape, scene: Description) -> tuple[int, ...]:
+    """Solid shapes of other bodies, in its layers. What is static sees only what can move."""
+    return tuple(
+        index
+        for index, shape in enumerate(scene.shapes)
+        if shape.sensor is None
+        and shape.body != sensor.body
+        and sensor.mask >> shape.layer & shape.mask >> sensor.layer & 1
+        and any(scene.bodies[own.body].kind != "static" for own in (sensor, shape))
+        and not sensor.kind == shape.kind == "halfspace"
+    )
+
+
+def wiring_of(shapes: Sequence[ShapeSpec]) -> Wiring:
+    return wiring(tuple(shape.faces for shape in shapes))
+
+
+def face_planes(shapes: Shapes, specs: Sequence[ShapeSpec], hull: int) -> tuple[Array, Array]:
+    """The normals (F, 3) and offsets (F,) of one hull, in its `axes` and about its `offset`."""
+    assert shapes.hulls is not None
+    first, count = wiring_of(specs).runs[hull, 2]
+    return shapes.hulls.normals[first : first + count], shapes.hulls.offsets[first : first + count]
+
+
 def shape_specs(scene: Description) -> tuple[ShapeSpec, ...]:
-    specs = [ShapeSpec(shape.kind, shape.body) for shape in scene.shapes]
+    specs = [
+        ShapeSpec(
+            shape.kind,
+            shape.body,
+            faces=() if shape.hull is None else shape.hull.faces,
+            continuous=scene.bodies[shape.body].continuous,
+            sees=None if shape.sensor is None else _seen_by(shape, scene),
+        )
+        for shape in scene.shapes
+    ]
     return (*specs, *(ShapeSpec(own.kind, own.body, len(own.corners)) for own in scene.figures))
 
 
 def shape_rows(scene: Description, masses: Sequence[MassProperties]) -> Shapes:
     most_sides = max((len(figure.corners) for figure in scene.figures), default=0)
-    rows = [_shape_row(shape, masses[shape.body]) for shape in scene.shapes]
+    solids = [_shape_row(shape, masses[shape.body]) for shape in scene.shapes]
+    rows, hulls = [row for row, _ in solids], hull_rows([hull for _, hull in solids])
     rows += [_figure_row(figure, most_sides) for figure in scene.figures]
-    return stack(rows, _boxed(z_axis(), np.eye(3), z_axis(), 0))
+    return stack(rows, _boxed(z_axis(), np.eye(3), z_axis(), 0))._replace(hulls=hulls)

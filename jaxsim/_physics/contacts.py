@@ -113,6 +113,8 @@ def _collide_all(
             if group.kinds[1] == "halfplane":
                 normal = apply(b.shape.axes, whole(1, second).shape.outline.normal[0])
                 apart = jnp.maximum(dot(apart, normal), 0)[None]
+            elif group.kinds[1] == "halfspace":
+                apart = jnp.maximum(dot(apart, b.shape.axes[:, 1]), 0)[None]
             elif group.kinds[1] not in ("sphere", "disc"):
                 apart = jnp.abs(b.shape.to_local(a.shape.centre)) - b.shape.half
                 apart = where(apart > 0, apart, 0.0)
@@ -153,7 +155,7 @@ def _no_slots(contacts: ContactSet, twist: Array) -> _Slots:
 def _place(
     model: Model, pose: Pose, twist: Array, mobility: Mobility, index: Array, owner: Array
 ) -> _Moving:
-    shape = take(model.shapes._replace(sides=None), index)
+    shape = take(model.shapes._replace(sides=None, hulls=None), index)
     body, (position, rotation), own, inverse = take((model.bodies, pose, twist, mobility), owner)
     axes = spatial.matrix(rotation)
     centre = position + apply(axes, shape.offset)

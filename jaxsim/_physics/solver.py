@@ -93,6 +93,7 @@ class _Progress(NamedTuple):
     solution: Solution
     stalled: Array
     released: list[Array | None]  # (C,) bool for each table with static friction.
+    changed: Array  # () bool: a contact has been released since the last sweep.
 
 
 def _release(tables: Sequence[Coupled], progress: _Progress) -> _Progress:
@@ -108,8 +109,7 @@ def _release(tables: Sequence[Coupled], progress: _Progress) -> _Progress:
             )
             old, changes = old | new, changes | new.any()
         released.append(old)
-    solution = solution._replace(residual=where(changes, np.inf, solution.residual))
-    return _Progress(solution, progress.stalled, released)
+    return _Progress(solution, progress.stalled, released, changes)
 
 
 def solve(
@@ -147,18 +147,25 @@ def solve(
             return when(wanted, lambda own: _sweep(current, own), solution), halfway
 
         solution = progress.solution
+        if any(can_stick):
+            solution = solution._replace(
+                residual=where(progress.changed, np.inf, solution.residual)
+            )
         if thorough:
             solution = rarely(progress.stalled, directly, solution)
         solution, halfway = fold(sweep, (solution, solution.residual), sweeps)
         stalled = solution.residual > halfway * _STALLED ** (sweeps - sweeps // 2)
-        progress = _Progress(solution, stalled, progress.released)
+        progress = _Progress(solution, stalled, progress.released, progress.changed)
         if not any(can_stick):
             return progress
         decided = (solution.residual <= tolerance) | (count == _ROUNDS_TO_STICK)
+        progress = progress._replace(changed=jnp.array(False))
         return when(decided, lambda progress: _release(current, progress), progress)
 
     def maybe_round(progress: _Progress, count: Array) -> _Progress:
         unconverged = progress.solution.residual > tolerance
+        if any(can_stick):
+            unconverged |= progress.changed
         return rarely(unconverged, lambda progress: one_round(progress, count), progress)
 
     needed = jnp.array([coupled.table.active.any() for coupled in tables]).any()
@@ -167,6 +174,5 @@ def solve(
         jnp.zeros_like(coupled.table.active) if sticks else None
         for coupled, sticks in zip(tables, can_stick, strict=True)
     ]
-    solution = fold(maybe_round, _Progress(start, jnp.array(False), released), rounds).solution
-    # A contact released in the very last round leaves a solution that is converged as it stands.
-    return solution._replace(residual=where(solution.residual == np.inf, 0.0, solution.residual))
+    no = jnp.array(False)
+    return fold(maybe_round, _Progress(start, no, released, no), rounds).solution

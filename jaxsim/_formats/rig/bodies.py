@@ -6,9 +6,10 @@ import numpy as np
 from pydantic.alias_generators import to_camel
 
 from jaxsim import _spatial as spatial
-from jaxsim._description import Body, Findings, Material, Shape
+from jaxsim._description import Body, Findings, Material, Shape, ShapeKind
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.entities import Entity, Stage, warn_unused
+from jaxsim._formats.rig.meshes import read_hull, warn_if_only_drawn
 from jaxsim._spatial import Array, Pose, cross, dot, norm, where, y_axis
 
 
@@ -62,9 +63,6 @@ def read_body(entity: Entity, stage: Stage, findings: Findings) -> Body:
             entity.id, "its rotation is locked, so it does not spin", only_if=norm(spin) > 0
         )
         spin = np.zeros(3)
-    findings.warn(
-        entity.id, "not simulated: continuous collision detection", only_if=body.continuous
-    )
     has_drag = not body.model_fields_set.isdisjoint(("drag", "angular_drag"))
     centre = body.center_of_mass
     return Body(
@@ -80,6 +78,7 @@ def read_body(entity: Entity, stage: Stage, findings: Findings) -> Body:
         1 - spatial.array([body.drag, body.angular_drag]) if has_drag else None,
         body.lock_rotation,
         0.5 * unit,
+        body.continuous,
     )
 
 
@@ -90,12 +89,59 @@ def collider_of(entity: Entity) -> schema.Collider | None:
     return entity.get(schema.Collider)
 
 
+def _kind_of(entity: Entity, collider: schema.Collider, findings: Findings) -> ShapeKind:
+    if (extension := entity.get(schema.ColliderExtension)) is None:
+        return "hull" if collider.kind == "mesh" else collider.kind
+    place = entity.place(schema.ColliderExtension, "kind")
+    base = {"cylinder": "capsule", "halfspace": "box"}[extension.kind]
+    message = f"a {extension.kind} is sized by a {base}. Make the collider's kind {base!r}."
+    findings.require(collider.kind == base, place, message)
+    owner = owner_of(entity)
+    if extension.kind == "halfspace" and owner and (body := owner.get(schema.Rigidbody)):
+        articulation = owner.get(schema.Articulation)
+        is_held = body.body_type != "dynamic" or bool(articulation and articulation.fixed_base)
+        message = f"a halfspace has no finite mass. Make {owner.id!r} static or kinematic."
+        findings.require(is_held or collider.sensor, place, message)
+    return extension.kind
+
+
+def _size(
+    entity: Entity, collider: schema.Collider, kind: ShapeKind, scale: Array, findings: Findings
+) -> tuple[Array, Array]:
+    """A shape's `half` and `radius`."""
+    directions = spatial.unit(entity.basis.T)
+    skewed = abs(spatial.matmul(directions, directions.T) - np.eye(3)).max() > 1e-6
+    findings.warn(
+        entity.id, "not simulated: the skew from a parent's unequal scale", only_if=skewed
+    )
+    if collider.kind == "box":
+        half = scale * spatial.array(collider.half_extents)
+        message = "a side is not above 0. Write three positive half sides."
+        findings.require((half > 0).all(), entity.place(schema.Collider, "half_extents"), message)
+        return half, 0.0
+    across = scale[::2] if kind == "cylinder" else scale
+    radius, unequal = across.max() * collider.radius, across.min() < across.max() * (1 - 1e-6)
+    findings.warn(
+        entity.id, "its scale is unequal, so its radius takes the largest", only_if=unequal
+    )
+    length = 0.0 if kind == "sphere" else scale[1] * collider.height / 2
+    if kind == "cylinder":
+        message = "a cylinder needs a height above 0. Write its length."
+        findings.require(length > 0, entity.place(schema.Collider, "height"), message)
+        return spatial.array([radius, length, radius]), 0.0
+    return where(length > radius, length - radius, 0.0) * y_axis(), radius
+
+
 def read_shape(
     entity: Entity, body: int, frame: Pose, stage: Stage, findings: Findings
 ) -> Shape | None:
-    """The entity's collider, if it is one that is simulated. `frame` is its body's pose."""
+    """The entity's collider, if it has one. `frame` is its body's pose."""
     collider, unit = collider_of(entity), stage.unit
+    warn_if_only_drawn(entity, stage, findings)
     if collider is None:
+        if entity.has(schema.ColliderExtension):
+            message = f"it is sized by a {schema.Collider.key}. Add one."
+            raise findings.error(entity.place(schema.ColliderExtension, "kind"), message)
         return None
     needed = schema.SIZE_FIELDS.get(collider.kind, ())
     for field in needed:
@@ -103,12 +149,7 @@ def read_shape(
         findings.require(
             getattr(collider, field) is not None, entity.place(schema.Collider, field), message
         )
-    if collider.kind == "mesh" or collider.sensor:
-        findings.warn(
-            entity.id, f"not simulated: its {'sensor' if collider.sensor else 'mesh'} collider"
-        )
-        return None
-    unused = {"radius", "height", "half_extents", "mesh"} - set(needed)
+    unused = {"radius", "height", "half_extents", "mesh"} - {*needed, collider.kind}
     warn_unused(entity, collider, unused, f"on a {collider.kind}", findings)
 
     scale = norm(entity.basis.T)
@@ -116,23 +157,16 @@ def read_shape(
         "a collider here would have no size. Use factors other than 0, here and in its parents."
     )
     findings.require((scale > 0).all(), entity.place(schema.Transform, "scale"), message)
-    directions = spatial.unit(entity.basis.T)
-    skewed = abs(spatial.matmul(directions, directions.T) - np.eye(3)).max() > 1e-6
-    findings.warn(
-        entity.id, "not simulated: the skew from a parent's unequal scale", only_if=skewed
-    )
-    if collider.kind == "box":
-        half, radius = scale * spatial.array(collider.half_extents), 0.0
-        message = "a side is not above 0. Write three positive half sides."
-        findings.require((half > 0).all(), entity.place(schema.Collider, "half_extents"), message)
+    kind, hull = _kind_of(entity, collider, findings), None
+    pose = Pose(entity.point(collider.offset), entity.pose.rotation)
+    if kind == "hull":
+        hull, half, radius = read_hull(entity, stage, findings), np.zeros(3), 0.0
+        stretch = spatial.matmul(spatial.matrix(pose.rotation).T, entity.basis)
+        hull = hull._replace(vertices=spatial.apply(stretch, hull.vertices))
     else:
-        radius = scale.max() * collider.radius
-        unequal = scale.min() < scale.max() * (1 - 1e-6)
-        findings.warn(
-            entity.id, "its scale is unequal, so its radius takes the largest", only_if=unequal
-        )
-        straight = scale[1] * collider.height / 2 - radius if collider.kind == "capsule" else 0.0
-        half = where(straight > 0, straight, 0.0) * y_axis()
+        half, radius = _size(entity, collider, kind, scale, findings)
+    if kind == "halfspace":
+        pose, half = Pose(pose.point(half * y_axis()), pose.rotation), np.zeros(3)
 
     material = Material(
         collider.friction,
@@ -142,13 +176,15 @@ def read_shape(
         collider.restitution_combine,
     )
     return Shape(
-        collider.kind,
+        kind,
         body,
-        frame.inverse().then(Pose(entity.point(collider.offset), entity.pose.rotation)),
+        frame.inverse().then(pose),
         half,
         radius,
         scaled(collider.density, unit**-3),
         material,
         int(collider.layer),
         -1 if collider.mask is None else int(collider.mask),
+        hull,
+        entity.id if collider.sensor else None,
     )

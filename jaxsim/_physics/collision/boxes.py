@@ -12,7 +12,7 @@ import numpy as np
 from jax import lax
 
 from jaxsim._physics.collision.rounded import nearest_on_line
-from jaxsim._physics.collision.shapes import Placed, Touch
+from jaxsim._physics.collision.shapes import Placed, Touch, against_plane
 from jaxsim._physics.loops import when
 from jaxsim._spatial import (
     Array,
@@ -86,6 +86,13 @@ def box_box(a: Placed, b: Placed) -> Touch:
     sideways = jnp.abs(jnp.append(normal, apply_transposed(turn, normal))) < 0.5
     brushes = (sideways & (jnp.append(off_b, off_a) > -slack * (_BRUSH / _SLACK))).any()
     return touch._replace(valid=touch.valid & ~brushes)
+
+
+def box_halfspace(a: Placed, b: Placed) -> Touch:
+    """The lower end of each diagonal."""
+    arms = apply(a.axes, _DIAGONALS * a.half)
+    lower = -_sign(dot(arms, b.axes[:, 1]))[:, None] * arms
+    return against_plane(a.centre + lower, b.centre, b.axes[:, 1])
 
 
 def _edge_touch(a: Placed, b: Placed, edge_a: Array, edge_b: Array) -> Touch:

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxsim._model.shapes import Sides
-from jaxsim._physics.collision.shapes import Outlook, Placed, Touch
+from jaxsim._physics.collision.shapes import Outlook, Placed, Touch, against_plane
 from jaxsim._physics.loops import fold, take
 from jaxsim._spatial import Array, apply, clip, divide, dot, left, norm, unit, where
 
@@ -62,8 +62,7 @@ def _ends_facing(sides: Sides, normal: Array) -> Array:
 
 
 def _against(points: Array, side: Sides) -> Touch:
-    feet = points - dot(points - side.start, side.normal)[:, None] * side.normal
-    return Touch(jnp.tile(side.normal, (len(points), 1)), points, feet, jnp.ones(len(points), bool))
+    return against_plane(points, side.start, side.normal)
 
 
 def disc_disc(a: Placed, b: Placed, outlook: Outlook) -> Touch:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import jax.numpy as jnp
 
-from jaxsim._physics.collision.shapes import Placed, Touch
+from jaxsim._physics.collision.shapes import Placed, Touch, against_plane
 from jaxsim._physics.loops import when
 from jaxsim._spatial import Array, apply, apply_transposed, clip, divide, dot, unit, where
 
@@ -62,6 +62,15 @@ def sphere_capsule(a: Placed, b: Placed) -> Touch:
 
 def sphere_box(a: Placed, b: Placed) -> Touch:
     return _against_box(a.centre[None], b)
+
+
+def sphere_halfspace(a: Placed, b: Placed) -> Touch:
+    return against_plane(a.centre[None], b.centre, b.axes[:, 1])
+
+
+def capsule_halfspace(a: Placed, b: Placed) -> Touch:
+    ends = against_plane(_at(a, jnp.array([-a.half[1], a.half[1]])), b.centre, b.axes[:, 1])
+    return ends._replace(valid=jnp.array([True, a.half[1] > 1e-4 * a.radius]))
 
 
 def nearest_on_line(start: Array, direction: Array, other_start: Array, other: Array) -> Array:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import jax.numpy as jnp
+
 from jaxsim._model.shapes import Sides
 from jaxsim._spatial import Array, apply, apply_transposed, dot
 
@@ -47,3 +49,8 @@ class Touch(NamedTuple):
     @property
     def core_gap(self) -> Array:
         return dot(self.normal, self.on_a - self.on_b)
+
+
+def against_plane(points: Array, origin: Array, normal: Array) -> Touch:
+    feet = points - dot(points - origin, normal)[:, None] * normal
+    return Touch(jnp.tile(normal, (len(points), 1)), points, feet, jnp.ones(len(points), bool))
