@@ -1,6 +1,6 @@
 """A batched, differentiable rigid-body simulator. The names below are the whole interface."""
 
-from jaxsim import mechanics
+from jaxsim import mechanics, world
 from jaxsim._engine import observe, rollout, step
 from jaxsim._errors import SceneError
 from jaxsim._model.types import Model, State, Status
@@ -28,4 +28,5 @@ __all__ = [
     "scenario",
     "step",
     "sweep",
+    "world",
 ]

@@ -35,7 +35,10 @@ def _option(help: str, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, help=help, **settings)
 
 
-File = Annotated[Path, typer.Argument(help="A planar scene or a Rig document.", metavar="FILE")]
+File = Annotated[Path, typer.Argument(help="A planar, World, Rig or URDF file.", metavar="FILE")]
+Rigid = Annotated[bool, _option("World: simulate the true solids, which spin and rub.", "--rigid")]
+Floating = Annotated[bool, _option("URDF: free the base, and add a floor.", "--floating")]
+Clip = Annotated[str | None, _option("Rig: the id of a clip to play.", metavar="ID")]
 Until = Annotated[float, _option("Seconds to simulate.")]
 Out = Annotated[Path | None, _option("The CSV file to write. Without it, the table is printed.")]
 Plot = Annotated[Path | None, _option("A picture to write: .png, .svg or .pdf.")]
@@ -51,7 +54,9 @@ Settings = Annotated[
 Step = Annotated[float | None, _option("The step in seconds, instead of the file's.")]
 Precision = Annotated[str, _option("float64 or float32.")]
 Backend = Annotated[str, _option("auto, fused or xla.")]
-Integrator = Annotated[str, _option("leapfrog or semi_implicit_euler.")]
+Integrator = Annotated[
+    str | None, _option("leapfrog, or semi_implicit_euler, which is a World scene's default.")
+]
 Iterations = Annotated[int, _option("Solver sweeps in a round.")]
 
 
@@ -90,9 +95,10 @@ def _numbers(text: str) -> np.ndarray:
     return np.linspace(float(start), float(stop), int(count))
 
 
-def _load(file: Path, settings: list[str] | None) -> jaxsim.Scene:
+def _load(file: Path, settings: list[str] | None, rigid: bool, floating: bool) -> jaxsim.Scene:
     changes = _assignments("--set", settings or [])
-    return jaxsim.load(file).replace({name: values.squeeze() for name, values in changes.items()})
+    scene = jaxsim.load(file, rigid=rigid, floating=floating)
+    return scene.replace({name: values.squeeze() for name, values in changes.items()})
 
 
 def _check_destinations(file: Path, out: Path | None, plot: Path | None) -> None:
@@ -113,11 +119,17 @@ def _check_destinations(file: Path, out: Path | None, plot: Path | None) -> None
 
 
 def _simulate(
-    file: Path, settings: list[str] | None, out: Path | None, plot: Path | None, **request: Any
+    file: Path,
+    settings: list[str] | None,
+    rigid: bool,
+    floating: bool,
+    out: Path | None,
+    plot: Path | None,
+    **request: Any,
 ) -> None:
     _check_destinations(file, out, plot)
-    scene, started = _load(file, settings), time.perf_counter()
-    is_sweep = bool(request["parameters"])
+    scene, started = _load(file, settings, rigid, floating), time.perf_counter()
+    is_sweep = bool(request["parameters"]) or request.get("samples") is not None
     if not is_sweep:
         request["record_every"] = scene._sampling(request["record_every"])
     dataset: xarray.Dataset = jaxsim.sweep(scene, progress=is_sweep, **request)
@@ -152,10 +164,13 @@ def run(
         int | None, _option("Steps between samples. Default: 10 for a planar scene, else 1.")
     ] = None,
     settings: Settings = None,
+    rigid: Rigid = False,
+    floating: Floating = False,
+    clip: Clip = None,
     dt: Step = None,
     dtype: Precision = "float64",
     backend: Backend = "auto",
-    integrator: Integrator = "leapfrog",
+    integrator: Integrator = None,
     iterations: Iterations = 8,
 ) -> None:
     """Run a scene once, and tabulate its motion against time."""
@@ -165,11 +180,13 @@ def run(
 @app.command()
 def sweep(
     file: File,
-    vary: Annotated[
-        list[str],
-        _option("NAME=START:STOP:COUNT or NAME=1,2,5. Repeatable.", metavar="NAME=VALUES"),
-    ],
     until: Until,
+    vary: Annotated[
+        list[str] | None,
+        _option("NAME=START:STOP:COUNT or NAME=1,2,5. Repeatable.", metavar="NAME=VALUES"),
+    ] = None,
+    samples: Annotated[int | None, _option("Rig: draw the file's domains this often.")] = None,
+    seed: Annotated[int | None, _option("Of those draws. Default: 0.")] = None,
     out: Out = None,
     plot: Plot = None,
     outputs: Outputs = None,
@@ -180,24 +197,31 @@ def sweep(
         bool, _option("Take the lists row by row, not as a grid.", "--paired")
     ] = False,
     settings: Settings = None,
+    rigid: Rigid = False,
+    floating: Floating = False,
+    clip: Clip = None,
     dt: Step = None,
     dtype: Precision = "float64",
     backend: Backend = "auto",
-    integrator: Integrator = "leapfrog",
+    integrator: Integrator = None,
     iterations: Iterations = 8,
 ) -> None:
-    """Run a scene at every combination of some parameters' values."""
+    """Run a scene at every combination of some parameters' values, or at random ones."""
+    if not vary and samples is None:
+        raise SceneError("there is nothing to sweep. Give --vary NAME=VALUES, or --samples.")
     options = dict(locals())
-    _simulate(parameters=_assignments("--vary", options.pop("vary")), **options)
+    _simulate(parameters=_assignments("--vary", options.pop("vary") or []), **options)
 
 
 @app.command()
 def check(
     file: File,
     parameters: Annotated[bool, _option("List the parameters too.", "--parameters")] = False,
+    rigid: Rigid = False,
+    floating: Floating = False,
 ) -> None:
     """Validate a scene, and list whatever in it is not simulated."""
-    scene = jaxsim.load(file)
+    scene = _load(file, None, rigid, floating)
     lines = [f"{file}: valid, with a step of {scene.dt:g} s"]
     for kind in ("bodies", "joints", "actuators"):
         lines.append(f"{kind}: {', '.join(getattr(scene, kind)) or 'none'}")

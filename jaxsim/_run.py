@@ -70,7 +70,10 @@ def _run_block(
             return last, page, readings, pages
 
 
-def run(model: Model, state: State, steps: int, record_every: int, controls: Any) -> Run:
+def run(
+    model: Model, state: State, steps: int, record_every: int, controls: Any
+) -> tuple[Run, State]:
+    """The samples, and the last state."""
     every = whole_number("record_every", record_every, 1)
     samples, fields = steps // every + 1, recorded_fields(model.topology)
     check_result_size(samples * sample_bytes(model, fields), "Raise record_every.")
@@ -85,7 +88,7 @@ def run(model: Model, state: State, steps: int, record_every: int, controls: Any
     if status != "ok":
         warnings.warn(f"this run cannot be trusted: {status}", RuntimeWarning, stacklevel=3)
     readings = jax.tree.map(lambda *parts: np.concatenate(parts), *blocks)
-    return Run(
+    result = Run(
         jax.tree.map(lambda x: x[:samples], readings),
         model.names,
         model.topology,
@@ -93,3 +96,4 @@ def run(model: Model, state: State, steps: int, record_every: int, controls: Any
         jax.tree.map(lambda x: x[len(counts) - 1], readings),
         jax.tree.map(lambda *parts: np.concatenate(parts), *pages),
     )
+    return result, state

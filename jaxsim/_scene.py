@@ -17,12 +17,16 @@ import numpy as np
 from jaxsim import _engine, _formats, _run, _scenarios
 from jaxsim._controls import numbers
 from jaxsim._description import Findings
+from jaxsim._ending import Ending
 from jaxsim._errors import SceneError, suggest, warn_caller
 from jaxsim._files import replacing
 from jaxsim._formats import json_file
 from jaxsim._formats.document import Document
 from jaxsim._formats.parameters import Edit, Parameter, read_edits
 from jaxsim._formats.planar import PlanarDocument
+from jaxsim._formats.planar.resume import resumed
+from jaxsim._formats.rig import RigDocument
+from jaxsim._formats.rig.archive import Archive, pack
 from jaxsim._model.build import Built, build
 from jaxsim._model.types import Backend, Integrator, Model, State
 from jaxsim._planar_run import PlanarRun
@@ -30,23 +34,37 @@ from jaxsim._results import Run
 from jaxsim._scenario_document import ScenarioDocument
 
 
-def load(path: str | os.PathLike[str]) -> Scene:
-    """Read a scene file, whatever its extension. Raises `SceneError` if it is not valid."""
-    source = os.fspath(path)
-    return _read(json_file.parse(pathlib.Path(path).read_bytes(), source), source)
+def load(
+    path: str | os.PathLike[str],
+    *,
+    rigid: bool = False,
+    floating: bool = False,
+    drives: Mapping[str, Mapping[str, Any]] | None = None,
+) -> Scene:
+    """Read a scene file, whatever its extension. Raises `SceneError` if it is not valid.
+
+    `rigid` makes a World scene's bodies true solids, which spin and rub. `floating` frees a URDF
+    robot's base and adds a floor, and `drives` gives its joints the fields of Rig actuators.
+    """
+    findings = Findings(os.fspath(path))
+    with np.errstate(all="ignore"):
+        document, archive = _formats.read_file(
+            pathlib.Path(path), findings, rigid=rigid, floating=floating, drives=drives
+        )
+        return Scene(document, findings, _archive=archive)
 
 
-def from_json(text: str | bytes) -> Scene:
+def from_json(text: str | bytes, *, rigid: bool = False) -> Scene:
     """A scene from the text of its file."""
     if not isinstance(text, str | bytes):
         raise SceneError(f"from_json takes text, not {text!r:.40}. Use from_dict or load.")
     content = text.encode(errors="surrogatepass") if isinstance(text, str) else text
-    return _read(json_file.parse(content, "<text>"), "<text>")
+    return _read(json_file.parse(content, "<text>"), "<text>", rigid)
 
 
-def from_dict(document: Mapping[str, Any]) -> Scene:
+def from_dict(document: Mapping[str, Any], *, rigid: bool = False) -> Scene:
     """A scene from what its file would hold. NumPy arrays and tuples count as lists."""
-    return _read(json_file.plain_copy(document, "<dict>"), "<dict>")
+    return _read(json_file.plain_copy(document, "<dict>"), "<dict>", rigid)
 
 
 def scenario(id: str, **params: float) -> Scene:
@@ -58,10 +76,10 @@ def scenario(id: str, **params: float) -> Scene:
         return Scene(ScenarioDocument(found, values, findings), findings)
 
 
-def _read(content: Any, source: str) -> Scene:
+def _read(content: Any, source: str, rigid: bool) -> Scene:
     findings = Findings(source)
     with np.errstate(all="ignore"):
-        return Scene(_formats.read(content, findings), findings)
+        return Scene(_formats.read(content, findings, rigid=rigid), findings)
 
 
 def _refuse_traced(function: str, values: Mapping[str, Any]) -> None:
@@ -78,9 +96,14 @@ class Scene:
     scenario = staticmethod(scenario)
 
     def __init__(
-        self, _document: Document, _findings: Findings, _announced: Collection[str] = ()
+        self,
+        _document: Document,
+        _findings: Findings,
+        _announced: Collection[str] = (),
+        _archive: Archive | None = None,
     ) -> None:
         self._document, self._source = _document, _findings.source
+        self._archive = _archive or Archive()
         self._built = build(_document.description, _findings)
         leaves = jax.tree.leaves((self._built.model, self._built.state))
         message = "its sizes or masses are too extreme to compute with. Check their exponents."
@@ -92,7 +115,7 @@ class Scene:
 
     def _successor(self, document: Document, findings: Findings) -> Scene:
         """A scene made from this one, which does not issue the same warnings again."""
-        return Scene(document, findings, self._warnings)
+        return Scene(document, findings, self._warnings, self._archive)
 
     def __repr__(self) -> str:
         kinds = [kind for kind in ("bodies", "joints", "actuators") if getattr(self, kind)]
@@ -145,9 +168,17 @@ class Scene:
         return json.dumps(self._document.content, indent=2, ensure_ascii=False)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write `to_json()` to a file."""
+        """Write `to_json()` to a file. A name that ends in .rigz gets an archive of it."""
+        text = (self.to_json() + "\n").encode(errors="backslashreplace")
+        ending, name = pathlib.Path(path).suffix.lower(), os.fspath(path)
+        if ending == ".urdf" or (ending == ".rigz" and not isinstance(self._document, RigDocument)):
+            better = ".rig" if isinstance(self._document, RigDocument) else ".json"
+            raise SceneError(f"{name}: this scene cannot be saved as {ending}. End it in {better}.")
+        if ending != ".rigz" and (lost := [sidecar for sidecar, _ in self._archive.sidecars]):
+            files = ", ".join(lost[:3] + ["..."] * (len(lost) > 3))
+            warn_caller(f"{name}: saved without {files}. A name that ends in .rigz keeps them.")
         with replacing(path) as draft:
-            draft.write_text(self.to_json() + "\n", encoding="utf-8", errors="backslashreplace")
+            draft.write_bytes(pack(text, self._archive) if ending == ".rigz" else text)
 
     @functools.cached_property
     def _parameters(self) -> dict[str, Parameter]:
@@ -189,26 +220,30 @@ class Scene:
         with np.errstate(all="ignore"):
             return self._successor(self._document.edited(edits, findings), findings)
 
-    def _build(self, values: Mapping[str, Any] | None) -> Built:
-        if not values:
+    def _build(self, values: Mapping[str, Any] | None, clip: str | None) -> Built:
+        if not values and clip is None:
             return self._built
-        findings = Findings(self._source)
-        return build(self._document.describe(self._edits(values, findings), findings), findings)
+        findings, description = Findings(self._source), self._document.description
+        if values:
+            description = self._document.describe(self._edits(values, findings), findings)
+        return build(description, findings, clip)
 
     def compile(
         self,
         values: Mapping[str, Any] | None = None,
         *,
         dt: Any = None,
+        clip: str | None = None,
         backend: Backend = "auto",
-        integrator: Integrator = "leapfrog",
+        integrator: Integrator | None = None,
         iterations: int = 8,
     ) -> tuple[Model, State]:
         """The model and first state, in JAX's default float type. `values` may be traced.
 
         A traced value that a file could not hold sets `State.status`; any other raises.
         """
-        built = self._build(values)
+        built = self._build(values, clip)
+        integrator = self._document.integrator if integrator is None else integrator
         model = _engine.with_options(built.model, backend, integrator, iterations)
         if dt is not None:
             model = dataclasses.replace(model, dt=checked_step(dt))
@@ -226,9 +261,10 @@ class Scene:
         *,
         dt: float | None = None,
         controls: Any = None,
+        clip: str | None = None,
         dtype: Any = "float64",
         backend: Backend = "auto",
-        integrator: Integrator = "leapfrog",
+        integrator: Integrator | None = None,
         iterations: int = 8,
     ) -> Run:
         """Simulate `round(until / dt)` steps, sampling the start and every `record_every` steps.
@@ -239,12 +275,22 @@ class Scene:
         steps, every = int(_run.count_steps(until, step)), self._sampling(record_every)
         with _run.precision(dtype):
             model, state = self.compile(
-                dt=dt, backend=backend, integrator=integrator, iterations=iterations
+                dt=dt, clip=clip, backend=backend, integrator=integrator, iterations=iterations
             )
-            run = _run.run(model, state, steps, every, controls)
+            run, state = _run.run(model, state, steps, every, controls)
+        ending = Ending(step, clip, *jax.device_get((model, state)), run._last)
+        run = dataclasses.replace(run, _resume=functools.partial(self._resumed, ending))
         if isinstance(self._document, PlanarDocument):
-            return PlanarRun.of(run, _scene=self, _document=self._document, _dt=step, _steps=steps)
+            return PlanarRun.of(run, _document=self._document, _dt=step, _steps=steps)
         return run
+
+    def _resumed(self, ending: Ending) -> Scene:
+        findings = Findings(self._source)
+        now = ending.moment(self._built, findings)
+        with np.errstate(all="ignore"):
+            if isinstance(self._document, PlanarDocument):
+                return self._successor(resumed(self._document, now, findings), findings)
+            return self._successor(self._document.resumed(now, findings), findings)
 
     def _sampling(self, record_every: int | None) -> int:
         """The steps between samples."""

@@ -12,11 +12,12 @@ import jax
 import numpy as np
 
 from jaxsim import _run
-from jaxsim._controls import Controls, commands, numbers, read_controls
+from jaxsim._controls import Controls, commands, read_controls
 from jaxsim._engine import advance, sample_counts
 from jaxsim._errors import SceneError
 from jaxsim._formats.parameters import Edit
 from jaxsim._fused import core_count
+from jaxsim._grid import Grid, read_grid
 from jaxsim._model.types import Backend, Integrator, Status
 from jaxsim._outputs import Output, find_outputs
 from jaxsim._progress import progress_bar
@@ -55,34 +56,22 @@ def _batched(request: _Request) -> Callable[..., Any]:
     return jax.jit(jax.vmap(one_run, (0, 0, None)))
 
 
-def _read_axes(scene: Scene, parameters: Mapping[str, Any], paired: bool) -> dict[str, np.ndarray]:
-    axes = {}
-    for name, given in parameters.items():
-        place = f"{scene._source}: parameter {name!r}"
-        if scene._parameter(name).shape:
-            raise SceneError(f"{place}: it is a vector. Sweep its parts, such as '{name}.0'.")
-        axes[name] = np.atleast_1d(numbers(given, place))
-        if axes[name].ndim != 1 or axes[name].size == 0:
-            raise SceneError(f"{place}: found the shape {axes[name].shape}. Give a list of values.")
-    lengths = {name: len(values) for name, values in axes.items()}
-    if paired and len(set(lengths.values())) > 1:
-        raise SceneError(f"paired lists must be equally long, and these have {lengths}.")
-    return axes
-
-
 def sweep(
     scene: Scene,
-    parameters: Mapping[str, Any],
-    until: float,
+    parameters: Mapping[str, Any] | None = None,
+    until: float | None = None,
     outputs: Sequence[str] | None = None,
     *,
     record_every: int | None = None,
     paired: bool = False,
+    samples: int | None = None,
+    seed: int | None = None,
     dt: float | None = None,
     controls: Any = None,
+    clip: str | None = None,
     dtype: Any = "float64",
     backend: Backend = "auto",
-    integrator: Integrator = "leapfrog",
+    integrator: Integrator | None = None,
     iterations: int = 8,
     progress: bool | None = None,
 ) -> xarray.Dataset:
@@ -91,16 +80,25 @@ def sweep(
     The result has a dimension for each parameter (or one, `run`), the `outputs` at the last step
     (or along `t`, with `record_every`), and each run's `status`. A run whose values no file could
     hold gives NaN. `progress` shows a bar; by default only in a terminal.
+
+    `samples` adds the dimension `sample`, along which the file's domains are drawn. The same `seed`
+    gives the same draws.
     """
     if not isinstance(scene, Scene):
         raise SceneError(f"sweep takes a Scene, not {scene!r:.40}. Read the file with jaxsim.load.")
-    axes = _read_axes(scene, parameters, paired)
-    shape = tuple(len(values) for values in axes.values())[: 1 if paired else None]
-    options = {"dt": dt, "backend": backend, "integrator": integrator, "iterations": iterations}
+    if until is None:
+        raise SceneError("sweep needs until. Give the seconds to simulate, as in until=1.0.")
+    grid = read_grid(scene, {} if parameters is None else parameters, paired, samples, seed)
+    options: dict[str, Any] = {
+        "backend": backend,
+        "integrator": integrator,
+        "iterations": iterations,
+    }
+    options |= {"dt": dt, "clip": clip}
     chosen = find_outputs(scene._built.model, outputs, scene._source)
-    _check_size(shape, 1, chosen.values())
-    schedule = _Schedule.of(scene, axes, shape, until, dt, record_every)
-    _check_size(shape, schedule.samples, chosen.values())
+    _check_size(grid.shape, 1, chosen.values())
+    schedule = _Schedule.of(scene, grid, until, dt, record_every)
+    _check_size(grid.shape, schedule.samples, chosen.values())
     given = read_controls(controls, scene.actuators, schedule.longest)
     varies = any(column.ndim for column in given.columns.values())
     if varies and given.times is None and schedule.step_varies:
@@ -109,9 +107,9 @@ def sweep(
         scene, tuple(chosen.values()), tuple(options.items()), schedule.longest * varies
     )
 
-    with _run.precision(dtype), progress_bar(math.prod(shape), progress) as report:
-        status, results = _run_all(request, axes, shape, schedule, given, report)
-    dataset = _dataset(axes, paired, shape, schedule, status, chosen, results)
+    with _run.precision(dtype), progress_bar(math.prod(grid.shape), progress) as report:
+        status, results = _run_all(request, grid, schedule, given, report)
+    dataset = _dataset(grid, schedule, status, chosen, results)
     return dataset.assign_attrs(scene=scene.title, until=until)
 
 
@@ -121,11 +119,11 @@ def _check_size(shape: tuple[int, ...], samples: int, outputs: Iterable[Output])
     _run.check_result_size(math.prod(shape) * (samples * width + 8) * 8, remedy)
 
 
-def _steps_of_runs(scene: Scene, axes: dict[str, np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
-    """Each run's step in seconds, broadcastable to `shape`. Infinite where there can be none."""
-    grid = np.ix_(*axes.values()) if len(shape) > 1 else axes.values()
-    parameters = map(scene._parameter, axes)
-    edits = [Edit(n, p.field, p.part, x) for n, p, x in zip(axes, parameters, grid, strict=True)]
+def _steps_of_runs(scene: Scene, grid: Grid) -> np.ndarray:
+    """Each run's step in seconds, broadcastable to the grid. Infinite where there can be none."""
+    values = grid.at(np.indices(grid.shape, sparse=True))
+    parameters = {name: scene._parameter(name) for name in values}
+    edits = [Edit(name, p.field, p.part, values[name]) for name, p in parameters.items()]
     step = np.asarray(scene._document.step(edits))
     return np.where(step > 0, step, np.inf)
 
@@ -141,19 +139,11 @@ class _Schedule:
     every: int | None
 
     @classmethod
-    def of(
-        cls,
-        scene: Scene,
-        axes: dict[str, np.ndarray],
-        shape: tuple[int, ...],
-        until: float,
-        dt: Any,
-        every: int | None,
-    ) -> _Schedule:
-        swept = next((name for name in axes if scene._parameter(name).field.is_step), None)
+    def of(cls, scene: Scene, grid: Grid, until: float, dt: Any, every: int | None) -> _Schedule:
+        swept = next((name for name in grid.axes if scene._parameter(name).field.is_step), None)
         if swept and (dt is not None or every is not None):
             raise SceneError(f"{swept!r} is swept, so leave out dt and record_every.")
-        step = _steps_of_runs(scene, axes, shape) if dt is None else checked_step(dt)
+        step = _steps_of_runs(scene, grid) if dt is None else checked_step(dt)
         distinct = np.unique(step[step < np.inf])
         varies = len(distinct) > 1
         if varies and every is not None:
@@ -164,28 +154,28 @@ class _Schedule:
         common = float(distinct[0]) if len(distinct) else scene.dt
         steps = _run.count_steps(until, step if varies else common)
         every = None if every is None else scene._sampling(every)
-        return cls(common, np.broadcast_to(steps, shape or (1,)), int(steps.max()), varies, every)
+        each = np.broadcast_to(steps, grid.shape or (1,))
+        return cls(common, each, int(steps.max()), varies, every)
 
     @property
     def samples(self) -> int:
         return 1 if self.every is None else self.longest // self.every + 1
 
-    def counts(self, grid: tuple[np.ndarray, ...]) -> np.ndarray:
+    def counts(self, indices: tuple[np.ndarray, ...]) -> np.ndarray:
         """The steps before each sample, for the runs at these indices."""
         if self.every is not None:
-            return np.tile(sample_counts(self.longest, self.every), (len(grid[0]), 1))
-        return self.steps[grid][:, None]
+            return np.tile(sample_counts(self.longest, self.every), (len(indices[0]), 1))
+        return self.steps[indices][:, None]
 
 
 def _run_all(
     request: _Request,
-    axes: dict[str, np.ndarray],
-    shape: tuple[int, ...],
+    grid: Grid,
     schedule: _Schedule,
     controls: Controls,
     report: Callable[[int], None],
 ) -> tuple[np.ndarray, list[np.ndarray]]:
-    model, total = request.scene._built.model, math.prod(shape)
+    model, total = request.scene._built.model, math.prod(grid.shape)
     recorded = _run.sample_bytes(model, frozenset(output.field for output in request.outputs))
     run_bytes = schedule.samples * recorded + 8 * request.control_steps * len(model.names.actuators)
     run_bytes += sum(leaf.nbytes for leaf in jax.tree.leaves((model, request.scene._built.state)))
@@ -198,12 +188,10 @@ def _run_all(
         # The last chunk is padded with runs of no steps, so that all share one compilation.
         runs = np.minimum(np.arange(start, start + size), total - 1)
         real = min(size, total - start)
-        grid = np.unravel_index(runs, shape or (1,))
-        positions = {name: grid[axis % len(grid)] for axis, name in enumerate(axes)}
-        counts = schedule.counts(grid)
+        indices = np.unravel_index(runs, grid.shape or (1,))
+        counts = schedule.counts(indices)
         counts[real:] = -1
-        values = {name: axes[name][position] for name, position in positions.items()}
-        codes, parts = jax.device_get(_batched(request)(values, counts, controls))
+        codes, parts = jax.device_get(_batched(request)(grid.at(indices), counts, controls))
         if not results:
             results = [np.empty((total, schedule.samples, *p.shape[2:]), p.dtype) for p in parts]
         status[start : start + real] = codes[:real]
@@ -218,9 +206,7 @@ def _run_all(
 
 
 def _dataset(
-    axes: dict[str, np.ndarray],
-    paired: bool,
-    shape: tuple[int, ...],
+    grid: Grid,
     schedule: _Schedule,
     status: np.ndarray,
     outputs: dict[str, Output],
@@ -228,10 +214,12 @@ def _dataset(
 ) -> xarray.Dataset:
     import xarray  # Slow to import, and only sweeps need it.
 
-    inputs = {f"initial.{name}" if name in outputs else name: x for name, x in axes.items()}
-    dimensions = ["run"][: len(shape)] if paired else list(inputs)
+    def label(name: str) -> str:
+        return f"initial.{name}" if name in outputs else name
+
+    shape, dimensions = grid.shape, list(map(label, grid.sizes))
     coordinates: dict[str, Any] = {
-        name: ("run" if paired else name, x) for name, x in inputs.items()
+        label(name): (label(axis.dimension), axis.values) for name, axis in grid.axes.items()
     }
     time = {} if schedule.every is None else {"t": schedule.samples}
     if schedule.every is not None:

@@ -17,7 +17,8 @@ def jaxsim(tmp_path, monkeypatch, capsys):
     stone = document(
         body("stone", shape=sphere()),
         body("=sum$x$", (1, 0, 0), sphere()),
-        entity("gauge", domain={}),
+        entity("gauge", navmesh={}),
+        entity("dice", domain={"target": "stone", "propertyKey": "velocity.z", "min": 1, "max": 2}),
     )
     (tmp_path / "stone.rig").write_text(json.dumps(stone))
 
@@ -66,7 +67,7 @@ def test_sweep_writes_a_table_and_a_picture(jaxsim, varied):
 def test_check_lists_what_is_not_simulated(jaxsim):
     status, output, _ = jaxsim("check stone.rig --parameters")
     assert status == 0
-    assert "warning: gauge: not simulated: rig.sim.domain" in output
+    assert "warning: gauge: not simulated: rig.sim.navmesh" in output
     assert "stone.friction = 0.5" in output
 
 

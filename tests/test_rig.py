@@ -228,12 +228,9 @@ def test_a_spring_without_bounds_rests_at_its_length_at_load():
 
 def test_whatever_is_not_simulated_is_listed_by_id():
     ignored = [
-        body("hull", shape={"kind": "mesh"}, inertia=[1, 1, 1, 0, 0, 0]),
-        entity("zone", shape=sphere(sensor=True)),
-        body("bullet", shape=sphere(), continuous=True),
-        joint("glue", "fixed", "zone"),
-        joint("socket", "ball", "hull", min=0),
-        joint("loose", "distance", "bullet"),
+        joint("glue", "fixed", "wall"),
+        joint("socket", "ball", "bob", min=0),
+        joint("loose", "distance", "bob"),
         drive("motor", "socket"),
         entity("typo", rigidbdy={}),
         {"id": "slanted", "components": {"rig.spatial.transform": {"shear": [1, 0, 0]}}},
@@ -242,7 +239,9 @@ def test_whatever_is_not_simulated_is_listed_by_id():
     scenes = [
         {"id": name, "components": {"rig.spatial.vertex": {}}} for name in ("first", "second")
     ]
-    world = scene(*ignored, *scenes, body("elsewhere", shape=sphere(), parent="second"), unit="px")
+    others = [entity("wall", shape=box()), body("bob", shape=sphere())]
+    others.append(body("elsewhere", shape=sphere(), parent="second"))
+    world = scene(*ignored, *scenes, *others, unit="px")
     expected = {entity["id"] for entity in ignored} | {"second", "elsewhere", "document"}
     assert {warning.split(":")[0] for warning in world.warnings} == expected
     assert any("did you mean rig.sim.rigidbody" in warning for warning in world.warnings)
@@ -389,7 +388,6 @@ def test_robot_lab_holds_its_pose():
     close(np.degrees(run.joint("shoulder")["position"]), 15, 1e-9)
     close(run.body("base")["position"], [0, 0.14, 0], 1e-15)
     close(run.body("link")["position"], [0, 0.32, 0], 1e-9)
-    assert {"wrist", "beam", "mass-range"} <= {warning.split(":")[0] for warning in lab.warnings}
     assert not any("disagrees" in warning for warning in lab.warnings)
 
 

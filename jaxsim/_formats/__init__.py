@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import json
+import pathlib
+from collections.abc import Mapping
 from typing import Any
 
 from jaxsim._description import Findings
@@ -9,20 +12,59 @@ from jaxsim._formats import json_file
 from jaxsim._formats.document import Document
 from jaxsim._formats.planar import PlanarDocument
 from jaxsim._formats.rig import RigDocument
+from jaxsim._formats.rig.archive import Archive, unpack
+from jaxsim._formats.world import WorldDocument
 
 # The first of these keys that a document has tells its format.
-_MARKS = {"rig": RigDocument, "schema": PlanarDocument, "entities": RigDocument}
+_MARKS: dict[str, Any] = {"rig": RigDocument, "schema": PlanarDocument, "entities": RigDocument}
+_MARKS |= dict.fromkeys(("nodes", "camera", "version"), WorldDocument)
 
 
-def read(content: Any, findings: Findings) -> Document:
+def _refuse(findings: Findings, formats: str, **given: bool) -> None:
+    for option, is_given in given.items():
+        message = f"this option is for {formats}, and this is not one. Leave it out."
+        findings.require(not is_given, option, message)
+
+
+def read(content: Any, findings: Findings, *, rigid: bool = False) -> Document:
+    """The document of parsed JSON."""
     problem = f"found {json_file.shown(content)}"
     if isinstance(content, dict):
         problem = "missing field `schema`"
-        for key, reader in _MARKS.items():
-            if key in content:
-                return reader(content, findings)
+        reader = next((reader for key, reader in _MARKS.items() if key in content), None)
+        if reader is WorldDocument:
+            return WorldDocument(content, findings, rigid=bool(rigid))
+        if reader is not None:
+            _refuse(findings, "World scenes", rigid=rigid)
+            document: Document = reader(content, findings)
+            return document
     raise findings.error(
         "$",
         f'{json_file.INVALID}: {problem}. It is not a planar scene, which has "schema": 1, '
+        'not a World scene, which has "version": 1 and "nodes", '
         'and not a Rig document, which has the keys "rig" and "entities".',
     )
+
+
+def read_file(
+    path: pathlib.Path,
+    findings: Findings,
+    *,
+    rigid: bool,
+    floating: bool,
+    drives: Mapping[str, Any] | None,
+) -> tuple[Document, Archive]:
+    """The document of a JSON, ZIP or XML file, and whatever else the file holds."""
+    content, archive = path.read_bytes(), Archive()
+    if content.decode(json.detect_encoding(content), "ignore").lstrip().startswith("<"):
+        from jaxsim._formats.urdf import UrdfDocument, to_rig
+
+        _refuse(findings, "World scenes", rigid=rigid)
+        robot = to_rig(content, path.parent, findings, floating=floating, drives=drives)
+        return UrdfDocument(robot, findings), archive
+    _refuse(findings, "URDF robots", floating=floating, drives=drives is not None)
+    source = findings.source
+    if content.startswith(b"PK"):
+        content, archive = unpack(content, findings)
+        source += f": {archive.name}"
+    return read(json_file.parse(content, source), findings, rigid=rigid), archive

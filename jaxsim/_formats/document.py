@@ -4,11 +4,46 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
 
 from jaxsim._description import Description, Findings
 from jaxsim._formats.parameters import Edit, Parameter
-from jaxsim._spatial import Array
+from jaxsim._spatial import Array, Pose
+
+
+class Moment(NamedTuple):
+    """The end of a run of N bodies, J joints and A actuators, in SI. Body 0 is the world."""
+
+    time: float
+    dt: float
+    clip: str | None  # The one that was playing.
+    position: np.ndarray  # (N, 3) of the centres of mass.
+    rotation: np.ndarray  # (N, 4)
+    velocity: np.ndarray  # (N, 3)
+    angular_velocity: np.ndarray  # (N, 3)
+    rope_slack: np.ndarray  # In each segment of each rope.
+    joint_position: np.ndarray  # (J,)
+    joint_velocity: np.ndarray
+    joint_broken: np.ndarray
+    command: np.ndarray  # (A,)
+    set_point: np.ndarray
+    # The rest was worked out at load, and a later pose would not give the same.
+    centres: np.ndarray  # (N, 3) of mass, each in its body's frame.
+    frames: tuple[Pose, Pose]  # (J, ...) of the joints in bodies a and b, from their centres.
+    rest_length: np.ndarray  # (J,) of a spring with no bounds.
+    stiffness: np.ndarray  # (A,)
+    damping: np.ndarray
+
+
+class Domain(NamedTuple):
+    """A parameter that a sweep draws uniformly."""
+
+    parameter: str
+    low: float
+    high: float
+    seed: int
 
 
 class Document(abc.ABC):
@@ -16,7 +51,9 @@ class Document(abc.ABC):
 
     record_every: ClassVar[int] = 1  # Steps between a run's samples, unless it says otherwise.
     announces_warnings: ClassVar[bool] = False  # Whether they are issued as Python's, too.
+    integrator: ClassVar[Literal["leapfrog", "semi_implicit_euler"]] = "leapfrog"
 
+    domains: Sequence[Domain] = ()
     content: dict[str, Any]
     description: Description
 
@@ -35,6 +72,10 @@ class Document(abc.ABC):
     @abc.abstractmethod
     def edited(self, edits: Sequence[Edit], findings: Findings) -> Document:
         """The file with these edits, whose numbers are plain."""
+
+    def resumed(self, now: Moment, findings: Findings) -> Document:
+        """The file at a later moment, from which its motion carries on."""
+        raise NotImplementedError
 
     def step(self, edits: Sequence[Edit]) -> Array:
         """The step with these edits, whose numbers are NumPy arrays that broadcast together."""

@@ -87,6 +87,16 @@ def spellings(name: str, field: Field, labels: str, listed: bool = True) -> dict
     return found
 
 
+def written(content: Any, path: KeyPath, value: Any) -> Any:
+    """A copy with `value` at `path`, and any objects that lead to it; the rest is shared."""
+    key, *deeper = path
+    copy: Any = dict(content) if isinstance(content, dict) else list(content)
+    if deeper:
+        value = written(copy.get(key, {}) if isinstance(key, str) else copy[key], (*deeper,), value)
+    copy[key] = value
+    return copy
+
+
 def read_edits(values: Mapping[str, tuple[Parameter, Array]], findings: Findings) -> list[Edit]:
     edits: dict[tuple[KeyPath, int | None], Edit] = {}
     for name, (parameter, value) in values.items():

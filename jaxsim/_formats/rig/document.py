@@ -9,6 +9,7 @@ from jaxsim._description import Description, Findings
 from jaxsim._formats.document import Document
 from jaxsim._formats.parameters import Edit, Parameter
 from jaxsim._formats.rig.describe import describe
+from jaxsim._formats.rig.domains import read_domains
 from jaxsim._formats.rig.entities import set_stage
 from jaxsim._formats.rig.parameters import find_parameters, with_edits
 from jaxsim._formats.rig.validate import validate
@@ -20,6 +21,7 @@ class RigDocument(Document):
         self.content = content
         self._stage = set_stage(content, findings)
         self.description = describe(self._stage, findings)
+        self.domains = read_domains(self._stage, self.parameters, findings)
 
     @property
     def title(self) -> str | None:
@@ -33,4 +35,4 @@ class RigDocument(Document):
         return describe(set_stage(with_edits(self.content, edits, findings), findings), findings)
 
     def edited(self, edits: Sequence[Edit], findings: Findings) -> Document:
-        return RigDocument(with_edits(self.content, edits, findings), findings)
+        return type(self)(with_edits(self.content, edits, findings), findings)

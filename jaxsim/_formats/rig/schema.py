@@ -169,6 +169,15 @@ class Articulation(Component):
     self_collide: bool = False
 
 
+class Domain(Component):
+    key = "rig.sim.domain"
+    target: str | None
+    property_key: str
+    min: float
+    max: float
+    seed: Whole = 0
+
+
 class ColliderExtension(Component):
     """A shape that Rig lacks. The entity's collider sizes it, and stands in for it elsewhere."""
 
@@ -182,6 +191,12 @@ class JointExtension(Component):
     key = "x.jaxsim.joint"
     kind: Literal["planar"] | None = None  # On a hinge: it may also slide across its axis.
     friction: float | None = Field(None, ge=0)  # Dry: a force, or a torque on a hinge.
+    rest_rotation: Quaternion | None = None  # Of a in b: at angle 0, or in the middle of a cone.
+
+
+class ActuatorExtension(Component):
+    key = "x.jaxsim.actuator"
+    set_point: float | None = None  # How far `maxSpeed` has let it move towards the target.
 
 
 # Fields that name an entity, also in components that are not simulated.
@@ -190,8 +205,9 @@ REFERENCES = {
     Collider.key: ("mesh",),
     Joint.key: ("a", "b", "mimic"),
     Actuator.key: ("joint",),
-    "rig.sim.domain": ("target",),
+    Domain.key: ("target",),
     "rig.anim.track": ("clip", "target"),
+    **{f"rig.sensor.{kind}": ("device",) for kind in ("imu", "wrench", "range")},
 }
 
 _COORDINATE = ("min", "max", "damping", "position", "velocity")

@@ -1,0 +1,65 @@
+"""How a run ended, and the `Moment` that any format saves of it."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from jaxsim import _run
+from jaxsim._description import Findings
+from jaxsim._engine import _compiled
+from jaxsim._errors import SceneError
+from jaxsim._formats.document import Moment
+from jaxsim._model.build import Built
+from jaxsim._model.types import Model, Names, Options, State
+from jaxsim._physics.readings import Readings
+from jaxsim._physics.tangents import tangent_motion
+
+
+class Ending(NamedTuple):
+    """Its arrays are NumPy's, in the precision of the run."""
+
+    dt: float
+    clip: str | None
+    model: Model
+    state: State
+    last: Readings
+
+    def _rates(self) -> tuple[np.ndarray, ...]:
+        model, last = self.model, self.last
+        if model.topology.is_planar or not model.topology.joints:
+            return last.velocity, last.angular_velocity, last.joint_velocity
+        bare = dataclasses.replace(model, names=Names(), options=Options())
+        with _run.precision(model.dt.dtype):
+            rates = _compiled(tangent_motion, model.options.backend)(bare, self.state)
+            return tuple(jax.device_get(rates))
+
+    def moment(self, built: Built, findings: Findings) -> Moment:
+        last, memory, model = self.last, self.state.memory, built.model
+        motion = (last.position, last.rotation, last.velocity, last.angular_velocity)
+        if not all(np.isfinite(part).all() for part in motion):
+            raise SceneError(f"{findings.source}: the run ended non-finite. Use a shorter step.")
+        velocity, spin, joint_velocity = self._rates()
+        return Moment(
+            time=int(memory.steps) * self.dt,
+            dt=self.dt,
+            clip=self.clip,
+            position=last.position,
+            rotation=last.rotation,
+            velocity=velocity,
+            angular_velocity=spin,
+            rope_slack=last.rope_slack,
+            joint_position=last.joint_position,
+            joint_velocity=joint_velocity,
+            joint_broken=last.joint_broken,
+            command=memory.command,
+            set_point=memory.set_point,
+            centres=np.array(getattr(built, "centres", ())),
+            frames=(model.joints.frame_a, model.joints.frame_b),
+            rest_length=model.joints.lower,
+            stiffness=model.actuators.stiffness,
+            damping=model.actuators.damping,
+        )

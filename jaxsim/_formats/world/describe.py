@@ -1,0 +1,93 @@
+"""From a validated World scene to a `Description`."""
+
+from __future__ import annotations
+
+import dataclasses
+
+import numpy as np
+
+from jaxsim import _spatial as spatial
+from jaxsim._description import Body, Description, Findings, Material, Shape, ShapeKind
+from jaxsim._formats.world import overlap, schema
+from jaxsim._formats.world.solids import half_extents, rotation_of
+from jaxsim._hulls import platonic
+from jaxsim._spatial import Array, Pose, identity, norm, origin, y_axis
+
+_MOST_RESTITUTION = 0.6
+
+
+def _shape(
+    kind: ShapeKind, body: int, surface: schema.Surface, sim: schema.Sim, rigid: bool
+) -> Shape:
+    """One with no size yet."""
+    material = Material(
+        friction=surface.friction if rigid else 0.0,
+        restitution=spatial.clip(surface.restitution, 0.0, _MOST_RESTITUTION),
+        threshold=2 * norm(spatial.array(sim.gravity)) * sim.dt,
+        friction_rule="average",
+        restitution_rule="minimum",
+    )
+    return Shape(kind, body, origin(), np.zeros(3), 0.0, None, material, layer=0, mask=-1)
+
+
+def _body_shape(row: int, node: schema.Node, sim: schema.Sim, rigid: bool) -> Shape:
+    body, half = sim.bodies[row - 1], half_extents(node)
+    shape = _shape("box", row, body, sim, rigid)
+    if (node.solid if rigid else body.shape or node.solid) == "sphere":
+        return dataclasses.replace(shape, kind="sphere", radius=half.max())
+    if not rigid:  # The box keeps to the world's axes, however its node is turned.
+        upright = Pose(np.zeros(3), spatial.inverse(rotation_of(node.pose)))
+        return dataclasses.replace(shape, pose=upright, half=half)
+    if node.solid == "hexahedron":
+        return dataclasses.replace(shape, half=half)
+    hull = platonic(node.solid)
+    hull = hull._replace(vertices=half * np.array(hull.vertices))
+    return dataclasses.replace(shape, kind="hull", half=half, hull=hull)
+
+
+def _reach_below(shape: Shape, rotation: Array) -> Array:
+    up = spatial.matrix(rotation)[1]
+    if shape.hull is not None:
+        return -spatial.dot(shape.hull.vertices, up).min()
+    return spatial.dot(shape.half, abs(up)) + shape.radius
+
+
+def _clear_positions(
+    sim: schema.Sim, nodes: list[schema.Node], shapes: list[Shape], rigid: bool, findings: Findings
+) -> Array:
+    written = spatial.array([[node.pose.x, node.pose.y, node.pose.z] for node in nodes])
+    mobility = spatial.array([1 / body.mass if body.awake else 0.0 for body in sim.bodies])
+    if rigid:
+        below = list(map(_reach_below, shapes, (rotation_of(node.pose) for node in nodes)))
+        clear = overlap.lifted(written, spatial.array(below), sim.ground.y, mobility > 0)
+    else:
+        half, radius = ([getattr(shape, key) for shape in shapes] for key in ("half", "radius"))
+        boxes = overlap.Boxes(spatial.array(half), spatial.array(radius), mobility)
+        clear = overlap.separated(written, boxes, sim.ground.y)
+    for body, shift in zip(sim.bodies, norm(clear - written), strict=True):
+        message = "it overlaps the ground or another body, so it starts clear of them"
+        findings.warn(body.id, message, only_if=shift > 0)
+    return clear
+
+
+def _body(body: schema.Body, pose: Pose, sim: schema.Sim, rigid: bool) -> Body:
+    if not body.awake:
+        return Body(body.id, "static", pose, *np.zeros((3, 3)))
+    spin = np.pi / 180 * spatial.array(body.angular_velocity) if rigid else np.zeros(3)
+    velocity, gravity = spatial.array(body.velocity), spatial.array(sim.gravity)
+    return Body(
+        body.id, "dynamic", pose, velocity, spin, gravity, body.mass, locks_rotation=not rigid
+    )
+
+
+def describe(scene: schema.Scene, rigid: bool, findings: Findings) -> Description:
+    sim, nodes = scene.sim, [scene.nodes[index] for index in scene.moved]
+    bodies = [Body("", "static", origin(), *np.zeros((3, 3)))]
+    shapes = [_body_shape(row, node, sim, rigid) for row, node in enumerate(nodes, 1)]
+    if nodes:
+        positions = _clear_positions(sim, nodes, shapes, rigid, findings)
+        for body, node, position in zip(sim.bodies, nodes, positions, strict=True):
+            bodies.append(_body(body, Pose(position, rotation_of(node.pose)), sim, rigid))
+        ground = _shape("halfspace", 0, sim.ground, sim, rigid)
+        shapes.append(dataclasses.replace(ground, pose=Pose(sim.ground.y * y_axis(), identity())))
+    return Description(sim.dt, bodies, shapes, joints=[], actuators=[], roots=[], ignoring=[])

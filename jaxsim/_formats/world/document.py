@@ -1,0 +1,66 @@
+"""A World scene, as `Scene` sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxsim._description import Description, Findings
+from jaxsim._formats.document import Document, Moment
+from jaxsim._formats.parameters import Edit, KeyPath, Parameter, written
+from jaxsim._formats.world.describe import describe
+from jaxsim._formats.world.parameters import changes_of, find_parameters, with_value
+from jaxsim._formats.world.solids import angles_of
+from jaxsim._formats.world.validate import validate
+
+
+class WorldDocument(Document):
+    integrator = "semi_implicit_euler"
+
+    def __init__(self, content: dict[str, Any], findings: Findings, *, rigid: bool) -> None:
+        """`rigid` simulates the true solids, which spin and rub, in place of v1's."""
+        self.content, self._rigid = content, rigid
+        self._records = validate(content, rigid, findings)
+        self.description = describe(self._records, rigid, findings)
+
+    @property
+    def title(self) -> str | None:
+        return self._records.title
+
+    def parameters(self, starts: Mapping[str, tuple[Any, Any]]) -> dict[str, Parameter]:
+        return find_parameters(self._records, self._rigid)
+
+    def describe(self, edits: Sequence[Edit], findings: Findings) -> Description:
+        records = self._records
+        for path, value in changes_of(edits).items():
+            records = with_value(records, path, value)
+        return describe(records, self._rigid, findings)
+
+    def _with(self, changes: Mapping[KeyPath, Any], findings: Findings) -> Document:
+        content = self.content
+        for path, value in changes.items():
+            content = written(content, path, np.asarray(value, float).tolist())
+        return WorldDocument(content, findings, rigid=self._rigid)
+
+    def edited(self, edits: Sequence[Edit], findings: Findings) -> Document:
+        return self._with(changes_of([edit for edit in edits if edit.is_change]), findings)
+
+    def _motion(self, now: Moment) -> Iterator[tuple[KeyPath, Any]]:
+        sim = self._records.sim
+        if now.dt != sim.dt:
+            yield ("sim", "dt"), now.dt
+        for index, (body, node) in enumerate(zip(sim.bodies, self._records.moved, strict=True)):
+            if not body.awake:
+                continue
+            row, path = index + 1, ("sim", "bodies", index)
+            pose = dict(zip("xyz", now.position[row], strict=True))
+            yield (*path, "velocity"), now.velocity[row]
+            if self._rigid:
+                pose |= zip(("rx", "ry", "rz"), angles_of(now.rotation[row]), strict=True)
+                yield (*path, "angularVelocity"), np.degrees(now.angular_velocity[row])
+            yield from ((("nodes", node, "pose", key), value) for key, value in pose.items())
+
+    def resumed(self, now: Moment, findings: Findings) -> Document:
+        return self._with(dict(self._motion(now)), findings)

@@ -1,0 +1,81 @@
+"""Checks a World scene, and says what in it has no effect."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import pydantic
+from pydantic.alias_generators import to_camel
+
+from jaxsim._description import Findings
+from jaxsim._errors import likeliest, suggest
+from jaxsim._formats import json_file
+from jaxsim._formats.world import schema
+
+
+def _records(content: dict[str, Any], findings: Findings) -> schema.Scene:
+    version = content.get("version", 1)
+    message = f"found {json_file.shown(version)}. Write the number 1, without quotes."
+    findings.require(version == 1 and version is not True, "$.version", message)
+    try:
+        return schema.Scene.model_validate(content)
+    except pydantic.ValidationError as failure:
+        error = failure.errors()[0]
+    error["loc"] = tuple(key for key in error["loc"] if key not in schema.SIZE_FORMS)
+    path, message = json_file.complaint([error], ())
+    if error["type"] == "missing" and (near := likeliest(str(error["loc"][-1]), error["input"])):
+        message = f"this key is required. Add it, or correct {near!r}."
+    raise findings.error(f"${path}", message)
+
+
+def _check_unique(
+    names: Sequence[str], within: str, key: str, fix: str, findings: Findings
+) -> None:
+    seen: dict[str, int] = {}
+    for index, name in enumerate(names):
+        if seen.setdefault(name, index) != index:
+            message = f"{within}[{seen[name]}] also has the {key} {name!r}. {fix}"
+            raise findings.error(f"{within}[{index}].{key}", message)
+
+
+def _warn_of_misspellings(scene: schema.Scene, findings: Findings) -> None:
+    for path, record in scene.records():
+        known = type(record).model_fields.keys() - record.model_fields_set
+        for key in record.model_extra or ():
+            if near := likeliest(key, sorted(map(to_camel, known))):
+                place = f"${json_file.path_of((*path, key))}"
+                findings.warn(place, f"unknown key, kept but not used. Did you mean {near!r}?")
+
+
+def _warn_of_idle_fields(scene: schema.Scene, rigid: bool, findings: Findings) -> None:
+    sim = scene.sim
+    message = f"{sim.integrator!r} is only a label: the format prescribes {schema.INTEGRATOR}"
+    findings.warn("$.sim.integrator", message, only_if=sim.integrator != schema.INTEGRATOR)
+    for node in scene.nodes:
+        idle = "size" if node.type == "sphere" else "radius"
+        stated = idle in node.model_fields_set
+        findings.warn(node.id, f"{idle}: no effect on a {node.type}", only_if=stated)
+    for name, surface in [("$.sim.ground", sim.ground), *((body.id, body) for body in sim.bodies)]:
+        stated = "friction" in surface.model_fields_set
+        findings.warn(name, "friction: no effect unless rigid", only_if=stated and not rigid)
+    for body in sim.bodies:
+        spins = any(body.angular_velocity) and not rigid
+        findings.warn(body.id, "angularVelocity: no effect unless rigid", only_if=spins)
+
+
+def validate(content: dict[str, Any], rigid: bool, findings: Findings) -> schema.Scene:
+    scene = _records(content, findings)
+    nodes, bodies = [node.id for node in scene.nodes], scene.sim.bodies
+    _check_unique(nodes, "$.nodes", "id", "Rename one.", findings)
+    _check_unique([body.id for body in bodies], "$.sim.bodies", "id", "Rename one.", findings)
+    moved = [body.node_id for body in bodies]
+    _check_unique(moved, "$.sim.bodies", "nodeId", "Give each body its own node.", findings)
+    known = set(nodes)
+    for index, name in enumerate(moved):
+        if name not in known:
+            message = f"no node has the id {name!r}. {suggest(name, nodes)}"
+            raise findings.error(f"$.sim.bodies[{index}].nodeId", message)
+    _warn_of_misspellings(scene, findings)
+    _warn_of_idle_fields(scene, rigid, findings)
+    return scene
