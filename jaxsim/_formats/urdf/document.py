@@ -1,0 +1,94 @@
+"""The Rig document of a URDF robot, whose parameters keep URDF's names and its radians."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from jaxsim._description import Description, Findings
+from jaxsim._formats.document import Document
+from jaxsim._formats.parameters import Edit, Field, Parameter
+from jaxsim._formats.rig import RigDocument, schema
+from jaxsim._formats.rig.bodies import owner_of
+from jaxsim._formats.rig.entities import Entity
+from jaxsim._formats.rig.frames import Marker
+from jaxsim._formats.rig.parameters import with_edits
+from jaxsim._formats.urdf.posing import posed
+
+_URDF_KEYS = {"min": "lower", "max": "upper", "mimicMultiplier": "multiplier"}
+_URDF_KEYS |= {"mimicOffset": "offset"}
+_MOTION = [(schema.Transform.key, key) for key in ("position", "rotation")]
+_MOTION += [(schema.Rigidbody.key, key) for key in ("velocity", "angularVelocityDegrees")]
+_ANGLES = {
+    schema.Joint.key: ("min", "max", "position", "velocity", "mimicOffset"),
+    schema.Actuator.key: ("target", "maxSpeed"),
+}
+
+
+class UrdfDocument(RigDocument):
+    def _per_unit(self, field: Field) -> float:
+        """How many of Rig's units make one of URDF's."""
+
+        def of_joint(entity: Entity) -> float:
+            return math.degrees(1) if entity.components[schema.Joint.key]["kind"] == "hinge" else 1
+
+        name, component, key = field.path
+        entity = self._stage.entities[name]
+        if key == "mimicMultiplier":
+            leader = self._stage.entities[entity.components[component]["mimic"]]
+            return of_joint(entity) / of_joint(leader)
+        if key == "target" and entity.components[component].get("mode") == "effort":
+            return 1
+        return of_joint(entity) if key in _ANGLES.get(component, ()) else 1
+
+    def _in_urdf_units(self, parameter: Parameter) -> Parameter:
+        field = parameter.field
+        if field.value is None or (factor := self._per_unit(field)) == 1:
+            return parameter
+        # Fifteen digits give back the number that the file has.
+        shown = dataclasses.replace(field, value=float(f"{field.value / factor:.15g}"))
+        return dataclasses.replace(parameter, field=shown)
+
+    def _in_rig_units(self, edits: Sequence[Edit]) -> list[Edit]:
+        return [
+            dataclasses.replace(edit, number=edit.number * self._per_unit(edit.field))
+            for edit in edits
+        ]
+
+    def parameters(self, starts: Mapping[str, tuple[Any, Any]]) -> dict[str, Parameter]:
+        entities = self._stage.entities.values()
+        # A joint settles its child's pose and motion, unless it is planar.
+        scene = self.description
+        hung = {scene.bodies[joint.a.body].id for joint in scene.joints if joint.kind != "planar"}
+        found: dict[str, Parameter] = {}
+        for name, own in super().parameters(starts).items():
+            owner, component, key = own.field.path
+            if key in ("anchorA", "anchorB", "axis", "scale"):
+                continue
+            if owner in hung and (component, key) in _MOTION:
+                continue
+            own = self._in_urdf_units(own)
+            found.setdefault(name, own)
+            if component in (schema.Joint.key, schema.JointExtension.key) and own.part is None:
+                # The short name is the joint's, even if its drive or a link has such a field.
+                found[name] = found[f"{owner}.{key}"] = dataclasses.replace(own, listed=False)
+                usual = dataclasses.replace(own, listed=own.value is not None)
+                found[f"{owner}.{_URDF_KEYS.get(key, key)}"] = usual
+        for entity in entities:
+            marker, body = entity.get(Marker), owner_of(entity)
+            if marker and body and marker.center_of_mass is not None:
+                mass = found[f"{entity.id}.mass"] = found[f"{body.id}.mass"]
+                found[f"{body.id}.mass"] = dataclasses.replace(mass, listed=False)
+        return found
+
+    def describe(self, edits: Sequence[Edit], findings: Findings) -> Description:
+        return super().describe(self._in_rig_units(edits), findings)
+
+    def edited(self, edits: Sequence[Edit], findings: Findings) -> Document:
+        content = with_edits(self.content, self._in_rig_units(edits), findings)
+        stated = {
+            e.field.path[0] for e in edits if e.field.path[1:] == (schema.Joint.key, "position")
+        }
+        return UrdfDocument(posed(content, stated), findings)

@@ -1,0 +1,157 @@
+"""XML elements that know their line, and what of them has been read."""
+
+from __future__ import annotations
+
+import codecs
+import collections
+import dataclasses
+import math
+import xml.sax
+from collections.abc import Iterator
+from typing import Any
+
+from jaxsim._description import Findings
+from jaxsim._errors import SceneError
+
+MAX_BYTES = 16 * 2**20
+MAX_ELEMENTS = 200_000
+
+_EXPAND = "Expand it first: `xacro robot.urdf.xacro > robot.urdf`."
+_WITHOUT_PHYSICS = ("visual", "material", "verbose")
+_LABELS = ("name", "version", "xmlns", "xsi")
+
+
+@dataclasses.dataclass(eq=False)
+class Element:
+    tag: str
+    line: int
+    findings: Findings
+    unread: dict[str, str]  # Attributes.
+    children: list[Element] = dataclasses.field(default_factory=list)
+    is_read: bool = False
+
+    def error(self, message: str) -> SceneError:
+        return self.findings.error(f"line {self.line}, <{self.tag}>", message)
+
+    def all(self, tag: str) -> list[Element]:
+        found = [child for child in self.children if child.tag == tag]
+        for child in found:
+            child.is_read = True
+        return found
+
+    def optional(self, tag: str) -> Element | None:
+        first, second, *_ = *self.all(tag), None, None
+        if second is not None:
+            raise second.error(f"this <{self.tag}> has one already. Keep one.")
+        return first
+
+    def one(self, tag: str) -> Element:
+        if (found := self.optional(tag)) is None:
+            raise self.error(f"it has no <{tag}>. Add one.")
+        return found
+
+    def defaulted(self, tag: str) -> Element:
+        """A child whose absence means the same as having no attributes."""
+        return self.optional(tag) or Element(tag, self.line, self.findings, {})
+
+    def text(self, name: str, default: str | None = None) -> str:
+        value = self.unread.pop(name, "").strip() or default
+        if value is None:
+            raise self.error(f"it has no {name}. Add it.")
+        if "${" in value or "$(" in value:
+            raise self.error(f"{name} is {value!r:.40}, which is xacro. {_EXPAND}")
+        return value
+
+    def numbers(self, name: str, count: int, default: str | None = None) -> list[float]:
+        text = self.text(name, default)
+        try:
+            values = [float(word) for word in text.split()]
+        except ValueError:
+            values = []
+        if len(values) != count or not all(map(math.isfinite, values)):
+            wanted = "one finite number" if count == 1 else f"{count} numbers between spaces"
+            raise self.error(f"{name} is {text!r:.40}. Write {wanted}, with . for decimals.")
+        return values
+
+    def number(self, name: str, default: str | None = None) -> float:
+        return self.numbers(name, 1, default)[0]
+
+    def amounts(self, name: str, count: int = 1, default: str | None = None) -> list[float]:
+        values = self.numbers(name, count, default)
+        if min(values) < 0:
+            raise self.error(f"{name} is negative. Write 0 or more.")
+        return values
+
+    def discard(self, *tags: str) -> None:
+        """Drop children that the format itself says have no meaning here."""
+        self.children = [child for child in self.children if child.tag not in tags]
+
+    def leftovers(self) -> Iterator[tuple[str, int]]:
+        """What has not been read, and its line."""
+        if names := [name for name in self.unread if name.partition(":")[0] not in _LABELS]:
+            yield f"{', '.join(names)} of <{self.tag}>", self.line
+        for child in self.children:
+            if child.is_read:
+                yield from child.leftovers()
+            elif child.tag not in _WITHOUT_PHYSICS:
+                yield f"<{child.tag}>", child.line
+
+
+class _Builder(xml.sax.ContentHandler):
+    """It knows no namespaces, as ROS knows none, and files use prefixes without declaring them."""
+
+    def __init__(self, findings: Findings) -> None:
+        super().__init__()
+        self.open, self.count = [Element("", 0, findings, {})], 0
+
+    def setDocumentLocator(self, locator: Any) -> None:
+        self.locator = locator
+
+    def startElement(self, name: str, attrs: Any) -> None:
+        parent, self.count = self.open[-1], self.count + 1
+        element = Element(name, self.locator.getLineNumber(), parent.findings, dict(attrs))
+        if name.startswith("xacro:"):
+            raise element.error(f"this is xacro, not yet URDF. {_EXPAND}")
+        if self.count > MAX_ELEMENTS:
+            raise element.error(f"the limit is {MAX_ELEMENTS:,} elements. Remove some.")
+        parent.children.append(element)
+        self.open.append(element)
+
+    def endElement(self, name: str) -> None:
+        self.open.pop()
+
+
+def parse(content: bytes, findings: Findings) -> Element:
+    import defusedxml.sax
+
+    if len(content) > MAX_BYTES:
+        message = f"the limit for XML is {MAX_BYTES // 2**20} MiB. Keep meshes in their own files."
+        raise findings.error("$", message)
+    # XML allows nothing before its declaration, but ROS does. The blank lines move behind it.
+    content = content.removeprefix(codecs.BOM_UTF8)
+    if (text := content.lstrip()).startswith(b"<?xml"):
+        content = text.replace(b"?>", b"?>" + content[: -len(text)], 1)
+    builder = _Builder(findings)
+    try:
+        defusedxml.sax.parseString(content, builder)
+    except xml.sax.SAXParseException as error:
+        place = f"line {error.getLineNumber()}, column {(error.getColumnNumber() or 0) + 1}"
+        remedy = "Look there for an open tag or quote, a bare &, or text that is not UTF-8."
+        raise findings.error(place, f"invalid XML ({error.getMessage()}). {remedy}") from None
+    except defusedxml.DefusedXmlException:
+        message = "XML entities and external references are refused. Remove the <!DOCTYPE>."
+        raise findings.error("<!DOCTYPE>", message) from None
+    except SceneError:
+        raise
+    except (LookupError, ValueError):
+        raise findings.error("line 1", "its encoding cannot be read. Save it as UTF-8.") from None
+    return builder.open[0].children[0]
+
+
+def warn_of_leftovers(root: Element) -> None:
+    lines = collections.defaultdict(list)
+    for what, line in root.leftovers():
+        lines[what].append(line)
+    for what, (first, *others) in lines.items():
+        more = f", here and {len(others)} more" if others else ""
+        root.findings.warn(f"line {first}", f"not simulated: {what}{more}")

@@ -1,0 +1,210 @@
+"""The links and joints that a URDF file states, checked to form one tree."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from jaxsim import _spatial as spatial
+from jaxsim._errors import suggest
+from jaxsim._formats.urdf.elements import Element
+from jaxsim._spatial import Array, Pose
+
+MAX_LINKS = 1000
+
+_TYPES = ("revolute", "continuous", "prismatic", "fixed", "floating", "planar")
+
+
+class Inertial(NamedTuple):
+    mass: float
+    centre: Array  # (3,) link frame.
+    tensor: Array  # (3, 3) about the centre, link axes.
+
+    def moved(self, pose: Pose) -> Inertial:
+        """The same, seen from a frame in which its own has this pose."""
+        axes = spatial.matrix(pose.rotation)
+        return Inertial(self.mass, pose.point(self.centre), axes @ self.tensor @ axes.T)
+
+
+class Mimic(NamedTuple):
+    leader: str
+    multiplier: float
+    offset: float
+
+
+@dataclasses.dataclass
+class Joint:
+    name: str
+    element: Element
+    type: str
+    parent: Link
+    origin: Pose
+    axis: list[float] = dataclasses.field(default_factory=list)
+    limits: tuple[float, float] | None = None
+    effort: float = 0.0  # 0 is no limit, here and in the next.
+    velocity: float = 0.0
+    damping: float = 0.0
+    friction: float = 0.0
+    mimic: Mimic | None = None
+
+    @property
+    def has_coordinate(self) -> bool:
+        return self.type not in ("fixed", "floating")
+
+
+@dataclasses.dataclass(eq=False)
+class Link:
+    name: str
+    element: Element
+    inertial: Inertial
+    joint: Joint | None = None  # To its parent.
+    children: list[Link] = dataclasses.field(default_factory=list)
+
+    @property
+    def is_welded(self) -> bool:
+        return self.joint is not None and self.joint.type == "fixed"
+
+    def beyond(self) -> list[Link]:
+        """This link and all that hang from it, the nearest first."""
+        found = [self]
+        for link in found:
+            found += link.children
+        return found
+
+
+class Robot(NamedTuple):
+    name: str
+    root: Link
+    links: dict[str, Link]  # In the file's order, as are the joints.
+    joints: dict[str, Joint]
+
+
+def read_origin(holder: Element) -> Pose:
+    origin = holder.defaulted("origin")
+    if "quat_xyzw" in origin.unread and "rpy" in origin.unread:
+        raise origin.error("it has both rpy and quat_xyzw. Keep one.")
+    rotation = spatial.unit(np.array(origin.numbers("quat_xyzw", 4, "0 0 0 1")), (0, 0, 0, 1))
+    for axis, angle in zip(np.eye(3), origin.numbers("rpy", 3, "0 0 0"), strict=True):
+        rotation = spatial.compose(spatial.about(axis, np.float64(angle)), rotation)
+    return Pose(np.array(origin.numbers("xyz", 3, "0 0 0")), rotation)
+
+
+def _read_link(element: Element) -> Link:
+    name, own = element.text("name"), Inertial(0.0, np.zeros(3), np.zeros((3, 3)))
+    if (inertial := element.optional("inertial")) is not None:
+        (mass,) = inertial.one("mass").amounts("value")
+        inertia = inertial.defaulted("inertia")
+        xx, yy, zz, xy, xz, yz = (
+            inertia.number(key, "0") for key in ("ixx", "iyy", "izz", "ixy", "ixz", "iyz")
+        )
+        tensor = np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
+        own = Inertial(mass, own.centre, tensor).moved(read_origin(inertial))
+    return Link(name, element, own)
+
+
+def _read_limit(joint: Joint) -> None:
+    limit, warn = joint.element.defaulted("limit"), joint.element.findings.warn
+    is_stated = bool(limit.unread)
+    joint.effort, joint.velocity = (max(limit.number(k, "0"), 0) for k in ("effort", "velocity"))
+    if joint.type == "planar":
+        return
+    lower, upper = limit.number("lower", "0"), limit.number("upper", "0")
+    if joint.type == "continuous":
+        return
+    if not is_stated or lower > upper:
+        why = "its lower limit is above its upper" if is_stated else "it has no <limit>"
+        warn(joint.name, f"{why}, so it moves without limits")
+    else:
+        joint.limits = lower, upper
+        warn(joint.name, "its limits are equal, so it cannot move", only_if=lower == upper)
+
+
+def _read_joint(element: Element, links: dict[str, Link]) -> Joint:
+    def end(tag: str) -> Link:
+        own = element.one(tag)
+        if (name := own.text("link")) not in links:
+            raise own.error(f"no link is named {name!r}. {suggest(name, links)}")
+        return links[name]
+
+    name, kind, child = element.text("name"), element.text("type"), end("child")
+    if kind not in _TYPES:
+        raise element.error(f"its type is {kind!r}. {suggest(kind, _TYPES)}")
+    if child.joint is not None:
+        message = f"{child.name!r} is the child of {child.joint.name!r} too, and URDF has no loops."
+        raise element.error(f"{message} Remove one, and close the loop with <mimic> or in Rig.")
+    joint = child.joint = Joint(name, element, kind, end("parent"), read_origin(element))
+    joint.parent.children.append(child)
+    if not joint.has_coordinate:
+        element.discard("axis", "limit", *["dynamics"] * (kind == "fixed"))
+        return joint
+
+    axis = element.defaulted("axis")
+    joint.axis = axis.numbers("xyz", 3, "1 0 0")
+    if not spatial.norm(np.array(joint.axis)) > 0:
+        raise axis.error('it is zero. Write a direction, as in xyz="0 0 1".')
+    _read_limit(joint)
+    if kind != "planar":
+        dynamics = element.defaulted("dynamics")
+        joint.damping, joint.friction = (
+            dynamics.amounts(key, 1, "0")[0] for key in ("damping", "friction")
+        )
+    if (mimic := element.optional("mimic")) is not None:
+        gearing = mimic.number("multiplier", "1"), mimic.number("offset", "0")
+        joint.mimic = Mimic(mimic.text("joint"), *gearing)
+    return joint
+
+
+def _check_mimics(joints: dict[str, Joint]) -> None:
+    """Afterwards every chain of mimics ends at a joint that moves freely."""
+    for joint in joints.values():
+        if joint.mimic and (name := joint.mimic.leader) not in joints:
+            message = f"no joint is named {name!r}. {suggest(name, joints)}"
+            raise joint.element.one("mimic").error(message)
+    dropped = {}
+    for joint in filter(lambda joint: joint.mimic, joints.values()):
+        chain = [joint.name]
+        while (mimic := joints[chain[-1]].mimic) and mimic.leader not in chain:
+            chain.append(mimic.leader)
+        if mimic and mimic.leader == joint.name:
+            dropped[joint.name] = "it is part of a cycle"
+        elif not joints[chain[1]].has_coordinate:
+            dropped[joint.name] = f"{chain[1]!r} has no position"
+    for name, why in dropped.items():
+        joints[name].mimic = None
+        joints[name].element.findings.warn(name, f"not simulated: its mimic, as {why}")
+
+
+_Named = TypeVar("_Named", Link, Joint)
+
+
+def _by_name(parts: list[_Named]) -> dict[str, _Named]:
+    named: dict[str, _Named] = {}
+    for part in parts:
+        if (other := named.setdefault(part.name, part)) is not part:
+            message = f"the one on line {other.element.line} is named {part.name!r} too."
+            raise part.element.error(f"{message} Rename one.")
+    return named
+
+
+def read_robot(element: Element) -> Robot:
+    if element.tag != "robot":
+        raise element.error("this XML is not URDF, whose outer element is <robot>. Convert it.")
+    if not 0 < len(stated := element.all("link")) <= MAX_LINKS:
+        raise element.error(f"it has {len(stated):,} links. Give it from 1 to {MAX_LINKS:,}.")
+    links = _by_name(list(map(_read_link, stated)))
+    joints = _by_name([_read_joint(own, links) for own in element.all("joint")])
+    _check_mimics(joints)
+
+    roots = [link for link in links.values() if link.joint is None]
+    if len(roots) > 1:
+        message = f"neither {roots[0].name!r} nor {roots[1].name!r} has a parent."
+        raise roots[1].element.error(
+            f'{message} Join them, with type="floating" to leave one free.'
+        )
+    reached = set(roots[0].beyond() if roots else ())
+    for link in links.values():
+        if link not in reached:
+            raise link.element.error(f"the joints above {link.name!r} form a loop. Remove one.")
+    return Robot(element.text("name", ""), roots[0], links, joints)

@@ -1,0 +1,164 @@
+"""From a URDF file to a Rig document.
+
+Entities nest as the links do: a link, the origin of a joint on it, that joint's child. So a joint's
+two ends are frames that coincide at position 0, whichever bodies they belong to.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pydantic
+
+from jaxsim._description import Findings
+from jaxsim._errors import suggest
+from jaxsim._formats import json_file
+from jaxsim._formats.rig import schema
+from jaxsim._formats.urdf import posing
+from jaxsim._formats.urdf.elements import parse, warn_of_leftovers
+from jaxsim._formats.urdf.masses import DENSITY, Components, weigh
+from jaxsim._formats.urdf.robot import Joint, Link, Robot, read_robot
+from jaxsim._formats.urdf.shapes import ShapeReader, floor
+
+_KINDS = {"revolute": "hinge", "continuous": "hinge", "planar": "hinge", "prismatic": "slider"}
+
+
+def _per_unit(joint: Joint) -> float:
+    return 1.0 if joint.type == "prismatic" else math.degrees(1)
+
+
+def _joint(joint: Joint, child: Link, origin: str, robot: Robot) -> Components:
+    fields: dict[str, Any] = {"kind": _KINDS.get(joint.type, "fixed"), "a": child.name, "b": origin}
+    fields |= {"anchorA": [0.0] * 3, "anchorB": [0.0] * 3}
+    if not joint.has_coordinate:
+        return {schema.Joint.key: fields}
+    unit = _per_unit(joint)
+    fields |= {"axis": joint.axis, "position": 0.0}
+    if joint.limits:
+        lower, upper = (unit * limit for limit in joint.limits)
+        fields |= {"min": lower, "max": upper, "position": min(max(0.0, lower), upper)}
+    if joint.damping:
+        fields["damping"] = joint.damping
+    if joint.mimic:
+        leader, multiplier, offset = joint.mimic
+        multiplier *= unit / _per_unit(robot.joints[leader])
+        fields |= {"mimic": leader, "mimicMultiplier": multiplier, "mimicOffset": unit * offset}
+    else:
+        fields["velocity"] = 0.0  # So that a velocity given to the base moves the whole robot.
+    more = {"kind": "planar" if joint.type == "planar" else None, "friction": joint.friction}
+    more = {key: value for key, value in more.items() if value}
+    return {schema.Joint.key: fields} | ({schema.JointExtension.key: more} if more else {})
+
+
+def _actuator(joint: Joint, drive: dict[str, Any], findings: Findings) -> Components:
+    """`drive` has a Rig actuator's fields, with angles in radians. The joint's limits fill in."""
+    place, fields = f"drives[{joint.name!r}]", {**drive, "joint": joint.name}
+    findings.require(drive.get("joint", joint.name) == joint.name, place, "remove its joint.")
+    try:
+        mode = schema.Actuator.model_validate(fields).mode
+    except pydantic.ValidationError as error:
+        path, message = json_file.complaint(error.errors(), schema.Actuator.keys())
+        raise findings.error(place + path, message) from None
+    fields.setdefault("effort", joint.effort or None)
+    if mode != "effort":
+        fields.setdefault("maxSpeed", joint.velocity or None)
+    fields = {key: value for key, value in fields.items() if value is not None}
+    if mode == "position" and joint.limits and "target" in fields:
+        outside = not joint.limits[0] <= fields["target"] <= joint.limits[1]
+        message = "its drive's target, in radians or metres, is outside its limits"
+        findings.warn(joint.name, message, only_if=outside)
+    for key in fields.keys() & ({"maxSpeed"} if mode == "effort" else {"maxSpeed", "target"}):
+        fields[key] *= _per_unit(joint)
+    return {schema.Actuator.key: fields}
+
+
+def _read_drives(drives: Any, robot: Robot, findings: Findings) -> dict[str, dict[str, Any]]:
+    """The drive of every joint that gets an actuator."""
+    example = "as in {'elbow': {'stiffness': 100}}"
+    if not isinstance(drives, Mapping) or not all(isinstance(d, Mapping) for d in drives.values()):
+        raise findings.error("drives", f"give each joint's name a dict of fields, {example}.")
+    moving = {name: joint for name, joint in robot.joints.items() if joint.has_coordinate}
+    for name in drives:
+        if name not in moving:
+            message = f"no joint that turns or slides is named {name!r}. {suggest(name, moving)}"
+            raise findings.error("drives", message)
+    torques = {name: {"mode": "effort"} for name, joint in moving.items() if not joint.mimic}
+    stated = {name: dict(fields) for name, fields in drives.items()}
+    return torques | json_file.plain_copy(stated, f"{findings.source}: drives")
+
+
+class _Entities:
+    """A link and a joint of one name share an entity, so both are found by that name."""
+
+    def __init__(self, robot: Robot) -> None:
+        self.parts: dict[str, Components] = {name: {} for name in (*robot.links, *robot.joints)}
+
+    def add(self, name: str, components: Components) -> str:
+        names = itertools.chain([name], (f"{name}{count}" for count in itertools.count(2)))
+        unused = next(own for own in names if own not in self.parts)
+        self.parts[unused] = components
+        return unused
+
+
+def _under(parent: str) -> Components:
+    return {schema.Relationship.key: {"parent": parent}}
+
+
+def to_rig(
+    content: bytes,
+    folder: Path | None,
+    findings: Findings,
+    *,
+    floating: bool = False,
+    drives: Mapping[str, Mapping[str, Any]] | None = None,
+) -> dict[str, Any]:
+    """`folder` is where the file lies, for finding its meshes."""
+    element = parse(content, findings)
+    robot = read_robot(element)
+    root, driven = robot.root, _read_drives({} if drives is None else drives, robot, findings)
+    reader, is_fixed = ShapeReader(folder), root.name == "world" or not floating
+    shapes = {link: own for link in robot.links.values() if (own := reader.read(link))}
+    warn_of_leftovers(element)
+    for link in root.children if floating and is_fixed else ():
+        if link.joint and link.is_welded:
+            link.joint.type = "floating"
+    bodies = weigh(root, is_fixed, shapes, findings)
+
+    entities, free = _Entities(robot), [] if is_fixed else [root.name]
+    parts, needs_density = entities.parts, set()
+    for link in root.beyond():
+        own, joint = parts[link.name], link.joint
+        own |= bodies[link]
+        body = own.get(schema.Rigidbody.key)
+        if body == {} or (joint and link.is_welded and joint.parent in needs_density):
+            needs_density.add(link)
+        for shape in shapes.get(link, ()):
+            shape[schema.Collider.key] |= {"density": DENSITY} if link in needs_density else {}
+            entities.add(f"{link.name}.collision", _under(link.name) | shape)
+        if joint is None:
+            own[schema.Articulation.key] = {"fixedBase": is_fixed}
+            continue
+        placed = _under(joint.parent.name) | {schema.Transform.key: posing.transform(joint.origin)}
+        if joint.type == "floating":
+            own |= placed | {schema.Articulation.key: {}}
+            free.append(link.name)
+            continue
+        origin = entities.add(f"{joint.name}.origin", placed)
+        own |= _under(origin)
+        if body is not None and body.get("bodyType") != "static":
+            parts[joint.name] |= _joint(joint, link, origin, robot)
+        if joint.name in driven:
+            parts[joint.name] |= _actuator(joint, driven[joint.name], findings)
+    if floating:
+        entities.add("floor", floor())
+    parts.setdefault("world", {})[schema.World.key] = {"gravity": [0.0, 0.0, -9.81]}
+
+    listed = [{"id": name, "components": own} for name, own in parts.items() if own]
+    about = {"title": robot.name, "defaultUnit": "m"}
+    document = posing.posed({"rig": "1.0.0", "document": about, "entities": listed})
+    posing.set_free(document, free, has_floor=floating)
+    return document
