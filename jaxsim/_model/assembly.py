@@ -27,6 +27,8 @@ from jaxsim._spatial import (
     z_axis,
 )
 
+TURNING = ("hinge", "planar")  # The kinds whose coordinate is an angle about their axis.
+
 # What a file's rounding can explain, and so draws no warning.
 _SAME_PLACE = 1e-4  # m
 _SAME_ANGLE = 2e-3  # rad
@@ -50,6 +52,7 @@ class Fitted:
     frame_b: Pose
     position: Array
     velocity: Array  # For a ball joint (3,): the child's relative spin, in the child's frame.
+    slide: Array = None  # (2, 3) of a planar joint: a's anchor in frame b, and its velocity there.
 
 
 def _frames(joint: Joint, child_is_a: bool, findings: Findings) -> tuple[Pose, Pose, Array]:
@@ -59,15 +62,21 @@ def _frames(joint: Joint, child_is_a: bool, findings: Findings) -> tuple[Pose, P
     coordinate, gap = np.float64(0), a - b
     if joint.kind in ("distance", "spring"):
         return Pose(a, identity()), Pose(b, identity()), norm(gap)
-    if joint.kind == "hinge":
-        relative = spatial.compose(spatial.inverse(joint.b.frame.rotation), joint.a.frame.rotation)
+    zero = joint.b.frame.rotation
+    if joint.rest is not None:
+        zero = spatial.compose(zero, joint.rest)
+        turn_b = spatial.compose(zero, spatial.from_z(joint.axis))
+    if joint.kind in TURNING:
+        relative = spatial.compose(spatial.inverse(zero), joint.a.frame.rotation)
         angle = 2 * spatial.angle_of(dot(relative[:3], joint.axis), relative[3])
         coordinate = spatial.nearest_turn(angle, 0.0)
         turn_b = spatial.compose(turn_a, spatial.about(z_axis(), -coordinate))
+    axis = rotate(turn_a, z_axis())
     if joint.kind == "slider":
-        axis = rotate(turn_a, z_axis())
         coordinate = dot(gap, axis)
         gap = gap - coordinate * axis
+    if joint.kind == "planar":
+        gap = dot(gap, axis) * axis
 
     apart, given = norm(gap) > _SAME_PLACE, (joint.a.anchor is not None, joint.b.anchor is not None)
     if all(given):
@@ -92,7 +101,7 @@ def _start(joint: Joint, implied: Array, findings: Findings) -> Array:
     if joint.kind == "spring":
         return position
     lower, upper = _limits(joint)
-    if joint.kind == "hinge" and joint.position is None:  # A pose does not say which turn it is on.
+    if joint.kind in TURNING and joint.position is None:  # A pose does not say which turn it is on.
         inside = spatial.clip(position, lower, upper)
         edge = where(
             position < lower, inside + np.pi, where(position > upper, inside - np.pi, inside)
@@ -118,7 +127,7 @@ def _excess(x: Array, lower: Array, upper: Array) -> Array:
 
 
 def _tolerance(joint: Joint) -> float:
-    return _SAME_ANGLE if joint.kind == "hinge" else _SAME_PLACE
+    return _SAME_ANGLE if joint.kind in TURNING else _SAME_PLACE
 
 
 def _projected_rate(
@@ -147,6 +156,9 @@ def _projected_rate(
     elif joint.kind == "slider":
         rate = dot(velocity, axis)
     kept = rate * axis if joint.kind == "slider" else cross(kept_spin, arm)
+    if joint.kind == "planar":
+        rate = dot(spin, axis)
+        kept, kept_spin = velocity - dot(velocity, axis) * axis, rate * axis
     dropped = norm(velocity - kept) + own.size * norm(spin - kept_spin)
     stated = norm(child.velocity) + own.size * norm(child.spin)
     findings.warn(
@@ -155,6 +167,11 @@ def _projected_rate(
         only_if=(stated > 0) & (dropped > _SAME_SPEED * stated),
     )
     return rate
+
+
+def _slide(a: Motion, b: Motion, anchor: Array, plane: Pose) -> Array:
+    motion = spatial.array([anchor - plane.position, a.velocity_at(anchor) - b.velocity_at(anchor)])
+    return spatial.matmul(motion, spatial.matrix(plane.rotation)) * np.array([1.0, 1.0, 0.0])
 
 
 def _fit(
@@ -168,7 +185,7 @@ def _fit(
     child_is_a = branch is None or branch.child == joint.a.body
     frame_a, frame_b, implied = _frames(joint, child_is_a, findings)
     position = _start(joint, implied, findings)
-    whole = spatial.nearest_turn(implied, position) if joint.kind == "hinge" else implied
+    whole = spatial.nearest_turn(implied, position) if joint.kind in TURNING else implied
     if joint.position is not None:
         action = "bodies are moved to it" if branch else "it closes a loop, so the poses win"
         message = f"its position disagrees with its bodies' poses: {action}"
@@ -193,7 +210,8 @@ def _fit(
         differs = abs(joint.velocity - rate) > _SAME_SPEED * abs(rate) + 1e-9
         findings.warn(joint.id, "it closes a loop, so its velocity is not applied", only_if=differs)
     local = a.pose.inverse().then(frame_a), b.pose.inverse().then(frame_b)
-    return Fitted(*local, position if branch else whole, rate)
+    slide = _slide(a, b, frame_a.position, frame_b) if joint.kind == "planar" else None
+    return Fitted(*local, position if branch else whole, rate, slide)
 
 
 def _follow(joint: Joint, mimic: Mimic, own: Fitted, leader: Fitted, findings: Findings) -> None:
@@ -219,6 +237,9 @@ def _hang(joint: Joint, fitted: Fitted, parent: Motion, child_is_a: bool) -> Mot
         travel = Pose(np.zeros(3), spatial.about(z_axis(), sign * fitted.position))
     elif joint.kind == "slider":
         travel = Pose(sign * fitted.position * z_axis(), identity())
+    elif joint.kind == "planar":
+        travel = Pose(fitted.slide[0], spatial.about(z_axis(), fitted.position))
+        travel = travel if child_is_a else travel.inverse()
     pose = pivot.then(travel).then(frames[1].inverse())
 
     if joint.kind == "ball":
@@ -228,6 +249,9 @@ def _hang(joint: Joint, fitted: Fitted, parent: Motion, child_is_a: bool) -> Mot
     velocity = parent.velocity_at(pose.position)
     if joint.kind == "slider":
         return Motion(pose, velocity + rate, parent.spin)
+    if joint.kind == "planar":  # It turns about a's anchor, which slides in b's plane.
+        plane, pivot = (pivot, pivot.then(travel))[::sign]
+        velocity = velocity + sign * rotate(plane.rotation, fitted.slide[1])
     return Motion(pose, velocity + cross(rate, pose.position - pivot.position), parent.spin + rate)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from jaxsim import _spatial as spatial
 from jaxsim._description import Actuator, Description, Findings, Joint
 from jaxsim._model import types
-from jaxsim._model.assembly import Fitted, Motion, assemble
+from jaxsim._model.assembly import TURNING, Fitted, Motion, assemble
 from jaxsim._model.mass import MassProperties, point_spread, turned
 from jaxsim._model.rows import given
 from jaxsim._model.topology import JointSpec
@@ -36,6 +36,7 @@ def _joint_spec(scene: Description, joint: Joint, in_tree: bool) -> JointSpec:
         has_lower=joint.lower is not None or rests_as_loaded,
         has_upper=joint.upper is not None or rests_as_loaded,
         is_damped=joint.damping is not None,
+        has_friction=joint.friction is not None,
         can_break=joint.break_impulse is not None,
         may_be_redundant=joint.kind != "spring"
         and (not in_tree or any(scene.bodies[end].locks_rotation for end in ends)),
@@ -64,6 +65,7 @@ def _joint_row(
         given(joint.damping, 0.0),
         given(joint.break_impulse, 0.0),
         sum(reaches) / len(reaches) + length,
+        given(joint.friction, 0.0),
     )
 
 
@@ -75,7 +77,7 @@ def _driven_inertia(
     masses: list[MassProperties],
 ) -> Array:
     """The inertia, along or about a joint, of the `driven` bodies moving as one."""
-    if joint.kind != "hinge":
+    if joint.kind not in TURNING:
         return sum(masses[body].mass for body in driven)
     pivot = motions[joint.a.body].pose.then(fit.frame_a)
     axis = spatial.rotate(pivot.rotation, z_axis())

@@ -1,4 +1,4 @@
-"""What acts along a joint's coordinate: springs, dampers, actuators and limits."""
+"""What acts along a joint's coordinate: springs, dampers, dry friction, actuators and limits."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Drives(NamedTuple):
     compliance: Array  # (J,) of each joint's soft row.
     bias: Array  # (J,) m/s or rad/s, of the same.
     effort: Array  # (J,) the impulse of actuators in effort mode.
-    bounded: list[Table]  # One table if any drive can saturate.
+    bounded: list[Table]  # One table if any drive can saturate, or any joint has dry friction.
     damper: Law  # (J,) the share of each soft row that is passive damping,
     motor: Law  # and that is actuators.
     lateness: Array  # (J,) of the soft row's damping: 0 acts on the old rate, and 1 on the new.
@@ -85,8 +85,47 @@ def _axis_rows(model: Model, geometry: Geometry, joints: np.ndarray, scale: Arra
     return Rows.between(model, joint_bodies(model)[joints], True, jacobian)
 
 
+def _bend(model: Model, pose: Pose, geometry: Geometry, twist: Array) -> Array:
+    """(J,) how fast each coordinate's rate changes while the bodies move freely."""
+    ahead = joint_geometry(model, drift(model, pose, twist, model.dt), geometry.coordinate)
+    straight = model.dt * coordinate_rates(model, geometry, twist)
+    return 2 * (ahead.coordinate - geometry.coordinate - straight) / model.dt**2
+
+
+class _Bounded(NamedTuple):
+    """Rows along coordinates, whose force either way has a limit."""
+
+    joints: np.ndarray
+    bias: Array
+    compliance: Array
+    force: Array
+
+
+def _rubbing(model: Model, pose: Pose, geometry: Geometry, twist: Array) -> list[_Bounded]:
+    """Dry friction holds a coordinate still. Holding its rate at zero would let it creep."""
+    if not len(joints := model.topology.rubbing_joints):
+        return []
+    bias = _bend(model, pose, geometry, twist)[joints] * model.dt / 2
+    return [_Bounded(joints, bias, jnp.zeros_like(bias), model.joints.friction[joints])]
+
+
+def _tabled(model: Model, memory: Memory, geometry: Geometry, parts: list[_Bounded]) -> list[Table]:
+    if not parts:
+        return []
+    joints = np.concatenate([part.joints for part in parts])
+    bias, compliance, force = map(jnp.concatenate, list(zip(*parts, strict=True))[1:])
+    rows, intact = _axis_rows(model, geometry, joints, jnp.ones_like(bias)), ~memory.broken[joints]
+    bound = (memory.owed + model.dt / 2) * force
+    return [Table(rows, intact, bias[:, None], bound=bound, compliance=compliance)]
+
+
 def drives(
-    model: Model, memory: Memory, command: Array, geometry: Geometry, mobility: Mobility
+    model: Model,
+    memory: Memory,
+    command: Array,
+    geometry: Geometry,
+    mobility: Mobility,
+    pose: Pose = None,  # type: ignore
 ) -> Drives:
     actuators, dt, owed = model.actuators, model.dt, memory.owed
     duration, bodies = owed + dt / 2, joint_bodies(model)
@@ -100,9 +139,11 @@ def drives(
     passive = _passive_law(model, geometry.coordinate, rate)
     zeros = jnp.zeros_like(rate)
     damper, motor = Law(-passive.damping * rate, zeros, passive.damping), Law(zeros, zeros, zeros)
+    parts = _rubbing(model, pose, geometry, memory.twist)
     if not model.topology.actuators:
+        tables = _tabled(model, memory, geometry, parts)
         compliance, bias, lateness = _implicit(passive, mobilities, dt, owed)
-        return Drives(compliance, bias, zeros, [], damper, motor, lateness)
+        return Drives(compliance, bias, zeros, tables, damper, motor, lateness)
 
     # The kick straddles two steps, so each one's command counts for its share.
     driven, limits_speed = _driven_joints(model), _flags(model, "limits_speed")
@@ -121,14 +162,14 @@ def drives(
     direct = ~by_effort & ~_flags(model, "limits_effort")
     motor = Law(*(zeros.at[driven[direct]].add(x[direct]) for x in law))
     effort = zeros.at[driven[by_effort]].add(duration * target[by_effort])
-    tables = []
     if len(bounded := model.topology.bounded_drives):
         joints = driven[bounded]
         own = Law(*(x[bounded] for x in law))
         compliance, bias, _ = _implicit(own, mobilities[joints], dt, owed)
-        rows = _axis_rows(model, geometry, joints, jnp.ones_like(bias))
-        bias, bound = (bias - rate[joints])[:, None], duration * actuators.effort[bounded]
-        tables.append(Table(rows, ~memory.broken[joints], bias, bound=bound, compliance=compliance))
+        parts.insert(
+            0, _Bounded(joints, bias - rate[joints], compliance, actuators.effort[bounded])
+        )
+    tables = _tabled(model, memory, geometry, parts)
     total = Law(*(x + y for x, y in zip(passive, motor, strict=True)))
     compliance, bias, lateness = _implicit(total, mobilities, dt, owed)
     effort = where(memory.broken, 0.0, effort)
@@ -177,19 +218,28 @@ def find_stops(
     near = ~idle & (gap < 2 * jnp.abs(straight) + margin + 0.01 * model.joints.size[joints])
 
     def measure_bend(_: Array) -> Array:
-        ahead = joint_geometry(model, drift(model, pose, twist, dt), geometry.coordinate)
-        return 2 * (scale * (ahead.coordinate[joints] - coordinate) - straight) / dt**2
+        return scale * _bend(model, pose, geometry, twist)[joints]
 
     bend = when(near.any(), measure_bend, jnp.zeros_like(gap))
     return [Gaps(_axis_rows(model, geometry, joints, scale), gap, bend[:, None], near, None)]
 
 
 def driven_impulses(model: Model, drives: Drives, impulses: tuple[Array, ...]) -> Array:
-    """The impulse (J,) along each coordinate from efforts, and from drives that can saturate."""
+    """The impulse (J,) along each coordinate from efforts, saturating drives and dry friction."""
     if not drives.bounded:
         return drives.effort
     joints = _driven_joints(model)[model.topology.bounded_drives]
-    return drives.effort.at[joints].add(impulses[-1][:, 0])
+    return drives.effort.at[np.append(joints, model.topology.rubbing_joints)].add(
+        impulses[-1][:, 0]
+    )
+
+
+def friction_impulses(model: Model, impulses: tuple[Array, ...]) -> Array:
+    """The part of `driven_impulses` that is dry friction."""
+    topology, axial = model.topology, jnp.zeros_like(model.joints.size)
+    if not len(joints := topology.rubbing_joints):
+        return axial
+    return axial.at[joints].add(impulses[-1][len(topology.bounded_drives) :, 0])
 
 
 def stop_impulses(model: Model, impulses: tuple[Array, ...]) -> Array:

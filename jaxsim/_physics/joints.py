@@ -81,6 +81,11 @@ def _hinge(frames: _Frames, joint: Joints, previous: Array) -> _Kind:
     return [_anchors_meet(frames), tilt], (angle[None], _about(axis[None]))
 
 
+def _planar(frames: _Frames, joint: Joints, previous: Array) -> _Kind:
+    (_, tilt), angle = _hinge(frames, joint, previous)
+    return [_offset(frames, frames.axes_b[2:]), tilt], angle
+
+
 def _slider(frames: _Frames, joint: Joints, previous: Array) -> _Kind:
     held = [_offset(frames, frames.axes_b[:2]), _frames_align(frames)]
     return held, _offset(frames, frames.axes_b[2:])
@@ -117,6 +122,7 @@ def _orientation(frames: _Frames, joint: Joints, previous: Array) -> _Kind:
 _KINDS: dict[str, Callable[[_Frames, Joints, Array], _Kind]] = {
     "fixed": _fixed,
     "hinge": _hinge,
+    "planar": _planar,
     "slider": _slider,
     "ball": _ball,
     "distance": _distance,

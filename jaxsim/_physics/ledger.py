@@ -98,8 +98,9 @@ def _joint_power(model: Model, memory: Memory, kick: Kick, twist: Array) -> Arra
         law.force - drives.gain_of(law, own.lateness, model.dt, kick.duration) * change
         for law in (own.damper, own.motor)
     )
-    motor += drives.driven_impulses(model, own, kick.solution.impulses) / kick.duration
-    return jnp.array([-dot(damper, rate), dot(motor, rate)])
+    friction = drives.friction_impulses(model, kick.solution.impulses) / kick.duration
+    motor += drives.driven_impulses(model, own, kick.solution.impulses) / kick.duration - friction
+    return jnp.array([-dot(damper + friction, rate), dot(motor, rate)])
 
 
 def kick_power(model: Model, pose: Pose, memory: Memory, kick: Kick, twist: Array) -> Array:
@@ -107,7 +108,7 @@ def kick_power(model: Model, pose: Pose, memory: Memory, kick: Kick, twist: Arra
     topology = model.topology
     by_bodies = _by_kinematic_bodies(model, pose, kick.reactions, twist)
     power = jnp.array([_lost_in_rows(memory, kick, twist), by_bodies]) / kick.duration
-    if topology.actuators or any(joint.is_damped for joint in topology.joints):
+    if topology.actuators or any(j.is_damped or j.has_friction for j in topology.joints):
         power += _joint_power(model, memory, kick, twist)
     if topology.has_retention:
         power = power.at[0].add(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 
@@ -15,15 +16,23 @@ from jaxsim._spatial import norm, origin, y_axis
 
 _DEGREE = np.pi / 180
 
+# The kinds of joint that each field of the extension applies to.
+EXTENDED_KINDS = {"kind": ("hinge",), "friction": ("hinge", "slider")}
+EXTENDED_KINDS["rest_rotation"] = ("hinge", "ball")
+
 
 def coordinate_unit(kind: JointKind, unit: float) -> float:
     """Radians or metres in one of the document's units of a joint's coordinate."""
-    return _DEGREE if kind in ("hinge", "ball") else unit
+    return _DEGREE if kind in ("hinge", "planar", "ball") else unit
 
 
-def _gain_unit(kind: JointKind, unit: float) -> float:
+def gain_unit(kind: JointKind, unit: float) -> float:
     # Torque per radian holds a length squared; force per length holds none.
-    return unit**2 if kind == "hinge" else 1.0
+    return unit**2 if kind in ("hinge", "planar") else 1.0
+
+
+def effort_unit(kind: JointKind, unit: float) -> float:
+    return unit**2 if kind in ("hinge", "planar") else unit
 
 
 def _check(entity: Entity, joint: schema.Joint, findings: Findings) -> None:
@@ -49,6 +58,9 @@ def _check(entity: Entity, joint: schema.Joint, findings: Findings) -> None:
     warn_unused(entity, joint, unused, f"on a {joint.kind} joint", findings)
     if joint.mimic is None:
         warn_unused(entity, joint, ("mimic_multiplier", "mimic_offset"), "without mimic", findings)
+    if more := entity.get(schema.JointExtension):
+        unused = {field for field, kinds in EXTENDED_KINDS.items() if joint.kind not in kinds}
+        warn_unused(entity, more, unused, f"on a {joint.kind} joint", findings)
 
 
 def _read_joint(
@@ -65,22 +77,28 @@ def _read_joint(
         applies = field in schema.JOINT_FIELDS[joint.kind]
         return scaled(getattr(joint, field), factor) if applies else None
 
-    step = coordinate_unit(joint.kind, stage.unit)
+    def extra(field: str) -> Any:
+        applies = joint.kind in EXTENDED_KINDS[field]
+        return getattr(entity.get(schema.JointExtension), field, None) if applies else None
+
+    step, rest = coordinate_unit(joint.kind, stage.unit), extra("rest_rotation")
     has_axis = "axis" in schema.JOINT_FIELDS[joint.kind]
     return Joint(
         entity.id,
-        joint.kind,
+        extra("kind") or joint.kind,
         end(joint.a, joint.anchor_a),
         end(joint.b, joint.anchor_b),
         spatial.unit(spatial.array(joint.axis)) if has_axis else y_axis(),
         number("min", step),
         number("swing_degrees" if joint.kind == "ball" else "max", step),
         joint.stiffness if joint.kind == "spring" else 0.0,
-        number("damping", _gain_unit(joint.kind, stage.unit)),
+        number("damping", gain_unit(joint.kind, stage.unit)),
         scaled(joint.break_force, stage.unit),
         joint.collide_connected,
         number("position", step),
         number("velocity", step),
+        friction=scaled(extra("friction"), effort_unit(joint.kind, stage.unit)),
+        rest=None if rest is None else spatial.unit(spatial.array(rest), spatial.identity()),
     )
 
 
@@ -138,7 +156,7 @@ def read_actuator(
     if (record := entity.get(schema.Actuator)) is None:
         return None
     index = next((i for i, joint in enumerate(joints) if joint.id == record.joint), None)
-    if index is None or joints[index].kind not in ("hinge", "slider", "distance"):
+    if index is None or joints[index].kind not in ("hinge", "planar", "slider", "distance"):
         message = f"{record.joint!r} is not a simulated hinge, slider or distance joint"
         findings.warn(entity.id, f"not simulated: its actuator, as {message}")
         return None
@@ -146,12 +164,14 @@ def read_actuator(
     unused = set(schema.ACTUATOR_FIELDS["position"]) - set(used)
     warn_unused(entity, record, unused, f"in {record.mode} mode", findings)
     kind = joints[index].kind
-    step, gain = coordinate_unit(kind, unit), _gain_unit(kind, unit)
-    effort = unit**2 if kind == "hinge" else unit
+    step, gain = coordinate_unit(kind, unit), gain_unit(kind, unit)
+    effort = effort_unit(kind, unit)
     stiffness, damping, speed = (
         scaled(getattr(record, field), factor) if field in used else None
         for field, factor in (("stiffness", gain), ("damping", gain), ("max_speed", step))
     )
     target = scaled(record.target, effort if record.mode == "effort" else step)
     limit = scaled(record.effort, effort)
-    return Actuator(entity.id, index, record.mode, target, stiffness, damping, limit, speed)
+    reached = scaled(getattr(entity.get(schema.ActuatorExtension), "set_point", None), step)
+    gains = stiffness, damping
+    return Actuator(entity.id, index, record.mode, target, *gains, limit, speed, reached)

@@ -14,7 +14,7 @@ from jaxsim._formats.parameters import Edit, Field, KeyPath, Parameter, spelling
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.bodies import owner_of
 from jaxsim._formats.rig.entities import Entity, Stage
-from jaxsim._formats.rig.joints import coordinate_unit
+from jaxsim._formats.rig.joints import EXTENDED_KINDS, coordinate_unit
 
 _LABELS = {3: "xyz", 4: "xyzw", 6: "012345"}
 
@@ -78,6 +78,9 @@ def _entity_fields(
         yield from fields(
             joint, "anchor_a", "anchor_b", "break_force", *plain, *coupling, **implied
         )
+        if joint.kind in EXTENDED_KINDS["friction"]:
+            more = entity.get(schema.JointExtension) or schema.JointExtension.model_construct()
+            yield from fields(more, friction=0.0)
     drive = entity.get(schema.Actuator)
     if drive and drive.joint and any(actuator.id == entity.id for actuator in scene.actuators):
         target = start(drive.joint)[0] if drive.mode == "position" else 0.0
