@@ -14,6 +14,7 @@ import jax
 from jaxsim._errors import SceneError
 from jaxsim._hulls import Hull
 from jaxsim._spatial import Array, Pose
+from jaxsim._tracks import Clock, Track
 
 BodyKind = Literal["static", "kinematic", "dynamic"]
 ShapeKind = Literal["sphere", "capsule", "cylinder", "box", "hull", "halfspace"]
@@ -21,6 +22,7 @@ FigureKind = Literal["disc", "polygon", "halfplane"]
 LinkKind = Literal["pin", "rod", "rail", "orientation"]
 JointKind = Literal["fixed", "hinge", "slider", "ball", "distance", "spring", "planar"]
 DriveMode = Literal["position", "velocity", "effort"]
+SensorKind = Literal["imu", "wrench", "range", "trigger"]
 CombineRule = Literal["average", "minimum", "multiply", "maximum"]  # The later of two wins.
 
 
@@ -251,16 +253,10 @@ class Actuator:
     set_point: Array | None = None  # How far `speed` has let it get. None is the joint's position.
 
 
-class Track(NamedTuple):
-    """Linear between its keys, and constant beyond them. Rotations take the shorter arc."""
-
-    times: Array  # (K,) s, never falling.
-    values: Array  # (K,), or (K, 4) rotations. Only those of a single key may be traced.
-
-
 class Carrier(NamedTuple):
     """A frame that tracks move within `base`."""
 
+    id: str
     parent: int | None  # An earlier carrier, or the world.
     base: Pose  # In the parent's frame.
     basis: Array  # (3, 3): from the numbers of `position` to metres.
@@ -277,12 +273,29 @@ class Rider(NamedTuple):
 @dataclasses.dataclass(frozen=True)
 class Clip:
     id: str
-    duration: float
-    wrap: Literal["once", "loop", "ping-pong"]
-    start: float  # s that it has already played.
+    clock: Clock
     commands: dict[int, Track]  # By actuator.
     carriers: list[Carrier]
     riders: list[Rider]
+
+
+class Beam(NamedTuple):
+    """It looks along -Z."""
+
+    nearest: Array  # m
+    farthest: Array | None
+    cone: Array | None  # Its half-angle. None is one ray.
+
+
+@dataclasses.dataclass(frozen=True)
+class Sensor:
+    id: str
+    kind: SensorKind
+    body: int
+    pose: Pose  # In the body's frame.
+    rate: Array | None  # Hz. None samples at every step.
+    gravity: Array  # (3,) the acceleration at which it feels nothing.
+    beam: Beam | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -296,6 +309,7 @@ class Description:
     ignoring: list[frozenset[int]]  # Groups of bodies that pass through each other.
     clips: list[Clip] = dataclasses.field(default_factory=list)  # Played only on request.
     frames: list[Frame] = dataclasses.field(default_factory=list)
+    sensors: list[Sensor] = dataclasses.field(default_factory=list)  # Besides sensor shapes.
     # The rest is for scenes in the plane, which have no shapes, joints or actuators.
     figures: list[Figure] = dataclasses.field(default_factory=list)
     links: list[Link] = dataclasses.field(default_factory=list)

@@ -18,7 +18,8 @@ from jaxsim._fused import fuse
 from jaxsim._model.types import Backend, Commands, Integrator, Model, Names, Options, State
 from jaxsim._physics.events import Journal
 from jaxsim._physics.integrator import simulate
-from jaxsim._physics.readings import Readings
+from jaxsim._physics.readings import Readings, possible_fields
+from jaxsim._physics.sensors import held_fields
 from jaxsim._physics.settling import settle
 from jaxsim._results import Observation, Path, recorded_fields
 from jaxsim._spatial import Array
@@ -123,13 +124,14 @@ def step(
 ) -> State:
     """The state one step later. Options that are left out are those of `Scene.compile`."""
     model = with_options(model, backend, integrator, iterations)
-    books = frozenset({"dissipated"})  # Asking for it keeps them, for `observe` to read.
-    return _advance_by(model, state, controls, np.ones(1, np.int32), books)[0]
+    # Asking for these keeps the books and the sensors' samples, for `observe` to read.
+    kept = held_fields(model.topology) | {"dissipated"}
+    return _advance_by(model, state, controls, np.ones(1, np.int32), kept)[0]
 
 
 def observe(model: Model, state: State) -> Observation:
-    """Poses, velocities, joint coordinates, forces and energy at this state."""
-    counts, fields = np.zeros(1, np.int32), frozenset(Readings._fields)
+    """Poses, velocities, joint coordinates, forces, energy and sensors at this state."""
+    counts, fields = np.zeros(1, np.int32), possible_fields(model.topology)
     readings = jax.tree.map(lambda x: x[0], _advance_by(model, state, None, counts, fields)[1])
     # Taken from the state itself, these let `jit` drop the force solve when nothing else is read.
     held = ("time", "position", "rotation", "velocity", "angular_velocity")

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 import jax.numpy as jnp
 
 from jaxsim._errors import SceneError, suggest
+from jaxsim._model.topology import SENSED
 from jaxsim._model.types import Model
 from jaxsim._physics.readings import ENERGIES, Readings
-from jaxsim._results import FORCE_KINDS, JOINT_FIELDS, body_fields
+from jaxsim._results import FORCE_KINDS, JOINT_FIELDS, body_fields, sensor_fields
 from jaxsim._spatial import Array
 
 _BODY_UNITS = {"position": "m", "velocity": "m/s", "acceleration": "m/s²", "rotation": ""}
@@ -53,6 +54,7 @@ def _catalogue(model: Model) -> dict[str, Output]:
             labels = axes if key in ("force", "torque") and not part else ()
             output = Output(f"joint_{key}", (row, *part), own, labels)
             found[f"{_joint_prefix(model, joint)}.{key}"] = output
+    found |= _sensor_outputs(model)
     for name, output in list(found.items()):
         for place, label in enumerate(output.labels):
             one = dataclasses.replace(output, index=(*output.index, place), labels=())
@@ -64,8 +66,20 @@ def _joint_prefix(model: Model, joint: str) -> str:
     return f"{joint}.joint" if joint in model.names.bodies else joint
 
 
+def _sensor_outputs(model: Model) -> dict[str, Output]:
+    names, found = model.names, {}
+    taken = {(body, "angular_velocity") for body in names.bodies}
+    taken |= {(joint, key) for joint in names.joints for key in JOINT_FIELDS}
+    for sensor, keys in sensor_fields(names, model.topology).items():
+        for key, (kind, row) in keys.items():
+            unit, shape = SENSED[kind][key]
+            name = f"{sensor}.sensor.{key}" if (sensor, key) in taken else f"{sensor}.{key}"
+            found[name] = Output(f"{kind}_{key}", (row,), unit, tuple("xyz") if shape else ())
+    return found
+
+
 def _usual(model: Model) -> list[str]:
-    """The motion of every body that can move, and of every named joint with a coordinate."""
+    """The motion of every body that can move and every joint with a coordinate, and sensors."""
     moving = [model.names.bodies[row] for row in model.topology.bodies_of("dynamic", "kinematic")]
     keys = [key for key in body_fields(model.topology) if "acceleration" not in key]
     names = [f"{body}.{key}" for body in moving for key in keys]
@@ -74,7 +88,7 @@ def _usual(model: Model) -> list[str]:
     for joint, spec in zip(model.names.joints, model.topology.joints, strict=True):
         fields = ["position", "velocity"] * (spec.kind != "fixed") + ["broken"] * spec.can_break
         names += [f"{_joint_prefix(model, joint)}.{field}" for field in fields]
-    return names
+    return names + list(_sensor_outputs(model))
 
 
 def find_outputs(model: Model, names: Sequence[str] | str | None, source: str) -> dict[str, Output]:

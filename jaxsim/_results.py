@@ -12,10 +12,16 @@ import numpy as np
 
 from jaxsim import _spatial as spatial
 from jaxsim._errors import SceneError, suggest
-from jaxsim._model.topology import Topology
+from jaxsim._model.topology import SENSED, Topology
 from jaxsim._model.types import Names, State, Status
 from jaxsim._physics.events import Subject, watched
-from jaxsim._physics.readings import ACCELERATIONS, CONTACT_FIELDS, ENERGIES, Readings
+from jaxsim._physics.readings import (
+    ACCELERATIONS,
+    CONTACT_FIELDS,
+    ENERGIES,
+    Readings,
+    possible_fields,
+)
 from jaxsim._spatial import Array
 
 if TYPE_CHECKING:
@@ -44,9 +50,18 @@ def body_fields(topology: Topology) -> dict[str, tuple[str, tuple[int, ...]]]:
     return {**vectors, "angle": ("rotation", (2,)), **turns}
 
 
+def sensor_fields(names: Names, topology: Topology) -> dict[str, dict[str, tuple[str, int]]]:
+    """For each sensor, each of its keys with its kind and its row among those of that kind."""
+    found: dict[str, dict[str, tuple[str, int]]] = {name: {} for name in names.sensors}
+    for kind, keys in SENSED.items():
+        for row, sensor in enumerate(topology.sensors_of(kind)):
+            found[names.sensors[sensor]] |= dict.fromkeys(keys, (kind, row))
+    return found
+
+
 def recorded_fields(topology: Topology) -> frozenset[str]:
     unused = () if topology.is_planar else ACCELERATIONS
-    return frozenset(Readings._fields).difference(CONTACT_FIELDS, unused)
+    return possible_fields(topology).difference(CONTACT_FIELDS, unused)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -95,6 +110,16 @@ class _Result:
         if kind in present:
             return self._pick("force", row, present.index(kind))
         return spatial.namespace(self._readings.force).zeros_like(self._pick("force", row, 0))
+
+    def sensor(self, id: str) -> dict[str, Array]:
+        """A sensor's latest sample, in its own frame.
+
+        An IMU gives `acceleration` and `angular_velocity`, a wrench sensor `force` and `torque`, a
+        range sensor `distance` and `hit`, and a sensor collider `overlap`.
+        """
+        sensors = sensor_fields(self._names, self._topology)
+        self._find("no sensor named", id, tuple(sensors))
+        return {key: self._pick(f"{kind}_{key}", row) for key, (kind, row) in sensors[id].items()}
 
     def energy(self) -> dict[str, Array]:
         """`kinetic`, `potential`, `dissipated`, `external_work`, and their balance `conserved`."""

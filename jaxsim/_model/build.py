@@ -19,6 +19,7 @@ from jaxsim._model.mass import MassProperties, mass_properties
 from jaxsim._model.pairs import combine_materials, find_pairs
 from jaxsim._model.ropes import Laid, lay_ropes
 from jaxsim._model.rows import given, stack
+from jaxsim._model.sensors import Mounted, mount_sensors, nothing_held
 from jaxsim._model.shapes import shape_rows, shape_specs
 from jaxsim._model.topology import ActuatorSpec, ClipSpec, LoadSpecs, MimicSpec, Topology
 from jaxsim._model.types import Books, Memory, Model, Names, Options, State, Status
@@ -26,7 +27,12 @@ from jaxsim._spatial import Array, origin, where
 
 
 def _topology(
-    scene: Description, jointed: Jointed, ropes: Laid, loads: LoadSpecs, clip: ClipSpec
+    scene: Description,
+    jointed: Jointed,
+    ropes: Laid,
+    loads: LoadSpecs,
+    clip: ClipSpec,
+    sensors: Mounted,
 ) -> Topology:
     topology = Topology(
         tuple(body.kind for body in scene.bodies),
@@ -46,6 +52,7 @@ def _topology(
         ropes.specs,
         loads,
         clip,
+        sensors.specs,
         frames=tuple(scene.frames),
     )
     return dataclasses.replace(
@@ -94,7 +101,8 @@ def build(scene: Description, findings: Findings, clip: str | None = None) -> Bu
     jointed = fit_joints(scene, masses, findings) if in_space else fit_links(scene, masses)
     jointed = jointed._replace(motions=clips.moved_to_start(scene, cued, jointed.motions))
     ropes, (load_specs, loads) = lay_ropes(scene), gather_loads(scene)
-    topology = _topology(scene, jointed, ropes, load_specs, cued.spec)
+    sensors = mount_sensors(scene, masses, findings)
+    topology = _topology(scene, jointed, ropes, load_specs, cued.spec, sensors)
 
     bodies = list(map(_body_row, scene.bodies, masses))
     mimics = [types.Mimics(j.mimic.multiplier, j.mimic.offset) for j in scene.joints if j.mimic]
@@ -114,9 +122,10 @@ def build(scene: Description, findings: Findings, clip: str | None = None) -> Bu
         loads,
         spatial.array(scene.touching),
         cued.playback,
+        sensors.rows,
         topology,
         Options(),
-        Names(*(tuple(row.id for row in rows) for rows in named)),
+        Names(*(tuple(row.id for row in rows) for rows in named), sensors.ids),
         frames=stack(seats, frame) if seats else None,
     )
     state = _first_state(scene, model, jointed, ropes.headings, findings.valid)
@@ -153,6 +162,7 @@ def _first_state(
             np.zeros((jolted, topology.freedoms)),
             np.zeros((jolted, len(topology.reaction_kinds), dimensions)),
         ),
+        held=nothing_held(topology),
         unconverged=np.int32(0),
         rounding=np.zeros((count, dimensions)),
     )

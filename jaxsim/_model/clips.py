@@ -1,7 +1,4 @@
-"""A clip as rows of the model, what it holds at one time, and where it starts its bodies.
-
-The functions of time take NumPy or JAX arrays, so that they serve the first state and the step.
-"""
+"""A clip as rows of the model, and where it starts its bodies."""
 
 from __future__ import annotations
 
@@ -9,50 +6,19 @@ import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import jax
 import numpy as np
 
 from jaxsim import _spatial as spatial
-from jaxsim._description import Clip, Description, Findings, Track
+from jaxsim._description import Clip, Description, Findings
 from jaxsim._errors import suggest
 from jaxsim._model.assembly import Motion
 from jaxsim._model.mass import MassProperties
 from jaxsim._model.rows import stack
 from jaxsim._model.topology import ClipSpec
 from jaxsim._model.tree import beyond, grow_tree
-from jaxsim._model.types import Keys, Playback
-from jaxsim._spatial import Array, Pose, apply, divide, identity, norm, origin, rotate, where
-
-
-def clip_time(playback: Playback, elapsed: Array) -> tuple[Array, Array]:
-    """The time within the clip, and how fast that runs: 1, 0 or -1."""
-    time, duration = playback.start + elapsed, playback.duration
-    laps = spatial.namespace(time).floor(divide(time, duration, playback.repeats))
-    back, over = playback.reverses & (laps % 2 == 1), ~playback.repeats & (time >= duration)
-    time = where(over, duration, time - laps * duration)
-    return where(back, duration - time, time), where(over, 0.0, where(back, -1.0, 1.0))
-
-
-def spans(counts: Sequence[int]) -> np.ndarray:
-    """The first and the last key of each track."""
-    ends = np.cumsum(counts, dtype=np.int32)
-    return np.column_stack([ends - counts, ends - 1]).astype(np.int32)
-
-
-def _latest_key(keys: Keys, span: Array, time: Array) -> tuple[Array, Array, Array]:
-    """Its value and rate, and the time since. Before the first key, nothing changes."""
-    key, last = span[0], span[1]
-    for bit in reversed(range((len(keys.times) - 1).bit_length())):
-        later = where(key + 2**bit < last, key + 2**bit, last)
-        key = where(keys.times[later] <= time, later, key)
-    since = time - keys.times[key]
-    return keys.values[key], where(since < 0, 0.0, keys.rates[key]), since
-
-
-def number_at(playback: Playback, span: Array, time: Array) -> tuple[Array, Array]:
-    """A track's value, and its rate."""
-    value, rate, since = _latest_key(playback.numbers, span, time)
-    return value + since * rate, rate
+from jaxsim._model.types import Playback
+from jaxsim._spatial import Array, Pose, apply, identity, origin, rotate
+from jaxsim._tracks import joined, spans
 
 
 def _carried(parent: Motion, local: Motion) -> Motion:
@@ -80,31 +46,10 @@ def carrier_at(
     time: Array,
 ) -> Motion:
     """One carrier, from the values and rates of its position and the span of its rotation."""
-    rotation, spin, since = _latest_key(playback.rotations, span, time)
-    turned = spatial.about(spatial.unit(spin, (0, 0, 0)), since * norm(spin))
     position, velocity = (apply(playback.basis[index], own) for own in numbers)
-    local = Motion(
-        Pose(position, spatial.compose(rotation, turned)), velocity, rotate(rotation, spin)
-    )
+    rotation, spin = playback.rotations.at(time, span)
+    local = Motion(Pose(position, rotation), velocity, spin)
     return _carried(fixed_on(parent, _row(playback.base, index)), local)
-
-
-def _keys(track: Track) -> Keys:
-    times, values = track
-    if len(times) == 1:  # Only these can be traced.
-        return Keys(times, values, np.zeros((1, 3) if values.ndim == 2 else 1))
-    lengths = np.diff(times, append=times[-1])
-    if values.ndim == 1:
-        return Keys(times, values, divide(np.diff(values, append=0), lengths, lengths > 0))
-    from scipy.spatial.transform import Rotation
-
-    turns = Rotation.from_quat(values).inv() * Rotation.from_quat(np.roll(values, -1, axis=0))
-    return Keys(times, values, divide(turns.as_rotvec(), lengths[:, None], lengths[:, None] > 0))
-
-
-def _joined(tracks: Sequence[Track]) -> Keys | None:
-    keys = list(map(_keys, tracks))
-    return jax.tree.map(lambda *x: spatial.namespace(x).concatenate(x), *keys) if keys else None
 
 
 class Cued(NamedTuple):
@@ -126,7 +71,7 @@ def find_clip(scene: Description, name: str, findings: Findings) -> Clip:
 def cue(clip: Clip, masses: Sequence[MassProperties]) -> Cued:
     numbers = [*clip.commands.values(), *(t for own in clip.carriers for t in own.position)]
     rotations = [carrier.rotation for carrier in clip.carriers]
-    if not numbers:
+    if (tracks := joined(numbers)) is None:
         return Cued()
     spec = ClipSpec(
         tuple(clip.commands),
@@ -136,24 +81,21 @@ def cue(clip: Clip, masses: Sequence[MassProperties]) -> Cued:
     )
     seats = [rider.pose.then(Pose(masses[rider.body].centre, identity())) for rider in clip.riders]
     playback = Playback(
-        np.float64(clip.start),
-        np.float64(clip.duration),
-        np.bool_(clip.wrap != "once" and clip.duration > 0),
-        np.bool_(clip.wrap == "ping-pong"),
-        _joined(numbers),
-        _joined(rotations),
+        clip.clock,
+        tracks,
+        joined(rotations),
         stack([carrier.base for carrier in clip.carriers], origin()),
         stack([carrier.basis for carrier in clip.carriers], np.eye(3)),
         stack(seats, origin()),
     )
-    return Cued(spec, playback, _starts(spec, playback), clip.start > 0)
+    return Cued(spec, playback, _starts(spec, playback), clip.clock.start > 0)
 
 
 def _starts(spec: ClipSpec, playback: Playback) -> tuple[Motion, ...]:
-    time, motions = clip_time(playback, 0.0)[0], [Motion(origin(), np.zeros(3), np.zeros(3))]
+    time, motions = playback.clock.read(0.0)[0], [Motion(origin(), np.zeros(3), np.zeros(3))]
     parts = spans(spec.numbers)[len(spec.actuators) :].reshape(-1, 3, 2)
     for index, (parent, span) in enumerate(zip(spec.parents, spans(spec.rotations), strict=True)):
-        values, rates = spatial.array([number_at(playback, own, time) for own in parts[index]]).T
+        values, rates = spatial.array([playback.numbers.at(time, own) for own in parts[index]]).T
         motions.append(carrier_at(playback, index, motions[parent], (values, rates), span, time))
     return tuple(
         fixed_on(motions[carrier], _row(playback.seats, index))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsim._description import BodyKind, DriveMode, Frame, JointKind, LinkKind
+from jaxsim._description import BodyKind, DriveMode, Frame, JointKind, LinkKind, SensorKind
 from jaxsim._model.shapes import SLOTS, Kinds, ShapeSpec
 
 # A joint's equality rows: how many hold a distance, and how many an angle.
@@ -18,6 +18,23 @@ _HELD |= {"pin": (2, 0), "rod": (1, 0), "rail": (1, 0), "orientation": (0, 1)}
 
 # What a joint's force is reported as, unless it is a "reaction".
 _REPORTED = {"distance": "tension", "rod": "tension", "spring": "spring", "rail": "normal"}
+
+
+class Quantity(NamedTuple):
+    unit: str  # A flag has none.
+    shape: tuple[int, ...] = ()
+
+    def zeros(self, count: int) -> np.ndarray:
+        return np.zeros((count, *self.shape), float if self.unit else bool)
+
+
+# What each kind of sensor gives.
+SENSED: dict[str, dict[str, Quantity]] = {
+    "imu": {"acceleration": Quantity("m/s²", (3,)), "angular_velocity": Quantity("rad/s", (3,))},
+    "wrench": {"force": Quantity("N", (3,)), "torque": Quantity("N m", (3,))},
+    "range": {"distance": Quantity("m"), "hit": Quantity("")},
+    "trigger": {"overlap": Quantity("")},
+}
 
 
 class PairSpec(NamedTuple):
@@ -101,6 +118,15 @@ class ClipSpec(NamedTuple):
     rotations: tuple[int, ...] = ()  # Keys in each carrier's.
 
 
+class SensorSpec(NamedTuple):
+    kind: SensorKind
+    body: int
+    joint: int | None  # The one that a wrench sensor measures.
+    has_rate: bool
+    has_end: bool  # These two are of a range sensor's beam.
+    is_cone: bool
+
+
 class PairGroup(NamedTuple):
     """Consecutive pairs of the same two kinds of shape."""
 
@@ -136,6 +162,7 @@ class Topology:
     strands: tuple[StrandSpec, ...]
     loads: LoadSpecs
     clip: ClipSpec
+    sensors: tuple[SensorSpec, ...]
     frames: tuple[Frame, ...] = ()
 
     @property
@@ -167,6 +194,9 @@ class Topology:
 
     def bodies_of(self, *kinds: BodyKind) -> np.ndarray:
         return indices([i for i, kind in enumerate(self.bodies) if kind in kinds])
+
+    def sensors_of(self, kind: str) -> np.ndarray:
+        return indices([i for i, spec in enumerate(self.sensors) if spec.kind == kind])
 
     @functools.cached_property
     def jointed_bodies(self) -> frozenset[int]:

@@ -7,13 +7,14 @@ from __future__ import annotations
 
 import dataclasses
 import enum
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 
 from jaxsim._model.shapes import Shapes
 from jaxsim._model.topology import Topology
 from jaxsim._spatial import Array, Pose
+from jaxsim._tracks import Clock, Track
 
 Backend = Literal["auto", "fused", "xla"]
 Integrator = Literal["leapfrog", "semi_implicit_euler"]
@@ -127,23 +128,23 @@ class Loads(NamedTuple):
     sources: Sources
 
 
-class Keys(NamedTuple):
-    """The K keys of several tracks, one track after another."""
+class Sensors(NamedTuple):
+    """S sensors. A number that one lacks, or has no use for, is never read."""
 
-    times: Array  # (K,) s
-    values: Array  # (K,), or (K, 4) rotations.
-    rates: Array  # Until the next key: (K,), or (K, 3) rad/s in the turning frame.
+    pose: Pose  # (S, 3) and (S, 4), body frame.
+    gravity: Array  # (S, 3) m/s²
+    nearest: Array  # (S,) m
+    rate: Array  # (S,) Hz
+    farthest: Array  # (S,) m
+    cone: Array  # (S,) rad, the half-angle.
 
 
 class Playback(NamedTuple):
     """A clip with F carriers and R riders."""
 
-    start: Array  # () s into the clip at the first state.
-    duration: Array  # () s
-    repeats: Array  # () bool
-    reverses: Array  # () bool, on every other lap.
-    numbers: Keys
-    rotations: Keys  # None without carriers.
+    clock: Clock
+    numbers: Track  # All of them, joined.
+    rotations: Any  # The same, or None without carriers.
     base: Pose  # (F, 3) and (F, 4)
     basis: Array  # (F, 3, 3)
     seats: Pose  # (R, 3) and (R, 4), of the centres of mass.
@@ -168,6 +169,7 @@ class Names:
     bodies: tuple[str, ...] = ()
     joints: tuple[str, ...] = ()
     actuators: tuple[str, ...] = ()
+    sensors: tuple[str, ...] = ()
 
 
 @jax.tree_util.register_dataclass
@@ -190,6 +192,7 @@ class Model:
     loads: Loads | None
     touching: Array  # () m: events count bodies this near as in contact.
     playback: Playback | None
+    sensors: Sensors | None
     topology: Topology = dataclasses.field(metadata={"static": True}, repr=False)
     options: Options = dataclasses.field(metadata={"static": True})
     names: Names = dataclasses.field(metadata={"static": True})
@@ -202,6 +205,13 @@ class Books(NamedTuple):
     work: Array  # (2,) J dissipated and J put in, up to the time of the lagging twists.
     jolt: Array  # (N, 6) m/s that the last step's impacts added. In space, there are no rows.
     jolt_forces: Array  # (N, kinds, 3) N s of the same.
+
+
+class Held(NamedTuple):
+    """The latest samples of the S sensors of one kind, kept only on request."""
+
+    step: Array  # (S,) int32 at which each was taken, or -1.
+    values: tuple[Array, ...]  # (S, ...) for each key of `SENSED`.
 
 
 class Memory(NamedTuple):
@@ -220,6 +230,7 @@ class Memory(NamedTuple):
     headings: Array  # (R,) rad of each strand, to count its turns.
     acceleration: Array  # (N, 3) in the last kick. Without quadratic drag, there are no rows.
     books: Books
+    held: dict[str, Held]  # For each kind of sensor that the scene has.
     unconverged: Array  # () int32, steps in a row.
     rounding: Array  # (N, 3) m of motion lost to rounding.
 

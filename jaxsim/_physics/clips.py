@@ -7,15 +7,16 @@ import numpy as np
 
 from jaxsim import _spatial as spatial
 from jaxsim._model.assembly import Motion
-from jaxsim._model.clips import carrier_at, clip_time, fixed_on, number_at, spans
+from jaxsim._model.clips import carrier_at, fixed_on
 from jaxsim._model.topology import indices
 from jaxsim._model.types import Model, Playback
 from jaxsim._physics.loops import collect, fold, put, take
 from jaxsim._spatial import Array, Pose, angular, dot, join, linear, norm, where
+from jaxsim._tracks import spans
 
 
 def _numbers(playback: Playback, tracks: np.ndarray, time: Array) -> tuple[Array, Array]:
-    return collect(lambda track: number_at(playback, take(tracks, track), time), len(tracks))
+    return collect(lambda track: playback.numbers.at(time, take(tracks, track)), len(tracks))
 
 
 def with_tracks(model: Model, steps: Array, command: Array, given: Array) -> Array:
@@ -24,7 +25,7 @@ def with_tracks(model: Model, steps: Array, command: Array, given: Array) -> Arr
     if playback is None or not spec.actuators:
         return command
     # A command holds for a whole step, so it takes the value at the step's middle.
-    time, played = clip_time(playback, (steps + 0.5) * model.dt)[0], indices(spec.actuators)
+    time, played = playback.clock.read((steps + 0.5) * model.dt)[0], indices(spec.actuators)
     values = _numbers(playback, spans(spec.numbers)[: len(played)], time)[0]
     return where(given, command, command.at[played].set(values))
 
@@ -59,7 +60,7 @@ def steer(model: Model, steps: Array, pose: Pose, twist: Array) -> tuple[Array, 
     if playback is None or not riders:
         return twist, None
     elapsed = (steps + 1) * dt
-    time, pace = clip_time(playback, elapsed)
+    time, pace = playback.clock.read(elapsed)
     carriers = _carriers(model, playback, time)
 
     def aim(found: tuple[Array, Pose], rider: Array, body: Array, carrier: Array) -> Array:
@@ -73,7 +74,7 @@ def steer(model: Model, steps: Array, pose: Pose, twist: Array) -> tuple[Array, 
         chord, tangent = _chord(old, new, dt), pace * join(*rates)
         # A jump, as where a loop starts over, is no motion: it would hurl whatever it touched.
         jumps = speed(chord) > 2 * (speed(before) + speed(tangent))
-        rounding = norm(new.position) + size + speed(tangent) * (playback.start + elapsed)
+        rounding = norm(new.position) + size + speed(tangent) * (playback.clock.start + elapsed)
         steady = speed(chord - tangent) * dt <= 4 * jnp.finfo(dt.dtype).eps * rounding
         return put(found, body, (where(jumps | steady, tangent, chord), new))
 

@@ -18,7 +18,7 @@ import numpy as np
 from jax import lax
 
 from jaxsim._model.types import Commands, Model, State, Status
-from jaxsim._physics import clips, ledger, loads, readings
+from jaxsim._physics import clips, ledger, loads, readings, sensors
 from jaxsim._physics.events import Journal
 from jaxsim._physics.forces import Kick, solve_forces
 from jaxsim._physics.frames import follow_carriers
@@ -116,10 +116,15 @@ def simulate(
     later = readings.FORCE_FIELDS.intersection(fields) if topology.has_loads else frozenset()
     solves = 2 if later else 1
     windows = topology.loads.windows if model.options.integrator == "leapfrog" else 0
+    stops = sensors.most_stops(topology, fields)
 
     def tick(now: _Stretch) -> _Stretch:
         state, memory = now.state, now.state.memory
         purpose = action = where(now.left > solves, np.int32(Purpose.MOVE), solves + 1 - now.left)
+        end = memory.steps + jnp.maximum(now.left - solves, 0)
+        if stops:
+            due = (now.left > solves) & sensors.is_due(model, state, end, fields)
+            purpose = action = where(due, np.int32(Purpose.SYNC), action)
         if windows:
             lags = (now.left > solves) & (memory.owed != 0) & loads.switches(model, memory.steps)
             purpose = where(lags, np.int32(Purpose.SYNC), purpose)
@@ -140,8 +145,10 @@ def simulate(
             return now._replace(sample=now.sample._replace(**found), left=now.left - 1)
 
         def synchronise(now: _Stretch) -> _Stretch:
-            now = now._replace(state=_synchronise(model, now.state, kick))
-            return sample(now, frozenset(fields) - later)
+            state = sensors.sense(model, _synchronise(model, now.state, kick), kick, end, fields)
+            sampled = sample(now._replace(state=state), frozenset(fields) - later)
+            # A stop for a sensor is not the stretch's own sample, which is still to come.
+            return sampled._replace(left=where(due, now.left, sampled.left)) if stops else sampled
 
         actions: list[Callable[[_Stretch], _Stretch]] = [step, synchronise]
         if later:
@@ -163,7 +170,9 @@ def simulate(
                 return when(now.left > 0, tick, now), None
 
             # Each edge of a window changes a push's level at two steps, at most.
-            now = lax.scan(bounded, now, length=longest + solves + min(4 * windows, longest))[0]
+            now = lax.scan(
+                bounded, now, length=longest + solves + min(4 * windows + stops, longest)
+            )[0]
         return (now.state, now.journal), now.sample
 
     (state, journal), samples = lax.scan(stretch, (_resume(model, state), journal), counts)

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._model.topology import Topology
+from jaxsim._model.topology import SENSED, Topology
 from jaxsim._model.types import Model, State
 from jaxsim._physics import ledger
 from jaxsim._physics.forces import Kick
 from jaxsim._physics.joints import coordinate_rates
 from jaxsim._physics.reactions import on_bodies
+from jaxsim._physics.sensors import fields_of
 from jaxsim._spatial import Array, Pose, angular, apply_transposed, join, linear, where
 
 
@@ -42,12 +43,25 @@ class Readings(NamedTuple):
     contact_depth: Array  # (C,)
     contact_normal: Array  # (C, 3)
     contact_force: Array  # (C, 3)
+    imu_acceleration: Array  # The rest have a row for each sensor of their kind.
+    imu_angular_velocity: Array
+    wrench_force: Array
+    wrench_torque: Array
+    range_distance: Array
+    range_hit: Array
+    trigger_overlap: Array
 
 
 ENERGIES = ("kinetic", "potential", "dissipated", "external_work", "conserved")
 CONTACT_FIELDS = ("contact_depth", "contact_normal", "contact_force")
 ACCELERATIONS = ("acceleration", "angular_acceleration")
+_FLAGS = ("joint_broken", "range_hit", "trigger_overlap")
 FORCE_FIELDS = frozenset(["force", "joint_force", "joint_torque", *ACCELERATIONS, *CONTACT_FIELDS])
+
+
+def possible_fields(topology: Topology) -> frozenset[str]:
+    absent = [kind for kind in SENSED if not len(topology.sensors_of(kind))]
+    return frozenset(Readings._fields).difference(*map(fields_of, absent))
 
 
 def needs_books(topology: Topology, fields: Collection[str]) -> bool:
@@ -61,8 +75,10 @@ def blank_readings(topology: Topology, fields: Collection[str], dtype: Any) -> R
     bodies = [(n, d), (n, d + 1), *[(n, d), (n, turns)] * 2, (n, len(topology.force_kinds), d)]
     joints = [(j,), (j,), (j, d), (j, turns), (j,), (len(topology.segment_bodies),)]
     shapes = [(), *bodies, *joints, *[()] * len(ENERGIES), (c,), (c, d), (c, d)]
+    for kind, keys in SENSED.items():
+        shapes += [(len(topology.sensors_of(kind)), *own.shape) for own in keys.values()]
     return Readings._make(
-        jnp.zeros(shape, bool if name == "joint_broken" else dtype) if name in fields else None
+        jnp.zeros(shape, bool if name in _FLAGS else dtype) if name in fields else None
         for name, shape in zip(Readings._fields, shapes, strict=True)
     )
 
@@ -84,6 +100,8 @@ def read(model: Model, state: State, kick: Kick, fields: Collection[str]) -> dic
         found |= dict(zip(ENERGIES, _energies(model, state, kick), strict=True))
     if not set(fields).isdisjoint(CONTACT_FIELDS):
         found |= dict(zip(CONTACT_FIELDS, _contacts(model, kick), strict=True))
+    for kind, samples in memory.held.items():
+        found |= dict(zip(fields_of(kind), samples.values, strict=True))
     return {field: found[field] for field in fields}
 
 

@@ -5,21 +5,24 @@ from __future__ import annotations
 import collections
 import itertools
 from collections.abc import Iterable
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from jaxsim import _spatial as spatial
-from jaxsim._description import Carrier, Clip, Description, Findings, Rider, Track
+from jaxsim._description import Carrier, Clip, Description, Findings, Rider
 from jaxsim._formats.json_file import Whole
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.entities import Entity, Stage
 from jaxsim._formats.rig.joints import coordinate_unit
 from jaxsim._spatial import norm, origin
+from jaxsim._tracks import Clock, Track, held, through
 
 _PARTS = ("position.x", "position.y", "position.z")
 _STRIDES = {"target": 1, "position": 3, "rotation": 4} | dict.fromkeys(_PARTS, 1)
+
+_ByProperty = dict[str, list[Track]]
 
 
 class ClipRecord(schema.Component):
@@ -45,7 +48,9 @@ class TrackRecord(schema.Component):
     stride: Whole
 
 
-def _keys(entity: Entity, record: TrackRecord, findings: Findings) -> Track:
+def _tracks(entity: Entity, record: TrackRecord, findings: Findings) -> list[Track]:
+    """Three for a position, and otherwise one."""
+
     def require(condition: bool, field: str, message: str) -> None:
         findings.require(condition, entity.place(TrackRecord, field), message)
 
@@ -57,38 +62,30 @@ def _keys(entity: Entity, record: TrackRecord, findings: Findings) -> Track:
         require(False, "times", f"{times[late + 1]:g} follows {times[late]:g}. Sort the keys.")
     message = f"found {len(values)} numbers. Write {stride * len(times)}: {stride} for each time."
     require(len(values) == stride * len(times), "values", message)
-    if stride == 1:
-        return Track(times, values)
     values = values.reshape(-1, stride)
-    for bad in np.flatnonzero(abs(norm(values) - 1) > 1e-3) if name == "rotation" else ():
+    if name != "rotation":
+        return [through(times, column) for column in values.T]
+    for bad in np.flatnonzero(abs(norm(values) - 1) > 1e-3):
         message = f"the rotation at {times[bad]:g} s does not have the length 1."
         require(False, "values", f"{message} Write a unit quaternion, x, y, z, w.")
-    return Track(times, values)
+    return [through(times, spatial.unit(values, spatial.identity()))]
 
 
-def _held(value: spatial.Array) -> Track:
-    return Track(np.zeros(1), spatial.array([value]))
-
-
-def _carrier(
-    entity: Entity, tracks: dict[str, Track], carriers: list[Entity], unit: float
-) -> Carrier:
+def _carrier(entity: Entity, tracks: _ByProperty, carriers: list[Entity], unit: float) -> Carrier:
     """What its tracks leave out stays as its transform has it."""
     transform = entity.get(schema.Transform) or schema.Transform.model_construct()
-    position = [_held(part) for part in transform.position]
-    if whole := tracks.get("position"):
-        position = [Track(whole.times, column) for column in whole.values.T]
-    position = [tracks.get(name, own) for name, own in zip(_PARTS, position, strict=True)]
-    times, rotations = tracks.get("rotation") or _held(transform.rotation)
-
+    whole = tracks.get("position") or list(map(held, transform.position))
+    position = [tracks.get(name, [own])[0] for name, own in zip(_PARTS, whole, strict=True)]
+    rotation = spatial.unit(spatial.array(transform.rotation), spatial.identity())
     parent = entity.parent or Entity(-1, "", {}, basis=unit * np.eye(3))
     above = next((e for e in _chain(parent) if e in carriers), None)
     return Carrier(
+        entity.id,
         None if above is None else carriers.index(above),
         (origin() if above is None else above.pose.inverse()).then(parent.pose),
         spatial.matmul(spatial.matrix(parent.pose.rotation).T, parent.basis),
         position,
-        Track(times, spatial.unit(rotations, spatial.identity())),
+        tracks.get("rotation", [held(rotation)])[0],
     )
 
 
@@ -128,30 +125,29 @@ def _command(track: Track, actuator: int, scene: Description, unit: float) -> Tr
     kind = scene.joints[own.joint].kind
     effort = unit**2 if kind == "hinge" else unit
     factor = effort if own.mode == "effort" else coordinate_unit(kind, unit)
-    return Track(track.times, factor * track.values)
+    return Track(track.times, factor * track.values, factor * track.rates)
 
 
 def _read_clip(
     entity: Entity,
     record: ClipRecord,
-    tracks: dict[str, dict[str, Track]],
+    tracks: dict[str, _ByProperty],
     stage: Stage,
     scene: Description,
     findings: Findings,
 ) -> Clip:
     commands = {
-        index: _command(tracks[actuator.id]["target"], index, scene, stage.unit)
+        index: _command(tracks[actuator.id]["target"][0], index, scene, stage.unit)
         for index, actuator in enumerate(scene.actuators)
         if "target" in tracks.get(actuator.id, ())
     }
     moved = [stage.entities[name] for name, own in tracks.items() if set(own) != {"target"}]
     moved.sort(key=lambda entity: len(list(entity.lineage())))
     progress = entity.get(ClipExtension) or ClipExtension.model_construct()
+    wraps = record.wrap != "once" and record.duration > 0, record.wrap == "ping-pong"
     return Clip(
         entity.id,
-        record.duration,
-        record.wrap,
-        progress.elapsed,
+        Clock(*map(np.float64, (progress.elapsed, record.duration)), *map(np.bool_, wraps)),
         commands,
         [_carrier(own, tracks[own.id], moved, stage.unit) for own in moved],
         _riders(entity.id, moved, stage, scene, findings),
@@ -164,7 +160,7 @@ def read_clips(stage: Stage, scene: Description, findings: Findings) -> list[Cli
     kinematic = [stage.entities[body.id] for body in scene.bodies if body.kind == "kinematic"]
     movable = {above.id for entity in kinematic for above in _chain(entity)}
 
-    tracks: dict[str, dict[str, dict[str, Track]]] = collections.defaultdict(dict)
+    tracks: dict[str, dict[str, _ByProperty]] = collections.defaultdict(dict)
     for entity in stage.entities.values():
         if (record := entity.get(TrackRecord)) is None:
             continue
@@ -180,8 +176,8 @@ def read_clips(stage: Stage, scene: Description, findings: Findings) -> list[Cli
         elif name in tracks[clip].get(target, ()):
             why = f"an earlier track of {clip!r} sets the {name} of {target!r}"
         else:
-            track = tracks[clip].setdefault(target, {})[name] = _keys(entity, record, findings)
-            late = track.times[-1] > clips[clip].duration * (1 + 1e-6)
+            tracks[clip].setdefault(target, {})[name] = _tracks(entity, record, findings)
+            late = record.times[-1] > clips[clip].duration * (1 + 1e-6)
             findings.warn(entity.id, "not played: its part after the clip's end", only_if=late)
             continue
         findings.warn(entity.id, f"not played: {why}")
@@ -189,3 +185,15 @@ def read_clips(stage: Stage, scene: Description, findings: Findings) -> list[Cli
         _read_clip(stage.entities[name], record, tracks[name], stage, scene, findings)
         for name, record in clips.items()
     ]
+
+
+def animated_transforms(clip: Clip, elapsed: float) -> dict[str, dict[str, Any]]:
+    """The transform of each entity that the clip moves, `elapsed` seconds into a run."""
+    time = clip.clock.read(np.float64(elapsed))[0]
+    return {
+        carrier.id: {
+            "position": [float(track.at(time)[0]) for track in carrier.position],
+            "rotation": carrier.rotation.at(time)[0].tolist(),
+        }
+        for carrier in clip.carriers
+    }

@@ -12,6 +12,7 @@ from jaxsim._formats.rig.clips import read_clips
 from jaxsim._formats.rig.entities import Entity, Stage
 from jaxsim._formats.rig.frames import read_frames
 from jaxsim._formats.rig.joints import read_actuator, read_joints
+from jaxsim._formats.rig.sensors import read_sensors
 from jaxsim._spatial import origin
 
 
@@ -52,4 +53,5 @@ def describe(stage: Stage, findings: Findings) -> Description:
     solids, drives = list(shapes.values()), list(filter(None, actuators))
     scene = Description(dt, bodies, solids, joints, drives, roots, ignoring, frames=frames)
     clips = read_clips(stage, scene, findings)
-    return dataclasses.replace(scene, bodies=bodies + riders, clips=clips)
+    sensors = list(read_sensors(stage, bodies, rows, findings))
+    return dataclasses.replace(scene, bodies=bodies + riders, clips=clips, sensors=sensors)
