@@ -310,6 +310,7 @@ class Description:
     clips: list[Clip] = dataclasses.field(default_factory=list)  # Played only on request.
     frames: list[Frame] = dataclasses.field(default_factory=list)
     sensors: list[Sensor] = dataclasses.field(default_factory=list)  # Besides sensor shapes.
+    tight_contacts: bool = False  # For a long step: a thinner skin, slower bounces, more impacts.
     # The rest is for scenes in the plane, which have no shapes, joints or actuators.
     figures: list[Figure] = dataclasses.field(default_factory=list)
     links: list[Link] = dataclasses.field(default_factory=list)

@@ -54,6 +54,7 @@ def _topology(
         clip,
         sensors.specs,
         frames=tuple(scene.frames),
+        tight_contacts=scene.tight_contacts,
     )
     return dataclasses.replace(
         topology, pairs=tuple(sorted(find_pairs(scene), key=topology.pair_class))
@@ -85,6 +86,7 @@ class Built:
     model: Model
     state: State
     joints: dict[str, Fitted]
+    centres: list[Array]  # Of mass, each in its body's frame.
 
 
 def build(scene: Description, findings: Findings, clip: str | None = None) -> Built:
@@ -129,7 +131,8 @@ def build(scene: Description, findings: Findings, clip: str | None = None) -> Bu
         frames=stack(seats, frame) if seats else None,
     )
     state = _first_state(scene, model, jointed, ropes.headings, findings.valid)
-    return Built(model, state, dict(zip(model.names.joints, jointed.fitted, strict=True)))
+    fitted = dict(zip(model.names.joints, jointed.fitted, strict=True))
+    return Built(model, state, fitted, [own.centre for own in masses])
 
 
 def _first_state(

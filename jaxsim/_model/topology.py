@@ -164,6 +164,7 @@ class Topology:
     clip: ClipSpec
     sensors: tuple[SensorSpec, ...]
     frames: tuple[Frame, ...] = ()
+    tight_contacts: bool = False
 
     @property
     def is_planar(self) -> bool:

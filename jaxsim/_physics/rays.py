@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsim import _spatial as spatial
-from jaxsim._model.shapes import Shapes
+from jaxsim._model.shapes import Shapes, wiring_of
 from jaxsim._model.topology import indices
 from jaxsim._model.types import Model
 from jaxsim._physics.loops import fold, take, when
@@ -76,6 +76,19 @@ def _halfspace(shape: Shapes, start: Array, direction: Array) -> list[Stretch]:
     return [_below(start[1], direction[1])]
 
 
+def _hull(model: Model, index: Array, _: Shapes, start: Array, direction: Array) -> list[Stretch]:
+    hulls, runs = model.shapes.hulls, wiring_of(model.topology.shapes).runs[:, 2]
+    assert hulls is not None
+    first, count = take(runs, index)
+
+    def cut(stretch: Stretch, face: Array) -> Stretch:
+        normal, offset = take((hulls.normals, hulls.offsets), first + face)
+        return _both(stretch, _below(dot(normal, start) - offset, dot(normal, direction)))
+
+    whole, most = jnp.full_like(model.dt, np.inf), int(runs[:, 1].max())
+    return [fold(cut, (-whole, whole), most, only=np.arange(most) < count)]
+
+
 # The stretches of the parts that each kind of shape is the union of, in its own frame.
 _PARTS: dict[str, Callable[[Shapes, Array, Array], list[Stretch]]] = {
     "sphere": _sphere,
@@ -94,11 +107,13 @@ def cast(model: Model, pose: Pose, start: Array, direction: Array, ignored: Arra
 
     def visit(kind: str, distance: Array, index: Array, body: Array) -> Array:
         def meet(distance: Array) -> Array:
-            shape, (position, rotation) = take(model.shapes, index), take(pose, body)
+            shape = take(model.shapes._replace(sides=None, hulls=None), index)
+            position, rotation = take(pose, body)
             turn = spatial.matrix(rotation)
             axes = spatial.matmul(turn, shape.axes)
             local = apply_transposed(axes, start - position - apply(turn, shape.offset))
-            for enters, leaves in _PARTS[kind](shape, local, apply_transposed(axes, direction)):
+            parts = _PARTS.get(kind) or functools.partial(_hull, model, index)
+            for enters, leaves in parts(shape, local, apply_transposed(axes, direction)):
                 nearer = (enters <= leaves) & (leaves > 0) & (enters < distance)
                 distance = where(nearer, enters, distance)
             return distance
@@ -106,8 +121,8 @@ def cast(model: Model, pose: Pose, start: Array, direction: Array, ignored: Arra
         return when(body != ignored, meet, distance)
 
     distance = jnp.full_like(model.dt, np.inf)
-    for kind in _PARTS:
-        shapes = enumerate(model.topology.shapes)
-        table = indices([(i, own.body) for i, own in shapes if own.kind == kind])
+    solids = [(i, own) for i, own in enumerate(model.topology.shapes) if own.sees is None]
+    for kind in dict.fromkeys(own.kind for _, own in solids):
+        table = indices([(i, own.body) for i, own in solids if own.kind == kind])
         distance = fold(functools.partial(visit, kind), distance, table)
     return distance

@@ -48,10 +48,8 @@ def settings(entity: Entity) -> Iterator[tuple[schema.Component, tuple[str, ...]
     """Each of the entity's sensors, and its fields that are numbers to sweep."""
     for kind, component in _RECORDS.items():
         if record := entity.get(component):
-            yield (
-                record,
-                ("rate_hz", "range_min", "range_max", "fov_degrees")[: 4 if kind == "range" else 1],
-            )
+            beam = ("range_min", "range_max", "fov_degrees") if kind == "range" else ()
+            yield record, ("rate_hz", *beam)
 
 
 def _beam(entity: Entity, record: Range, unit: float, findings: Findings) -> Beam:
