@@ -53,6 +53,7 @@ class Fitted:
     position: Array
     velocity: Array  # For a ball joint (3,): the child's relative spin, in the child's frame.
     slide: Array = None  # (2, 3) of a planar joint: a's anchor in frame b, and its velocity there.
+    swing: Array = None  # Of a ball joint that starts away from its rest: frame a's rotation in b.
 
 
 def _frames(joint: Joint, child_is_a: bool, findings: Findings) -> tuple[Pose, Pose, Array]:
@@ -211,7 +212,9 @@ def _fit(
         findings.warn(joint.id, "it closes a loop, so its velocity is not applied", only_if=differs)
     local = a.pose.inverse().then(frame_a), b.pose.inverse().then(frame_b)
     slide = _slide(a, b, frame_a.position, frame_b) if joint.kind == "planar" else None
-    return Fitted(*local, position if branch else whole, rate, slide)
+    swung = joint.kind == "ball" and joint.rest is not None
+    swing = frame_b.inverse().then(frame_a).rotation if swung else None
+    return Fitted(*local, position if branch else whole, rate, slide, swing)
 
 
 def _follow(joint: Joint, mimic: Mimic, own: Fitted, leader: Fitted, findings: Findings) -> None:
@@ -234,12 +237,14 @@ def _hang(joint: Joint, fitted: Fitted, parent: Motion, child_is_a: bool) -> Mot
     pivot = parent.pose.then(frames[0])
     travel = Pose(np.zeros(3), identity())
     if joint.kind == "hinge":
-        travel = Pose(np.zeros(3), spatial.about(z_axis(), sign * fitted.position))
+        travel = Pose(np.zeros(3), spatial.about(z_axis(), fitted.position))
     elif joint.kind == "slider":
-        travel = Pose(sign * fitted.position * z_axis(), identity())
+        travel = Pose(fitted.position * z_axis(), identity())
     elif joint.kind == "planar":
         travel = Pose(fitted.slide[0], spatial.about(z_axis(), fitted.position))
-        travel = travel if child_is_a else travel.inverse()
+    elif fitted.swing is not None:
+        travel = Pose(np.zeros(3), fitted.swing)
+    travel = travel if child_is_a else travel.inverse()
     pose = pivot.then(travel).then(frames[1].inverse())
 
     if joint.kind == "ball":

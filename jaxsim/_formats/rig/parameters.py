@@ -15,6 +15,7 @@ from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.bodies import owner_of
 from jaxsim._formats.rig.entities import Entity, Stage
 from jaxsim._formats.rig.joints import EXTENDED_KINDS, coordinate_unit
+from jaxsim._formats.rig.sensors import settings
 
 _LABELS = {3: "xyz", 4: "xyzw", 6: "012345"}
 
@@ -61,6 +62,8 @@ def _entity_fields(
     if collider:
         surface = ("friction", "restitution", "restitution_threshold", "density")
         yield from fields(collider, *schema.SIZE_FIELDS.get(collider.kind, ()), "offset", *surface)
+    for sensor, names in settings(entity):
+        yield from fields(sensor, *names)
 
     joints = {joint.id: joint for joint in scene.joints}
 
