@@ -132,10 +132,14 @@ def test_single_precision_adds_no_jitter_to_a_steady_track():
     close(run.body("lift")["position"][:, 1], 1.5 * run.t, 1e-5)
 
 
+ON_CRATE = {"rig.spatial.relationship": {"parent": "crate"}, "rig.sensor.imu": {}}
+
+
 def tray(times, xs, friction=0.5):
     return scene(
         puppet("tray", (0, -0.5, 0), box(9, 0.5, 9, friction=friction)),
         body("crate", (0, 0.05, 0), box(0.2, 0.05, 0.2, friction=friction), mass=2),
+        {"id": "imu", "components": ON_CRATE},
         clip(),
         track("tray", "position.x", times, xs),
     )
@@ -146,13 +150,15 @@ def test_a_tray_carries_a_crate_by_friction_or_slips_from_under_it():
     gentle = tray(times, times**2).run(0.9, clip="take")
     close(gentle.body("crate")["position"][:, 0], gentle.t**2, 1e-6)
     close(gentle.force("crate", "friction")[1:, 0], 2 * 2, 1e-4)
+    close(gentle.sensor("imu")["acceleration"][1:], [2, G, 0], 1e-4)
 
     sudden = tray(times, np.maximum(times - 0.2, 0)).run(0.9, clip="take")
     # The tray starts within the kick that straddles 0.2 s, so half a step early.
     speed = np.clip(0.5 * G * (sudden.t - 0.2), 0, 1)
     close(sudden.body("crate")["velocity"][:, 0], speed, 0.51 * 0.5 * G * DT)
     lost, put_in = (sudden.energy()[key][-1] for key in ("dissipated", "external_work"))
-    close([lost, put_in], [1, 2], rtol=0.5 * G * DT)
+    # In that kick it has half its speed on average, so friction misses half a step's slip.
+    close([lost, put_in], np.array([1, 2]) - 0.5 * 2 * G * DT / 2, 1e-6)
 
 
 def test_a_bat_that_starts_later_hits_a_ball_at_the_right_instant():

@@ -95,7 +95,9 @@ def swing(angle, spin, radius):
 
 
 def test_a_wrench_sensor_weighs_a_hanging_mass():
-    cell = pendulum(0).run(0.1).sensor("cell")
+    run = pendulum(0).run(0.1)
+    cell = run.sensor("cell")
+    close(run.sensor("imu")["acceleration"], G * Y, 1e-9)
     close(cell["force"], -MASS * G * Y, 1e-9)
     close(cell["torque"], 0, 1e-9)
 
@@ -202,9 +204,8 @@ def gallery(unit="m", scale=1.0, **fields):
     )
 
 
-def look(subject, at=(0, 0, 3), rotation=(0, 0, 0, 1), **values):
-    values = {f"beam.{key}": value for key, value in values.items()}
-    moved = subject.replace({"head.position": at, "head.rotation": rotation, **values})
+def look(subject, at=(0, 0, 3), rotation=(0, 0, 0, 1)):
+    moved = subject.replace({"head.position": at, "head.rotation": rotation})
     return {key: value[0] for key, value in moved.run(0).sensor("beam").items()}
 
 
@@ -288,8 +289,8 @@ def test_what_is_wrong_with_a_sensor_is_named():
     loose = scene(body("ball", shape=sphere()), sensor("cell", "wrench", "ball"))
     why = "it is not on a body that hangs from a joint"
     assert loose.warnings == [f"cell: not simulated: its wrench sensor, as {why}"]
-    with pytest.raises(jaxsim.SceneError, match=r"no sensor named 'imo'\. Did you mean 'imu'"):
-        pendulum(0).run(0).sensor("imo")
+    with pytest.raises(jaxsim.SceneError, match=r"no sensor named 'IMU'\. Did you mean 'imu'"):
+        pendulum(0).run(0).sensor("IMU")
     with pytest.raises(jaxsim.SceneError, match=r"'beam'.*rangeMin: it is not below rangeMax"):
         scene(sensor("beam", "range", rangeMin=2, rangeMax=1))
     with pytest.raises(jaxsim.SceneError, match=r"'imu'.*rateHz: found 0"):

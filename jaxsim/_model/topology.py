@@ -268,6 +268,15 @@ class Topology:
         """Those with dry friction. Their rows follow the bounded drives', in the same table."""
         return indices([i for i, joint in enumerate(self.joints) if joint.has_friction])
 
+    @property
+    def rope_table(self) -> int:
+        """Its place among the solver's tables, if there are ropes."""
+        return len(self.contact_sets)
+
+    @property
+    def stop_table(self) -> int:
+        return self.rope_table + bool(self.strands)
+
     @functools.cached_property
     def row_shapes(self) -> list[tuple[int, int]]:
         """Rows and directions of each of the solver's tables: contacts, ropes, limits, drives."""

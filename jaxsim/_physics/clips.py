@@ -56,8 +56,8 @@ def _chord(old: Pose, new: Pose, dt: Array) -> Array:
 
 def steer(model: Model, steps: Array, pose: Pose, twist: Array) -> tuple[Array, Pose | None]:
     """The twists that take the riders to their next poses, and those poses."""
-    playback, riders, dt = model.playback, model.topology.clip.riders, model.dt
-    if playback is None or not riders:
+    playback, seated, dt = model.playback, model.topology.clip.riders, model.dt
+    if playback is None or not seated:
         return twist, None
     elapsed = (steps + 1) * dt
     time, pace = playback.clock.read(elapsed)
@@ -78,12 +78,15 @@ def steer(model: Model, steps: Array, pose: Pose, twist: Array) -> tuple[Array, 
         steady = speed(chord - tangent) * dt <= 4 * jnp.finfo(dt.dtype).eps * rounding
         return put(found, body, (where(jumps | steady, tangent, chord), new))
 
-    return fold(aim, (twist, pose), indices([(i, *rider) for i, rider in enumerate(riders)]))
+    return fold(aim, (twist, pose), indices([(i, *rider) for i, rider in enumerate(seated)]))
+
+
+def riders(model: Model) -> np.ndarray:
+    return indices([body for body, _ in model.topology.clip.riders])
 
 
 def arrive(model: Model, pose: Pose, goal: Pose | None) -> Pose:
     """Riders end each step exactly on their tracks."""
     if goal is None:
         return pose
-    bodies = indices([body for body, _ in model.topology.clip.riders])
-    return fold(lambda pose, body: put(pose, body, take(goal, body)), pose, bodies)
+    return fold(lambda pose, body: put(pose, body, take(goal, body)), pose, riders(model))

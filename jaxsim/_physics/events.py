@@ -16,7 +16,6 @@ from jaxsim._model.topology import Topology, indices
 from jaxsim._model.types import Memory, Model
 from jaxsim._physics.forces import Kick, opening_rate
 from jaxsim._physics.loops import fold, put, take, when
-from jaxsim._physics.rows import slips
 from jaxsim._spatial import Array, angular, linear, norm, where
 
 CAPACITY = 1024  # Entries that one call keeps. It can be repeated for the following ones.
@@ -98,8 +97,7 @@ def _over_rows(
 
 def _gap_states(model: Model, memory: Memory, kick: Kick, was_on: Array) -> Array:
     """(gaps, 4) bool: whether each is touching or taut, is pressed, bears friction, and slides."""
-    small, solution, least = kick.small, kick.solution, kick.solution.least_slip
-    released = [table.as_released() for table in kick.reactions.tables]
+    small, solution = kick.small, kick.solution
 
     def visit(states: Array, index: int, row: Array, subject: Array) -> Array:
         gaps, table = kick.gaps[index], kick.reactions.tables[index]
@@ -114,7 +112,7 @@ def _gap_states(model: Model, memory: Memory, kick: Kick, was_on: Array) -> Arra
                 active | (within & (take(was_on, subject) | (memory.steps == 0))),
                 loaded | (within & (opening_rate(gaps, row, memory) < 1e-4 * small.slow)),
                 loaded & rough,
-                loaded & rough & slips(released[index], row, solution.twist, impulse, least),
+                loaded & rough & kick.slips(index, row),
             ]
         return put(states, subject, take(states, subject) | jnp.array(own))
 

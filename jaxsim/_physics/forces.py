@@ -15,7 +15,7 @@ from jaxsim._physics.coupling import Coupled, couple, push_all
 from jaxsim._physics.loads import Loading, find_loading
 from jaxsim._physics.loops import collect, take
 from jaxsim._physics.reactions import Reactions, find_reactions
-from jaxsim._physics.rows import Gaps, Table
+from jaxsim._physics.rows import Gaps, Table, slips
 from jaxsim._physics.solver import Solution, solve
 from jaxsim._physics.survey import survey
 from jaxsim._physics.tolerances import Tolerances, tolerances
@@ -37,6 +37,12 @@ class Kick:
     loading: Loading | None
     small: Tolerances
     goal: Pose | None  # Where the bodies that ride a clip are after the step.
+
+    def slips(self, table: int, row: Array) -> Array:
+        """Whether a contact slides on after this kick."""
+        own, solution = self.reactions.tables[table].as_released(), self.solution
+        impulse = take(solution.impulses[table], row)
+        return slips(own, row, solution.twist, impulse, solution.least_slip)
 
 
 def opening_rate(gaps: Gaps, row: Array, memory: Memory) -> Array:

@@ -92,7 +92,7 @@ def read(model: Model, state: State, kick: Kick, fields: Collection[str]) -> dic
     if topology.is_planar:
         acceleration += memory.books.jolt / model.dt
     found |= {"acceleration": linear(acceleration), "angular_acceleration": angular(acceleration)}
-    ropes = kick.gaps[len(topology.contact_sets)].gap if topology.strands else model.rope_lengths
+    ropes = kick.gaps[topology.rope_table].gap if topology.strands else model.rope_lengths
     found["rope_slack"] = ropes
     if "force" in fields:
         found["force"] = _body_forces(model, state, kick)

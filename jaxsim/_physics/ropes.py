@@ -100,7 +100,7 @@ def find_ropes(
     topology, bodies = model.topology, model.topology.segment_bodies
     if not topology.strands:
         return [], memory.headings, None
-    tensions = memory.loads[len(topology.contact_sets)][:, 0]
+    tensions = memory.loads[topology.rope_table][:, 0]
     found = _measure(model, pose, twist, memory.headings, tensions, skin)
     jacobian = WideJacobian(found.directions.reshape(*bodies.shape, 1, topology.freedoms))
     rows = Rows.between(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 
 import jax.numpy as jnp
 import numpy as np
@@ -15,8 +16,7 @@ from jaxsim._physics.drives import advance_set_points
 from jaxsim._physics.events import Journal, note_step
 from jaxsim._physics.forces import Kick
 from jaxsim._physics.impacts import Passage, departure, first_impact, move_through_impacts
-from jaxsim._physics.loops import collect, rarely, take
-from jaxsim._physics.rows import slips
+from jaxsim._physics.loops import collect, rarely
 from jaxsim._spatial import Array, Pose, dot, linear, norm, where
 
 _PATIENCE = 50  # Steps in a row that a solve may stay far from converged.
@@ -29,21 +29,16 @@ def flag(condition: Array, status: Status) -> Array:
 
 def _still_sliding(model: Model, memory: Memory, kick: Kick) -> tuple[Array, ...]:
     """The contacts that slip, and will not come to a stop in the next kick."""
-    solution, least, flags = kick.solution, kick.solution.least_slip, []
-    for own, impulses, _ in zip(
-        kick.reactions.tables, solution.impulses, memory.sliding, strict=False
-    ):
-        table = own.as_released()
 
-        def slides(row: Array) -> Array:
-            slip, change = (
-                table.rows.rate(row, x)[1:] for x in (solution.twist, kick.acceleration)
-            )
-            lasts = dot(slip, slip + model.dt * change) > 0
-            return lasts & slips(table, row, solution.twist, take(impulses, row), least)
+    def slides(table: int, row: Array) -> Array:
+        rows = kick.reactions.tables[table].rows
+        slip, change = (rows.rate(row, x)[1:] for x in (kick.solution.twist, kick.acceleration))
+        return (dot(slip, slip + model.dt * change) > 0) & kick.slips(table, row)
 
-        flags.append(collect(slides, len(impulses), only=table.active))
-    return tuple(flags)
+    return tuple(
+        collect(functools.partial(slides, index), len(table.rows), only=table.active)
+        for index, table in enumerate(kick.reactions.tables[: len(memory.sliding)])
+    )
 
 
 def _remember_solve(model: Model, memory: Memory, kick: Kick, passage: Passage) -> Memory:
@@ -120,6 +115,8 @@ def move(
     if dt.dtype != np.float64:
         travel = dt * linear(kick.solution.twist)
         rounding = lax.stop_gradient((pose.position + travel) - pose.position - travel)
+        if kick.goal is not None:  # What rides a clip is put back on its track.
+            rounding = rounding.at[clips.riders(model)].set(0.0)
         memory = memory._replace(rounding=memory.rounding + rounding)
     if journal is not None:
         journal = note_step(model, journal, old, kick, passage.struck, broken)
@@ -129,7 +126,7 @@ def move(
     if joints is not None:
         status |= flag(joints.worst(joints.error) > _PARTED, Status.JOINT_PARTED)
     if model.strands is not None:
-        stretch = -kick.gaps[len(model.topology.contact_sets)].gap.min() - 10 * kick.small.skin
+        stretch = -kick.gaps[model.topology.rope_table].gap.min() - 10 * kick.small.skin
         status |= flag(stretch > _PARTED * model.strands.size.sum(), Status.JOINT_PARTED)
     position, rotation = clips.arrive(model, passage.pose, kick.goal)
     moved = dataclasses.replace(
