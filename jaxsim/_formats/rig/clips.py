@@ -102,21 +102,19 @@ def _chain(entity: Entity) -> Iterable[Entity]:
 def _riders(
     clip: str, carriers: list[Entity], stage: Stage, scene: Description, findings: Findings
 ) -> list[Rider]:
-    riders, adrift = [], set()
+    riders = []
     for row, body in enumerate(scene.bodies[1:], 1):
         entity = stage.entities[body.id]
         above = next((e for e in _chain(entity) if e in carriers), None)
         if body.kind == "kinematic" and above is not None:
             riders.append(Rider(row, carriers.index(above), above.pose.inverse().then(body.pose)))
-        elif body.kind == "static" and not set(carriers).isdisjoint(entity.lineage()):
+            continue
+        if body.kind == "static" and not set(carriers).isdisjoint(entity.lineage()):
             findings.warn(body.id, f"it is static, so the clip {clip!r} leaves it behind")
-        elif body.kind != "static":
-            moves = body.kind == "dynamic" or norm(body.velocity) + norm(body.angular_velocity) > 0
-            adrift |= {entity} if isinstance(moves, bool | np.bool_) and moves else set()
-    for carrier in carriers:
-        if parent := next((e for e in carrier.lineage() if e in adrift), None):
-            message = f"the clip {clip!r} moves it relative to where {parent.id!r} starts"
-            findings.warn(carrier.id, message)
+        moves = body.kind == "dynamic" or norm(body.velocity) + norm(body.angular_velocity) > 0
+        for carrier in (own for own in carriers if entity in own.lineage()):
+            message = f"the clip {clip!r} moves it relative to where {body.id!r} starts"
+            findings.warn(carrier.id, message, only_if=moves)
     return riders
 
 
