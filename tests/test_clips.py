@@ -230,8 +230,8 @@ def test_what_is_not_played_is_named():
         "aim: not played: 'lift' is not a simulated actuator",
         "throw: not played: 'ball' is neither a kinematic body nor above one",
         "stray: not played: 'ball' is not a clip",
-        "rail: it is static, so the clip 'take' leaves it behind",
         "tag: the clip 'take' moves it relative to where 'ball' starts",
+        "rail: it is static, so the clip 'take' leaves it behind",
     ]
     with pytest.raises(jaxsim.SceneError, match=r"no clip named 'tale'\. Did you mean 'take'"):
         subject.run(1, clip="tale")

@@ -109,6 +109,7 @@ def build(scene: Description, findings: Findings, clip: str | None = None) -> Bu
     bodies = list(map(_body_row, scene.bodies, masses))
     mimics = [types.Mimics(j.mimic.multiplier, j.mimic.offset) for j in scene.joints if j.mimic]
     named: tuple[Sequence[Any], ...] = (scene.bodies, scene.joints or scene.links, scene.actuators)
+    ids = [*(tuple(row.id for row in rows) for rows in named), sensors.ids]
     frame = origin(scene.dimensions)
     seats = [seat_of(own, jointed.motions) for own in scene.frames]
     model = Model(
@@ -127,7 +128,7 @@ def build(scene: Description, findings: Findings, clip: str | None = None) -> Bu
         sensors.rows,
         topology,
         Options(),
-        Names(*(tuple(row.id for row in rows) for rows in named), sensors.ids),
+        Names(*ids),
         frames=stack(seats, frame) if seats else None,
     )
     state = _first_state(scene, model, jointed, ropes.headings, findings.valid)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import jax.numpy as jnp
 import numpy as np
@@ -123,6 +123,9 @@ def _range(
     return spatial.clip(distance, own.nearest, farthest), hit
 
 
+_MEASURES: dict[str, Callable[..., Array]] = {"imu": _imu, "wrench": _wrench, "range": _range}
+
+
 def _columns(topology: Topology, row: int) -> tuple[int, ...]:
     """What each kind's function takes, after the sensor's row of the model."""
     spec = topology.sensors[row]
@@ -145,6 +148,3 @@ def sense(model: Model, state: State, kick: Kick, end: Array, fields: Collection
         table = indices([(i, row, *_columns(topology, row)) for i, row in enumerate(rows)])
         held[kind] = fill(sample, held[kind], table, only=due)
     return dataclasses.replace(state, memory=state.memory._replace(held=held))
-
-
-_MEASURES = {"imu": _imu, "wrench": _wrench, "range": _range}

@@ -153,7 +153,7 @@ def _read_clip(
 
 
 def read_clips(stage: Stage, scene: Description, findings: Findings) -> list[Clip]:
-    clips = {e.id: clip for e in stage.entities.values() if (clip := e.get(ClipRecord))}
+    clips = {e.id: own for e in stage.entities.values() if (own := e.get(ClipRecord))}
     actuators = {actuator.id for actuator in scene.actuators}
     kinematic = [stage.entities[body.id] for body in scene.bodies if body.kind == "kinematic"]
     movable = {above.id for entity in kinematic for above in _chain(entity)}

@@ -88,14 +88,14 @@ def stored_samples(
     """The id, component and fields that save each sensor's sample. None is a field to remove."""
     unit = stage.unit
     fields = {
-        "acceleration": (Imu, "acceleration", unit),
-        "angular_velocity": (Imu, "angularVelocityDegrees", np.pi / 180),
-        "force": (Wrench, "force", unit),
-        "torque": (Wrench, "torque", unit**2),
-        "distance": (Range, "distance", unit),
+        "acceleration": (Imu.key, "acceleration", unit),
+        "angular_velocity": (Imu.key, "angularVelocityDegrees", np.pi / 180),
+        "force": (Wrench.key, "force", unit),
+        "torque": (Wrench.key, "torque", unit**2),
+        "distance": (Range.key, "distance", unit),
     }
     for identifier, sample in samples.items():
         for name in filter(fields.__contains__, sample):
             (component, field, size), value = fields[name], np.asarray(sample[name], float)
             stored = (value / size).tolist() if np.isfinite(value).all() else None
-            yield identifier, component.key, {field: stored}
+            yield identifier, component, {field: stored}
