@@ -10,7 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxsim import _spatial as spatial
-from jaxsim._description import CombineRule, Description, FigureKind, Material, ShapeKind
+from jaxsim._description import CombineRule, Description, Material
+from jaxsim._model.shapes import KINDS
 from jaxsim._model.topology import PairSpec, Topology, indices
 from jaxsim._model.types import Surfaces
 from jaxsim._spatial import Array, where
@@ -18,7 +19,6 @@ from jaxsim._spatial import Array, where
 DEFAULT_THRESHOLD = 0.5  # m/s
 
 _RULES: tuple[CombineRule, ...] = typing.get_args(CombineRule)
-_KINDS = typing.get_args(ShapeKind) + typing.get_args(FigureKind)
 
 
 def find_pairs(scene: Description) -> list[PairSpec]:
@@ -35,7 +35,7 @@ def find_pairs(scene: Description) -> list[PairSpec]:
         # What cannot move goes second, where the solver skips it and boxes prefer its face.
         shape = shapes[index]
         is_fixed = scene.bodies[shape.body].kind != "dynamic"
-        return _KINDS.index(shape.kind), is_fixed, -index
+        return KINDS.index(shape.kind), is_fixed, -index
 
     pairs = []
     sensors = {index for index, shape in enumerate(scene.shapes) if shape.sensor is not None}

@@ -17,7 +17,20 @@ from jaxsim._spatial import Array, dot, norm, z_axis
 
 Kinds = tuple[ShapeKind | FigureKind, ShapeKind | FigureKind]
 
-# Contact points that a pair of shapes keeps. A pair lists its shapes in the order used here.
+# The order in which a pair lists its shapes: floors tend to come last.
+KINDS = (
+    "sphere",
+    "capsule",
+    "cylinder",
+    "hull",
+    "box",
+    "halfspace",
+    "disc",
+    "polygon",
+    "halfplane",
+)
+
+# Contact points that a pair of shapes keeps.
 SLOTS: dict[Kinds, int] = {
     ("sphere", "sphere"): 1,
     ("sphere", "capsule"): 1,
@@ -34,11 +47,11 @@ SLOTS: dict[Kinds, int] = {
     ("cylinder", "box"): 5,
     ("cylinder", "hull"): 5,
     ("cylinder", "halfspace"): 5,
-    ("box", "box"): 4,
-    ("box", "hull"): 5,
-    ("box", "halfspace"): 4,
     ("hull", "hull"): 5,
+    ("hull", "box"): 5,
     ("hull", "halfspace"): 5,
+    ("box", "box"): 4,
+    ("box", "halfspace"): 4,
     ("disc", "disc"): 1,
     ("disc", "polygon"): 1,
     ("disc", "halfplane"): 1,
@@ -117,6 +130,10 @@ def _seen_by(sensor: Shape, scene: Description) -> tuple[int, ...]:
         and any(scene.bodies[own.body].kind != "static" for own in (sensor, shape))
         and not sensor.kind == shape.kind == "halfspace"
     )
+
+
+def is_continuous(shapes: Sequence[ShapeSpec]) -> bool:
+    return any(shape.continuous for shape in shapes)
 
 
 def wiring_of(shapes: Sequence[ShapeSpec]) -> Wiring:

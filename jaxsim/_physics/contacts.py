@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -12,19 +13,33 @@ import numpy as np
 
 from jaxsim import _spatial as spatial
 from jaxsim._fused import placeholder
-from jaxsim._model.shapes import SLOTS
+from jaxsim._model.shapes import SLOTS, Kinds, is_continuous
 from jaxsim._model.topology import ContactSet, PairGroup, indices
 from jaxsim._model.types import Memory, Model
 from jaxsim._physics.bodies import Mobility, angular_momentum
-from jaxsim._physics.collision import COLLIDE, Outlook, Placed, Touch
+from jaxsim._physics.collision import Outlook, Placed, Solid, Touch, collide, separation, solid
 from jaxsim._physics.loops import collect, fold, put, take, when
 from jaxsim._physics.rows import Gaps, Jacobian, Rows
 from jaxsim._physics.tolerances import Tolerances
-from jaxsim._spatial import Array, Pose, angular, apply, cross, dot, linear, norm, unit, where
+from jaxsim._spatial import (
+    Array,
+    Pose,
+    angular,
+    apply,
+    cross,
+    divide,
+    dot,
+    linear,
+    norm,
+    unit,
+    where,
+)
 
 # Tangents are built across one of these. They are oblique, so that the switch between them, which
 # costs a warm start, does not fall on a level floor or an upright wall.
 _OBLIQUE = np.array([[0.6, 0.48, 0.64], [0.8, -0.36, -0.48]], np.float32)
+
+_DEPTH = 0.25  # Of the balls inside two shapes: how far a continuous one may sink in unseen.
 
 
 class _Moving(NamedTuple):
@@ -36,6 +51,7 @@ class _Moving(NamedTuple):
     spin_up: Array  # (3,) rad/s², of the free body.
     extent: Array  # () m, the radius of a ball around the shape.
     travel: Array  # () m, a bound on how far its surface advances in a step.
+    arm: Array | None  # () m, a bound on its core's distance from the pivot, if any is continuous.
 
     def velocity(self, points: Array) -> Array:
         return linear(self.twist) + cross(angular(self.twist), points - self.pivot)
@@ -43,6 +59,14 @@ class _Moving(NamedTuple):
     def acceleration(self, points: Array) -> Array:
         spin, arm = angular(self.twist), points - self.pivot
         return cross(self.spin_up, arm) + cross(spin, cross(spin, arm))
+
+    def passing(self, points: Array, rates: Array, dt: Array) -> Array:
+        """What points add to their acceleration by moving at `rates`, rather than with the body."""
+        # One that crosses the shape in a step says nothing about that step.
+        steady = norm(rates - linear(self.twist)) * dt < self.extent / 2 + self.travel
+        return cross(
+            angular(self.twist), where(steady[:, None], rates - self.velocity(points), 0.0)
+        )
 
     def rate(self) -> Placed:
         turning = cross(angular(self.twist), self.shape.axes.T).T
@@ -55,6 +79,7 @@ class _Slots(NamedTuple):
     gap: Array
     bend: Array
     near: Array
+    horizon: Array | None = None
 
 
 def find_contacts(
@@ -73,6 +98,7 @@ def find_contacts(
             slots.near,
             jax.tree.map(lambda values: values[contacts.slots], model.surfaces),
             sliding,
+            slots.horizon,
         )
         for contacts, slots, sliding in itertools.zip_longest(sets, found, memory.sliding)
     ]
@@ -100,6 +126,8 @@ def _collide_all(
         table = indices([(i, pair.a, pair.b) for i, pair in enumerate(pairs)])
         freed = _freed([pair.unless_joined_by for pair in pairs], broken)
 
+        is_swept = np.array([any(topology.shapes[i].continuous for i in row[1:]) for row in table])
+
         def whole(side: int, index: Array) -> _Moving:
             most = max(topology.shapes[shape].sides for shape in table[:, 1 + side])
             sides = jax.tree.map(lambda x: x[:most], take(model.shapes.sides, index))
@@ -109,27 +137,29 @@ def _collide_all(
         def visit(slots: _Slots, pair: Array, first: Array, second: Array) -> _Slots:
             a, b = take(shapes, first), take(shapes, second)
             reach = a.travel + b.travel + margin
-            apart = a.shape.centre - b.shape.centre
-            if group.kinds[1] == "halfplane":
-                normal = apply(b.shape.axes, whole(1, second).shape.outline.normal[0])
-                apart = jnp.maximum(dot(apart, normal), 0)[None]
-            elif group.kinds[1] == "halfspace":
-                apart = jnp.maximum(dot(apart, b.shape.axes[:, 1]), 0)[None]
-            elif group.kinds[1] not in ("sphere", "disc"):
-                apart = jnp.abs(b.shape.to_local(a.shape.centre)) - b.shape.half
-                apart = where(apart > 0, apart, 0.0)
-            close = dot(apart, apart) < (a.extent + b.shape.radius + reach) ** 2
+            close = _may_touch(group.kinds, a, whole(1, second) if topology.is_planar else b, reach)
 
-            def collide(slots: _Slots) -> _Slots:
-                found = _pair_rows(group, whole(0, first), whole(1, second), reach, skin, model.dt)
-                return put(slots, group.first_slot + count * pair, found)
+            def solids(a: Placed, b: Placed) -> tuple[Solid, Solid]:
+                return solid(model, table[:, 1], first, a), solid(model, table[:, 2], second, b)
 
-            return when(close, collide, slots)
+            def find(slots: _Slots) -> _Slots:
+                a, b = whole(0, first), whole(1, second)
+                shift = jax.lax.stop_gradient(model.dt * linear(a.twist - b.twist))
+                outlook = Outlook(shift, 2 * skin, reach)
+                found = _pair_rows(group.kinds, a, b, solids, outlook, model.dt)
+                horizon = slots.horizon
+                if is_swept.any() and group.kinds[1] != "halfspace":
+                    own = _horizon(a, b, *solids(a.shape, b.shape), found, skin, model.dt)
+                    horizon = where(take(is_swept, pair) & (own < horizon), own, horizon)
+                slots = put(slots._replace(horizon=None), group.first_slot + count * pair, found)
+                return slots._replace(horizon=horizon)
+
+            return when(close, find, slots)
 
         return fold(visit, slots, table, only=freed)
 
     return [
-        functools.reduce(collide_group, contacts.groups, _no_slots(contacts, twist))
+        functools.reduce(collide_group, contacts.groups, _no_slots(model, contacts, twist))
         for contacts in topology.contact_sets
     ]
 
@@ -143,13 +173,15 @@ def _freed(joints: list[tuple[int, ...]], broken: Array) -> Array | None:
     return jnp.append(broken, True)[padded].all(axis=1)
 
 
-def _no_slots(contacts: ContactSet, twist: Array) -> _Slots:
+def _no_slots(model: Model, contacts: ContactSet, twist: Array) -> _Slots:
     def unset(*shape: int) -> Array:
         return placeholder((len(contacts.bodies), *shape), twist.dtype)
 
     near = jnp.zeros(len(contacts.bodies), bool)
     size, turns = linear(twist).shape[1], angular(twist).shape[1]
-    return _Slots(Jacobian(unset(size, size), unset(2, size, turns)), unset(), unset(size), near)
+    jacobian = Jacobian(unset(size, size), unset(2, size, turns))
+    horizon = jnp.full((), np.inf, twist.dtype) if is_continuous(model.topology.shapes) else None
+    return _Slots(jacobian, unset(), unset(size), near, horizon)
 
 
 def _place(
@@ -166,7 +198,8 @@ def _place(
         spin_up = apply(inverse.angular, cross(angular_momentum(body, rotation, spin), spin))
     travel = 1.25 * model.dt * (norm(linear(own)) + norm(spin) * shape.swing)
     placed = Placed(centre, axes, shape.half, shape.radius)
-    return _Moving(placed, position, own, spin_up, shape.corner + shape.radius, travel)
+    arm = shape.swing if is_continuous(model.topology.shapes) else None
+    return _Moving(placed, position, own, spin_up, shape.corner + shape.radius, travel, arm)
 
 
 def _frames(normal: Array) -> Array:
@@ -178,17 +211,47 @@ def _frames(normal: Array) -> Array:
     return jnp.stack([normal, tangent, cross(normal, tangent)], axis=1)
 
 
+def _may_touch(kinds: Kinds, a: _Moving, b: _Moving, reach: Array) -> Array:
+    """The broad phase: a ball around a against b's box and, before a search, box against box."""
+    apart = a.shape.centre - b.shape.centre
+    if kinds[1] == "halfplane":
+        normal = apply(b.shape.axes, b.shape.outline.normal[0])
+        apart = jnp.maximum(dot(apart, normal), 0)[None]
+    elif kinds[1] == "halfspace":
+        apart = jnp.maximum(dot(apart, b.shape.axes[:, 1]), 0)[None]
+    elif kinds[1] not in ("sphere", "disc"):
+        apart = jnp.abs(b.shape.to_local(a.shape.centre)) - b.shape.half
+        apart = where(apart > 0, apart, 0.0)
+    close = dot(apart, apart) < (a.extent + b.shape.radius + reach) ** 2
+    if kinds[0] == "sphere" or {"hull", "cylinder"}.isdisjoint(kinds):
+        return close
+    turn = jnp.abs(spatial.matmul(b.shape.axes.T, a.shape.axes))
+    local, widths = b.shape.to_local(a.shape.centre), apply(turn, a.shape.half)
+    if kinds[1] == "halfspace":
+        return close & (local[1] - widths[1] < reach)
+    off_a = jnp.abs(a.shape.to_local(b.shape.centre)) - a.shape.half - apply(turn.T, b.shape.half)
+    off = jnp.append(jnp.abs(local) - b.shape.half - widths, off_a)
+    return close & (off.max() < reach + a.shape.radius)
+
+
 def _pair_rows(
-    group: PairGroup, a: _Moving, b: _Moving, reach: Array, skin: Array, dt: Array
+    kinds: Kinds,
+    a: _Moving,
+    b: _Moving,
+    solids: Callable[[Placed, Placed], tuple[Solid, Solid]],
+    outlook: Outlook,
+    dt: Array,
 ) -> _Slots:
-    shift = jax.lax.stop_gradient(dt * linear(a.twist - b.twist))
-    outlook = [] if a.shape.sides is None else [Outlook(shift, 2 * skin)]
+    rolls = "cylinder" in kinds  # Its points of contact travel over it, with no core to stand in.
 
-    def collide(*shapes: Placed) -> tuple[Array, Touch]:
-        touch = COLLIDE[group.kinds](*shapes, *outlook)
-        return touch.normal, touch
+    def meet(*shapes: Placed) -> tuple[tuple[Array, ...], Touch]:
+        touch = collide(kinds, *solids(*shapes), outlook)
+        return touch[: 3 if rolls else 1], touch
 
-    normal, swing, touch = jax.jvp(collide, (a.shape, b.shape), (a.rate(), b.rate()), has_aux=True)
+    _, (swing, *rates), touch = jax.jvp(
+        meet, (a.shape, b.shape), (a.rate(), b.rate()), has_aux=True
+    )
+    normal = touch.normal
     gap = touch.core_gap - a.shape.radius - b.shape.radius
     frame = _frames(normal)
 
@@ -200,9 +263,32 @@ def _pair_rows(
     # A normal that swings through more than half a radian in a step says nothing about that step.
     swing = where(dot(swing, swing)[:, None] * dt**2 < 0.25, swing, 0.0)
     slip = a.velocity(touch.on_a) - b.velocity(touch.on_b)
-    bend = apply(frame, a.acceleration(touch.on_a) - b.acceleration(touch.on_b))
+    change = a.acceleration(touch.on_a) - b.acceleration(touch.on_b)
     curving = 2 * dot(swing, slip) - dot(swing, swing) * touch.core_gap
+    if rolls:  # Then it is the first derivative of n·slip, as the points move.
+        change += a.passing(touch.on_a, rates[0], dt) - b.passing(touch.on_b, rates[1], dt)
+        curving = dot(swing, slip)
+    bend = apply(frame, change)
     bend = jnp.concatenate([bend[:, :1] + curving[:, None], bend[:, 1:]], axis=1)
-    return _Slots(
-        Jacobian(frame, jnp.stack(levers, axis=1)), gap, bend, touch.valid & (gap < reach)
-    )
+    near = touch.valid & (gap < outlook.reach)
+    return _Slots(Jacobian(frame, jnp.stack(levers, axis=1)), gap, bend, near)
+
+
+def _horizon(
+    a: _Moving, b: _Moving, first: Solid, second: Solid, found: _Slots, skin: Array, dt: Array
+) -> Array:
+    """How long a pair may move before it must be looked at again.
+
+    Its slots may not be where it will meet. But the gap along any normal bounds the distance, so
+    sliding may just close that, and turning may go a little deeper.
+    """
+    nearest = where(found.near, found.gap, np.inf).argmin()
+    normal = take(found.jacobian.linear[:, 0], nearest)
+    gap, depth = separation(first, second, normal), _DEPTH * (first.inner + second.inner)
+    sliding = dot(normal, linear(b.twist - a.twist))
+    turning = sum(norm(cross(angular(own.twist), normal)) * own.arm for own in (a, b))
+    room, speed = where(gap > 0, gap, 0.0) + depth, sliding + turning
+    wait = where(speed * dt > room, divide(room, speed, speed * dt > room), np.inf)
+    closes = (gap > skin) & (sliding * dt > gap + depth)
+    touch = divide(gap, sliding, closes)
+    return where(closes & (touch < wait), touch, wait)

@@ -69,6 +69,7 @@ class Gaps:
     near: Array  # (C,) bool: may close within a step. The other rows must not be read.
     surfaces: Surfaces | None  # None is smooth and inelastic.
     sliding: Array | None = None  # (C,) bool, with static friction: it has already given way.
+    horizon: Array | None = None  # () s within which no continuous body can pass through anything.
 
     def table(self, active: Array, bias: Array) -> Table:
         if self.surfaces is None:

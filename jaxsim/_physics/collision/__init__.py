@@ -1,27 +1,70 @@
 """Closest points of two shapes. Every pair of kinds has a fixed number of slots."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
-from jaxsim._model.shapes import Kinds
-from jaxsim._physics.collision import boxes, figures, rounded
-from jaxsim._physics.collision.shapes import Outlook, Placed, Touch
+import numpy as np
 
-# Functions of two `Placed` shapes and, in the plane, an `Outlook`.
-COLLIDE: dict[Kinds, Callable[..., Touch]] = {
+from jaxsim._model.shapes import Kinds, wiring_of
+from jaxsim._model.types import Model
+from jaxsim._physics.collision import boxes, convex, cylinders, figures, hulls, rounded
+from jaxsim._physics.collision.shapes import Outlook, Placed, Touch
+from jaxsim._physics.collision.solids import Box, Cylinder, Polytope, Solid, separation
+from jaxsim._spatial import Array
+
+# By what each takes: two shapes; two figures and an `Outlook`; a shape and a `Solid`.
+_OF_SHAPES: dict[Kinds, Callable[[Placed, Placed], Touch]] = {
     ("sphere", "sphere"): rounded.sphere_sphere,
     ("sphere", "capsule"): rounded.sphere_capsule,
     ("sphere", "box"): rounded.sphere_box,
+    ("sphere", "halfspace"): rounded.sphere_halfspace,
     ("capsule", "capsule"): rounded.capsule_capsule,
     ("capsule", "box"): rounded.capsule_box,
-    ("box", "box"): boxes.box_box,
-    ("sphere", "halfspace"): rounded.sphere_halfspace,
     ("capsule", "halfspace"): rounded.capsule_halfspace,
+    ("box", "box"): boxes.box_box,
     ("box", "halfspace"): boxes.box_halfspace,
+}
+_OF_FIGURES: dict[Kinds, Callable[[Placed, Placed, Outlook], Touch]] = {
     ("disc", "disc"): figures.disc_disc,
     ("disc", "polygon"): figures.disc_polygon,
     ("disc", "halfplane"): figures.disc_halfplane,
     ("polygon", "polygon"): figures.polygon_polygon,
     ("polygon", "halfplane"): figures.polygon_halfplane,
 }
+_OF_ROUNDED: dict[Kinds, Callable[..., Touch]] = {
+    ("sphere", "cylinder"): cylinders.sphere_cylinder,
+    ("sphere", "hull"): hulls.sphere_hull,
+    ("capsule", "cylinder"): cylinders.capsule_cylinder,
+    ("capsule", "hull"): hulls.capsule_hull,
+}
 
-__all__ = ["COLLIDE", "Outlook", "Placed", "Touch"]
+
+def solid(model: Model, among: np.ndarray, index: Array, shape: Placed) -> Solid:
+    """The scene's shape `index`, which is one of the shapes `among`, all of one kind."""
+    specs = model.topology.shapes
+    match specs[among[0]].kind:
+        case "hull":
+            assert model.shapes.hulls is not None
+            return Polytope(shape, model.shapes.hulls, wiring_of(specs), index, among)
+        case "cylinder":
+            return Cylinder(shape)
+        case "box":
+            return Box.of(shape)
+    return Solid(shape)
+
+
+def collide(kinds: Kinds, a: Solid, b: Solid, outlook: Outlook) -> Touch:
+    if kinds in _OF_SHAPES:
+        return _OF_SHAPES[kinds](a.shape, b.shape)
+    if kinds in _OF_FIGURES:
+        return _OF_FIGURES[kinds](a.shape, b.shape, outlook)
+    if kinds in _OF_ROUNDED:
+        return _OF_ROUNDED[kinds](a.shape, b)
+    assert isinstance(a, Polytope | Cylinder)
+    if isinstance(b, Polytope | Cylinder):
+        return convex.convex_convex(a, b, outlook)
+    return convex.convex_halfspace(a, b.shape)
+
+
+__all__ = ["Outlook", "Placed", "Solid", "Touch", "collide", "separation", "solid"]

@@ -12,7 +12,7 @@ import numpy as np
 from jax import lax
 
 from jaxsim._physics.collision.rounded import nearest_on_line
-from jaxsim._physics.collision.shapes import Placed, Touch, against_plane
+from jaxsim._physics.collision.shapes import Placed, Touch, against_plane, choose
 from jaxsim._physics.loops import when
 from jaxsim._spatial import (
     Array,
@@ -30,9 +30,9 @@ from jaxsim._spatial import (
 _DIAGONALS = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]], np.float32)
 
 # Of the smallest half side. Ties within it keep to one choice, so stacked boxes do not flicker.
-_SLACK = 1e-3
+SLACK = 1e-3
 # Of the same. Boxes that overlap by less, across the normal, only brush past each other.
-_BRUSH = 1e-2
+BRUSH = 1e-2
 # Edges whose common normal is within 3.6° of a face's are treated as that face, with four points.
 _FACE_COSINE = 0.998
 
@@ -51,7 +51,7 @@ def _choose(marked: Array, rows: Array) -> Array:
 
 
 def box_box(a: Placed, b: Placed) -> Touch:
-    slack = _SLACK * jnp.minimum(a.half.min(), b.half.min())
+    slack = SLACK * jnp.minimum(a.half.min(), b.half.min())
     turn = lax.stop_gradient(matmul(b.axes.T, a.axes))  # a's axes in b's frame.
     shift = lax.stop_gradient(b.to_local(a.centre))
     off_b = jnp.abs(shift) - b.half - apply(jnp.abs(turn), a.half)
@@ -77,14 +77,13 @@ def box_box(a: Placed, b: Placed) -> Touch:
     def by_face() -> Touch:
         reference, incident = jax.tree.map(lambda x, y: where(on_a, x, y), (a, b), (b, a))
         touch = _face_touch(incident, reference, face, slack)
-        swapped = Touch(-touch.normal, touch.on_b, touch.on_a, touch.valid)
-        return jax.tree.map(lambda x, y: where(on_a, x, y), swapped, touch)
+        return choose(on_a, touch.swapped(), touch)
 
     touch = lax.cond(by_edges, lambda: _edge_touch(a, b, edges.any(0), edges.any(1)), by_face)
     # Without this, a box sliding over two flush tiles would trip on the side of the second.
     normal = where(by_edges, edge_normal, face_normal)
     sideways = jnp.abs(jnp.append(normal, apply_transposed(turn, normal))) < 0.5
-    brushes = (sideways & (jnp.append(off_b, off_a) > -slack * (_BRUSH / _SLACK))).any()
+    brushes = (sideways & (jnp.append(off_b, off_a) > -slack * (BRUSH / SLACK))).any()
     return touch._replace(valid=touch.valid & ~brushes)
 
 

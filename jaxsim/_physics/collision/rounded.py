@@ -13,7 +13,7 @@ from jaxsim._physics.loops import when
 from jaxsim._spatial import Array, apply, apply_transposed, clip, divide, dot, unit, where
 
 
-def _at(capsule: Placed, places: Array) -> Array:
+def along_core(capsule: Placed, places: Array) -> Array:
     return capsule.centre + places[..., None] * capsule.axes[:, 1]
 
 
@@ -27,7 +27,7 @@ def _between(on_a: Array, on_b: Array) -> Touch:
 
 
 def _against_capsule(points: Array, capsule: Placed) -> Touch:
-    return _between(points, _at(capsule, _nearest_place(capsule, points)))
+    return _between(points, along_core(capsule, _nearest_place(capsule, points)))
 
 
 def _against_box(points: Array, box: Placed) -> Touch:
@@ -44,7 +44,7 @@ def _against_box(points: Array, box: Placed) -> Touch:
     )
 
 
-def _without_repeats(touch: Touch, capsule: Placed) -> Touch:
+def without_repeats(touch: Touch, capsule: Placed) -> Touch:
     """Of two ends and the closest point, drop those that add nothing."""
     gap, tolerance = touch.core_gap, 1e-4 * capsule.radius
     apart = jnp.abs(touch.on_a[0] - touch.on_a[1]).sum() > tolerance
@@ -69,7 +69,7 @@ def sphere_halfspace(a: Placed, b: Placed) -> Touch:
 
 
 def capsule_halfspace(a: Placed, b: Placed) -> Touch:
-    ends = against_plane(_at(a, jnp.array([-a.half[1], a.half[1]])), b.centre, b.axes[:, 1])
+    ends = against_plane(along_core(a, jnp.array([-a.half[1], a.half[1]])), b.centre, b.axes[:, 1])
     return ends._replace(valid=jnp.array([True, a.half[1] > 1e-4 * a.radius]))
 
 
@@ -81,13 +81,20 @@ def nearest_on_line(start: Array, direction: Array, other_start: Array, other: A
     return divide(dot(apart, direction) - cosine * dot(apart, other), sine_squared, crossing)
 
 
+def closest_points(a: Placed, b: Placed) -> tuple[Array, Array]:
+    """The point of each of two capsules' cores that is closest to the other."""
+    place = nearest_on_line(a.centre, a.axes[:, 1], b.centre, b.axes[:, 1])
+    on_b = along_core(b, _nearest_place(b, along_core(a, clip(place, -a.half[1], a.half[1]))))
+    return along_core(a, _nearest_place(a, on_b)), on_b
+
+
 def capsule_capsule(a: Placed, b: Placed) -> Touch:
     """The two ends of the stretch where they lie side by side, and the closest point."""
     length = a.half[1]
     closest = nearest_on_line(a.centre, a.axes[:, 1], b.centre, b.axes[:, 1])
-    guesses = _at(a, jnp.array([-length, length, clip(closest, -length, length)]))
-    places = _nearest_place(a, _at(b, _nearest_place(b, guesses)))
-    return _without_repeats(_against_capsule(_at(a, places), b), a)
+    guesses = along_core(a, jnp.array([-length, length, clip(closest, -length, length)]))
+    places = _nearest_place(a, along_core(b, _nearest_place(b, guesses)))
+    return without_repeats(_against_capsule(along_core(a, places), b), a)
 
 
 def capsule_box(a: Placed, b: Placed) -> Touch:
@@ -102,7 +109,7 @@ def capsule_box(a: Placed, b: Placed) -> Touch:
         lambda _: _places_near_edges(start, direction, length, b.half),
         jnp.array([-length, length, length]),
     )
-    return _without_repeats(_against_box(_at(a, places), b), a)
+    return without_repeats(_against_box(along_core(a, places), b), a)
 
 
 def _places_near_edges(start: Array, direction: Array, length: Array, half: Array) -> Array:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxsim._model.shapes import Sides
-from jaxsim._spatial import Array, apply, apply_transposed, dot
+from jaxsim._spatial import Array, apply, apply_transposed, dot, norm, unit, where
+
+T = TypeVar("T")
 
 
 class Placed(NamedTuple):
@@ -32,10 +36,11 @@ class Placed(NamedTuple):
 
 
 class Outlook(NamedTuple):
-    """What settles which side two figures meet by, when they meet corner to corner."""
+    """What the coming step holds for a pair. It settles which side two corners meet by."""
 
-    shift: Array  # (2,) m that a moves relative to b in the coming step.
+    shift: Array  # (3,) m that a moves relative to b in the coming step.
     slack: Array  # m of overlap that still counts as apart.
+    reach: Array  # m: a wider gap cannot close.
 
 
 class Touch(NamedTuple):
@@ -49,6 +54,34 @@ class Touch(NamedTuple):
     @property
     def core_gap(self) -> Array:
         return dot(self.normal, self.on_a - self.on_b)
+
+    def swapped(self) -> Touch:
+        return Touch(-self.normal, self.on_b, self.on_a, self.valid)
+
+
+def choose(condition: Array, one: T, other: T) -> T:
+    """`where` on pytrees. A condition with an axis picks along the first of each of `other`'s."""
+
+    def pick(x: Array, y: Array) -> Array:
+        extra = (1,) * (jnp.ndim(y) - jnp.ndim(condition))
+        return where(jnp.reshape(condition, (*jnp.shape(condition), *extra)), x, y)
+
+    return jax.tree.map(pick, one, other)
+
+
+def rod(centre: Array, direction: Array, half_length: Array) -> Placed:
+    """A capsule of no thickness. Only its Y axis is set."""
+    y = np.array([0, 1, 0], centre.dtype)
+    return Placed(centre, direction[:, None] * y, half_length * y, jnp.zeros_like(half_length))
+
+
+def rod_between(start: Array, end: Array) -> Placed:
+    return rod((start + end) / 2, unit(end - start), norm(end - start) / 2)
+
+
+def one_point(normal: Array, on_a: Array, on_b: Array) -> Touch:
+    """In the first of three slots."""
+    return Touch._make([*(jnp.tile(x, (3, 1)) for x in (normal, on_a, on_b)), jnp.arange(3) == 0])
 
 
 def against_plane(points: Array, origin: Array, normal: Array) -> Touch:

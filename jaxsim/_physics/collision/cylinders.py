@@ -1,0 +1,168 @@
+"""Cylinders against spheres and capsules, and where their sides and rims meet other solids."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jaxsim._physics.collision.hulls import capsule_hull
+from jaxsim._physics.collision.rounded import along_core, closest_points, without_repeats
+from jaxsim._physics.collision.shapes import Placed, Touch, choose, one_point, rod
+from jaxsim._physics.collision.solids import Cylinder, Faced, Polytope, across, separation
+from jaxsim._physics.loops import fold, when
+from jaxsim._spatial import Array, apply, clip, cross, divide, dot, norm, unit, where
+
+_HALVINGS = 12
+_NEWTON_STEPS = 4
+
+Line = Callable[[Array], Placed]  # An edge, or a rim's tangent near the given point.
+
+
+def _against(points: Array, cylinder: Cylinder) -> Touch:
+    """In the half-plane through the axis and a point, the cylinder is a rectangle."""
+    shape = cylinder.shape
+    local = shape.to_local(points)
+    radial, end = unit(local[..., ::2], (1, 0)), where(local[..., 1] < 0, -1.0, 1.0)
+    beyond = jnp.stack([norm(local[..., ::2]), end * local[..., 1]], axis=-1) - shape.half[:2]
+    # A point inside leaves by the nearer of the side and the cap.
+    nearer = jnp.arange(2) == beyond.argmax(axis=-1, keepdims=True)
+    offset = where((beyond > 0) | nearer, beyond, 0.0)
+    way = where((beyond > 0).all(axis=-1, keepdims=True), unit(offset), nearer.astype(offset.dtype))
+
+    def in_world(own: Array) -> Array:
+        x, z = own[..., 0] * radial[..., 0], own[..., 0] * radial[..., 1]
+        return apply(shape.axes, jnp.stack([x, end * own[..., 1], z], axis=-1))
+
+    return Touch(in_world(way), points, points - in_world(offset), jnp.ones(len(points), bool))
+
+
+def sphere_cylinder(a: Placed, b: Cylinder) -> Touch:
+    return _against(a.centre[None], b)
+
+
+def capsule_cylinder(a: Placed, b: Cylinder) -> Touch:
+    """The two ends of the stretch that lies over the side or a cap, and the closest point."""
+    length, direction = a.half[1], a.axes[:, 1]
+    whole, core, still = jnp.stack([-length, length]), lax.stop_gradient(a), b.frozen()
+
+    # The distance is convex along the core, so its slope has one root.
+    def halve(shares: Array, _: Array) -> Array:
+        middle = shares.mean()
+        normal = _against(along_core(core, middle[None] * core.half[1]), still).normal[0]
+        return where((dot(normal, core.axes[:, 1]) > 0) == np.array([False, True]), middle, shares)
+
+    bracket = length * fold(halve, jnp.array([-1, 1], length.dtype), _HALVINGS)
+    normals = _against(along_core(a, bracket), b).normal
+    low, high = dot(normals, direction)
+    share = where(high <= 0, 1.0, clip(divide(-low, high - low, high - low > 1e-9), 0.0, 1.0))
+    closest = bracket[0] + share * (bracket[1] - bracket[0])
+
+    start, climb = a.centre - b.shape.centre, dot(direction, b.axis)
+    slanted, flat = jnp.abs(climb) > 1e-6, across(direction, b.axis)
+    by_side = (
+        divide(-dot(start, b.axis), climb, slanted),
+        divide(b.shape.half[1], abs(climb), slanted),
+    )
+    run, leans = dot(flat, flat), dot(flat, flat) > 1e-12
+    middle = divide(-dot(start, flat), run, leans)
+    miss = across(start, b.axis) + middle * flat
+    chord = divide(b.radius**2 - dot(miss, miss), run, leans)
+    by_cap = middle, where(chord > 0, jnp.sqrt(where(chord > 0, chord, 1.0)), 0.0)
+    centre, half = choose(dot(normals[0], b.axis) ** 2 > 0.5, by_cap, by_side)
+    ends = clip(centre + jnp.stack([-half, half]), -length, length)
+    places = jnp.append(where(ends[0] < ends[1], ends, whole), closest)
+    return without_repeats(_against(along_core(a, places), b), a)
+
+
+def _by_side(a: Cylinder, b: Faced) -> tuple[Array, Touch]:
+    """Along its side, a cylinder is a capsule."""
+    core = rod(a.shape.centre, a.axis, a.shape.half[1])._replace(radius=a.radius)
+    touch = capsule_cylinder(core, b) if isinstance(b, Cylinder) else capsule_hull(core, b)
+    nearest = where(touch.valid, touch.core_gap, np.inf).argmin()
+    gap = separation(a.frozen(), b.frozen(), lax.stop_gradient(touch.normal)[nearest])
+    return gap, touch._replace(on_a=touch.on_a - a.radius * a.outward(touch.normal))
+
+
+def _tangent(cylinder: Cylinder, cap: Array, near: Array) -> Placed:
+    outward = cylinder.outward(near - cylinder.shape.centre)
+    point = cylinder.cap_centre(cap) + cylinder.radius * outward
+    return rod(point, cross(cylinder.axis, outward), cylinder.radius)
+
+
+def _meet(a: Cylinder, cap: Array, other: Line, points: Array, steps: int) -> Touch:
+    """Newton's method on the tangents, from a point (2, 3) near a's rim and one near the other."""
+
+    def step(touch: Touch, _: Array) -> Touch:
+        own, theirs = _tangent(a, cap, touch.on_b), other(touch.on_a)
+        normal = unit(cross(own.axes[:, 1], theirs.axes[:, 1]))
+        outward = a.outward(own.centre - a.shape.centre) + cap * a.axis
+        normal = where(dot(normal, outward) > 0, -normal, normal)
+        return Touch(normal, *closest_points(own, theirs), touch.valid)
+
+    return fold(step, Touch(jnp.zeros_like(points[0]), *points, jnp.array(True)), steps)
+
+
+def _line(solid: Faced, which: Array) -> Line:
+    if isinstance(solid, Cylinder):
+        return functools.partial(_tangent, solid, which)
+    edge = solid.rod(which)
+    return lambda near: edge
+
+
+def _first_guess(a: Cylinder, cap: Array, b: Faced, which: Array) -> Array:
+    """Where a's rim would meet b's edge or rim, if they touched: both are then in the cap's plane."""
+    centre = a.cap_centre(cap)
+    if isinstance(b, Polytope):
+        edge = b.rod(which)
+        climb = dot(edge.axes[:, 1], a.axis)
+        place = divide(dot(centre - edge.centre, a.axis), climb, jnp.abs(climb) > 1e-9)
+        return along_core(edge, clip(place, -edge.half[1], edge.half[1]))
+    along, apart = unit(cross(a.axis, b.axis)), b.cap_centre(which) - centre
+    toward = cross(along, a.axis)
+    climb = dot(toward, b.axis)
+    reach = clip(divide(dot(apart, b.axis), climb, jnp.abs(climb) > 1e-9), -a.radius, a.radius)
+    chord = jnp.sqrt(jnp.abs(a.radius**2 - reach**2))
+    return centre + reach * toward + where(dot(apart, along) < 0, -chord, chord) * along
+
+
+def _by_rim(a: Cylinder, b: Faced, margin: Array) -> tuple[Array, Touch]:
+    first, second = a.frozen(), b.frozen()
+
+    def visit_cap(best: tuple[Array, ...], cap: Array) -> tuple[Array, ...]:
+        def visit(best: tuple[Array, ...], which: Array) -> tuple[Array, ...]:
+            line, centre = _line(second, which), first.cap_centre(cap)
+
+            def measure(best: tuple[Array, ...]) -> tuple[Array, ...]:
+                guess = jnp.tile(_first_guess(first, cap, second, which), (2, 1))
+                touch = _meet(first, cap, line, guess, _NEWTON_STEPS)
+                gap = separation(first, second, touch.normal)
+                found = gap, cap, which, jnp.stack([touch.on_a, touch.on_b])
+                return choose(gap > best[0], found, best)
+
+            if isinstance(second, Cylinder):
+                return measure(best)
+            nearest = closest_points(rod(centre, first.axis, 0 * margin), line(centre))[1]
+            return when(norm(nearest - centre) < first.radius + margin, measure, best)
+
+        return (second.each_face if isinstance(second, Cylinder) else second.each_edge)(visit, best)
+
+    one = jnp.ones((), np.int32)
+    none = jnp.full_like(margin, -np.inf), one, one, jnp.tile(second.shape.centre, (2, 1))
+    gap, cap, which, points = first.each_face(visit_cap, none)
+    # One step gives the points their derivatives, and another the normal.
+    return gap, one_point(*_meet(a, cap, _line(b, which), points, 2)[:3])
+
+
+def crossing(a: Cylinder, b: Faced, margin: Array, slack: Array) -> tuple[Array, Touch]:
+    """The greatest gap across a side or a rim, and that contact. A side, which can lie along a
+    whole line, wins ties within `slack`."""
+    side = _by_side(a, b)
+    if isinstance(b, Cylinder):
+        gap, touch = _by_side(b, a)
+        side = choose(gap > side[0] + slack, (gap, touch.swapped()), side)
+    rim = _by_rim(a, b, margin)
+    return jnp.maximum(rim[0], side[0]), choose(rim[0] > side[0] + slack, rim[1], side[1])

@@ -1,0 +1,158 @@
+"""Contact with a face: the part of one polygon that lies over another, held by five points.
+
+Four are spread as widely as may be, and do not depend on the tilt, so that a body at rest keeps
+them. The fifth is the deepest of the others.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jaxsim._physics.collision.solids import Best, Polygon
+from jaxsim._physics.loops import collect, fold, take
+from jaxsim._spatial import Array, cross, divide, dot, norm, unit, where
+
+_UNCUT = -1
+
+
+def _side(polygon: Polygon, index: Array, normal: Array) -> tuple[Array, Array]:
+    """A corner, and the inward normal of the side that runs from it, seen along `normal`."""
+    start, end = take(polygon.corners, index), take(polygon.corners, index + 1)
+    inward = unit(cross(normal, end - start))
+    return start, where(dot(inward, polygon.corners[:3].mean(axis=0) - start) < 0, -inward, inward)
+
+
+def _in_use(polygon: Polygon) -> Array:
+    return jnp.arange(len(polygon.corners) - 1) < polygon.count
+
+
+def cutters(ends: Array, face: Polygon, slack: Array) -> tuple[Array, Array]:
+    """The sides (2,) at which a line (2, 3) enters and leaves a face, and whether it passes over.
+
+    An end within `slack` of the face is not cut.
+    """
+    ends, face = lax.stop_gradient((ends, face))
+
+    def visit(found: tuple[Array, ...], index: Array) -> tuple[Array, ...]:
+        lost, sides = found
+        corner, inward = _side(face, index, face.normal)
+        depth = dot(ends - corner, inward)
+        outside = depth < -slack
+        share = where(
+            outside.all(), 2.0, divide(depth, depth - depth[::-1], outside & ~outside.all())
+        )
+        share = where(outside.all(), share, jnp.minimum(share, 1.0))
+        return where(share > lost, share, lost), where(share > lost, index, sides)
+
+    start = jnp.zeros(2, ends.dtype), jnp.full(2, _UNCUT, np.int32)
+    lost, sides = fold(visit, start, len(face.corners) - 1, only=_in_use(face))
+    return sides, lost.sum() <= 1
+
+
+def cut(end: Array, other: Array, face: Polygon, side: Array) -> Array:
+    """An end of a line, moved towards the other as far as the side that cuts it."""
+    corner, inward = _side(face, jnp.maximum(side, 0), face.normal)
+    depth, rise = dot(end - corner, inward), dot(other - end, inward)
+    share = divide(-depth, rise, (side != _UNCUT) & (rise > 0))
+    return end + where(share > 1, 1.0, share) * (other - end)
+
+
+class _Corner(NamedTuple):
+    """Of the overlap: a cut end of the incident polygon's side, or a corner of the face."""
+
+    end: Array  # The incident corner, or -1.
+    other: Array  # The one at its side's other end.
+    side: Array  # Of the face.
+
+
+def _place(corner: _Corner, incident: Polygon, face: Polygon) -> Array:
+    end, other = (take(incident.corners, jnp.maximum(i, 0)) for i in corner[:2])
+    below, slope = (
+        take(face.corners, jnp.maximum(corner.side, 0)),
+        dot(incident.normal, face.normal),
+    )
+    height = divide(dot(end - below, incident.normal), slope, slope < -1e-3)
+    return where(corner.end < 0, below + height * face.normal, cut(end, other, face, corner.side))
+
+
+def _overlap(incident: Polygon, face: Polygon, slack: Array) -> tuple[_Corner, Array]:
+    """The corners that the overlap may have, and which it has."""
+    size, present = len(face.corners) - 1, _in_use(incident)
+    index = np.arange(size, dtype=np.int32)
+
+    def side(index: Array) -> tuple[Array, Array]:
+        ends = lax.dynamic_slice_in_dim(incident.corners, index, 2)
+        return cutters(ends, face, slack)
+
+    def covered(index: Array) -> Array:
+        def visit(inside: Array, own: Array) -> Array:
+            corner, inward = _side(incident, own, face.normal)
+            return inside & (dot(take(face.corners, index) - corner, inward) > 0)
+
+        return fold(visit, dot(incident.normal, face.normal) < -1e-3, size, only=present)
+
+    sides, passes = collect(side, size, only=present)
+    is_cut = (passes & (sides != _UNCUT).T) | (present & ~passes)
+    inside = collect(covered, size, only=_in_use(face) & is_cut.any() & (incident.count > 2))
+    corners = _Corner(
+        np.concatenate([index, index + 1, np.full_like(index, -1)]),
+        np.concatenate([index + 1, index, index]),
+        jnp.concatenate([*sides.T, index]),
+    )
+    return corners, jnp.concatenate([passes, passes & is_cut[1], inside])
+
+
+def _spread(points: Array, valid: Array, normal: Array, slack: Array) -> tuple[Array, Array]:
+    """Five of the valid points, as indices, and whether each adds anything."""
+
+    def best(score: Callable[[Array, Array], Array]) -> tuple[Best, Array]:
+        def visit(best: Best, index: Array) -> Best:
+            return best.versus(score(take(points, index), index.astype(slack.dtype)), index)
+
+        found = fold(visit, Best.none(slack), len(points), only=valid)
+        return found, take(points, found.which)
+
+    def widest(width: Callable[[Array], Array]) -> tuple[Best, Array]:
+        # A regular polygon is full of ties, which rounding must not decide.
+        return best(lambda point, rank: width(point) * (1 - 1e-4 * rank) - slack)
+
+    first, p = best(lambda point, rank: 1 / (1 + rank))
+    second, q = widest(lambda point: norm(point - p))
+    along = unit(q - p)
+    third, r = widest(lambda point: norm(cross(along, point - p)))
+    corners, up = jnp.stack([p, q, r]), unit(cross(along, r - p))
+    outward = unit(cross(jnp.roll(corners, -1, axis=0) - corners, up))
+    fourth, s = widest(lambda point: dot(point - corners, outward).max())
+    kept = jnp.stack([own.score > 0 for own in (first, second, third, fourth)])
+    kept &= jnp.stack([True, True, kept[1], kept[1] & kept[2]])
+    held = jnp.stack([p, q, r, s])
+
+    def depth(point: Array, rank: Array) -> Array:
+        repeats = (kept & (dot(point - held, point - held) <= slack**2)).any()
+        return where(repeats, -np.inf, dot(p - point, normal) - 2e-4 * slack * rank)
+
+    fifth, _ = best(depth)
+    chosen = jnp.stack([own.which for own in (first, second, third, fourth, fifth)])
+    return chosen, jnp.append(kept, fifth.score > -np.inf)
+
+
+def points_over(incident: Polygon, face: Polygon, slack: Array) -> tuple[Array, Array]:
+    """Five points (5, 3) of `incident` that lie over `face`, and which are valid."""
+    still = lax.stop_gradient((incident, face))
+    corners, valid = _overlap(*still, slack)
+    points = collect(lambda i: _place(take(corners, i), *still), len(valid), only=valid)
+    chosen, kept = _spread(points, valid, still[1].normal, slack)
+    return lax.map(lambda i: _place(take(corners, i), incident, face), chosen), kept
+
+
+def points_of(incident: Polygon, normal: Array, slack: Array) -> tuple[Array, Array]:
+    """The same over a face without bounds."""
+    corners, normal = lax.stop_gradient((incident.corners[:-1], normal))
+    chosen, kept = _spread(corners, _in_use(incident), normal, slack)
+    return jax.vmap(take, (None, 0))(incident.corners, chosen), kept
