@@ -13,6 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxsim._model.shapes import is_continuous
 from jaxsim._model.types import Books, Memory, Model
 from jaxsim._physics import ledger, mechanism
 from jaxsim._physics.bodies import carry, drift, mobility_at
@@ -24,17 +25,19 @@ from jaxsim._physics.rows import Gaps, Table
 from jaxsim._physics.solver import Solution, solve
 from jaxsim._physics.survey import survey
 from jaxsim._physics.tolerances import Tolerances
-from jaxsim._spatial import Array, Pose, divide, dot, linear, where
+from jaxsim._spatial import Array, Pose, angular, divide, dot, linear, norm, where
 
 # One date serves the whole scene. Impacts beyond the most that a step takes are found in the next
 # step and dated back, by at most so many steps.
-_MOST_IN_A_STEP = {2: 32, 3: 4}  # By dimensions: scenes in space are often piles.
+_MOST_IN_A_STEP = 32
+_MOST_IN_A_PILE = 4  # For scenes in space, which are often piles, unless they ask for more.
 _EARLIEST = -2
 _LIVELY = 0.5  # A restitution.
+_FAR = 0.1  # Of a body's size.
 
 
 class Next(NamedTuple):
-    """The coming impact."""
+    """The coming impact, or a stop to look at a continuous body again."""
 
     wait: Array  # s; more than a step if there is none.
     due: list[Array]  # (C,) bool for each `Gaps`: the rows that meet then.
@@ -64,6 +67,8 @@ def next_impact(
         wait = fold(
             lambda t, row: where(take(times, row) < t, take(times, row), t), wait, len(times)
         )
+        if own.horizon is not None:
+            wait = where(own.horizon < wait, own.horizon, wait)
         dates.append(times)
     return Next(wait, [times <= wait for times in dates], acceleration)
 
@@ -168,6 +173,10 @@ def departure(pose: Pose, kick: Kick, books: Books | None) -> Passage:
     return Passage(time, pose, kick.now, loads, jolts, books, never, jnp.array(False))
 
 
+def _speeds(model: Model, twist: Array) -> Array:
+    return norm(linear(twist)) + norm(angular(twist)) * model.bodies.size
+
+
 def _strike(
     model: Model, memory: Memory, kick: Kick, progress: tuple[Passage, Next]
 ) -> tuple[Passage, Next]:
@@ -218,6 +227,10 @@ def _strike(
     ]
     # The bends belong to the twists before the impact, so the rest of the step goes without them.
     straight = [dataclasses.replace(own, bend=jnp.zeros_like(own.bend)) for own in gaps]
+    if gaps[0].horizon is not None:
+        # So do the horizons, and the choice of pairs that are near. Look again before moving on.
+        jolted = _speeds(model, twist - before).max() > kick.small.slow
+        straight[0] = dataclasses.replace(straight[0], horizon=where(jolted, 0.0, gaps[0].horizon))
     acceleration, loads = _forces_after(
         model, kick.small, gaps, coupled, twist, acceleration, now.loads
     )
@@ -235,9 +248,16 @@ def move_through_impacts(
         in_time = progress[0].time + progress[1].wait <= model.dt
         return rarely(in_time, functools.partial(_strike, model, memory, kick), progress)
 
-    last, coming = fold(maybe_strike, (start, first), _MOST_IN_A_STEP[model.topology.dimensions])
+    topology, continuous = model.topology, is_continuous(model.topology.shapes)
+    thorough = topology.is_planar or topology.tight_contacts or continuous
+    most = _MOST_IN_A_STEP if thorough else _MOST_IN_A_PILE
+    last, coming = fold(maybe_strike, (start, first), most)
     rest = model.dt - last.time
-    end = drift(model, last.pose, last.twist + rest / 2 * coming.acceleration, rest)
     # A few may be left to date back in a pile, but not after as many as the plane allows.
-    overrun = last.time + coming.wait < (model.dt if model.topology.is_planar else -model.dt)
+    overrun = last.time + coming.wait < (model.dt if topology.is_planar else -model.dt)
+    if continuous:  # Rather than pass through each other, fast bodies lose the rest of the step.
+        fast = (_speeds(model, last.twist) * rest > _FAR * model.bodies.size).any()
+        held = fast & (coming.wait < rest)
+        rest, overrun = where(held, 0.0, rest), overrun | held
+    end = drift(model, last.pose, last.twist + rest / 2 * coming.acceleration, rest)
     return last._replace(pose=end, twist=carry(model, last.pose, end, last.twist), overrun=overrun)

@@ -49,4 +49,6 @@ def tolerances(model: Model, pose: Pose, twist: Array, falling: Array | None) ->
     noise = 4 * rounding * (fastest + jnp.abs(linear(twist[rows])).max())
     trifle = model.bodies.mass[rows].min() * (1e-7 * slow + noise)
     margin = 4 * skin + (2 * fastest - slow) * dt + model.touching
+    if model.topology.tight_contacts:  # For long steps, whose usual skin could be seen.
+        slow, skin = slow / 2, skin - 0.99 * slow * dt / 4
     return Tolerances(slow, skin, push_out, noise, trifle, margin, dt, falling)

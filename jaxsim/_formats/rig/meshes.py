@@ -33,7 +33,7 @@ class Mesh(schema.Component):
     face_palette: list[Whole] = Field([])
 
 
-class _Wrapped(NamedTuple):
+class Wrapped(NamedTuple):
     hull: Hull
     remarks: list[str]
 
@@ -89,10 +89,14 @@ def read_hull(entity: Entity, stage: Stage, findings: Findings) -> Hull:
 
 
 @functools.lru_cache(maxsize=32)  # A document is read again whenever a parameter changes.
-def _wrap(point_bytes: bytes, triangle_bytes: bytes) -> _Wrapped:
-    points = solid = np.frombuffer(point_bytes).reshape(-1, 3)
-    triangles = np.frombuffer(triangle_bytes).reshape(-1, 3, 3)
-    (axes, widths), remarks = principal_axes(points), []
+def _wrap(point_bytes: bytes, triangle_bytes: bytes) -> Wrapped:
+    points, triangles = np.frombuffer(point_bytes), np.frombuffer(triangle_bytes)
+    return wrap(points.reshape(-1, 3), triangles.reshape(-1, 3, 3))
+
+
+def wrap(points: np.ndarray, triangles: np.ndarray) -> Wrapped:
+    """The hull of points (N, 3) that are not on one line, and how it differs from their mesh."""
+    (axes, widths), solid, remarks = principal_axes(points), points, []
     if flat := span(points) < 3:
         facing = cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
         # Without a front, as when it is drawn on both sides, it faces along a positive axis.
@@ -111,4 +115,4 @@ def _wrap(point_bytes: bytes, triangle_bytes: bytes) -> _Wrapped:
         dent = -hull.heights(triangles.mean(axis=1)).min() / widths.max()
         if dent > _NOTICED:
             remarks.append("its mesh is concave, and collides as its convex hull")
-    return _Wrapped(hull, remarks)
+    return Wrapped(hull, remarks)

@@ -114,7 +114,7 @@ def _line(solid: Faced, which: Array) -> Line:
 
 
 def _first_guess(a: Cylinder, cap: Array, b: Faced, which: Array) -> Array:
-    """Where a's rim would meet b's edge or rim, if they touched: both are then in the cap's plane."""
+    """Where a's rim would meet b's edge or rim if they touched, which is in the cap's plane."""
     centre = a.cap_centre(cap)
     if isinstance(b, Polytope):
         edge = b.rod(which)

@@ -102,7 +102,7 @@ class Polytope(Solid):
         return max(int(self.wiring.loops[first:][:count, 1].max()) for first, count in runs)
 
     def _each(self, part: int, visit: Callable[[T, Array], T], value: T, stride: int = 1) -> T:
-        """With a `stride`, visits the first of each so many. The last lot overlaps the one before."""
+        """With a `stride`, visits the first of each so many. The last lot may overlap."""
         first, count = take(self.wiring.runs[:, part], self.row)
         counts = self.wiring.runs[self.among, part, 1]
 
@@ -147,7 +147,7 @@ class Polytope(Solid):
         return self.shape.to_world(take(self.hulls.vertices, vertex))
 
     def facing(self, direction: Array) -> Array:
-        """Of the faces at the vertex farthest along a direction, the one that faces most that way."""
+        """Of the faces at the vertex farthest along a direction, the one most turned that way."""
         local = apply_transposed(self.shape.axes, direction)
         vertex = self._farthest(local)
 
@@ -184,7 +184,7 @@ class Box(Polytope):
 
 
 class Cylinder(Solid):
-    """Its faces are numbered by where they lie along its axis: -1 and 1 for caps, 0 for its side."""
+    """Its faces are numbered by their place along its axis: -1 and 1 for caps, 0 for the side."""
 
     most_corners = _CAP_SIDES
 

@@ -1,0 +1,97 @@
+"""Distances and normals of hulls and cylinders, against a general optimiser."""
+
+import functools
+
+import jax
+import numpy as np
+import pytest
+from rigs import body, box, capsule, close, sphere
+from scipy.optimize import minimize
+from scipy.spatial.transform import Rotation
+from solids import cylinder, mesh, scene
+
+from jaxsim._fused import fuse
+from jaxsim._physics.collision import Outlook, Placed, collide, solid
+
+GAP = 1e-3
+POINTS = np.random.default_rng(1).normal(size=(24, 3))
+LUMP = POINTS / np.linalg.norm(POINTS, axis=1, keepdims=True) * [1.0, 0.7, 0.5]
+SHAPES = {
+    "sphere": sphere(0.4),
+    "capsule": capsule(0.3, 2.0),
+    "cylinder": cylinder(0.6, 1.0),
+    "hull": mesh(LUMP),
+    "box": box(0.9, 0.5, 0.7),
+}
+PAIRS = [
+    *(("sphere", "cylinder"), ("sphere", "hull"), ("capsule", "cylinder"), ("capsule", "hull")),
+    *(("cylinder", "cylinder"), ("cylinder", "hull"), ("cylinder", "box")),
+    *(("hull", "hull"), ("hull", "box")),
+]
+
+
+def nearest_points(kinds, model, placed):
+    """Of two cores that are apart: a convex programme over a point in each one's own frame."""
+
+    def inside(kind, half, x):
+        if kind == "hull":
+            count = len(model.topology.shapes[kinds.index("hull")].faces)
+            hulls = model.shapes.hulls
+            return hulls.offsets[:count] - hulls.normals[:count] @ x
+        return np.array([half[0] ** 2 - x[0] ** 2 - x[2] ** 2 if kind == "cylinder" else 1.0])
+
+    def apart(x):
+        return placed[0].to_world(x[:3]) - placed[1].to_world(x[3:])
+
+    halves = [own.half for own in placed]
+    found = minimize(
+        lambda x: apart(x) @ apart(x),
+        np.zeros(6),
+        jac=lambda x: 2 * np.append(apart(x) @ placed[0].axes, -apart(x) @ placed[1].axes),
+        bounds=[(-half, half) for half in np.concatenate(halves)],
+        constraints={
+            "type": "ineq",
+            "fun": lambda x: np.concatenate([*map(inside, kinds, halves, (x[:3], x[3:]))]),
+        },
+        method="SLSQP",
+        options={"ftol": 1e-15, "maxiter": 300},
+    )
+    return apart(found.x)
+
+
+@functools.cache
+def collider(kinds):
+    def deepest(model, a, b):
+        solids = [solid(model, np.array([i]), np.int32(i), own) for i, own in enumerate((a, b))]
+        touch = collide(kinds, *solids, Outlook(0 * a.centre, 0 * a.radius, 0 * a.radius + 0.1))
+        gaps = jax.numpy.where(touch.valid, touch.core_gap - a.radius - b.radius, np.inf)
+        return gaps.min(), touch.normal[gaps.argmin()]
+
+    return jax.vmap(fuse(deepest, strict=True), (None, 0, 0))
+
+
+def encounters(kinds, count):
+    """Random poses, brought together along the line of their centres until `GAP` apart."""
+    parts = [body(f"b{i}", shape=SHAPES[kind]) for i, kind in enumerate(kinds)]
+    model = scene(*parts).compile()[0]
+    plain, rng, cases = jax.tree.map(np.asarray, model), np.random.default_rng(0), []
+    for _ in range(count):
+        turns, way = Rotation.random(2, rng).as_matrix(), Rotation.random(rng=rng).as_matrix()[0]
+        a, b = map(Placed, [3 * way, 0 * way], turns, plain.shapes.half, plain.shapes.radius)
+        while True:
+            apart = nearest_points(kinds, plain, (a, b))
+            normal, gap = apart / np.linalg.norm(apart), np.linalg.norm(apart) - a.radius
+            if gap < 1.5 * GAP:
+                break
+            a = a._replace(centre=a.centre - way * (gap - GAP) / (way @ normal))
+        cases.append((a, b, gap, normal))
+    return model, *jax.tree.map(lambda *leaves: np.stack(leaves), *cases)
+
+
+@pytest.mark.parametrize("kinds", PAIRS, ids="-".join)
+def test_gaps_and_normals_are_those_of_the_nearest_points(kinds, x64):
+    model, a, b, gap, normal = encounters(kinds, 40)
+    for pushed in (0, 2 * GAP):
+        found = collider(kinds)(model, a._replace(centre=a.centre - pushed * normal), b)
+        close(found[0], gap - pushed, GAP / 10)
+        assert np.median(np.linalg.norm(found[1] - normal, axis=1)) < 1e-3
