@@ -40,7 +40,7 @@ def mount_sensors(
     ]
     hung = {branch.child: branch.joint for branch in grow_tree(scene)} if scene.sensors else {}
     mounted = []
-    for sensor in scene.sensors + triggers[:0]:
+    for sensor in scene.sensors + triggers:
         joint = hung.get(sensor.body) if sensor.kind == "wrench" else None
         if sensor.kind == "wrench" and joint is None:
             why = "it is not on a body that hangs from a joint"

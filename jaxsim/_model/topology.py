@@ -62,7 +62,7 @@ class JointSpec(NamedTuple):
 
     @property
     def is_angular(self) -> bool:
-        return self.kind in ("hinge", "ball", "pin", "orientation")
+        return self.kind in ("hinge", "ball", "planar", "pin", "orientation")
 
     @property
     def force_kind(self) -> str:

@@ -123,7 +123,7 @@ def solve_forces(model: Model, state: State, command: Array, purpose: Array) -> 
 
     joints, driving, direct = None, None, None
     if geometry is not None:
-        driving = drives.drives(model, memory, command, geometry, mobility)
+        driving = drives.drives(model, memory, command, geometry, mobility, pose)
         tables += driving.bounded
         twist = drives.apply_efforts(model, geometry, mobility, driving.effort, twist)
         joints = mechanism.assemble(model, geometry, mobility, memory.broken, driving.compliance)

@@ -19,6 +19,7 @@ from jaxsim._model.types import Held, Model, Sensors, State
 from jaxsim._physics.bodies import angular_momentum
 from jaxsim._physics.forces import Kick
 from jaxsim._physics.loops import fill, fold, take
+from jaxsim._physics.overlaps import overlaps
 from jaxsim._physics.rays import cast
 from jaxsim._spatial import Array, Pose, angular, apply, apply_transposed, cross, linear, where
 
@@ -139,6 +140,9 @@ def sense(model: Model, state: State, kick: Kick, end: Array, fields: Collection
     topology, steps, held = model.topology, state.memory.steps, dict(state.memory.held)
     for kind in _kinds(topology, fields):
         latest, rows = _latest(model, kind, end), topology.sensors_of(kind)
+        if kind == "trigger":  # They have no rate, and are found all at once.
+            held[kind] = Held(latest, (overlaps(model, Pose(state.position, state.rotation)),))
+            continue
         due = (latest == steps) | ((held[kind].step < latest) & (latest < steps))
         measure = functools.partial(_MEASURES[kind], model, state, kick)
 

@@ -15,7 +15,7 @@ from jaxsim._description import Carrier, Clip, Description, Findings, Rider
 from jaxsim._formats.json_file import Whole
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.entities import Entity, Stage
-from jaxsim._formats.rig.joints import coordinate_unit
+from jaxsim._formats.rig.joints import coordinate_unit, effort_unit
 from jaxsim._spatial import norm, origin
 from jaxsim._tracks import Clock, Track, held, through
 
@@ -121,8 +121,7 @@ def _riders(
 def _command(track: Track, actuator: int, scene: Description, unit: float) -> Track:
     own = scene.actuators[actuator]
     kind = scene.joints[own.joint].kind
-    effort = unit**2 if kind == "hinge" else unit
-    factor = effort if own.mode == "effort" else coordinate_unit(kind, unit)
+    factor = (effort_unit if own.mode == "effort" else coordinate_unit)(kind, unit)
     return Track(track.times, factor * track.values, factor * track.rates)
 
 
