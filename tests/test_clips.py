@@ -125,6 +125,13 @@ def test_a_track_is_differentiable_in_the_transforms_that_place_it(x64):
     close(jax.grad(depth)(0.25), -2 * np.sin(np.radians(120)), 1e-12)
 
 
+def test_a_repeated_time_is_a_jump_without_speed():
+    keys = track("lift", "position", [0.1, 0.2005, 0.2005, 0.3], [0 * Y, 0 * Y, Y, Y])
+    run = weightless(puppet("lift"), clip(), keys).run(0.4, clip="take")
+    close(run.body("lift")["position"][:, 1], run.t > 0.2005)
+    close(run.body("lift")["velocity"], 0)
+
+
 def test_single_precision_adds_no_jitter_to_a_steady_track():
     lift = weightless(puppet("lift"), clip(20), track("lift", "position", [0, 20], [0 * Y, 30 * Y]))
     run = lift.run(19, 100, clip="take", dtype="float32")

@@ -115,6 +115,15 @@ def test_the_sensors_of_a_swinging_pendulum(scale, unit):
     close(run.sensor("cell")["torque"], np.cross(LENGTH * Y, force), MASS * G * LENGTH * error)
 
 
+def test_a_wrench_includes_the_drive_and_ends_when_the_joint_breaks():
+    run = pendulum(0).replace({"pivot.breakForce": 100 * DT}).run(1, controls={"motor": 20})
+    force, torque = (run.sensor("cell")[key] for key in ("force", "torque"))
+    broken = run.joint("pivot")["broken"]
+    assert 0 < broken.mean() < 1
+    close((torque - np.cross(LENGTH * Y, force))[~broken], -20 * Z, 1e-9)
+    close([force[broken], torque[broken]], 0)
+
+
 @pytest.mark.parametrize("ends", [("hand", "arm"), ("arm", "hand")])
 def test_a_wrench_sensor_bears_all_beyond_it_whichever_end_is_the_child(ends):
     tilt = turn((1, 2, 3), 50)
