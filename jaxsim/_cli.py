@@ -225,6 +225,8 @@ def check(
     lines = [f"{file}: valid, with a step of {scene.dt:g} s"]
     for kind in ("bodies", "joints", "actuators"):
         lines.append(f"{kind}: {', '.join(getattr(scene, kind)) or 'none'}")
+    for kind in ("sensors", "clips"):
+        lines += [f"{kind}: {', '.join(ids)}"] if (ids := getattr(scene, kind)) else []
     lines += [f"answer: {name} = {value:g}" for name, value in scene.answers().items()]
     lines += [f"warning: {warning}" for warning in scene.warnings]
     if parameters:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from jaxsim import _run
-from jaxsim._description import Findings
 from jaxsim._engine import _compiled
 from jaxsim._errors import SceneError
 from jaxsim._formats.document import Moment
@@ -17,6 +16,7 @@ from jaxsim._model.build import Built
 from jaxsim._model.types import Model, Names, Options, State
 from jaxsim._physics.readings import Readings
 from jaxsim._physics.tangents import tangent_motion
+from jaxsim._results import Observation
 
 
 class Ending(NamedTuple):
@@ -37,15 +37,17 @@ class Ending(NamedTuple):
             rates = _compiled(tangent_motion, model.options.backend)(bare, self.state)
             return tuple(jax.device_get(rates))
 
-    def moment(self, built: Built, findings: Findings) -> Moment:
+    def moment(self, built: Built, source: str) -> Moment:
         last, memory, model = self.last, self.state.memory, built.model
         motion = (last.position, last.rotation, last.velocity, last.angular_velocity)
         if not all(np.isfinite(part).all() for part in motion):
-            raise SceneError(f"{findings.source}: the run ended non-finite. Use a shorter step.")
+            raise SceneError(f"{source}: the run ended non-finite. Use a shorter step.")
         velocity, spin, joint_velocity = self._rates()
-        return Moment(
+        seen = Observation(last, model.names, model.topology)
+        now = Moment(
             time=int(memory.steps) * self.dt,
             dt=self.dt,
+            epsilon=float(np.finfo(last.position.dtype).eps),
             clip=self.clip,
             position=last.position,
             rotation=last.rotation,
@@ -57,9 +59,16 @@ class Ending(NamedTuple):
             joint_broken=last.joint_broken,
             command=memory.command,
             set_point=memory.set_point,
-            centres=np.array(getattr(built, "centres", ())),
+            samples={name: seen.sensor(name) for name in model.names.sensors},
+            centres=np.array(built.centres),
             frames=(model.joints.frame_a, model.joints.frame_b),
             rest_length=model.joints.lower,
             stiffness=model.actuators.stiffness,
             damping=model.actuators.damping,
         )
+        widened: Moment = jax.tree.map(_widened, now)
+        return widened
+
+
+def _widened(leaf: Any) -> Any:
+    return leaf.astype(float) if getattr(leaf, "dtype", None) == np.float32 else leaf

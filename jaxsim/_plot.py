@@ -37,12 +37,14 @@ def _draw(
         axes.set(ylabel=_label(values[down]), title=_label(values))
         return
     axes.set_ylabel(_label(values))
-    marker = "o" if values.sizes[across] <= 20 else ""
+    style = "o-" if values.sizes[across] <= 20 else "-"
+    if sum(own.dims == (across,) for own in values.coords.values()) > 1:
+        style = "."  # Other parameters change from point to point, so no curve joins them.
     if down is None:
-        axes.plot(values[across], values, marker=marker)
+        axes.plot(values[across], values, style)
         return
     for line in values.transpose(down, across):
-        axes.plot(line[across], line, marker=marker, label=f"{float(line[down]):g}")
+        axes.plot(line[across], line, style, label=f"{float(line[down]):g}")
     axes.legend(title=down)
 
 
@@ -54,8 +56,9 @@ def plot_sweep(dataset: xarray.Dataset, path: str | os.PathLike[str]) -> None:
     trusted = flat["status"] == "ok"
     notes = [] if trusted.all() else [f"{int((~trusted).sum())} runs that are not ok are blank"]
     flat = flat.drop_vars("status").astype(float).where(trusted)
-    if "run" in flat.dims:
-        flat = flat.swap_dims(run=next(name for name in flat.coords if name != "t"))
+    for shared in {"run", "sample"} & set(flat.dims):  # The first of its parameters stands for it.
+        first = next(name for name, own in flat.coords.items() if own.dims == (shared,))
+        flat = flat.swap_dims({shared: first})
 
     order = sorted(map(str, flat.dims), key=lambda name: (name != "t", flat.sizes[name] == 1))
     if len(order) > 1 and order[0] != "t" and flat.sizes[order[0]] <= _MOST_LINES:

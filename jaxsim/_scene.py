@@ -21,10 +21,9 @@ from jaxsim._ending import Ending
 from jaxsim._errors import SceneError, suggest, warn_caller
 from jaxsim._files import replacing
 from jaxsim._formats import json_file
-from jaxsim._formats.document import Document
+from jaxsim._formats.document import Document, Moment
 from jaxsim._formats.parameters import Edit, Parameter, read_edits
 from jaxsim._formats.planar import PlanarDocument
-from jaxsim._formats.planar.resume import resumed
 from jaxsim._formats.rig import RigDocument
 from jaxsim._formats.rig.archive import Archive, pack
 from jaxsim._model.build import Built, build
@@ -32,6 +31,7 @@ from jaxsim._model.types import Backend, Integrator, Model, State
 from jaxsim._planar_run import PlanarRun
 from jaxsim._results import Run
 from jaxsim._scenario_document import ScenarioDocument
+from jaxsim._spatial import dot
 
 
 def load(
@@ -149,6 +149,14 @@ class Scene:
     def actuators(self) -> list[str]:
         """The ids of the actuators, in the order of an array of controls."""
         return list(self._built.model.names.actuators)
+
+    @property
+    def sensors(self) -> list[str]:
+        return list(dict.fromkeys(self._built.model.names.sensors))
+
+    @property
+    def clips(self) -> list[str]:
+        return [clip.id for clip in self._document.description.clips]
 
     @property
     def warnings(self) -> list[str]:
@@ -285,12 +293,18 @@ class Scene:
         return run
 
     def _resumed(self, ending: Ending) -> Scene:
-        findings = Findings(self._source)
-        now = ending.moment(self._built, findings)
-        with np.errstate(all="ignore"):
-            if isinstance(self._document, PlanarDocument):
-                return self._successor(resumed(self._document, now, findings), findings)
-            return self._successor(self._document.resumed(now, findings), findings)
+        def at(now: Moment) -> Scene:
+            findings = Findings(self._source)
+            with np.errstate(all="ignore"):
+                return self._successor(self._document.resumed(now, findings), findings)
+
+        later = at(now := ending.moment(self._built, self._source))
+        # Each whole turn of a hinge negates the quaternions beyond it at load. Undoing that changes
+        # no pose, but lets the samples of the two runs join up.
+        negated = dot(later._built.state.rotation, now.rotation)[:, None] < 0
+        if later.joints and not later._built.model.topology.is_planar and negated.any():
+            return at(now._replace(rotation=np.where(negated, -now.rotation, now.rotation)))
+        return later
 
     def _sampling(self, record_every: int | None) -> int:
         """The steps between samples."""

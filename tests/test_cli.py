@@ -104,3 +104,27 @@ def test_a_failed_write_leaves_the_old_file_whole(jaxsim, tmp_path, monkeypatch)
     assert "old.csv: No space left" in errors
     assert (tmp_path / "old.csv").read_text() == "precious"
     assert {path.name for path in tmp_path.iterdir()} == {"old.csv", "stone.rig"}
+
+
+def test_sweep_draws_the_same_samples_for_the_same_seed(jaxsim):
+    line = "sweep stone.rig --until 1 --output stone.position --samples 9"
+    for name, seed in zip("abc", (1, 1, 2), strict=True):
+        assert jaxsim(f"{line} --seed {seed} --out {name}.csv --plot {name}.svg")[0] == 0
+    a, b, c = (pd.read_csv(f"{name}.csv") for name in "abc")
+    assert (len(a), a.equals(b), a.equals(c)) == (9, True, False)
+    close(a["stone.position.z"], a["stone.velocity.z"], 1e-11)
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("check stone.rig --rigid", "is for World scenes"),
+        ("run stone.rig --until 1 --floating", "is for URDF robots"),
+        ("run stone.rig --until 1 --clip walk", "'walk'"),
+        ("sweep stone.rig --until 1", "nothing to sweep"),
+    ],
+)
+def test_a_flag_that_cannot_apply_is_refused(jaxsim, line, words):
+    status, _, errors = jaxsim(line)
+    assert status == 2
+    assert words in errors

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from rigs import G, body, close, hinge, scene, shipped, sphere
+from rigs import G, body, close, entity, hinge, scene, shipped, sphere
 
 import jaxsim
+from jaxsim._grid import read_grid
 
 
 def stone():
@@ -101,3 +102,81 @@ def test_bad_values_mark_their_own_runs():
 def test_a_bad_request_is_refused(values, options, words):
     with pytest.raises(jaxsim.SceneError, match=words):
         jaxsim.sweep(stone(), values, 1, **options)
+
+
+def domain(id, key, low, high, target="stone", **fields):
+    return entity(
+        id, domain={"target": target, "propertyKey": key, "min": low, "max": high, **fields}
+    )
+
+
+def drawn(*domains):
+    return scene(body("stone", shape=sphere()), *domains)
+
+
+THROWN = drawn(domain("high", "position.1", 1, 3), domain("fast", "velocity.x", -1, 1, seed=7))
+
+
+def test_domains_are_drawn_uniformly_and_apart_and_reach_the_runs():
+    count = 4096
+    table = jaxsim.sweep(THROWN, samples=count, seed=1, until=0.5, outputs=["stone.position"])
+    y, speed = table["stone.position.y"], table["stone.velocity.x"]
+    assert y.dims == speed.dims == table["status"].dims == ("sample",)
+    close(table["stone.position"][:, :2].T, [speed / 2, y - G / 8], 1e-11)
+    # Kolmogorov's bound, and that of a correlation, each at one chance in a thousand.
+    close(np.sort(y), np.linspace(1, 3, count), 2 * 1.95 / count**0.5)
+    close(np.corrcoef(y, speed)[0, 1], 0, 3.3 / count**0.5)
+
+
+def test_the_draws_depend_on_both_seeds_and_on_nothing_else():
+    def speeds(world=THROWN, samples=5, seed=None, **listed):
+        return read_grid(world, listed, False, samples, seed).axes["stone.velocity.x"].values[:5]
+
+    alone = drawn(domain("renamed", "velocity.x", -1, 1, seed=7))
+    for same in (speeds(seed=0), speeds(samples=50), speeds(alone), speeds(**{"stone.mass": 2})):
+        close(same, speeds())
+    for other in (speeds(seed=1), speeds(drawn(domain("fast", "velocity.x", -1, 1, seed=-8)))):
+        assert (other != speeds()).all()
+
+
+@pytest.mark.parametrize(("paired", "dimension"), [(False, "stone.position.y"), (True, "run")])
+def test_samples_combine_with_listed_values_which_win(paired, dimension):
+    listed = {"stone.position.y": [5, 6]}
+    table = jaxsim.sweep(THROWN, listed, 0.5, ["stone.position"], samples=3, paired=paired)
+    ends = table["stone.position"]
+    assert ends.dims == (dimension, "sample", "axis")
+    close(ends[..., 0], table["stone.velocity.x"] / 2, 1e-11)
+    close(ends[..., 1].T, np.array([5, 6]) - G / 8, 1e-11)
+
+
+def test_a_domain_takes_the_first_component_with_its_field_or_says_why_not():
+    elbow = entity(
+        "elbow", (0, 0, 0), sphere(), joint={"kind": "hinge", "a": "elbow", "b": None}, rigidbody={}
+    )
+    good = domain("rate", "velocity", 0, 1, "elbow"), domain("size", "radius", 1, 2)
+    idle = (
+        domain("twice", "radius", 1, 2),
+        domain("typo", "mas", 1, 2),
+        domain("none", "mass", 1, 2, None),
+    )
+    world = drawn(elbow, *good, *idle)
+    assert list(read_grid(world, {}, False, 2, 0).axes) == ["elbow.joint.velocity", "stone.radius"]
+    assert [warning.split(":")[0] for warning in world.warnings] == ["twice", "typo", "none"]
+    with pytest.raises(jaxsim.SceneError, match="above max"):
+        drawn(domain("backwards", "mass", 2, 1))
+
+
+@pytest.mark.parametrize(
+    ("world", "options", "words"),
+    [
+        (drawn(), {"samples": 2}, "it has no domain"),
+        (THROWN, {"samples": 0}, "samples: found 0"),
+        (THROWN, {"samples": 2, "seed": 0.5}, "seed: found 0.5"),
+        (THROWN, {"seed": 1}, "without samples"),
+        (THROWN, {"samples": 2, "until": None}, "needs until"),
+        (THROWN, {"samples": 2, "clip": "walk"}, "walk"),
+    ],
+)
+def test_bad_sampling_is_refused(world, options, words):
+    with pytest.raises(jaxsim.SceneError, match=words):
+        jaxsim.sweep(world, **{"until": 1.0, **options})

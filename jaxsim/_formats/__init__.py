@@ -13,6 +13,7 @@ from jaxsim._formats.document import Document
 from jaxsim._formats.planar import PlanarDocument
 from jaxsim._formats.rig import RigDocument
 from jaxsim._formats.rig.archive import Archive, unpack
+from jaxsim._formats.urdf import UrdfDocument, to_rig
 from jaxsim._formats.world import WorldDocument
 
 # The first of these keys that a document has tells its format.
@@ -57,8 +58,6 @@ def read_file(
     """The document of a JSON, ZIP or XML file, and whatever else the file holds."""
     content, archive = path.read_bytes(), Archive()
     if content.decode(json.detect_encoding(content), "ignore").lstrip().startswith("<"):
-        from jaxsim._formats.urdf import UrdfDocument, to_rig
-
         _refuse(findings, "World scenes", rigid=rigid)
         robot = to_rig(content, path.parent, findings, floating=floating, drives=drives)
         return UrdfDocument(robot, findings), archive

@@ -14,10 +14,14 @@ from jaxsim._spatial import Array, Pose
 
 
 class Moment(NamedTuple):
-    """The end of a run of N bodies, J joints and A actuators, in SI. Body 0 is the world."""
+    """The end of a run of N bodies, J joints and A actuators, in SI. Body 0 is the world.
+
+    Shapes are given for space. In the plane, vectors and rotations are shorter: see `_spatial`.
+    """
 
     time: float
     dt: float
+    epsilon: float  # Of the run's precision. The arrays here are float64, whatever that was.
     clip: str | None  # The one that was playing.
     position: np.ndarray  # (N, 3) of the centres of mass.
     rotation: np.ndarray  # (N, 4)
@@ -29,6 +33,7 @@ class Moment(NamedTuple):
     joint_broken: np.ndarray
     command: np.ndarray  # (A,)
     set_point: np.ndarray
+    samples: dict[str, dict[str, np.ndarray]]  # By sensor, as `Run.sensor` gives them.
     # The rest was worked out at load, and a later pose would not give the same.
     centres: np.ndarray  # (N, 3) of mass, each in its body's frame.
     frames: tuple[Pose, Pose]  # (J, ...) of the joints in bodies a and b, from their centres.
@@ -73,9 +78,9 @@ class Document(abc.ABC):
     def edited(self, edits: Sequence[Edit], findings: Findings) -> Document:
         """The file with these edits, whose numbers are plain."""
 
+    @abc.abstractmethod
     def resumed(self, now: Moment, findings: Findings) -> Document:
         """The file at a later moment, from which its motion carries on."""
-        raise NotImplementedError
 
     def step(self, edits: Sequence[Edit]) -> Array:
         """The step with these edits, whose numbers are NumPy arrays that broadcast together."""

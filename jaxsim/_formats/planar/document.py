@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jaxsim._description import Description, Findings
-from jaxsim._formats.document import Document
+from jaxsim._formats.document import Document, Moment
 from jaxsim._formats.parameters import Edit, Parameter
 from jaxsim._formats.planar.describe import describe
 from jaxsim._formats.planar.parameters import find_parameters, with_edits
+from jaxsim._formats.planar.resume import snapshot
 from jaxsim._formats.planar.stage import Stage
 from jaxsim._formats.planar.validate import read_records, validate
 
@@ -47,6 +48,12 @@ class PlanarDocument(Document):
         changes = [edit for edit in edits if edit.is_change]
         stale = self.stale or outdates_answers(changes)
         return PlanarDocument(with_edits(self.content, changes), findings, stale=stale)
+
+    def resumed(self, now: Moment, findings: Findings) -> Document:
+        content = snapshot(
+            self.content, self.records, Stage(self.description.bodies), now, findings
+        )
+        return PlanarDocument(content, findings, stale=self.stale)
 
 
 def outdates_answers(edits: Sequence[Edit]) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from jaxsim._formats.parameters import Edit, Field, KeyPath, Parameter, spellings
+from jaxsim._formats.parameters import Edit, Field, KeyPath, Parameter, spellings, written
 from jaxsim._formats.planar import constraints, forces, schema
 from jaxsim._formats.planar.bodies import ignored_keys
 from jaxsim._formats.planar.stage import Stage
@@ -53,14 +53,6 @@ def find_parameters(scene: schema.Scene, stage: Stage) -> dict[str, Parameter]:
                 name += "_"
             parameters |= _spellings(name, field)
     return parameters
-
-
-def written(content: Any, path: KeyPath, value: Any) -> Any:
-    """A copy with `value` at `path`; the rest is shared, not copied."""
-    key, *deeper = path
-    copy: Any = dict(content) if isinstance(content, dict) else list(content)
-    copy[key] = written(copy[key], tuple(deeper), value) if deeper else value
-    return copy
 
 
 def _stated(content: Any, path: KeyPath) -> Any:

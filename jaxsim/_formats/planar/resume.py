@@ -5,34 +5,21 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from jaxsim import _spatial as spatial
 from jaxsim._description import Findings
-from jaxsim._formats.parameters import KeyPath
+from jaxsim._formats.document import Moment
+from jaxsim._formats.parameters import KeyPath, written
 from jaxsim._formats.planar import constraints, schema
 from jaxsim._formats.planar.bodies import centroid_offset
-from jaxsim._formats.planar.document import PlanarDocument
-from jaxsim._formats.planar.parameters import written
 from jaxsim._formats.planar.ropes import read_node, segment_lengths
 from jaxsim._formats.planar.stage import Place, Stage
 from jaxsim._spatial import Pose
 
 _Changes = Iterator[tuple[KeyPath, Any]]
-
-
-class Moment(NamedTuple):
-    """The state of a run. Row 0 is the world."""
-
-    time: float
-    dt: float
-    position: np.ndarray  # (N, 2) of the centres of mass.
-    rotation: np.ndarray  # (N, 3)
-    velocity: np.ndarray  # (N, 2)
-    angular_velocity: np.ndarray  # (N, 1)
-    rope_slack: np.ndarray  # m, in each segment of each rope.
 
 
 def _bodies(scene: schema.Scene, now: Moment) -> _Changes:
@@ -68,7 +55,7 @@ def _times(scene: schema.Scene, elapsed: float) -> _Changes:
 
 
 def _rope_lengths(scene: schema.Scene, start: Stage, now: Moment, top: Place) -> _Changes:
-    poses = map(Pose, now.position.astype(float), now.rotation.astype(float))
+    poses = map(Pose, now.position, now.rotation)
     end = Stage([dataclasses.replace(b, pose=p) for b, p in zip(start.bodies, poses, strict=True)])
     slacks = iter(now.rope_slack.tolist())
     for index, constraint in enumerate(scene.constraints):
@@ -78,7 +65,7 @@ def _rope_lengths(scene: schema.Scene, start: Stage, now: Moment, top: Place) ->
         original = sum(segment_lengths(nodes, start)) if rope.length is None else rope.length
         paths = segment_lengths(nodes, end)
         *earlier, last = (next(slacks) for _ in paths)
-        rounding = np.finfo(now.position.dtype).eps ** 0.6 * max(original, sum(paths))
+        rounding = now.epsilon**0.6 * max(original, sum(paths))
         length = sum(paths) + last
         yield (
             (*place.path, "rope", "length"),
@@ -89,8 +76,9 @@ def _rope_lengths(scene: schema.Scene, start: Stage, now: Moment, top: Place) ->
         place.at("rope").warn(message, only_if=lost > rounding)
 
 
-def resumed(document: PlanarDocument, now: Moment, findings: Findings) -> PlanarDocument:
-    scene, start, content = document.records, Stage(document.description.bodies), document.content
+def snapshot(
+    content: dict[str, Any], scene: schema.Scene, start: Stage, now: Moment, findings: Findings
+) -> dict[str, Any]:
     changes = [
         (("world", "dt"), now.dt),
         *_bodies(scene, now),
@@ -100,4 +88,4 @@ def resumed(document: PlanarDocument, now: Moment, findings: Findings) -> Planar
     ]
     for path, value in changes:
         content = written(content, path, np.asarray(value, float).tolist())
-    return PlanarDocument(content, findings, stale=document.stale)
+    return content

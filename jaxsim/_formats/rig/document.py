@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jaxsim._description import Description, Findings
-from jaxsim._formats.document import Document
+from jaxsim._formats.document import Document, Moment
 from jaxsim._formats.parameters import Edit, Parameter
 from jaxsim._formats.rig.describe import describe
 from jaxsim._formats.rig.domains import read_domains
 from jaxsim._formats.rig.entities import set_stage
 from jaxsim._formats.rig.parameters import find_parameters, with_edits
+from jaxsim._formats.rig.resume import snapshot
 from jaxsim._formats.rig.validate import validate
 
 
@@ -36,3 +37,6 @@ class RigDocument(Document):
 
     def edited(self, edits: Sequence[Edit], findings: Findings) -> Document:
         return type(self)(with_edits(self.content, edits, findings), findings)
+
+    def resumed(self, now: Moment, findings: Findings) -> Document:
+        return type(self)(snapshot(self.content, self._stage, self.description, now), findings)

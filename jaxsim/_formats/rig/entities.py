@@ -44,12 +44,26 @@ class Entity:
     def point(self, local: Any) -> Array:
         return self.pose.position + apply(self.basis, spatial.array(local))
 
+    def local(self, point: np.ndarray) -> np.ndarray:
+        """The inverse of `point`, as far as a scale of 0 leaves one."""
+        return np.linalg.lstsq(self.basis, point - self.pose.position, rcond=None)[0]
+
     def lineage(self) -> Iterator[Entity]:
         """This entity, then each one above it."""
         entity: Entity | None = self
         while entity is not None:
             yield entity
             entity = entity.parent
+
+
+def _top(unit: float) -> Entity:
+    return Entity(-1, "", {}, basis=unit * np.eye(3))
+
+
+def unused_id(name: str, taken: Collection[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
 
 
 def warn_unused(
@@ -67,6 +81,11 @@ class Stage:
     entities: dict[str, Entity]
     unit: float  # Metres.
     world: Entity | None  # The one that holds, or would hold, `rig.sim.world`.
+
+    @property
+    def top(self) -> Entity:
+        """What an entity with no parent, or a joint's end that is null, is placed in."""
+        return _top(self.unit)
 
     @property
     def settings(self) -> schema.World:
@@ -94,7 +113,7 @@ def set_stage(document: Any, findings: Findings) -> Stage:
             entity.parent = entities[link.parent]
     above = {entity: [entity.parent] if entity.parent else [] for entity in entities.values()}
     for entity in graphlib.TopologicalSorter(above).static_order():
-        _place(entity, unit, findings)
+        place(entity, unit, findings)
 
     roots = [e for e in entities.values() if e.parent is None and e.has(schema.Vertex)]
     for entity in list(entities.values()) if len(roots) > 1 else ():
@@ -108,8 +127,9 @@ def set_stage(document: Any, findings: Findings) -> Stage:
     return Stage(entities, unit, next(iter(worlds + roots), None))
 
 
-def _place(entity: Entity, unit: float, findings: Findings) -> None:
-    parent = entity.parent or Entity(-1, "", {}, basis=unit * np.eye(3))
+def place(entity: Entity, unit: float, findings: Findings) -> None:
+    """Works out its pose and basis, from those of its parent."""
+    parent = entity.parent or _top(unit)
     entity.pose, entity.basis = parent.pose, parent.basis
     if (transform := entity.get(schema.Transform)) is None:
         return

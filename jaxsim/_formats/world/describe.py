@@ -90,4 +90,4 @@ def describe(scene: schema.Scene, rigid: bool, findings: Findings) -> Descriptio
             bodies.append(_body(body, Pose(position, rotation_of(node.pose)), sim, rigid))
         ground = _shape("halfspace", 0, sim.ground, sim, rigid)
         shapes.append(dataclasses.replace(ground, pose=Pose(sim.ground.y * y_axis(), identity())))
-    return Description(sim.dt, bodies, shapes, joints=[], actuators=[], roots=[], ignoring=[])
+    return Description(sim.dt, bodies, shapes, [], [], [], [], tight_contacts=True)
