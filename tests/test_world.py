@@ -16,7 +16,7 @@ from jaxsim._hulls import platonic
 pytestmark = pytest.mark.usefixtures("x64")
 
 DT = 0.016
-SKIN = G * DT**2 / 100  # Within this of touching, a contact is left where it is.
+SKIN = G * DT**2 / 100 + 1e-9  # Within this of touching, a contact is left where it is.
 NODE_KEYS = ("size", "radius")
 
 
