@@ -211,8 +211,9 @@ def test_a_saved_run_plays_on_from_where_it_stopped(subject, name, split):
     whole = subject().run(split + 0.5, clip="take").body(name)
     saved = jaxsim.from_json(subject().run(split, clip="take").final.to_json())
     for key, values in saved.run(0.5, clip="take").body(name).items():
-        if key != "rotation":
-            close(values, whole[key][-501:], 1e-6)
+        sign = np.sign(values[0] @ whole[key][-501]) if key == "rotation" else 1  # q is also -q.
+        # At a key the unbroken run reports a mean of two chords, which is not quite on the joint.
+        close(sign * values[1:], whole[key][-500:], 1e-9)
 
 
 def test_what_is_not_played_is_named():
