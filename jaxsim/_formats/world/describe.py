@@ -11,7 +11,7 @@ from jaxsim._description import Body, Description, Findings, Material, Shape, Sh
 from jaxsim._formats.world import overlap, schema
 from jaxsim._formats.world.solids import half_extents, rotation_of
 from jaxsim._hulls import platonic
-from jaxsim._spatial import Array, Pose, identity, norm, origin, y_axis
+from jaxsim._spatial import Array, Pose, identity, norm, origin, where, y_axis
 
 _MOST_RESTITUTION = 0.6
 
@@ -64,6 +64,9 @@ def _clear_positions(
         half, radius = ([getattr(shape, key) for shape in shapes] for key in ("half", "radius"))
         boxes = overlap.Boxes(spatial.array(half), spatial.array(radius), mobility)
         clear = overlap.separated(written, boxes, sim.ground.y)
+    # A run leaves overlaps this slight, so a scene saved from it must start as it is written.
+    slight = norm(clear - written).max() <= 2 * norm(spatial.array(sim.gravity)) * sim.dt**2
+    clear = where(slight, written, clear)
     for body, shift in zip(sim.bodies, norm(clear - written), strict=True):
         message = "it overlaps the ground or another body, so it starts clear of them"
         findings.warn(body.id, message, only_if=shift > 0)
