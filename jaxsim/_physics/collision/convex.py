@@ -110,10 +110,9 @@ def convex_convex(a: Faced, b: Faced, outlook: Outlook) -> Touch:
         proven = (deepest < gap + slack / 10) & (gap > -slack - skin)
         touch = when(~proven, across_edges, touch)
         # Without this, a hull sliding over two flush tiles would trip on the side of the second.
-        way = lax.stop_gradient(touch.normal[0])
-        brushes = _brushes(first, second, way, BRUSH * size) | _brushes(
-            second, first, way, BRUSH * size
-        )
+        way = lax.stop_gradient(touch.deepest().normal)
+        least = jnp.minimum(slack + skin, BRUSH * size)
+        brushes = _brushes(first, second, way, least) | _brushes(second, first, way, least)
         return touch._replace(valid=touch.valid & ~brushes)
 
     apart = against_plane(jnp.tile(a.shape.centre, (_SLOTS, 1)), origin, normal)

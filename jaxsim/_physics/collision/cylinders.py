@@ -82,8 +82,7 @@ def _by_side(a: Cylinder, b: Faced) -> tuple[Array, Touch]:
     """Along its side, a cylinder is a capsule."""
     core = rod(a.shape.centre, a.axis, a.shape.half[1])._replace(radius=a.radius)
     touch = capsule_cylinder(core, b) if isinstance(b, Cylinder) else capsule_hull(core, b)
-    nearest = where(touch.valid, touch.core_gap, np.inf).argmin()
-    gap = separation(a.frozen(), b.frozen(), lax.stop_gradient(touch.normal)[nearest])
+    gap = separation(a.frozen(), b.frozen(), lax.stop_gradient(touch.deepest().normal))
     return gap, touch._replace(on_a=touch.on_a - a.radius * a.outward(touch.normal))
 
 

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsim._model.shapes import Sides
+from jaxsim._physics.loops import take
 from jaxsim._spatial import Array, apply, apply_transposed, dot, norm, unit, where
 
 T = TypeVar("T")
@@ -54,6 +55,10 @@ class Touch(NamedTuple):
     @property
     def core_gap(self) -> Array:
         return dot(self.normal, self.on_a - self.on_b)
+
+    def deepest(self) -> Touch:
+        """One slot: the first, if none is valid."""
+        return take(self, where(self.valid, self.core_gap, np.inf).argmin())
 
     def swapped(self) -> Touch:
         return Touch(-self.normal, self.on_b, self.on_a, self.valid)
