@@ -152,8 +152,8 @@ def _by_rim(a: Cylinder, b: Faced, margin: Array) -> tuple[Array, Touch]:
     one = jnp.ones((), np.int32)
     none = jnp.full_like(margin, -np.inf), one, one, jnp.tile(second.shape.centre, (2, 1))
     gap, cap, which, points = first.each_face(visit_cap, none)
-    # One step gives the points their derivatives, and another the normal.
-    return gap, one_point(*_meet(a, cap, _line(b, which), points, 2)[:3])
+    # Further steps change nothing, but give the points their derivatives.
+    return gap, one_point(*_meet(a, cap, _line(b, which), points, _NEWTON_STEPS)[:3])
 
 
 def crossing(a: Cylinder, b: Faced, margin: Array, slack: Array) -> tuple[Array, Touch]:
