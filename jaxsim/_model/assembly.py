@@ -192,9 +192,8 @@ def _fit(
         message = f"its position disagrees with its bodies' poses: {action}"
         findings.warn(joint.id, message, only_if=abs(position - whole) > _tolerance(joint))
 
-    if joint.velocity is not None and branch is not None:
-        rate = joint.velocity
-    elif joint.kind in ("distance", "spring"):
+    is_stated = joint.velocity is not None and branch is not None
+    if joint.kind in ("distance", "spring"):
         apart = a.velocity_at(frame_a.position) - b.velocity_at(frame_b.position)
         rate = dot(apart, unit(frame_a.position - frame_b.position))
         if joint.kind == "distance" and joint.lower is not None and joint.upper is not None:
@@ -205,9 +204,16 @@ def _fit(
             if child_is_a
             else (frame_b, a, b, masses[joint.b.body])
         )
-        rate = _projected_rate(joint, *ends, findings if branch else Findings(""))
+        rate = _projected_rate(joint, *ends, findings if branch and not is_stated else Findings(""))
         rate = rate if child_is_a or joint.kind == "ball" else -rate
-    if joint.velocity is not None and branch is None:
+    if is_stated:
+        child = a if child_is_a else b
+        moves = norm(child.velocity) + norm(child.spin)
+        differs = abs(joint.velocity - rate) > _SAME_SPEED * (abs(rate) + moves) + 1e-9
+        message = "its velocity disagrees with its bodies' velocities: they take its own"
+        findings.warn(joint.id, message, only_if=(moves > 0) & differs)
+        rate = joint.velocity
+    elif joint.velocity is not None:
         differs = abs(joint.velocity - rate) > _SAME_SPEED * abs(rate) + 1e-9
         findings.warn(joint.id, "it closes a loop, so its velocity is not applied", only_if=differs)
     local = a.pose.inverse().then(frame_a), b.pose.inverse().then(frame_b)

@@ -120,12 +120,7 @@ def _tabled(model: Model, memory: Memory, geometry: Geometry, parts: list[_Bound
 
 
 def drives(
-    model: Model,
-    memory: Memory,
-    command: Array,
-    geometry: Geometry,
-    mobility: Mobility,
-    pose: Pose = None,  # type: ignore
+    model: Model, memory: Memory, command: Array, geometry: Geometry, mobility: Mobility, pose: Pose
 ) -> Drives:
     actuators, dt, owed = model.actuators, model.dt, memory.owed
     duration, bodies = owed + dt / 2, joint_bodies(model)
@@ -248,5 +243,5 @@ def stop_impulses(model: Model, impulses: tuple[Array, ...]) -> Array:
     if not topology.stops:
         return axial
     joints, scale = _stop_scales(model)
-    own = impulses[len(topology.contact_sets) + bool(topology.strands)]
+    own = impulses[topology.stop_table]
     return axial.at[joints].add(scale * own[:, 0])

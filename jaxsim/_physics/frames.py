@@ -13,6 +13,7 @@ def follow_carriers(model: Model, pose: Pose, twist: Array) -> tuple[Pose, Array
 
     def follow(motions: tuple[Pose, Array], index: Array, body: Array, carrier: Array) -> Array:
         base, own = take(motions, carrier)
+        assert model.frames is not None
         moved = base.then(take(model.frames, index))
         velocity = linear(own) + cross(angular(own), moved.position - base.position)
         return put(motions, body, (moved, join(velocity, angular(own))))

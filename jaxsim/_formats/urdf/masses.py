@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,7 @@ from jaxsim._formats.rig.frames import Marker
 from jaxsim._formats.urdf.robot import Inertial, Link
 from jaxsim._spatial import origin
 
-DENSITY = 1000.0  # kg/m³, of the shapes of a link that needs a mass and states none.
-
+_DENSITY = 1000.0  # kg/m³, of the shapes of a link that needs a mass and states none.
 _NEGLIGIBLE = 1e-6  # Of the heaviest link's mass and inertia: files write such numbers for none.
 _TOKEN = 1e-4  # Of a neighbour's. Less would be lost to rounding in float32.
 _NOMINAL = 0.1  # m, the size of what has none.
@@ -61,11 +60,15 @@ def _welded_to(top: Link) -> dict[Link, Inertial]:
     return {link: link.inertial.moved(pose) for link, pose in poses.items()}
 
 
-def _weightless(top: Link, root: Link, has_shapes: bool, findings: Findings) -> dict[str, Any]:
+def _weightless(
+    top: Link, root: Link, shapes: list[Components], findings: Findings
+) -> dict[str, Any]:
     """The body of a link that moves, though it has no mass, nor anything welded to it."""
     carried = [link.inertial for link in top.beyond() if link.inertial.mass > 0]
-    if has_shapes and not carried:
-        findings.warn(top.name, f"it has no mass, so its shapes are given {DENSITY:g} kg/m³")
+    if shapes and not carried:
+        findings.warn(top.name, f"it has no mass, so its shapes are given {_DENSITY:g} kg/m³")
+        for shape in shapes:
+            shape[schema.Collider.key]["density"] = _DENSITY
         return {}
     others = [link.inertial for link in root.beyond() if link.inertial.mass > 0]
     own = Inertial(1.0, np.zeros(3), _NOMINAL**2 * np.eye(3))
@@ -76,9 +79,9 @@ def _weightless(top: Link, root: Link, has_shapes: bool, findings: Findings) -> 
 
 
 def weigh(
-    root: Link, is_fixed: bool, shaped: Collection[Link], findings: Findings
+    root: Link, is_fixed: bool, shapes: Mapping[Link, list[Components]], findings: Findings
 ) -> dict[Link, Components]:
-    """Each link's rigid body, or else its mark as a frame. A body without fields needs density."""
+    """Each link's rigid body, or else its mark as a frame. Shapes may be given a density."""
     links = root.beyond()
     mass = _NEGLIGIBLE * max(link.inertial.mass for link in links)
     moment = _NEGLIGIBLE * max(link.inertial.tensor.trace() for link in links)
@@ -107,6 +110,7 @@ def weigh(
             if own.mass > 0:
                 fields = _fields(_solid(link, own, findings))
             else:
-                fields = _weightless(top, root, any(link in shaped for link in group), findings)
+                borne = [shape for member in group for shape in shapes[member]]
+                fields = _weightless(top, root, borne, findings)
             found[link] = {schema.Rigidbody.key: fields}
     return found

@@ -5,14 +5,18 @@ from __future__ import annotations
 import io
 import os
 import urllib.parse
+import xml.sax
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from jaxsim._errors import SceneError
 from jaxsim._formats.urdf.elements import Element
 
 MAX_MESH_BYTES = 64 * 2**20
+MAX_MESH_VERTICES = 5_000_000
 
 _FORMATS = ("stl", "obj", "ply", "off", "glb", "dae")
 
@@ -53,22 +57,40 @@ def find_mesh(filename: str, folder: Path | None) -> Path:
     raise Unusable(f"was not found. {remedy}")
 
 
-def read_points(path: Path, element: Element) -> np.ndarray:
-    """The vertices (V, 3) of a mesh file, which `element` names."""
+def _load(content: bytes, kind: str) -> Any:
+    import defusedxml.sax
     import trimesh
+
+    if kind == "dae":  # Its reader would expand XML entities.
+        defusedxml.sax.parseString(content, xml.sax.ContentHandler())
+    # Given only bytes, trimesh cannot follow the mesh to any further file.
+    return trimesh.load(
+        io.BytesIO(content), kind, force="scene", process=False, skip_materials=True
+    )
+
+
+def read_mesh(path: Path, element: Element) -> tuple[np.ndarray, np.ndarray]:
+    """The vertices (V, 3) and triangles (T, 3, 3) of a mesh file, which `element` names."""
+
+    def limit(amount: int, most: int, what: str) -> None:
+        if amount > most:
+            message = f"{path.name!r} is too large: the limit is {most:,} {what}. Simplify it."
+            raise element.error(message)
 
     if (kind := path.suffix[1:].lower()) not in _FORMATS:
         raise Unusable(f"is in no format that is read ({', '.join(_FORMATS)})")
-    if path.stat().st_size > MAX_MESH_BYTES:
-        limit = f"the limit for a mesh is {MAX_MESH_BYTES // 2**20} MiB"
-        raise element.error(f"{path.name!r} is too large: {limit}. Simplify it.")
+    limit(path.stat().st_size, MAX_MESH_BYTES, "bytes")
     try:
-        # Given only bytes, trimesh cannot follow the mesh to any further file.
-        content = io.BytesIO(path.read_bytes())
-        scene = trimesh.load(content, kind, force="scene", process=False, skip_materials=True)
-        points = np.concatenate([part.vertices for part in scene.dump()])  # type: ignore
+        scene = _load(path.read_bytes(), kind)
+        placed = [scene.geometry[scene.graph[node][1]] for node in scene.graph.nodes_geometry]
+        limit(sum(len(part.vertices) for part in placed), MAX_MESH_VERTICES, "vertices")
+        parts = [part.convert_units("meters") if kind == "dae" else part for part in scene.dump()]
+    except SceneError:
+        raise
     except Exception as error:  # Each format's reader fails in ways of its own.
         raise Unusable(f"cannot be read ({error!s:.60})") from None
-    if not np.isfinite(points).all():
-        raise Unusable("has a vertex that is not finite")
-    return points
+    points = np.concatenate([np.zeros((0, 3)), *(part.vertices for part in parts)])
+    if not len(points) or not (abs(points) < 1e12).all():
+        raise Unusable("cannot be read (it has no vertices, or one is not finite)")
+    faced = (part.triangles for part in parts if hasattr(part, "triangles"))
+    return points, np.concatenate([np.zeros((0, 3, 3)), *faced])

@@ -12,10 +12,10 @@ from jaxsim import _spatial as spatial
 from jaxsim._description import Findings
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.entities import Entity, set_stage
+from jaxsim._formats.rig.meshes import Mesh
 from jaxsim._spatial import Pose
 
 CLEARANCE = 1e-3  # m above the floor.
-MESH = "rig.geometry.mesh"
 
 
 def transform(pose: Pose) -> dict[str, list[float]]:
@@ -51,16 +51,16 @@ def posed(document: dict[str, Any], stated: Collection[str] = ()) -> dict[str, A
 
 def _lowest(entity: Entity, collider: schema.Collider) -> float:
     up = entity.basis[2]  # The world's Z, in the shape's frame.
+    radius, height = collider.radius or 0.0, collider.height or 0.0
     if collider.kind == "mesh":
-        points = np.reshape(entity.components[MESH]["positions"], (-1, 3))
+        points = np.reshape(entity.components[Mesh.key]["positions"], (-1, 3))
         reach = -(points @ up).min()
     elif collider.kind == "box":
         reach = abs(up) @ collider.half_extents
     elif entity.has(schema.ColliderExtension):  # A cylinder.
-        reach = abs(up[1]) * collider.height / 2 + np.hypot(up[0], up[2]) * collider.radius
+        reach = abs(up[1]) * height / 2 + np.hypot(up[0], up[2]) * radius
     else:
-        straight = 0 if collider.height is None else collider.height / 2 - collider.radius
-        reach = abs(up[1]) * straight + collider.radius
+        reach = abs(up[1]) * max(height / 2 - radius, 0) + radius
     return float(entity.pose.position[2] - reach)
 
 

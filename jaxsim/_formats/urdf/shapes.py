@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from jaxsim import _hulls
-from jaxsim._description import Findings
 from jaxsim._errors import suggest
 from jaxsim._formats.rig import schema
+from jaxsim._formats.rig.meshes import Mesh, wrap
 from jaxsim._formats.urdf.elements import Element
 from jaxsim._formats.urdf.masses import Components
-from jaxsim._formats.urdf.meshes import Unusable, find_mesh, read_points
-from jaxsim._formats.urdf.posing import MESH, transform
+from jaxsim._formats.urdf.meshes import Unusable, find_mesh, read_mesh
+from jaxsim._formats.urdf.posing import transform
 from jaxsim._formats.urdf.robot import Link, read_origin
 from jaxsim._spatial import Pose
 
@@ -51,13 +51,13 @@ def _primitive(kind: str, shape: Element) -> Components:
     return found
 
 
-def _hull(link: Link, filename: str, points: np.ndarray, findings: Findings) -> _hulls.Hull:
-    if _hulls.span(points) < 3:
+def _hull(link: Link, path: Path, shape: Element) -> _hulls.Hull:
+    points, triangles = read_mesh(path, shape)
+    if _hulls.span(points) < 2:
         raise Unusable("has no volume")
-    hull = _hulls.hull_of(points)
-    cut = hull.heights(points).max() / np.ptp(points, axis=0).max()
-    message = f"its mesh {filename!r} is reduced to {len(hull.vertices)} vertices"
-    findings.warn(link.name, f"{message}, losing up to {cut:.1%} of its width", only_if=cut > 1e-4)
+    hull, remarks = wrap(points, triangles)
+    if remarks:
+        shape.findings.warn(link.name, f"{path.name}: {'; '.join(remarks)}")
     return hull
 
 
@@ -72,7 +72,7 @@ class ShapeReader:
         if not scale.all():
             raise Unusable("has no volume")
         if (path := find_mesh(filename, self._folder)) not in self._hulls:
-            self._hulls[path] = _hull(link, filename, read_points(path, shape), shape.findings)
+            self._hulls[path] = _hull(link, path, shape)
         vertices, faces = self._hulls[path]
         turning = int(np.sign(scale).prod())  # A mirror image has its faces inside out.
         triangles = [
@@ -81,7 +81,7 @@ class ShapeReader:
             for i in range(1, len(face) - 1)
         ]
         mesh = {"positions": (vertices * scale).ravel().tolist(), "mode": "triangles"}
-        return {schema.Collider.key: {}, MESH: mesh | {"indices": np.ravel(triangles).tolist()}}
+        return {schema.Collider.key: {}, Mesh.key: mesh | {"indices": np.ravel(triangles).tolist()}}
 
     def _read(self, link: Link, collision: Element) -> Components | None:
         pose, geometry = read_origin(collision), collision.one("geometry")

@@ -20,7 +20,7 @@ from jaxsim._formats import json_file
 from jaxsim._formats.rig import schema
 from jaxsim._formats.urdf import posing
 from jaxsim._formats.urdf.elements import parse, warn_of_leftovers
-from jaxsim._formats.urdf.masses import DENSITY, Components, weigh
+from jaxsim._formats.urdf.masses import Components, weigh
 from jaxsim._formats.urdf.robot import Joint, Link, Robot, read_robot
 from jaxsim._formats.urdf.shapes import ShapeReader, floor
 
@@ -91,10 +91,15 @@ def _read_drives(drives: Any, robot: Robot, findings: Findings) -> dict[str, dic
     return torques | json_file.plain_copy(stated, f"{findings.source}: drives")
 
 
+def _under(parent: str) -> Components:
+    return {schema.Relationship.key: {"parent": parent}}
+
+
 class _Entities:
     """A link and a joint of one name share an entity, so both are found by that name."""
 
     def __init__(self, robot: Robot) -> None:
+        self.robot = robot
         self.parts: dict[str, Components] = {name: {} for name in (*robot.links, *robot.joints)}
 
     def add(self, name: str, components: Components) -> str:
@@ -103,9 +108,21 @@ class _Entities:
         self.parts[unused] = components
         return unused
 
+    def hang(self, link: Link, joint: Joint) -> None:
+        own = self.parts[link.name]
+        placed = _under(joint.parent.name) | {schema.Transform.key: posing.transform(joint.origin)}
+        if joint.type == "floating":
+            own |= placed | {schema.Articulation.key: {}}
+            return
+        origin = self.add(f"{joint.name}.origin", placed)
+        own |= _under(origin)
+        if schema.Rigidbody.key in own and own[schema.Rigidbody.key].get("bodyType") != "static":
+            self.parts[joint.name] |= _joint(joint, link, origin, self.robot)
 
-def _under(parent: str) -> Components:
-    return {schema.Relationship.key: {"parent": parent}}
+    def document(self) -> dict[str, Any]:
+        entities = [{"id": name, "components": own} for name, own in self.parts.items() if own]
+        about = {"title": self.robot.name, "defaultUnit": "m"}
+        return {"rig": "1.0.0", "document": about, "entities": entities}
 
 
 def to_rig(
@@ -117,48 +134,33 @@ def to_rig(
     drives: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> dict[str, Any]:
     """`folder` is where the file lies, for finding its meshes."""
-    element = parse(content, findings)
+    element, reader = parse(content, findings), ShapeReader(folder)
     robot = read_robot(element)
-    root, driven = robot.root, _read_drives({} if drives is None else drives, robot, findings)
-    reader, is_fixed = ShapeReader(folder), root.name == "world" or not floating
-    shapes = {link: own for link in robot.links.values() if (own := reader.read(link))}
+    driven = _read_drives({} if drives is None else drives, robot, findings)
+    shapes = {link: reader.read(link) for link in robot.links.values()}
     warn_of_leftovers(element)
-    for link in root.children if floating and is_fixed else ():
-        if link.joint and link.is_welded:
-            link.joint.type = "floating"
-    bodies = weigh(root, is_fixed, shapes, findings)
 
-    entities, free = _Entities(robot), [] if is_fixed else [root.name]
-    parts, needs_density = entities.parts, set()
+    root, is_fixed = robot.root, robot.root.name == "world" or not floating
+    for joint in robot.joints.values() if floating and is_fixed else ():
+        if joint.parent is root and joint.type == "fixed":
+            joint.type = "floating"
+    free = [link for link in root.beyond() if link.joint and link.joint.type == "floating"]
+    free += [] if is_fixed else [root]
+
+    entities, bodies = _Entities(robot), weigh(root, is_fixed, shapes, findings)
     for link in root.beyond():
-        own, joint = parts[link.name], link.joint
-        own |= bodies[link]
-        body = own.get(schema.Rigidbody.key)
-        if body == {} or (joint and link.is_welded and joint.parent in needs_density):
-            needs_density.add(link)
-        for shape in shapes.get(link, ()):
-            shape[schema.Collider.key] |= {"density": DENSITY} if link in needs_density else {}
+        entities.parts[link.name] |= bodies[link]
+        if link.joint:
+            entities.hang(link, link.joint)
+        for shape in shapes[link]:
             entities.add(f"{link.name}.collision", _under(link.name) | shape)
-        if joint is None:
-            own[schema.Articulation.key] = {"fixedBase": is_fixed}
-            continue
-        placed = _under(joint.parent.name) | {schema.Transform.key: posing.transform(joint.origin)}
-        if joint.type == "floating":
-            own |= placed | {schema.Articulation.key: {}}
-            free.append(link.name)
-            continue
-        origin = entities.add(f"{joint.name}.origin", placed)
-        own |= _under(origin)
-        if body is not None and body.get("bodyType") != "static":
-            parts[joint.name] |= _joint(joint, link, origin, robot)
-        if joint.name in driven:
-            parts[joint.name] |= _actuator(joint, driven[joint.name], findings)
+    entities.parts[root.name][schema.Articulation.key] = {"fixedBase": is_fixed}
+    for name, drive in driven.items():
+        entities.parts[name] |= _actuator(robot.joints[name], drive, findings)
     if floating:
         entities.add("floor", floor())
-    parts.setdefault("world", {})[schema.World.key] = {"gravity": [0.0, 0.0, -9.81]}
+    entities.parts.setdefault("world", {})[schema.World.key] = {"gravity": [0.0, 0.0, -9.81]}
 
-    listed = [{"id": name, "components": own} for name, own in parts.items() if own]
-    about = {"title": robot.name, "defaultUnit": "m"}
-    document = posing.posed({"rig": "1.0.0", "document": about, "entities": listed})
-    posing.set_free(document, free, has_floor=floating)
+    document = posing.posed(entities.document())
+    posing.set_free(document, [link.name for link in free], has_floor=floating)
     return document
