@@ -286,9 +286,18 @@ def _horizon(
     normal = take(found.jacobian.linear[:, 0], nearest)
     gap, depth = separation(first, second, normal), _DEPTH * (first.inner + second.inner)
     sliding = dot(normal, linear(b.twist - a.twist))
-    turning = sum(norm(cross(angular(own.twist), normal)) * own.arm for own in (a, b))
-    room, speed = where(gap > 0, gap, 0.0) + depth, sliding + turning
-    wait = where(speed * dt > room, divide(room, speed, speed * dt > room), np.inf)
+    turning, unturned = 0.0, gap
+    for own, whole, way in ((a, first, -normal), (b, second, normal)):
+        rate = norm(cross(angular(own.twist), normal)) * own.arm
+        most = own.arm - dot(way, whole.support(way) - own.pivot)  # That any turn could add.
+        turning, unturned = turning + rate, unturned - where(rate > 0, most, 0.0)
+
+    def time(room: Array, speed: Array) -> Array:
+        soon = (speed > 0) & (speed * dt > room)
+        return where(soon, divide(room, speed, soon), np.inf)
+
+    wait = time(where(gap > 0, gap, 0.0) + depth, sliding + turning)
+    however_turned = where(unturned + depth > 0, time(unturned + depth, sliding), 0.0)
+    wait = where(however_turned > wait, however_turned, wait)
     closes = (gap > skin) & (sliding * dt > gap + depth)
-    touch = divide(gap, sliding, closes)
-    return where(closes & (touch < wait), touch, wait)
+    return where(closes & (time(gap, sliding) < wait), time(gap, sliding), wait)

@@ -31,6 +31,7 @@ from jaxsim._spatial import Array, Pose, angular, divide, dot, linear, norm, whe
 # step and dated back, by at most so many steps.
 _MOST_IN_A_STEP = 32
 _MOST_IN_A_PILE = 4  # For scenes in space, which are often piles, unless they ask for more.
+_MOST_STOPS = 128  # With continuous bodies, which take a few for each impact.
 _EARLIEST = -2
 _LIVELY = 0.5  # A restitution.
 _FAR = 0.1  # Of a body's size.
@@ -86,7 +87,9 @@ def _struck(gaps: Gaps, due: Array, loads: Array, twist: Array, kick: Kick, dt: 
         gap, is_due, load = take((gaps.gap, due, loads), row)
         small, rate = kick.small.of_row(gaps.rows, row), gaps.rows.rate(row, twist)
         # The date was an estimate, so the row that set it is given some room.
-        room = where(is_due, -rate[0] * dt / 2, where(load[0] > 0, 3 * small.skin, 0.0))
+        # Not so with continuous bodies, which it would stop in mid-air: they are dated again.
+        allowed = -rate[0] * dt / 2 if gaps.horizon is None else 3 * small.skin
+        room = where(is_due, allowed, where(load[0] > 0, 3 * small.skin, 0.0))
         bias, shares = jnp.zeros_like(rate), gap <= small.skin + jnp.maximum(room, 0)
         if gaps.surfaces is not None:
             surface = take(gaps.surfaces, row)
@@ -249,9 +252,8 @@ def move_through_impacts(
         return rarely(in_time, functools.partial(_strike, model, memory, kick), progress)
 
     topology, continuous = model.topology, is_continuous(model.topology.shapes)
-    thorough = topology.is_planar or topology.tight_contacts or continuous
-    most = _MOST_IN_A_STEP if thorough else _MOST_IN_A_PILE
-    last, coming = fold(maybe_strike, (start, first), most)
+    most = _MOST_IN_A_STEP if topology.is_planar or topology.tight_contacts else _MOST_IN_A_PILE
+    last, coming = fold(maybe_strike, (start, first), _MOST_STOPS if continuous else most)
     rest = model.dt - last.time
     # A few may be left to date back in a pile, but not after as many as the plane allows.
     overrun = last.time + coming.wait < (model.dt if topology.is_planar else -model.dt)
