@@ -25,7 +25,7 @@ from jaxsim._formats.document import Document, Moment
 from jaxsim._formats.parameters import Edit, Parameter, read_edits
 from jaxsim._formats.planar import PlanarDocument
 from jaxsim._formats.rig import RigDocument
-from jaxsim._formats.rig.archive import Archive, pack
+from jaxsim._formats.rig.archive import pack
 from jaxsim._model.build import Built, build
 from jaxsim._model.types import Backend, Integrator, Model, State
 from jaxsim._planar_run import PlanarRun
@@ -48,10 +48,10 @@ def load(
     """
     findings = Findings(os.fspath(path))
     with np.errstate(all="ignore"):
-        document, archive = _formats.read_file(
+        document, wrapping = _formats.read_file(
             pathlib.Path(path), findings, rigid=rigid, floating=floating, drives=drives
         )
-        return Scene(document, findings, _archive=archive)
+        return Scene(document, findings, _wrapping=wrapping)
 
 
 def from_json(text: str | bytes, *, rigid: bool = False) -> Scene:
@@ -100,10 +100,10 @@ class Scene:
         _document: Document,
         _findings: Findings,
         _announced: Collection[str] = (),
-        _archive: Archive | None = None,
+        _wrapping: _formats.Wrapping | None = None,
     ) -> None:
         self._document, self._source = _document, _findings.source
-        self._archive = _archive or Archive()
+        self._wrapping = _wrapping or _formats.Wrapping()
         self._built = build(_document.description, _findings)
         leaves = jax.tree.leaves((self._built.model, self._built.state))
         message = "its sizes or masses are too extreme to compute with. Check their exponents."
@@ -115,7 +115,7 @@ class Scene:
 
     def _successor(self, document: Document, findings: Findings) -> Scene:
         """A scene made from this one, which does not issue the same warnings again."""
-        return Scene(document, findings, self._warnings, self._archive)
+        return Scene(document, findings, self._warnings, self._wrapping)
 
     def __repr__(self) -> str:
         kinds = [kind for kind in ("bodies", "joints", "actuators") if getattr(self, kind)]
@@ -179,14 +179,15 @@ class Scene:
         """Write `to_json()` to a file. A name that ends in .rigz gets an archive of it."""
         text = (self.to_json() + "\n").encode(errors="backslashreplace")
         ending, name = pathlib.Path(path).suffix.lower(), os.fspath(path)
+        archive = self._wrapping.archive
         if ending == ".urdf" or (ending == ".rigz" and not isinstance(self._document, RigDocument)):
             better = ".rig" if isinstance(self._document, RigDocument) else ".json"
             raise SceneError(f"{name}: this scene cannot be saved as {ending}. End it in {better}.")
-        if ending != ".rigz" and (lost := [sidecar for sidecar, _ in self._archive.sidecars]):
+        if ending != ".rigz" and (lost := [sidecar for sidecar, _ in archive.sidecars]):
             files = ", ".join(lost[:3] + ["..."] * (len(lost) > 3))
             warn_caller(f"{name}: saved without {files}. A name that ends in .rigz keeps them.")
         with replacing(path) as draft:
-            draft.write_bytes(pack(text, self._archive) if ending == ".rigz" else text)
+            draft.write_bytes(pack(text, archive) if ending == ".rigz" else text)
 
     @functools.cached_property
     def _parameters(self) -> dict[str, Parameter]:
@@ -221,7 +222,7 @@ class Scene:
     def replace(self, values: Mapping[str, Any]) -> Scene:
         """The scene of the file edited to these values."""
         _refuse_traced("replace", values)
-        findings = Findings(self._source)
+        findings = Findings(self._source, [*self._wrapping.warnings])
         edits = self._edits(values, findings)
         if not any(edit.is_change for edit in edits):
             return self
@@ -286,7 +287,7 @@ class Scene:
                 dt=dt, clip=clip, backend=backend, integrator=integrator, iterations=iterations
             )
             run, state = _run.run(model, state, steps, every, controls)
-        ending = Ending(step, clip, *jax.device_get((model, state)), run._last)
+        ending = Ending(step, clip, jax.device_get(model), jax.device_get(state), run._last)
         run = dataclasses.replace(run, _resume=functools.partial(self._resumed, ending))
         if isinstance(self._document, PlanarDocument):
             return PlanarRun.of(run, _document=self._document, _dt=step, _steps=steps)
@@ -294,7 +295,7 @@ class Scene:
 
     def _resumed(self, ending: Ending) -> Scene:
         def at(now: Moment) -> Scene:
-            findings = Findings(self._source)
+            findings = Findings(self._source, [*self._wrapping.warnings])
             with np.errstate(all="ignore"):
                 return self._successor(self._document.resumed(now, findings), findings)
 

@@ -213,6 +213,13 @@ def test_saving_raises_the_version_and_keeps_the_rest():
     assert jaxsim.from_dict({**written, "rig": "1.2.3"}).run(0).final.to_dict()["rig"] == "1.2.3"
 
 
+def test_what_an_import_left_out_is_still_said_after_an_edit_and_a_run(tmp_path):
+    mesh = '<collision><geometry><mesh filename="lost.stl"/></geometry></collision>'
+    (tmp_path / "r.urdf").write_text(f'<robot name="r"><link name="base">{mesh}</link></robot>')
+    later = jaxsim.load(tmp_path / "r.urdf").replace({"world.gravity.z": -1}).run(0).final
+    assert sum("lost.stl" in warning for warning in later.warnings) == 1
+
+
 def test_a_run_that_ended_non_finite_cannot_be_saved():
     with pytest.warns(RuntimeWarning):
         run = weightless(body("b", shape=sphere(), velocity=(1e300, 0, 0)), dt=1e10).run(1e10)

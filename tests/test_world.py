@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from rigs import ROOT, G, close, document, rotate
 from scipy.spatial.transform import Rotation
+from scipy.stats import chisquare
 
 import jaxsim
 from jaxsim._formats.world.solids import angles_of
@@ -137,8 +138,8 @@ def test_bodies_that_overlap_part_in_proportion_to_inverse_mass(kinds, at, push)
 
 
 def test_a_heap_at_the_origin_becomes_a_tower_traced_or_not():
-    heap = world(*(solid(name, "cube") for name in "abc"))
-    close(starts(heap), [[0, 0.5, 0], [0, 1.5, 0], [0, 2.5, 0]], 1e-3)
+    heap = world(*(solid(name, "cube") for name in "abcdefghij"))
+    close(starts(heap), [[0, level + 0.5, 0] for level in range(10)], 1e-3)
     traced = jax.jit(lambda mass: heap.initial_state({"a.mass": mass}).position[1:])(1.0)
     close(traced, starts(heap), 1e-12)
 
@@ -272,6 +273,20 @@ def test_the_dice_tumble_come_to_rest_on_a_face_and_continue_rigid():
         close(rest.body(name)["position"][-1], die["position"][2], 1e-6)
         close(abs(rest.body(name)["rotation"][-1] @ die["rotation"][2]), 1, 1e-6)
     assert (run.status, scene.warnings) == ("ok", [])
+
+
+def test_a_solid_thrown_at_the_default_step_is_a_fair_die():
+    throws, draw = 4096, np.random.default_rng(0).uniform
+    angles = Rotation.random(throws, random_state=1).as_euler("xyz", degrees=True)
+    values = {f"b-node.pose.r{axis}": own for axis, own in zip("xyz", angles.T, strict=True)}
+    values |= {f"b.angularVelocity.{axis}": draw(-400, 400, throws) for axis in "xyz"}
+    die = world(solid("b", "icosahedron", at=(0, 2, 0), velocity=(1, 0, 0)), rigid=True)
+    table = jaxsim.sweep(die, values, 10.0, paired=True)
+    normals, _ = platonic("icosahedron").planes()
+    up = rotate(table["b.rotation"].values[:, None], normals)[..., 1]
+    close(up.min(axis=1), -1, 1e-7)  # A tilt of two skins across a face.
+    close(table["b.angular_velocity"], 0, 1e-9)
+    assert chisquare(np.bincount(up.argmin(axis=1), minlength=20)).pvalue > 1e-3
 
 
 @pytest.mark.parametrize("angles", [(10, 20, 30), (-170, -80, 100), (25, 90, 40), (25, -90, 40)])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import pathlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from jaxsim._description import Findings
 from jaxsim._formats import json_file
@@ -19,6 +19,13 @@ from jaxsim._formats.world import WorldDocument
 # The first of these keys that a document has tells its format.
 _MARKS: dict[str, Any] = {"rig": RigDocument, "schema": PlanarDocument, "entities": RigDocument}
 _MARKS |= dict.fromkeys(("nodes", "camera", "version"), WorldDocument)
+
+
+class Wrapping(NamedTuple):
+    """What a file held besides its document. It passes on to every scene made from that."""
+
+    archive: Archive = Archive()
+    warnings: tuple[str, ...] = ()  # Of importing it, which the document alone would not repeat.
 
 
 def _refuse(findings: Findings, formats: str, **given: bool) -> None:
@@ -54,16 +61,17 @@ def read_file(
     rigid: bool,
     floating: bool,
     drives: Mapping[str, Any] | None,
-) -> tuple[Document, Archive]:
+) -> tuple[Document, Wrapping]:
     """The document of a JSON, ZIP or XML file, and whatever else the file holds."""
     content, archive = path.read_bytes(), Archive()
-    if content.decode(json.detect_encoding(content), "ignore").lstrip().startswith("<"):
+    if content[:4096].decode(json.detect_encoding(content), "ignore").lstrip().startswith("<"):
         _refuse(findings, "World scenes", rigid=rigid)
         robot = to_rig(content, path.parent, findings, floating=floating, drives=drives)
-        return UrdfDocument(robot, findings), archive
+        wrapping = Wrapping(warnings=tuple(findings.warnings))
+        return UrdfDocument(robot, findings), wrapping
     _refuse(findings, "URDF robots", floating=floating, drives=drives is not None)
     source = findings.source
     if content.startswith(b"PK"):
         content, archive = unpack(content, findings)
         source += f": {archive.name}"
-    return read(json_file.parse(content, source), findings, rigid=rigid), archive
+    return read(json_file.parse(content, source), findings, rigid=rigid), Wrapping(archive)

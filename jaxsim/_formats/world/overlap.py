@@ -59,22 +59,24 @@ def separated(position: Array, boxes: Boxes, ground: Array) -> Array:
     below, moves = boxes.half[:, 1] + boxes.radius, boxes.mobility > 0
     together = boxes.mobility[:, None] + boxes.mobility
 
-    def improve(_: Array, position: Array) -> Array:
+    def improve(_: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        position, borne = carry
         pushes = _pushes(position, boxes)
-        # The ground bears what would press a body into it, so the other body goes all the way.
-        grounded = position[:, 1] - below <= ground + _TRIFLE * below
-        held = (grounded[:, None] & (pushes[..., 1] < 0))[..., None] & (spatial.y_axis() > 0)
+        # What stands on the ground, or on what does, cannot sink: the upper body goes all the way.
+        borne = borne | (position[:, 1] - below <= ground + _TRIFLE * below)
+        borne = borne | (borne & (pushes[..., 1] > 0)).any(axis=1)
+        held = (borne[:, None] & (pushes[..., 1] < 0))[..., None] & (spatial.y_axis() > 0)
         share = divide(boxes.mobility[:, None], together, together > 0)[..., None]
         share = where(held, 0.0, where(held.swapaxes(0, 1), moves[:, None, None], share))
         count = ((share * pushes) != 0).any(axis=-1).sum(axis=1, keepdims=True)
         shift = (share * pushes).sum(axis=1) / clip(count, 1, len(position))
-        return lifted(position + shift, below, ground, moves)
+        return lifted(position + shift, below, ground, moves), borne
 
-    position = lifted(position, below, ground, moves)
-    if spatial.namespace(position, boxes) is not np:
-        return jax.lax.fori_loop(0, _PASSES * (len(position) > 1), improve, position)
+    carry = lifted(position, below, ground, moves), np.zeros(len(position), bool)
+    if spatial.namespace(position, boxes, ground) is not np:
+        return jax.lax.fori_loop(0, _PASSES * (len(position) > 1), improve, carry)[0]
     for count in range(_PASSES):
-        position, last = improve(count, position), position
-        if (position == last).all():
+        carry, last = improve(count, carry), carry
+        if (carry[0] == last[0]).all():
             break
-    return position
+    return carry[0]

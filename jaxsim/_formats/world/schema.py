@@ -84,7 +84,7 @@ class Sim(Record):
     dt: float = Field(0.016, gt=0)
     integrator: str = INTEGRATOR
     gravity: Vector = [0.0, -9.81, 0.0]
-    ground: Ground = Field(default_factory=Ground)
+    ground: Ground = Field(default_factory=lambda: Ground.model_validate({}))
     bodies: list[Body] = []
 
 
@@ -93,7 +93,7 @@ class Scene(Record):
     title: str | None = None
     nodes: list[Node]
     camera: Camera
-    sim: Sim = Field(default_factory=Sim)
+    sim: Sim = Field(default_factory=lambda: Sim.model_validate({}))
 
     def records(self) -> Iterator[tuple[KeyPath, Record]]:
         yield from {(): self, ("camera",): self.camera, ("sim",): self.sim}.items()
