@@ -227,14 +227,17 @@ class Cylinder(Solid):
         tilt = across(direction, self.axis)
         first = self.outward(where(dot(tilt, tilt) > _LEVEL**2, direction, self.shape.axes[:, 0]))
         radius = self.radius * where(covers, 1 / float(np.cos(np.pi / _CAP_SIDES)), 1.0)
-        spokes = radius * jnp.stack([first, cross(self.axis, first)], axis=1)
-        angles = 2 * np.pi / _CAP_SIDES * np.arange(size + 1) * (np.arange(size + 1) < _CAP_SIDES)
+        # Only the farthest point travels round the rim. The others move with the cylinder.
+        fixed = apply(self.shape.axes, lax.stop_gradient(apply_transposed(self.shape.axes, first)))
+        spokes = jnp.stack([fixed, cross(self.axis, fixed)], axis=1)
+        angles = 2 * np.pi / _CAP_SIDES * np.arange(size + 1)
         circle = jnp.asarray(np.stack([np.cos(angles), np.sin(angles)], axis=1), radius.dtype)
 
         def corner(index: Array) -> Array:
             end = where(face == 0, where(index == 1, np.int32(1), -1), face)
-            around = where(face == 0, circle[0], take(circle, index))
-            return self.cap_centre(end) + apply(spokes, around)
+            travels = (face == 0) | (index == 0) | (index >= _CAP_SIDES)
+            spoke = where(travels, first, apply(spokes, take(circle, index)))
+            return self.cap_centre(end) + radius * spoke
 
         count = where(face == 0, np.int32(2), _CAP_SIDES)
         return Polygon(collect(corner, size + 1), count, where(face == 0, first, face * self.axis))
