@@ -58,14 +58,14 @@ def test_friction_is_in_the_units_of_its_document():
 def test_a_slide_ends_where_friction_has_taken_its_energy_and_has_that_derivative(x64):
     def distance(friction, speed):
         values = {"rail.friction": friction, "rail.velocity": speed}
-        return jaxsim.rollout(*on_a_slope(0).compile(values), 500, 500).joint("rail")["position"][
-            -1
-        ]
+        return jaxsim.rollout(*on_a_slope(0).compile(values, backend="fused"), 500, 500).joint(
+            "rail"
+        )["position"][-1]
 
     braking = 20 / 2 - 0.6 * G
     close(distance(20.0, 1.0), 1 / (2 * braking), braking * DT**2)
     # The last step of the slide is not dated, which shifts its end by up to a step.
-    slopes = jax.jit(jax.jacfwd(distance, (0, 1)))(20.0, 1.0)
+    slopes = jax.jit(jax.grad(distance, (0, 1)))(20.0, 1.0)
     close(slopes, np.array([-1 / (4 * braking**2), 1 / braking]), rtol=braking * DT)
 
 

@@ -178,6 +178,18 @@ def test_a_torque_stops_at_the_effort_limit_and_has_a_derivative(load, x64):
     close(slopes(6.0, 0.1), np.array([0, 1]), 1e-6)
 
 
+def test_a_sweep_takes_radians_and_reports_tool_frames():
+    angles = np.array([0.5, 2, 4])
+    table = jaxsim.sweep(
+        jaxsim.load(CARTPOLE),
+        {"pivot.position": angles},
+        0,
+        outputs="tip.position",
+        backend="fused",
+    )
+    close(table["tip.position"].T, [np.sin(angles), 0 * angles, 0.05 + np.cos(angles)], 1e-12)
+
+
 def test_a_drive_moves_no_faster_than_the_velocity_limit(load):
     drives = {"elbow": {"target": 1.5, "stiffness": 2000, "damping": 40, "effort": None}}
     angle = load(arm(LIMIT), drives=drives).run(1).joint("elbow")["position"]

@@ -126,3 +126,6 @@ def test_anymal_stands_on_its_drives():
     feet = np.array([run.force(f"{leg}_FOOT", "normal")[-1, 2] for leg in LEGS])
     close(feet.sum(), 30.421 * G, rtol=1e-3)
     close(feet, feet.mean(), rtol=0.05)
+    resumed = jaxsim.from_dict(run.final.to_dict())
+    assert resumed.warnings == []
+    close(resumed.run(1, 50).body("base")["position"], base["position"][-1], 1e-4)

@@ -110,6 +110,9 @@ def fit_joints(scene: Description, masses: list[MassProperties], findings: Findi
 
     def actuator_row(actuator: Actuator) -> types.Actuators:
         joint, fit = scene.joints[actuator.joint], fitted[actuator.joint]
+        gains = [actuator.damping, *[actuator.stiffness] * (actuator.mode == "position")]
+        if actuator.mode == "effort" or all(gain is not None for gain in gains):
+            return _actuator_row(actuator, fit.position, 1.0)  # No gain is derived from it.
         ends = [branch.child for branch in branches if branch.joint == actuator.joint]
         ends += [end.body for end in (joint.a, joint.b) if scene.bodies[end.body].kind == "dynamic"]
         inertia = _driven_inertia(joint, fit, beyond(branches, ends[0]), motions, masses)
