@@ -43,10 +43,10 @@ GPU_CHECK_SECONDS = 0.2  # Short, because chains and piles amplify rounding.
 
 def variations(runs: int) -> np.ndarray:
     """Factors on mass and on gravity."""
-    return np.random.default_rng(0).uniform(0.9, 1.1, (2, runs))
+    return np.random.default_rng(0).uniform(0.9, 1.1, (runs, 2)).T
 
 
-def sweeper(scene: jaxsim.Scene, runs: int, dtype: str):
+def sweeper(scene: jaxsim.Scene, runs: int, dtype: str, backend: str = "auto"):
     body, (mass, gravity) = scene.bodies[1], variations(runs)
     values = {
         f"{body}.mass": scene.parameters()[f"{body}.mass"] * mass,
@@ -54,7 +54,9 @@ def sweeper(scene: jaxsim.Scene, runs: int, dtype: str):
     }
 
     def sweep(until: float = STEPS * scene.dt) -> np.ndarray:
-        table = jaxsim.sweep(scene, values, until, paired=True, dtype=dtype, progress=False)
+        table = jaxsim.sweep(
+            scene, values, until, paired=True, dtype=dtype, backend=backend, progress=False
+        )
         assert (table["status"] == "ok").all(), np.unique(table["status"])
         return table[f"{body}.position"].values
 

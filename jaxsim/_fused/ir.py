@@ -10,6 +10,7 @@ from __future__ import annotations
 import dataclasses
 import math
 import operator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -101,6 +102,21 @@ def operands(statement: Statement) -> list[Value]:
         case Leave() | Block():
             found = (statement.condition,)
     return [value for value in found if value is not None]
+
+
+def address_of(statement: Statement) -> Address | None:
+    match statement:
+        case Store(address=address) | Value(op="load", detail=Address() as address):
+            return address
+    return None
+
+
+def statements(statement: Statement) -> Iterator[Statement]:
+    """It, and all inside it."""
+    yield statement
+    if isinstance(statement, Block):
+        for inner in statement.body:
+            yield from statements(inner)
 
 
 def divisor(index: Value | None) -> int:

@@ -13,10 +13,11 @@ import llvmlite.binding as llvm
 import numpy as np
 
 from jaxsim._fused.ir import Block
-from jaxsim._fused.llvm import ALIGNMENT, assemble
+from jaxsim._fused.llvm import ALIGNMENT, Writer
+from jaxsim._fused.simd import LaneWriter
 
 _ENTRY = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4, ctypes.c_int64)
-_COMPILING = threading.Lock()
+COMPILING = threading.Lock()
 
 
 def core_count() -> int:
@@ -40,9 +41,9 @@ def _workers(process_id: int) -> concurrent.futures.ThreadPoolExecutor:
 
 class Kernel:
     def __init__(self, program: Block, lanes: int, word_bytes: int) -> None:
-        text, self._scratch_bytes = assemble(program, lanes, word_bytes)
-        self._lanes = lanes
-        with _COMPILING:
+        code = LaneWriter(program, word_bytes, lanes) if lanes > 1 else Writer(program, word_bytes)
+        self._lanes, self._scratch_bytes = lanes, code.scratch_bytes
+        with COMPILING:
             llvm.initialize_native_target()
             llvm.initialize_native_asmprinter()
             machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
@@ -52,7 +53,7 @@ class Kernel:
                 jit=True,
             )
             # The builder has already folded, merged and pruned, so LLVM's optimiser is not run.
-            module = llvm.parse_assembly(text)
+            module = llvm.parse_assembly(code.text)
             module.verify()
             self._engine = llvm.create_mcjit_compiler(module, machine)  # Owns the machine code.
             self._engine.finalize_object()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import jax
@@ -14,7 +14,6 @@ from jaxsim._fused import analysis
 from jaxsim._fused.arrays import Array, Arrays, View, dtype_of, pack
 from jaxsim._fused.elementwise import SCALAR_RULES, lower_elementwise
 from jaxsim._fused.ir import BOOL, Block, Buffer, UnsupportedError, Value, remove_dead_code
-from jaxsim._fused.schedule import schedule
 from jaxsim._fused.shaping import SHAPING_RULES, cut
 
 # Unrolling turns indices into constants, so zeros fold away and values stay in registers; past
@@ -38,8 +37,11 @@ def placeholder(shape: tuple[int, ...], dtype: Any) -> jax.Array:
     return jax.numpy.zeros(shape, dtype)
 
 
-def lower(function: core.ClosedJaxpr) -> Block:
-    """The program that reads one scene's arguments, applies `function` and writes its results."""
+def lower(function: core.ClosedJaxpr, in_place: Collection[int] = ()) -> Block:
+    """The program that reads one scene's arguments, applies `function` and writes its results.
+
+    It starts by copying the arguments to scratch memory, except those at the positions `in_place`.
+    """
     lowering = _Lowering()
     avals = [*function.in_avals, *function.out_avals]
     external = [
@@ -47,12 +49,15 @@ def lower(function: core.ClosedJaxpr) -> Block:
         for position, aval in enumerate(avals)
     ]
     inputs, outputs = external[: len(function.in_avals)], external[len(function.in_avals) :]
-    results = lowering.call(function, [lowering.duplicate(x, x.buffer.dtype) for x in inputs])
+    arguments = [
+        x if position in in_place else lowering.duplicate(x, x.buffer.dtype)
+        for position, x in enumerate(inputs)
+    ]
+    results = lowering.call(function, arguments)
     for output, result in zip(outputs, results, strict=True):
         if output.size:
             lowering.copy(output, lowering.in_memory(result))
     remove_dead_code(lowering.root)
-    schedule(lowering.root)
     return lowering.root
 
 

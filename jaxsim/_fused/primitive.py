@@ -25,10 +25,10 @@ _fused.multiple_results = True
 
 
 def fuse(function: Callable[..., Any], *, strict: bool = False) -> Callable[..., Any]:
-    """`function`, run as one native kernel on the CPU and as ordinary XLA elsewhere.
+    """`function`, run as one native kernel on the CPU, and if `strict` on an NVIDIA GPU too.
 
     It must take pytrees of arrays and close over no tracer. If the kernel has no rule for some part
-    of it, it runs on XLA, or with `strict` raises `UnsupportedError`.
+    of it, it runs on XLA, as it does on other devices, or with `strict` raises `UnsupportedError`.
     """
 
     @functools.cache
@@ -69,14 +69,17 @@ def _run_on_xla(*arguments: Any, program: Program, batched: Flags) -> Any:
     return jax.vmap(program.function, tuple(0 if flag else None for flag in batched))(*arguments)
 
 
-def _run_kernel(*arguments: Any, program: Program, batched: Flags) -> Any:
-    if program.lowered is None:
-        return _run_on_xla(*arguments, program=program, batched=batched)
-    scenes = math.prod(_batch_shape(arguments, batched))
-    kernel = program.kernel(scenes == 1)
+def _strides(program: Program, batched: Flags) -> list[int]:
+    """The elements from one scene to the next in each input, then in each output."""
     avals = [*program.inputs, *program.outputs]
     per_scene = [*batched, *[True] * len(program.outputs)]
-    strides = [math.prod(aval.shape) * flag for aval, flag in zip(avals, per_scene, strict=True)]
+    return [math.prod(aval.shape) * flag for aval, flag in zip(avals, per_scene, strict=True)]
+
+
+def _run_on_cpu(*arguments: Any, program: Program, batched: Flags) -> Any:
+    scenes, strides = math.prod(_batch_shape(arguments, batched)), _strides(program, batched)
+    if (kernel := program.cpu_kernel(scenes == 1)) is None:
+        return _run_on_xla(*arguments, program=program, batched=batched)
 
     def launch(_context: Any, results: Sequence[Any], *inputs: Any) -> None:
         kernel([np.asarray(buffer) for buffer in (*inputs, *results)], strides, scenes)
@@ -85,8 +88,25 @@ def _run_kernel(*arguments: Any, program: Program, batched: Flags) -> Any:
     return buffer_callback(launch, shapes)(*arguments)
 
 
-mlir.register_lowering(_fused, mlir.lower_fun(_run_on_xla, multiple_results=True))
-mlir.register_lowering(_fused, mlir.lower_fun(_run_kernel, multiple_results=True), platform="cpu")
+def _run_on_cuda(*arguments: Any, program: Program, batched: Flags) -> Any:
+    scenes, strides = math.prod(_batch_shape(arguments, batched)), _strides(program, batched)
+    if not (program.strict and scenes) or (kernel := program.gpu_kernel(batched)) is None:
+        return _run_on_xla(*arguments, program=program, batched=batched)
+    shapes = _result_shapes(*arguments, program=program, batched=batched)
+    used = [x.size > 0 for x in (*arguments, *shapes)]
+
+    def launch(context: Any, results: Sequence[Any], *inputs: Any) -> None:
+        *outputs, scratch = results
+        arrays = [x if flag else None for x, flag in zip((*inputs, *outputs), used, strict=True)]
+        kernel(context.stream, arrays, strides, scratch, scenes)
+
+    # As a result, scratch memory comes from XLA's pool and returns to it.
+    scratch = jax.ShapeDtypeStruct((kernel.blocks(scenes), kernel.ptx.scratch_bytes or 1), np.uint8)
+    return buffer_callback(launch, [*shapes, scratch])(*arguments)[:-1]
+
+
+for _platform, _rule in ((None, _run_on_xla), ("cpu", _run_on_cpu), ("cuda", _run_on_cuda)):
+    mlir.register_lowering(_fused, mlir.lower_fun(_rule, multiple_results=True), _platform)
 
 
 def _batch(arguments: Any, axes: Any, *, program: Program, batched: Flags) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import jax
@@ -12,9 +12,11 @@ import numpy as np
 from jax.extend import core
 from jax.interpreters import partial_eval
 
+from jaxsim._fused.cuda import CudaKernel
 from jaxsim._fused.ir import Block, UnsupportedError
 from jaxsim._fused.kernel import Kernel, lane_count
 from jaxsim._fused.lowering import lower
+from jaxsim._fused.schedule import schedule
 
 Flags = tuple[bool, ...]
 
@@ -41,7 +43,8 @@ class Program:
         self.inputs, self.outputs = inputs, outputs
         self.strict = strict
         self.tangent_of: tuple[Program, Flags] | None = None
-        self.kernel = functools.cache(self._kernel)
+        self.cpu_kernel = functools.cache(self._cpu_kernel)
+        self.gpu_kernel = functools.cache(self._gpu_kernel)
         self.tangent = functools.cache(self._tangent)
         self.cotangent = functools.cache(self._cotangent)
 
@@ -56,23 +59,37 @@ class Program:
     def function(self) -> Callable[..., list[Any]]:
         return core.jaxpr_as_fun(self.jaxpr)
 
-    @functools.cached_property
-    def lowered(self) -> Block | None:
+    def _lower(self, in_place: Collection[int] = ()) -> Block | None:
         """The intermediate form, or None if this function has to run on XLA."""
         jaxpr = self.jaxpr.jaxpr
         pruned, _ = partial_eval.dce_jaxpr(jaxpr, [True] * len(jaxpr.outvars), instantiate=True)
         try:
-            return lower(core.ClosedJaxpr(pruned, self.jaxpr.consts))
+            return lower(core.ClosedJaxpr(pruned, self.jaxpr.consts), in_place)
         except UnsupportedError:
             if self.strict:
                 raise
             return None
 
-    def _kernel(self, single_scene: bool) -> Kernel:
-        assert self.lowered is not None
+    @property
+    def _word_bytes(self) -> int:
         floats = filter(is_float, [*self.inputs, *self.outputs])
-        word_bytes = max((aval.dtype.itemsize for aval in floats), default=4)
-        return Kernel(self.lowered, 1 if single_scene else lane_count(word_bytes), word_bytes)
+        return max((int(aval.dtype.itemsize) for aval in floats), default=4)
+
+    @functools.cached_property
+    def _scheduled(self) -> Block | None:
+        if lowered := self._lower():
+            schedule(lowered)
+        return lowered
+
+    def _cpu_kernel(self, single_scene: bool) -> Kernel | None:
+        lanes = 1 if single_scene else lane_count(self._word_bytes)
+        return self._scheduled and Kernel(self._scheduled, lanes, self._word_bytes)
+
+    def _gpu_kernel(self, batched: Flags) -> CudaKernel | None:
+        # What all scenes share stays in the cache, where a copy for each would not fit.
+        shared = {position for position, flag in enumerate(batched) if not flag}
+        lowered = self._lower(shared)
+        return lowered and CudaKernel(lowered, shared, len(self.inputs + self.outputs))
 
     def _varying(self, moved: Flags, arguments: Sequence[Any]) -> Callable[..., list[Any]]:
         """The float results as a function of the `moved` arguments alone."""

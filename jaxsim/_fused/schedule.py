@@ -9,9 +9,8 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-from collections.abc import Iterator
 
-from jaxsim._fused.ir import Address, Block, Buffer, Statement, Store, Value, operands
+from jaxsim._fused.ir import Address, Block, Buffer, Statement, Store, Value, operands, statements
 
 _RELOAD_AFTER = 32  # Statements since a load was last used.
 
@@ -52,7 +51,7 @@ def schedule(block: Block) -> None:
             if statement.op == "load":
                 intact[statement.detail.buffer][statement] = None
             continue
-        inside = list(_within(statement))
+        inside = list(statements(statement))
         for operand in (operand for inner in inside for operand in operands(inner)):
             place(operand)
         if isinstance(statement, Store):
@@ -66,13 +65,6 @@ def schedule(block: Block) -> None:
             schedule(statement)
         order.append(statement)
     block.body = order
-
-
-def _within(statement: Statement) -> Iterator[Statement]:
-    yield statement
-    if isinstance(statement, Block):
-        for inner in statement.body:
-            yield from _within(inner)
 
 
 def _is_cheap(address: Address) -> bool:
