@@ -83,13 +83,13 @@ class Program:
 
     def _cpu_kernel(self, single_scene: bool) -> Kernel | None:
         lanes = 1 if single_scene else lane_count(self._word_bytes)
-        return self._scheduled and Kernel(self._scheduled, lanes, self._word_bytes)
+        return Kernel(self._scheduled, lanes, self._word_bytes) if self._scheduled else None
 
     def _gpu_kernel(self, batched: Flags) -> CudaKernel | None:
         # What all scenes share stays in the cache, where a copy for each would not fit.
         shared = {position for position, flag in enumerate(batched) if not flag}
         lowered = self._lower(shared)
-        return lowered and CudaKernel(lowered, shared, len(self.inputs + self.outputs))
+        return CudaKernel(lowered, shared, len(self.inputs + self.outputs)) if lowered else None
 
     def _varying(self, moved: Flags, arguments: Sequence[Any]) -> Callable[..., list[Any]]:
         """The float results as a function of the `moved` arguments alone."""

@@ -78,7 +78,7 @@ class ThreadWriter(Writer):
         return WARP * self._word_bytes
 
     def _origin(self, buffer: Buffer) -> Typed:
-        if buffer.argument not in self._shared:
+        if buffer.argument is None or buffer.argument not in self._shared:
             return super()._origin(buffer)
         return self._memory, self._entry(self._memory, "%pointers", buffer.argument)
 
