@@ -94,6 +94,7 @@ OUTSIDE = ["../a", "data/../../a", "/tmp/a", "C:\\a", "C:a", "..\\a", LINK]
         (indexed(zipped(USUAL), 24, "<I", MAX_BYTES + 1), "limits are 256 MiB"),
         (zipped(dict.fromkeys(map(str, range(MAX_MEMBERS + 1)), "")), "10,001 files"),
         (indexed(zipped(USUAL), 24, "<I", 10), "damaged"),  # It holds more than it says.
+        (zipped(USUAL)[:-4] + b"\xff\0\0\0", "damaged"),  # Its index points before its start.
         (zipped(USUAL)[:-30], "damaged or incomplete"),
         (zipped({f"robot/{k}": v for k, v in USUAL.items()}), "inside the folder 'robot'"),
         (zipped({**USUAL, "other.rig": TEXT}), "both at its root"),

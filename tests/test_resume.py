@@ -85,11 +85,11 @@ def machines(k=1, unit="m"):
 
 def continued(world, folder, **options):
     """The second of two seconds, unbroken and after saving and loading; and the loaded scene."""
-    whole = world.run(2, 100, **options)
+    whole = world.run(2, **options)
     world.run(1, 300, **options).final.save(folder / "later.rig")
     later = jaxsim.load(folder / "later.rig")
     options.pop("controls", None), options.pop("dt", None)  # The file holds them now.
-    rest = later.run(1, 100, **options)
+    rest = later.run(1, **options)
     assert (whole.status, rest.status) == ("ok", "ok")
     return whole, rest, later
 
@@ -200,6 +200,23 @@ def test_a_broken_joint_goes_with_all_that_refers_to_it(tmp_path):
     assert components(later, "take")["rig.sim.episode"]["actions"] == []
     assert components(later, "mind")["rig.ai.policy"] == {"actions": [], "observations": ["heavy"]}
     assert "mimic" not in components(later, "follower")["rig.sim.joint"]
+
+
+def test_the_latest_sensor_samples_are_saved_in_the_documents_units():
+    probe = body(
+        "probe", (0, 200, 0), sphere(), turn((1, 0, 0), -90), spin=(0, 1, 0), gravityScale=0.5
+    )
+    probe["components"] |= {"rig.sensor.imu": {}, "rig.sensor.range": {"distance": 7}}
+    ground = entity("ground", (0, -50, 0), box(500, 50, 500))
+    later = scene(probe, ground, gravity=(0, -400, 0), unit="cm").run(1, 300).final
+    close(components(later, "probe")["rig.sensor.range"]["distance"], 100, 1e-9)
+    close(
+        components(later, "probe")["rig.sensor.imu"]["angularVelocityDegrees"],
+        [0, 0, np.degrees(1)],
+        1e-9,
+    )
+    missed = later.replace({"ground.position.x": 1000}).run(0).final
+    assert components(missed, "probe")["rig.sensor.range"] == {}
 
 
 def test_saving_raises_the_version_and_keeps_the_rest():

@@ -32,7 +32,8 @@ from jaxsim._spatial import (
 )
 
 # Errors here are relative: radians, or metres per joint size.
-_NEWTON_TOLERANCE = 1e-4  # A pass that starts below this is the last.
+# A pass that starts below this is the last. What it leaves limits how exactly a saved run goes on.
+_NEWTON_TOLERANCE = {"float32": 1e-4, "float64": 1e-6}
 _NEWTON_PASSES = 6
 _NEWTON_FAILED = 3e-3
 _RECOVERY = 0.02  # The most of a joint's error that one step mends after that.
@@ -211,7 +212,7 @@ def further_passes(
         worst = mechanism.worst(error)
         closer = worst < last
         twist, more = mechanism.cancel(error * where(closer, 1 / model.dt, 0.0), twist)
-        return twist, impulses + more, worst, closer & (worst > _NEWTON_TOLERANCE)
+        return twist, impulses + more, worst, closer & (worst > _NEWTON_TOLERANCE[twist.dtype.name])
 
     start = (twist, impulses, jnp.array(np.inf, twist.dtype), jnp.array(True))
     twist, impulses, worst, _ = fold(lambda c, _: when(c[-1], improve, c), start, _NEWTON_PASSES)

@@ -11,6 +11,7 @@ import zlib
 from typing import NamedTuple
 
 from jaxsim._description import Findings
+from jaxsim._errors import SceneError
 
 MAX_BYTES = 256 * 2**20  # Of all members, expanded.
 MAX_MEMBERS = 10_000
@@ -90,7 +91,9 @@ def unpack(content: bytes, findings: Findings) -> tuple[bytes, Archive]:
             name = _document_name(list(files), findings)
             # Asking for the stated size, and no more, bounds a member whose index entry is wrong.
             found = {path: archive.open(own).read(own.file_size) for path, own in files.items()}
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeError) as error:
+    except SceneError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError) as error:
         message = f"it is damaged or incomplete ({error}). Copy or make it again."
         raise findings.error("archive", message) from None
     has_data = any(_name(member).removeprefix("./").startswith("data/") for member in members)
