@@ -30,7 +30,9 @@ if TYPE_CHECKING:
 
 _CHUNK_BYTES = 64 * 2**20
 _RUNS_PER_CORE = 128  # In a chunk: enough to hide the cost of a call, few enough to show progress.
-_RUNS_ON_GPU = 16384
+_CHUNK_BYTES_ON_GPU = 2**30
+_RUNS_ON_GPU = 16_384
+_FUSED_RUNS_ON_GPU = 131_072  # The kernel gives each a thread, and fewer leave the GPU idle.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -168,6 +170,15 @@ class _Schedule:
         return self.steps[indices][:, None]
 
 
+def _chunk_size(run_bytes: int, backend: Backend) -> int:
+    if jax.default_backend() == "cpu":
+        usual, room = _RUNS_PER_CORE * core_count(), _CHUNK_BYTES
+    else:
+        usual = _FUSED_RUNS_ON_GPU if backend == "fused" else _RUNS_ON_GPU
+        room = _CHUNK_BYTES_ON_GPU
+    return min(usual, max(room // run_bytes, 8))
+
+
 def _run_all(
     request: _Request,
     grid: Grid,
@@ -179,8 +190,7 @@ def _run_all(
     recorded = _run.sample_bytes(model, frozenset(output.field for output in request.outputs))
     run_bytes = schedule.samples * recorded + 8 * request.control_steps * len(model.names.actuators)
     run_bytes += sum(leaf.nbytes for leaf in jax.tree.leaves((model, request.scene._built.state)))
-    usual = _RUNS_PER_CORE * core_count() if jax.default_backend() == "cpu" else _RUNS_ON_GPU
-    size = min(total, usual, max(_CHUNK_BYTES // run_bytes, 8))
+    size = min(total, _chunk_size(run_bytes, dict(request.options)["backend"]))
 
     status = np.empty(total, np.int32)
     results: list[np.ndarray] = []
