@@ -147,6 +147,14 @@ def test_parameters_have_urdfs_names_and_radians(load):
     assert edited.parameters()["elbow.upper"] == 0.25
 
 
+@pytest.mark.parametrize("none", ["inf", "Infinity", "1e16", "1.79769e+308"])
+def test_an_infinite_limit_is_no_limit(load, none):
+    scene = load(arm(f'<limit lower="-{none}" upper="-1" effort="{none}" velocity="{none}"/>'))
+    known = scene.parameters()
+    assert known["elbow.upper"] == known["elbow.position"] == -1 and not scene.warnings
+    assert not {"elbow.lower", "elbow.effort"} & known.keys()
+
+
 def test_followers_start_where_their_leader_does_and_that_within_its_limits(load):
     scene = load(
         robot(
@@ -369,6 +377,11 @@ def test_unusable_meshes(load, tmp_path, monkeypatch):
             "latin-1"
         ),
         lambda text: "\n  " + text,
+        lambda text: "<!-- A licence -->\n" + text,
+        lambda text: text.replace("<link", "<!-- ---- 90° ---- --><link").encode("cp1252"),
+        lambda text: text.replace('"1.0"?>', '"1.0" encoding="UTF-8"?>').encode("utf-16"),
+        lambda text: text.replace('"1.0"?>', '"1.0" encoding="UTF-16"?>'),
+        lambda text: text.replace("</robot>", "<gazebo><![CDATA[<!--]]></gazebo><!----></robot>"),
         lambda text: text.replace('"0 0 0.5"', '" 0.\t+0\n 5E-1 "'),
         lambda text: text.replace("<robot", '<robot xmlns="http://www.ros.org"'),
         lambda text: text.replace(
@@ -385,6 +398,7 @@ def test_a_file_as_people_save_it(load, resave):
     [
         (arm(LIMIT, "<safety_controller/>"), "not simulated: <safety_controller>"),
         (arm(LIMIT).replace("rpy", "ryp"), "not simulated: ryp of <origin>, here and 1 more"),
+        (arm(LIMIT).replace('<axis xyz="0 1 0"/>', "<axis>0 1 0</axis>"), "the text of <axis>"),
         (arm(), "elbow: it has no <limit>"),
         (arm('<limit lower="1" upper="-1"/>'), "moves without limits"),
         (arm('<limit effort="0" velocity="0"/>'), "cannot move"),
@@ -411,6 +425,10 @@ def test_nothing_is_skipped_silently(load, text, words):
         (arm(at="0 0 0,5"), r"line 7, <origin>: xyz is '0 0 0,5'. Write 3 numbers"),
         (arm(at="0 0 nan"), "Write 3 numbers"),
         (arm(axis="0 0 0"), "it is zero"),
+        (arm().replace('rpy="0 0 0"', 'quat_xyzw="0 0 0 0"'), "it is zero"),
+        (arm('<limit lower="inf" upper="inf"/>'), "same infinity"),
+        ("<!--\n-->\n" + arm(axis="0 1"), "line 9, <axis>"),
+        (robot("<!--" * 100_000), "invalid XML"),
         (arm(kind="revolut"), "Did you mean 'revolute'"),
         (arm(LIMIT, LIMIT), "has one already"),
         (arm('<mimic joint="elbo"/>'), "Did you mean 'elbow'"),

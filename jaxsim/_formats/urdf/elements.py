@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import codecs
 import collections
 import dataclasses
+import json
 import math
+import re
 import xml.sax
 from collections.abc import Iterator
 from typing import Any
@@ -16,9 +17,12 @@ from jaxsim._errors import SceneError
 MAX_BYTES = 16 * 2**20
 MAX_ELEMENTS = 200_000
 
+_BOUNDLESS = 1e16  # Gazebo's converter writes this for no limit, and others the largest double.
 _EXPAND = "Expand it first: `xacro robot.urdf.xacro > robot.urdf`."
 _WITHOUT_PHYSICS = ("visual", "material", "verbose")
 _LABELS = ("name", "version", "xmlns", "xsi")
+_COMMENT = re.compile(rb"(<!--.*?-->)|<!--.*|<!\[CDATA\[.*?(?:]]>|\Z)", re.DOTALL)
+_BLANKS = bytes(byte if byte in b"\r\n" else ord(" ") for byte in range(256))
 
 
 @dataclasses.dataclass(eq=False)
@@ -61,6 +65,13 @@ class Element:
         if "${" in value or "$(" in value:
             raise self.error(f"{name} is {value!r:.40}, which is xacro. {_EXPAND}")
         return value
+
+    def bound(self, name: str) -> float:
+        """A number that is 0 if absent. It may be infinite, or so large as to stand for that."""
+        if re.fullmatch(r"[+-]?inf(inity)?", self.unread.get(name, "").strip().lower()):
+            return float(self.unread.pop(name))
+        value = self.number(name, "0")
+        return value if abs(value) < _BOUNDLESS else value * math.inf
 
     def numbers(self, name: str, count: int, default: str | None = None) -> list[float]:
         text = self.text(name, default)
@@ -117,8 +128,26 @@ class _Builder(xml.sax.ContentHandler):
         parent.children.append(element)
         self.open.append(element)
 
+    def characters(self, content: str) -> None:
+        if not content.isspace():  # URDF keeps every value in an attribute.
+            self.open[-1].unread["the text"] = content
+
     def endElement(self, name: str) -> None:
         self.open.pop()
+
+
+def _tidied(content: bytes) -> bytes:
+    """Without what ROS or an editor lets pass, and XML does not. Lines keep their numbers."""
+    if is_marked := (encoding := json.detect_encoding(content)) != "utf-8":
+        content = content.decode(encoding, "replace").encode()
+    # Comments hold rows of dashes and stray encodings, and come before the declaration.
+    content = _COMMENT.sub(lambda own: own[0].translate(_BLANKS) if own[1] else own[0], content)
+    if not (head := re.match(rb"(\s*)(<\?xml[^>]*>)", content)):
+        return content
+    is_outdated = is_marked or b"utf-16" in head[2].lower()  # Saving does not rewrite it.
+    return (
+        (head[2].translate(_BLANKS) if is_outdated else head[2]) + head[1] + content[head.end() :]
+    )
 
 
 def parse(content: bytes, findings: Findings) -> Element:
@@ -127,13 +156,9 @@ def parse(content: bytes, findings: Findings) -> Element:
     if len(content) > MAX_BYTES:
         message = f"the limit for XML is {MAX_BYTES // 2**20} MiB. Keep meshes in their own files."
         raise findings.error("$", message)
-    # XML allows nothing before its declaration, but ROS does. The blank lines move behind it.
-    content = content.removeprefix(codecs.BOM_UTF8)
-    if (text := content.lstrip()).startswith(b"<?xml"):
-        content = text.replace(b"?>", b"?>" + content[: -len(text)], 1)
     builder = _Builder(findings)
     try:
-        defusedxml.sax.parseString(content, builder)
+        defusedxml.sax.parseString(_tidied(content), builder)
     except xml.sax.SAXParseException as error:
         place = f"line {error.getLineNumber()}, column {(error.getColumnNumber() or 0) + 1}"
         remedy = "Look there for an open tag or quote, a bare &, or text that is not UTF-8."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -42,7 +43,7 @@ class Joint:
     parent: Link
     origin: Pose
     axis: list[float] = dataclasses.field(default_factory=list)
-    limits: tuple[float, float] | None = None
+    limits: tuple[float, float] = (-math.inf, math.inf)
     effort: float = 0.0  # 0 is no limit, here and in the next.
     velocity: float = 0.0
     damping: float = 0.0
@@ -81,11 +82,22 @@ class Robot(NamedTuple):
     joints: dict[str, Joint]
 
 
+def _direction(element: Element, name: str, default: str) -> list[float]:
+    values = element.numbers(name, len(default.split()), default)
+    if not 0 < spatial.norm(np.array(values)) < math.inf:
+        raise element.error(
+            f'it is zero or immense. Give it the length 1, as in {name}="{default}".'
+        )
+    return values
+
+
 def read_origin(holder: Element) -> Pose:
     origin = holder.defaulted("origin")
     if "quat_xyzw" in origin.unread and "rpy" in origin.unread:
         raise origin.error("it has both rpy and quat_xyzw. Keep one.")
-    rotation = spatial.unit(np.array(origin.numbers("quat_xyzw", 4, "0 0 0 1")), (0, 0, 0, 1))
+    rotation = spatial.unit(
+        np.array(_direction(origin, "quat_xyzw", "0 0 0 1")), spatial.identity()
+    )
     for axis, angle in zip(np.eye(3), origin.numbers("rpy", 3, "0 0 0"), strict=True):
         rotation = spatial.compose(spatial.about(axis, np.float64(angle)), rotation)
     return Pose(np.array(origin.numbers("xyz", 3, "0 0 0")), rotation)
@@ -107,12 +119,15 @@ def _read_link(element: Element) -> Link:
 def _read_limit(joint: Joint) -> None:
     limit, warn = joint.element.defaulted("limit"), joint.element.findings.warn
     is_stated = bool(limit.unread)
-    joint.effort, joint.velocity = (max(limit.number(k, "0"), 0) for k in ("effort", "velocity"))
+    caps = limit.bound("effort"), limit.bound("velocity")
+    joint.effort, joint.velocity = (cap if 0 < cap < math.inf else 0.0 for cap in caps)
     if joint.type == "planar":
         return
-    lower, upper = limit.number("lower", "0"), limit.number("upper", "0")
+    lower, upper = limit.bound("lower"), limit.bound("upper")
     if joint.type == "continuous":
         return
+    if lower == upper and math.isinf(lower):
+        raise limit.error("lower and upper are the same infinity. Write -inf and inf.")
     if not is_stated or lower > upper:
         why = "its lower limit is above its upper" if is_stated else "it has no <limit>"
         warn(joint.name, f"{why}, so it moves without limits")
@@ -140,10 +155,7 @@ def _read_joint(element: Element, links: dict[str, Link]) -> Joint:
         element.discard("axis", "limit", *["dynamics"] * (kind == "fixed"))
         return joint
 
-    axis = element.defaulted("axis")
-    joint.axis = axis.numbers("xyz", 3, "1 0 0")
-    if not spatial.norm(np.array(joint.axis)) > 0:
-        raise axis.error('it is zero. Write a direction, as in xyz="0 0 1".')
+    joint.axis = _direction(element.defaulted("axis"), "xyz", "1 0 0")
     _read_limit(joint)
     if kind != "planar":
         dynamics = element.defaulted("dynamics")

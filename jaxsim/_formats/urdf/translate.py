@@ -37,10 +37,9 @@ def _joint(joint: Joint, child: Link, origin: str, robot: Robot) -> Components:
     if not joint.has_coordinate:
         return {schema.Joint.key: fields}
     unit = _per_unit(joint)
-    fields |= {"axis": joint.axis, "position": 0.0}
-    if joint.limits:
-        lower, upper = (unit * limit for limit in joint.limits)
-        fields |= {"min": lower, "max": upper, "position": min(max(0.0, lower), upper)}
+    lower, upper = (unit * limit for limit in joint.limits)
+    fields |= {"axis": joint.axis, "position": min(max(0.0, lower), upper)}
+    fields |= {key: stop for key, stop in (("min", lower), ("max", upper)) if math.isfinite(stop)}
     if joint.damping:
         fields["damping"] = joint.damping
     if joint.mimic:
@@ -67,7 +66,7 @@ def _actuator(joint: Joint, drive: dict[str, Any], findings: Findings) -> Compon
     if mode != "effort":
         fields.setdefault("maxSpeed", joint.velocity or None)
     fields = {key: value for key, value in fields.items() if value is not None}
-    if mode == "position" and joint.limits and "target" in fields:
+    if mode == "position" and "target" in fields:
         outside = not joint.limits[0] <= fields["target"] <= joint.limits[1]
         message = "its drive's target, in radians or metres, is outside its limits"
         findings.warn(joint.name, message, only_if=outside)
