@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import dataclasses
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from jaxsim import _run
-from jaxsim._engine import _compiled
+from jaxsim._engine import evaluate
 from jaxsim._errors import SceneError
 from jaxsim._formats.document import Moment
 from jaxsim._model.build import Built
-from jaxsim._model.types import Model, Names, Options, State
+from jaxsim._model.types import Model, State
 from jaxsim._physics.readings import Readings
 from jaxsim._physics.tangents import tangent_motion
 from jaxsim._results import Observation
@@ -32,10 +31,8 @@ class Ending(NamedTuple):
         model, last = self.model, self.last
         if model.topology.is_planar or not model.topology.joints:
             return last.velocity, last.angular_velocity, last.joint_velocity
-        bare = dataclasses.replace(model, names=Names(), options=Options())
         with _run.precision(model.dt.dtype):
-            rates = _compiled(tangent_motion, model.options.backend)(bare, self.state)
-            return tuple(jax.device_get(rates))
+            return tuple(jax.device_get(evaluate(tangent_motion, model, self.state)))
 
     def moment(self, built: Built, source: str) -> Moment:
         last, memory, model = self.last, self.state.memory, built.model

@@ -59,13 +59,19 @@ def _compiled(function: Callable[..., Any], backend: Backend, **static: Any) -> 
     return jax.jit(bound if backend == "xla" else fuse(bound, strict=backend == "fused"))
 
 
+def evaluate(function: Callable[[Model, State], Any], model: Model, state: State) -> Any:
+    """A function that takes no step, on the model's back end. It compiles once for a structure."""
+    bare = dataclasses.replace(model, names=Names(), options=Options())
+    return _compiled(function, model.options.backend)(bare, state)
+
+
 def settled(model: Model, state: State) -> State:
     """The first state of a planar scene, moved to meet its constraints. Others are built so."""
     topology = model.topology
     if not (topology.is_planar and (topology.joints or topology.row_shapes)):
         return state
-    bare = dataclasses.replace(model, names=Names(), options=Options())
-    return _compiled(settle, model.options.backend)(bare, state)
+    moved: State = evaluate(settle, model, state)
+    return moved
 
 
 def advance_noting(

@@ -87,7 +87,7 @@ def test_restitution_is_clamped_and_the_smaller_counts(own, ground, e):
 def test_an_approach_slower_than_two_steps_of_gravity_does_not_bounce(speed, bounces):
     # Gravity along the ground sets the threshold, and leaves the approach alone.
     ball = solid("b", at=(0, 0.6, 0), velocity=(0, -speed * G * DT, 0))
-    run = world(ball, gravity=(G, 0, 0)).run(1)
+    run = world(ball, gravity=(G, 0, 0), dt=1).run(1, dt=DT)
     close(run.body("b")["velocity"][-1, 1], 0.4 * speed * G * DT * bounces, 1e-9)
 
 
@@ -303,6 +303,8 @@ def test_what_has_no_effect_is_said():
     assert [warning.split(":")[0] for warning in warnings] == places
     assert warnings[0].endswith("Did you mean 'mass'?")
     assert len(world(ball, rigid=True).warnings) == 2
+    asleep = solid("b", "cube", awake=False, velocity=(1, 0, 0), shape="sphere")
+    assert [w.split(": ")[1] for w in world(asleep, rigid=True).warnings] == ["velocity", "shape"]
 
 
 GOOD = written(solid("a", "cube", size=1), solid("b"), ground={})

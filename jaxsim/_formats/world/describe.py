@@ -16,14 +16,12 @@ from jaxsim._spatial import Array, Pose, identity, norm, origin, where, y_axis
 _MOST_RESTITUTION = 0.6
 
 
-def _shape(
-    kind: ShapeKind, body: int, surface: schema.Surface, sim: schema.Sim, rigid: bool
-) -> Shape:
+def _shape(kind: ShapeKind, body: int, surface: schema.Surface, rigid: bool) -> Shape:
     """One with no size yet."""
     material = Material(
         friction=surface.friction if rigid else 0.0,
         restitution=spatial.clip(surface.restitution, 0.0, _MOST_RESTITUTION),
-        threshold=2 * norm(spatial.array(sim.gravity)) * sim.dt,
+        threshold=0.0,  # Tight contacts have the format's own, 2 g dt, at whatever step is run.
         friction_rule="average",
         restitution_rule="minimum",
     )
@@ -32,7 +30,7 @@ def _shape(
 
 def _body_shape(row: int, node: schema.Node, sim: schema.Sim, rigid: bool) -> Shape:
     body, half = sim.bodies[row - 1], half_extents(node)
-    shape = _shape("box", row, body, sim, rigid)
+    shape = _shape("box", row, body, rigid)
     if (node.solid if rigid else body.shape or node.solid) == "sphere":
         return dataclasses.replace(shape, kind="sphere", radius=half.max())
     if not rigid:  # The box keeps to the world's axes, however its node is turned.
@@ -91,6 +89,6 @@ def describe(scene: schema.Scene, rigid: bool, findings: Findings) -> Descriptio
         positions = _clear_positions(sim, nodes, shapes, rigid, findings)
         for body, node, position in zip(sim.bodies, nodes, positions, strict=True):
             bodies.append(_body(body, Pose(position, rotation_of(node.pose)), sim, rigid))
-        ground = _shape("halfspace", 0, sim.ground, sim, rigid)
+        ground = _shape("halfspace", 0, sim.ground, rigid)
         shapes.append(dataclasses.replace(ground, pose=Pose(sim.ground.y * y_axis(), identity())))
     return Description(sim.dt, bodies, shapes, [], [], [], [], tight_contacts=True)
