@@ -229,7 +229,7 @@ class Scene:
         with np.errstate(all="ignore"):
             return self._successor(self._document.edited(edits, findings), findings)
 
-    def _build(self, values: Mapping[str, Any] | None, clip: str | None) -> Built:
+    def _build(self, values: Mapping[str, Any] | None, clip: str | None = None) -> Built:
         if not values and clip is None:
             return self._built
         findings, description = Findings(self._source), self._document.description

@@ -59,10 +59,10 @@ def _warn_of_idle_fields(scene: schema.Scene, rigid: bool, findings: Findings) -
     for name, surface in [("$.sim.ground", sim.ground), *((body.id, body) for body in sim.bodies)]:
         stated = "friction" in surface.model_fields_set
         findings.warn(name, "friction: no effect unless rigid", only_if=stated and not rigid)
-    for body, node in zip(sim.bodies, scene.moved, strict=True):
+    for body, index in zip(sim.bodies, scene.moved, strict=True):
         moves = any(body.velocity) and not body.awake
         findings.warn(body.id, "velocity: no effect unless awake", only_if=moves)
-        rounded = rigid and body.shape == "sphere" != scene.nodes[node].type
+        rounded = rigid and body.shape == "sphere" != scene.nodes[index].type
         findings.warn(body.id, "shape: no effect on a rigid solid", only_if=rounded)
         spins = any(body.angular_velocity) and not rigid
         findings.warn(body.id, "angularVelocity: no effect unless rigid", only_if=spins)
