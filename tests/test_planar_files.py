@@ -475,7 +475,7 @@ def test_traced_parameters_build_the_edited_file_or_mark_the_run(x64):
         return built.model, built.state
 
     expected = jaxsim.from_dict(edited(AS_WRITTEN))._built
-    same_model(type(expected)(*arrays(SETTINGS), {}), expected, 1e-13)
+    same_model(type(expected)(*arrays(SETTINGS), {}, []), expected, 1e-13)
     # The vertex makes a notch in one of the convex parts.
     for bad in ({"ell.shape.polygon.3.x": -0.5}, {"block.inertia": 0.0}, {f"{ROPE}.length": -1.0}):
         assert arrays(SETTINGS | bad)[1].status == jaxsim.Status.INVALID_PARAMETER
