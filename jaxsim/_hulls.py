@@ -20,7 +20,8 @@ _COPLANAR = 3e-4
 _FLAT = 1e-6  # Of the greatest width: thinner than this is no solid.
 
 _GOLDEN = (1 + 5**0.5) / 2
-_PLATONIC = {  # Each vertex is one of these, with its axes cycled and its signs changed.
+# Each vertex is one of these, with its axes cycled and its signs changed.
+_PLATONIC: dict[str, list[tuple[float, float, float]]] = {
     "tetrahedron": [(1, 1, 1)],
     "hexahedron": [(1, 1, 1)],
     "cube": [(1, 1, 1)],

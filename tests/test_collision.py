@@ -91,7 +91,42 @@ def encounters(kinds, count):
 @pytest.mark.parametrize("kinds", PAIRS, ids="-".join)
 def test_gaps_and_normals_are_those_of_the_nearest_points(kinds, x64):
     model, a, b, gap, normal = encounters(kinds, 40)
-    for pushed in (0, 2 * GAP):
-        found = collider(kinds)(model, a._replace(centre=a.centre - pushed * normal), b)
-        close(found[0], gap - pushed, GAP / 10)
-        assert np.median(np.linalg.norm(found[1] - normal, axis=1)) < 1e-3
+    found = collider(kinds)(model, a, b)
+    # A feature is kept until another is better by a ten-thousandth of the size, or about 0.01 rad.
+    close(found[0], gap, 1e-4)
+    close(found[1], normal, 0.02)
+    assert np.median(np.linalg.norm(found[1] - normal, axis=1)) < 1e-6
+    # Pushed in along the normal, they may find a shorter way out, but not a longer one.
+    sunk, _ = collider(kinds)(model, a._replace(centre=a.centre - 2 * GAP * normal), b)
+    assert ((gap - 2 * GAP - 1e-4 < sunk) & (sunk < 0)).all()
+
+
+@pytest.mark.parametrize("kinds", PAIRS, ids="-".join)
+def test_a_deep_overlap_is_found_and_none_is_made_up(kinds, x64):
+    model, a, b, *_ = encounters(kinds, 40)
+    for share in (0, 0.2, 0.4, 0.6, 0.8, 0.95, 1.01, 1.05, 1.2):
+        gaps, _ = collider(kinds)(model, a._replace(centre=a.centre * share), b)
+        assert ((gaps < 0) == (share < 1)).all()
+
+
+def nudged(kinds, model, a, b, motion):
+    """The gap and the normal once a has shifted and, to second order, turned by `motion` (6,)."""
+    turning = jax.numpy.cross(motion[3:], np.eye(3)).T
+    axes = a.axes + turning @ a.axes + turning @ turning @ a.axes / 2
+    found = collider(kinds)(model, a._replace(centre=a.centre + motion[:3], axes=axes), b)
+    return jax.numpy.column_stack(found)
+
+
+@pytest.mark.parametrize("kinds", [PAIRS[4], PAIRS[5], PAIRS[8]], ids="-".join)
+def test_derivatives_are_those_of_the_values_and_finite_when_aligned(kinds, x64):
+    model, a, b, *_ = encounters(kinds, 40)
+    # Axis on axis: face to face, side to side, and one inside the other.
+    places = np.array([[0, 1, 0], [1.2, 0, 0], [1.5, 0, 0], [0, 0, 0], [0, 1.5, 0]])
+    a.centre[:5], a.axes[:5], b.axes[:5] = places, np.eye(3), np.eye(3)
+    weights = np.random.default_rng(0).normal(size=4)
+    values = functools.partial(nudged, kinds, model, a, b)
+    pull = jax.vjp(lambda motion: values(motion) @ weights, np.zeros(6))[1]
+    slopes = np.array([pull(row)[0] for row in np.eye(40)])
+    assert np.isfinite(slopes).all()
+    differences = [(values(step) - values(-step)) @ weights / 2e-7 for step in 1e-7 * np.eye(6)]
+    close(slopes[5:], np.transpose(differences)[5:], 1e-3, 1e-3)

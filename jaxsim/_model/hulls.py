@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,7 +35,8 @@ class Wiring(NamedTuple):
 @functools.lru_cache(maxsize=64)
 def wiring(shapes: tuple[Faces, ...]) -> Wiring:
     """From the faces of each shape; one that is no hull has none."""
-    runs, edges, loops, corners, first = [], [], [], [], 0
+    tables: list[list[Any]] = [[] for _ in Wiring._fields]
+    (runs, edges, loops, corners), first = tables, 0
     for faces in shapes:
         closed = [[first + vertex for vertex in (*face, face[0])] for face in faces]
         left = {
@@ -51,7 +52,7 @@ def wiring(shapes: tuple[Faces, ...]) -> Wiring:
             corners += face
         edges += own
         first += count
-    return Wiring(*(np.array(table, np.int32) for table in (runs, edges, loops, corners)))
+    return Wiring(*(np.array(table, np.int32) for table in tables))
 
 
 def hull_rows(hulls: Sequence[Hull | None]) -> Hulls | None:

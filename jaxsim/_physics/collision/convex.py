@@ -21,6 +21,8 @@ from jaxsim._spatial import Array, apply, dot, where
 _SLOTS = 5
 _NEARLY_LEVEL = 0.98  # A cosine. Crossing edges this near a face's normal keep that face's points.
 _SIDEWAYS = 0.95  # A cosine.
+_DEEP = 0.02  # Of the ball inside the smaller solid.
+_SINKINGS = 32
 
 
 def convex_halfspace(a: Faced, b: Placed) -> Touch:
@@ -71,6 +73,26 @@ def _with_crossing(by_face: Touch, crossing: Touch) -> Touch:
     return choose(joins, choose(nearest, take(crossing, 0), by_face), padded)
 
 
+def _if_buried(a: Faced, b: Faced, gap: Array, touch: Touch, least: Array) -> Touch:
+    """Far inside another solid, a cylinder's points may miss the overlap. One that is shown to lie
+    in both then stands in for them."""
+    normal, on_a, on_b, valid = lax.stop_gradient(touch.deepest())
+
+    def sink(point: Array, _: Array) -> Array:
+        for own in (a, b):
+            height, outward = own.height(point)
+            point = point - where(height > -least, height + least, 0.0) * outward
+        return point
+
+    def search(touch: Touch) -> Touch:
+        point = fold(sink, on_a, _SINKINGS)
+        inside = (a.height(point)[0] < 0) & (b.height(point)[0] < 0)
+        stand_in = Touch(normal, point + gap / 2 * normal, point - gap / 2 * normal, inside)
+        return choose(inside & (np.arange(_SLOTS) == 0), stand_in, touch)
+
+    return when((gap < -least) & ~(valid & (dot(normal, on_a - on_b) < gap / 2)), search, touch)
+
+
 def convex_convex(a: Faced, b: Faced, outlook: Outlook) -> Touch:
     first, second = a.frozen(), b.frozen()
     size = jnp.minimum(first.inner, second.inner)
@@ -105,7 +127,10 @@ def convex_convex(a: Faced, b: Faced, outlook: Outlook) -> Touch:
                 assert isinstance(b, Polytope)
                 own, crossing = hulls.crossing_edges(a, b, of_b.which, margin)
             wins = (own > gap + slack) | ((own > gap - slack / 10) & (own < deepest - slack / 10))
-            return choose(wins, _with_crossing(touch, crossing), touch)
+            touch = choose(wins, _with_crossing(touch, crossing), touch)
+            if isinstance(a, Cylinder):
+                return _if_buried(first, second, jnp.maximum(own, gap), touch, _DEEP * size)
+            return touch
 
         proven = (deepest < gap + slack / 10) & (gap > -slack - skin)
         touch = when(~proven, across_edges, touch)

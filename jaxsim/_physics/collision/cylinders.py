@@ -18,6 +18,7 @@ from jaxsim._spatial import Array, apply, clip, cross, divide, dot, norm, unit, 
 
 _HALVINGS = 12
 _NEWTON_STEPS = 4
+_SQUARE = 0.05  # rad: a normal that leans further along the axis belongs to a rim.
 
 Line = Callable[[Array], Placed]  # An edge, or a rim's tangent near the given point.
 
@@ -78,12 +79,16 @@ def capsule_cylinder(a: Placed, b: Cylinder) -> Touch:
     return without_repeats(_against(along_core(a, places), b), a)
 
 
-def _by_side(a: Cylinder, b: Faced) -> tuple[Array, Touch]:
-    """Along its side, a cylinder is a capsule."""
+def _by_side(a: Cylinder, b: Faced) -> tuple[Array, Touch, Array]:
+    """Along its side, a cylinder is a capsule. Last comes the best gap along any normal found."""
     core = rod(a.shape.centre, a.axis, a.shape.half[1])._replace(radius=a.radius)
     touch = capsule_cylinder(core, b) if isinstance(b, Cylinder) else capsule_hull(core, b)
-    gap = separation(a.frozen(), b.frozen(), lax.stop_gradient(touch.deepest().normal))
-    return gap, touch._replace(on_a=touch.on_a - a.radius * a.outward(touch.normal))
+    along = functools.partial(separation, a.frozen(), b.frozen())
+    on_side = jnp.abs(dot(touch.normal, a.axis)) < _SQUARE
+    gaps = lax.map(along, lax.stop_gradient(touch.normal))
+    on_a = touch.on_a - a.radius * a.outward(touch.normal)
+    touch = touch._replace(on_a=on_a, valid=touch.valid & on_side)
+    return where(on_side, gaps, -np.inf).max(), touch, gaps.max()
 
 
 def _tangent(cylinder: Cylinder, cap: Array, near: Array) -> Placed:
@@ -102,7 +107,9 @@ def _meet(a: Cylinder, cap: Array, other: Line, points: Array, steps: int) -> To
         normal = where(dot(normal, outward) > 0, -normal, normal)
         return Touch(normal, *closest_points(own, theirs), touch.valid)
 
-    return fold(step, Touch(jnp.zeros_like(points[0]), *points, jnp.array(True)), steps)
+    return fold(
+        step, Touch(jnp.zeros_like(points[0]), points[0], points[1], jnp.array(True)), steps
+    )
 
 
 def _line(solid: Faced, which: Array) -> Line:
@@ -128,7 +135,7 @@ def _first_guess(a: Cylinder, cap: Array, b: Faced, which: Array) -> Array:
     return centre + reach * toward + where(dot(apart, along) < 0, -chord, chord) * along
 
 
-def _by_rim(a: Cylinder, b: Faced, margin: Array) -> tuple[Array, Touch]:
+def _by_rim(a: Cylinder, b: Faced, margin: Array, slack: Array) -> tuple[Array, Touch]:
     first, second = a.frozen(), b.frozen()
 
     def visit_cap(best: tuple[Array, ...], cap: Array) -> tuple[Array, ...]:
@@ -140,7 +147,9 @@ def _by_rim(a: Cylinder, b: Faced, margin: Array) -> tuple[Array, Touch]:
                 touch = _meet(first, cap, line, guess, _NEWTON_STEPS)
                 gap = separation(first, second, touch.normal)
                 found = gap, cap, which, jnp.stack([touch.on_a, touch.on_b])
-                return choose(gap > best[0], found, best)
+                # Between nearly level caps the normal may be right while the points are not.
+                usable = (gap > 0) | (touch.core_gap < gap / 2 + slack)
+                return choose(usable & (gap > best[0]), found, best)
 
             if isinstance(second, Cylinder):
                 return measure(best)
@@ -152,16 +161,22 @@ def _by_rim(a: Cylinder, b: Faced, margin: Array) -> tuple[Array, Touch]:
     one = jnp.ones((), np.int32)
     none = jnp.full_like(margin, -np.inf), one, one, jnp.tile(second.shape.centre, (2, 1))
     gap, cap, which, points = first.each_face(visit_cap, none)
-    # Further steps change nothing, but give the points their derivatives.
-    return gap, one_point(*_meet(a, cap, _line(b, which), points, _NEWTON_STEPS)[:3])
+    # Further steps should change nothing, but give the points their derivatives.
+    touch = one_point(*_meet(a, cap, _line(b, which), points, _NEWTON_STEPS)[:3])
+    converged = touch.core_gap > gap - jnp.abs(gap) / 2 - slack
+    return gap, touch._replace(valid=touch.valid & converged)
 
 
 def crossing(a: Cylinder, b: Faced, margin: Array, slack: Array) -> tuple[Array, Touch]:
     """The greatest gap across a side or a rim, and that contact. A side, which can lie along a
     whole line, wins ties within `slack`."""
-    side = _by_side(a, b)
+    gap, touch, clear = _by_side(a, b)
     if isinstance(b, Cylinder):
-        gap, touch = _by_side(b, a)
-        side = choose(gap > side[0] + slack, (gap, touch.swapped()), side)
-    rim = _by_rim(a, b, margin)
-    return jnp.maximum(rim[0], side[0]), choose(rim[0] > side[0] + slack, rim[1], side[1])
+        other, theirs, also = _by_side(b, a)
+        gap, touch = choose(other > gap + slack, (other, theirs.swapped()), (gap, touch))
+        clear = jnp.maximum(clear, also)
+    other, by_rim = _by_rim(a, b, margin, slack)
+    gap, touch = jnp.maximum(other, gap), choose(other > gap + slack, by_rim, touch)
+    # Rims that are farther apart than they are wide may not be found, but do not overlap for that.
+    lost = (gap < 0) & (clear > slack)
+    return where(lost, clear, gap), touch._replace(valid=touch.valid & ~lost)

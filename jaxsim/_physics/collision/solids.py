@@ -124,6 +124,17 @@ class Polytope(Solid):
         """A face's normal and offset, in its own frame."""
         return take((self.hulls.normals, self.hulls.offsets), face)
 
+    def height(self, point: Array) -> tuple[Array, Array]:
+        """How far a point lies above the face that it is highest above, and that face's normal."""
+        local = self.shape.to_local(point)
+
+        def visit(best: Best, face: Array) -> Best:
+            normal, offset = self.plane(face)
+            return best.versus(dot(normal, local) - offset, face)
+
+        height, face = self.each_face(visit, Best.none(local))
+        return height, apply(self.shape.axes, self.plane(face)[0])
+
     def edge(self, edge: Array) -> tuple[Array, Array]:
         """An edge's ends (2, 3) and its faces' normals (2, 3), in its own frame."""
         row = take(self.wiring.edges, edge)
@@ -214,6 +225,12 @@ class Cylinder(Solid):
 
     def plane(self, face: Array) -> tuple[Array, Array]:
         return face * jnp.array([0, 1, 0], self.radius.dtype), self.shape.half[1]
+
+    def height(self, point: Array) -> tuple[Array, Array]:
+        arm = point - self.shape.centre
+        normals = jnp.stack([self.outward(arm), jnp.sign(dot(arm, self.axis)) * self.axis])
+        heights = dot(normals, arm) - self.shape.half[:2]
+        return heights.max(), where(heights[0] > heights[1], *normals)
 
     def facing(self, direction: Array) -> Array:
         along = dot(direction, self.axis)
