@@ -51,7 +51,6 @@ def tolerances(model: Model, pose: Pose, twist: Array, falling: Array | None) ->
     margin = 4 * skin + (2 * fastest - slow) * dt + model.touching
     if model.topology.tight_contacts:  # For long steps, whose usual skin could be seen.
         slow, skin = slow / 2, skin - 0.99 * slow * dt / 4
-        margin += (
-            2.5 * dt * norm(linear(twist[rows])).max()
-        )  # What is struck may move as fast as any.
+        # What is struck may move as fast as any.
+        margin += 2.5 * dt * norm(linear(twist[rows])).max()
     return Tolerances(slow, skin, push_out, noise, trifle, margin, dt, falling)
