@@ -40,6 +40,9 @@ class Grid:
 
 
 def _listed(scene: Scene, parameters: Mapping[str, Any], paired: bool) -> dict[str, Axis]:
+    if not hasattr(parameters, "items"):
+        example = "as in {'cube.mass': [1, 2]}"
+        raise SceneError(f"parameters: found {parameters!r:.40}. Give a dict of lists, {example}.")
     axes = {}
     for name, given in parameters.items():
         place = f"{scene._source}: parameter {name!r}"

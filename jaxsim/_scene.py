@@ -59,6 +59,10 @@ def from_json(text: str | bytes, *, rigid: bool = False) -> Scene:
     if not isinstance(text, str | bytes):
         raise SceneError(f"from_json takes text, not {text!r:.40}. Use from_dict or load.")
     content = text.encode(errors="surrogatepass") if isinstance(text, str) else text
+    if content.lstrip().startswith(b"<"):
+        raise SceneError(
+            f"<text>: {json_file.INVALID}: it is XML. Give a URDF file's path to load."
+        )
     return _read(json_file.parse(content, "<text>"), "<text>", rigid)
 
 

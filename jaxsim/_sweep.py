@@ -13,11 +13,13 @@ import numpy as np
 
 from jaxsim import _run
 from jaxsim._controls import Controls, commands, read_controls
+from jaxsim._description import Findings
 from jaxsim._engine import advance, sample_counts
 from jaxsim._errors import SceneError
 from jaxsim._formats.parameters import Edit
 from jaxsim._fused import core_count
 from jaxsim._grid import Grid, read_grid
+from jaxsim._model.clips import find_clip
 from jaxsim._model.types import Backend, Integrator, Status
 from jaxsim._outputs import Output, find_outputs
 from jaxsim._progress import progress_bar
@@ -97,6 +99,8 @@ def sweep(
         "iterations": iterations,
     }
     options |= {"dt": dt, "clip": clip}
+    if clip is not None:
+        find_clip(scene._document.description, clip, Findings(scene._source))
     chosen = find_outputs(scene._built.model, outputs, scene._source)
     _check_size(grid.shape, 1, chosen.values())
     schedule = _Schedule.of(scene, grid, until, dt, record_every)

@@ -87,6 +87,8 @@ def test_bad_values_mark_their_own_runs():
     ("values", "options", "words"),
     [
         ({"stone.mas": [1]}, {}, "Did you mean 'stone.mass'"),
+        (["stone.mass"], {}, "Give a dict of lists"),
+        ({"stone.mass": [1]}, {"clip": ["walk"]}, "no clip named"),
         ({"stone.mass": []}, {}, "list of values"),
         ({"stone.mass": ["a"]}, {}, "Give numbers"),
         ({"stone.velocity": [1, 2, 3]}, {}, "Sweep its parts"),

@@ -341,6 +341,27 @@ def test_a_dense_mesh_is_saved_as_its_reduced_hull(load, tmp_path):
     assert solid.is_convex and 0.85 < solid.volume / (4 / 3 * np.pi * 8) < 1
 
 
+@pytest.mark.parametrize(
+    ("kind", "resave"),
+    [
+        ("stl", lambda data: b"solid".ljust(80) + data[80:] + b"\0\0"),
+        ("stl_ascii", lambda text: text.replace("solid", "solid pièce").encode("cp1252")),
+        ("obj", lambda text: f"# pièce\n{text}".encode("cp1252")),
+        ("obj", lambda text: text[text.index("\nv ") + 1 :].encode("utf-8-sig")),
+        ("obj", lambda text: text.replace(" ", "\t").replace("\n", "\r").encode()),
+    ],
+)
+def test_a_mesh_as_programs_export_it(load, tmp_path, kind, resave):
+    name = f"part.{kind[:3]}"
+    (tmp_path / name).write_bytes(resave(trimesh.creation.box((1, 2, 4)).export(file_type=kind)))
+    scene = load(with_mesh(name))
+    corners = np.reshape(
+        components(scene, "part.collision")["rig.geometry.mesh"]["positions"], (8, 3)
+    )
+    assert not scene.warnings
+    close(abs(corners), [1, 2, 4])
+
+
 def test_a_collada_mesh_keeps_its_unit_and_may_hold_no_entities(load, tmp_path):
     text = trimesh.creation.box((100, 200, 300)).export(file_type="dae").decode()
     (tmp_path / "a.dae").write_text(
@@ -418,6 +439,8 @@ def test_nothing_is_skipped_silently(load, text, words):
     ("text", "words"),
     [
         (arm(LIMIT)[:-5], "line 8, column 1: invalid XML"),
+        ("\ufeff\n", "invalid XML: the file is empty"),
+        ("404: Not Found", "line 1, column 1: invalid XML"),
         ("<sdf><model/></sdf>", "not URDF"),
         (robot(), "0 links"),
         (robot("<xacro:arm/>"), "line 3, <xacro:arm>: this is xacro"),
@@ -464,6 +487,11 @@ def test_a_bad_file_is_refused_with_its_place_and_cause(load, text, words):
 def test_bad_drives_are_refused(load, drives, words):
     with pytest.raises(jaxsim.SceneError, match=words):
         load(arm(LIMIT), drives=drives)
+
+
+def test_from_json_points_xml_to_load():
+    with pytest.raises(jaxsim.SceneError, match="it is XML"):
+        jaxsim.from_json(arm(LIMIT))
 
 
 def test_a_target_in_degrees_is_noticed(load):

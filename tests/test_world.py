@@ -326,6 +326,7 @@ GONE = object()
         ("nodes.0.pose.x", float("nan"), "finite"),
         ("camera.fov", float("inf"), "finite"),
         ("sim.ground.y", "0", "without quotes"),
+        ("sim.bodies", GOOD["sim"]["bodies"] * 501, "the limit is 1,000"),
         ("sim.bodies.0.awake", 1, "boolean"),
         *((key, [1, 1], "exactly 3") for key in ("sim.gravity", "camera.eye", "nodes.0.size")),
         *((key, 0, "than 0") for key in ("sim.dt", "sim.bodies.0.mass", "nodes.1.radius")),

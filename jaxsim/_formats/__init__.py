@@ -19,6 +19,8 @@ from jaxsim._formats.world import WorldDocument
 # The first of these keys that a document has tells its format.
 _MARKS: dict[str, Any] = {"rig": RigDocument, "schema": PlanarDocument, "entities": RigDocument}
 _MARKS |= dict.fromkeys(("nodes", "camera", "version"), WorldDocument)
+_STARTS = {"<": "XML", "{": "JSON"}
+_SUFFIXES = {".urdf": "XML", ".xacro": "XML", ".xml": "XML", ".rigz": "ZIP"}
 
 
 class Wrapping(NamedTuple):
@@ -54,6 +56,16 @@ def read(content: Any, findings: Findings, *, rigid: bool = False) -> Document:
     )
 
 
+def _kind(content: bytes, suffix: str, findings: Findings) -> str:
+    """By how it starts. Failing that, the name chooses which reader says what is wrong."""
+    start = content[:4096].decode(json.detect_encoding(content), "ignore").lstrip()
+    kind = _STARTS.get(start[:1]) or _SUFFIXES.get(suffix.lower(), "JSON")
+    if not start and len(content) <= 4096:
+        fault = json_file.INVALID if kind == "JSON" else f"invalid {kind}"
+        raise findings.error("line 1, column 1", f"{fault}: the file is empty. Export it again.")
+    return "ZIP" if content.startswith(b"PK") else kind
+
+
 def read_file(
     path: pathlib.Path,
     findings: Findings,
@@ -64,14 +76,14 @@ def read_file(
 ) -> tuple[Document, Wrapping]:
     """The document of a JSON, ZIP or XML file, and whatever else the file holds."""
     content, archive = path.read_bytes(), Archive()
-    if content[:4096].decode(json.detect_encoding(content), "ignore").lstrip().startswith("<"):
+    if (kind := _kind(content, path.suffix, findings)) == "XML":
         _refuse(findings, "World scenes", rigid=rigid)
         robot = to_rig(content, path.parent, findings, floating=floating, drives=drives)
         wrapping = Wrapping(warnings=tuple(findings.warnings))
         return UrdfDocument(robot, findings), wrapping
     _refuse(findings, "URDF robots", floating=floating, drives=drives is not None)
     source = findings.source
-    if content.startswith(b"PK"):
+    if kind == "ZIP":
         content, archive = unpack(content, findings)
         source += f": {archive.name}"
     return read(json_file.parse(content, source), findings, rigid=rigid), Wrapping(archive)

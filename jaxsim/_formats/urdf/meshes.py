@@ -63,6 +63,13 @@ def _load(content: bytes, kind: str) -> Any:
 
     if kind == "dae":  # Its reader would expand XML entities.
         defusedxml.sax.parseString(content, xml.sax.ContentHandler())
+    # A binary STL file states its length, and may be padded. Text there would state gigabytes.
+    end = 84 + 50 * int.from_bytes(content[80:84], "little")
+    if kind == "stl" and end <= len(content):
+        content = content[:end]
+    elif kind in ("stl", "obj", "off"):  # Only names and comments can be other than ASCII.
+        text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "replace").read()
+        content = text.expandtabs(1).encode()
     # Given only bytes, trimesh cannot follow the mesh to any further file.
     return trimesh.load(
         io.BytesIO(content), kind, force="scene", process=False, skip_materials=True
@@ -91,6 +98,6 @@ def read_mesh(path: Path, element: Element) -> tuple[np.ndarray, np.ndarray]:
         raise Unusable(f"cannot be read ({error!s:.60})") from None
     points = np.concatenate([np.zeros((0, 3)), *(part.vertices for part in parts)])
     if not len(points) or not (abs(points) < 1e12).all():
-        raise Unusable("cannot be read (it has no vertices, or one is not finite)")
+        raise Unusable("cannot be read (it is cut short, has no vertices, or one is not finite)")
     faced = (part.triangles for part in parts if hasattr(part, "triangles"))
     return points, np.concatenate([np.zeros((0, 3, 3)), *faced])

@@ -63,7 +63,7 @@ def _clear_positions(
         boxes = overlap.Boxes(spatial.array(half), spatial.array(radius), mobility)
         clear = overlap.separated(written, boxes, sim.ground.y)
     # A run leaves overlaps this slight, so a scene saved from it must start as it is written.
-    slight = norm(clear - written).max() <= 2 * norm(spatial.array(sim.gravity)) * sim.dt**2
+    slight = norm(clear - written).max() <= 2 * norm(spatial.array(sim.gravity)) * sim.dt * sim.dt
     clear = where(slight, written, clear)
     for body, shift in zip(sim.bodies, norm(clear - written), strict=True):
         message = "it overlaps the ground or another body, so it starts clear of them"

@@ -13,6 +13,8 @@ from jaxsim._errors import likeliest, suggest
 from jaxsim._formats import json_file
 from jaxsim._formats.world import schema
 
+MAX_BODIES = 1000  # Every pair of them takes memory.
+
 
 def _records(content: dict[str, Any], findings: Findings) -> schema.Scene:
     version = content.get("version", 1)
@@ -71,6 +73,8 @@ def _warn_of_idle_fields(scene: schema.Scene, rigid: bool, findings: Findings) -
 def validate(content: dict[str, Any], rigid: bool, findings: Findings) -> schema.Scene:
     scene = _records(content, findings)
     nodes, bodies = [node.id for node in scene.nodes], scene.sim.bodies
+    message = f"it has {len(bodies):,} bodies, and the limit is {MAX_BODIES:,}. Remove some."
+    findings.require(len(bodies) <= MAX_BODIES, "$.sim.bodies", message)
     _check_unique(nodes, "$.nodes", "id", "Rename one.", findings)
     _check_unique([body.id for body in bodies], "$.sim.bodies", "id", "Rename one.", findings)
     moved = [body.node_id for body in bodies]
