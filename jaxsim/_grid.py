@@ -71,7 +71,8 @@ def _drawn(scene: Scene, listed: Collection[str], samples: int, seed: int) -> di
             )
             axes[name] = Axis("sample", stream.uniform(low, high, samples))
     if not axes:
-        why = "every domain's field is swept" if scene._document.domains else "it has no domain"
+        why = "it has no domain of a simulated number"
+        why = "every domain's field is swept" if scene._document.domains else why
         fix = "Add a rig.sim.domain to a Rig document, or leave out samples."
         raise SceneError(f"{scene._source}: samples: there is nothing to draw, as {why}. {fix}")
     return axes

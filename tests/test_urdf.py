@@ -173,6 +173,19 @@ def test_followers_start_where_their_leader_does_and_that_within_its_limits(load
     close(start(scene, {"first.position": -0.8})["c"][0], [math.cos(7), 0, math.sin(7)], 1e-12)
 
 
+@pytest.mark.parametrize(
+    ("lower", "upper", "kept"), [(0, 0.9, False), (0, 0, False), (1, 2, False), (-0.5, 0, True)]
+)
+def test_a_followers_limits_do_not_jam_its_leader(load, lower, upper, kept):
+    leader = joint("knuckle", "revolute", "palm", "a", '<limit lower="0" upper="0.8"/>')
+    own = f'<limit lower="{lower}" upper="{upper}"/><mimic joint="knuckle" multiplier="-1"/>'
+    links = link("palm"), link("a", inertial()), link("b", inertial())
+    scene = load(robot(*links, leader, joint("tip", "revolute", "a", "b", own)))
+    assert ("tip.lower" in scene.parameters()) == kept
+    said = "tip: not simulated: its limits, which would keep 'knuckle' from moving"
+    assert scene.warnings == ([] if kept else [said])
+
+
 def test_a_torque_stops_at_the_effort_limit_and_has_a_derivative(load, x64):
     scene = load(arm(LIMIT))
 

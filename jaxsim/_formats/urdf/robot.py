@@ -133,7 +133,6 @@ def _read_limit(joint: Joint) -> None:
         warn(joint.name, f"{why}, so it moves without limits")
     else:
         joint.limits = lower, upper
-        warn(joint.name, "its limits are equal, so it cannot move", only_if=lower == upper)
 
 
 def _read_joint(element: Element, links: dict[str, Link]) -> Joint:
@@ -188,6 +187,21 @@ def _check_mimics(joints: dict[str, Joint]) -> None:
         joints[name].element.findings.warn(name, f"not simulated: its mimic, as {why}")
 
 
+def _check_travel(joint: Joint, joints: dict[str, Joint]) -> None:
+    """ROS holds no follower to its limits, so files have some that would jam the mechanism."""
+    leader, gain, shift = joint, 1.0, 0.0
+    while mimic := leader.mimic:
+        gain, shift = gain * mimic.multiplier, shift + gain * mimic.offset
+        leader = joints[mimic.leader]
+    low, high = sorted(gain * stop + shift if gain else shift for stop in leader.limits)
+    (lower, upper), warn = joint.limits, joint.element.findings.warn
+    if low < high and not max(low, lower) < min(high, upper):
+        warn(joint.name, f"not simulated: its limits, which would keep {leader.name!r} from moving")
+        joint.limits = -math.inf, math.inf
+    else:
+        warn(joint.name, "its limits are equal, so it cannot move", only_if=lower == upper)
+
+
 _Named = TypeVar("_Named", Link, Joint)
 
 
@@ -208,6 +222,8 @@ def read_robot(element: Element) -> Robot:
     links = _by_name(list(map(_read_link, stated)))
     joints = _by_name([_read_joint(own, links) for own in element.all("joint")])
     _check_mimics(joints)
+    for joint in joints.values():
+        _check_travel(joint, joints)
 
     roots = [link for link in links.values() if link.joint is None]
     if len(roots) > 1:
