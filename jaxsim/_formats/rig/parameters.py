@@ -13,7 +13,7 @@ from jaxsim._description import Description, Findings
 from jaxsim._formats.parameters import Edit, Field, KeyPath, Parameter, spellings
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.bodies import owner_of
-from jaxsim._formats.rig.entities import Entity, Stage
+from jaxsim._formats.rig.entities import Entity, Stage, unused_id
 from jaxsim._formats.rig.joints import EXTENDED_KINDS, coordinate_unit
 from jaxsim._formats.rig.sensors import settings
 
@@ -95,10 +95,7 @@ def find_parameters(
 ) -> dict[str, Parameter]:
     entities = list(stage.entities.values())
     if stage.world is None:
-        name = "world"
-        while name in stage.entities:
-            name += "_"
-        entities.append(world := Entity(-1, name, {}))
+        entities.append(world := Entity(-1, unused_id("world", stage.entities), {}))
         stage = dataclasses.replace(stage, world=world)
 
     parameters: dict[str, Parameter] = {}
