@@ -140,13 +140,6 @@ def wiring_of(shapes: Sequence[ShapeSpec]) -> Wiring:
     return wiring(tuple(shape.faces for shape in shapes))
 
 
-def face_planes(shapes: Shapes, specs: Sequence[ShapeSpec], hull: int) -> tuple[Array, Array]:
-    """The normals (F, 3) and offsets (F,) of one hull, in its `axes` and about its `offset`."""
-    assert shapes.hulls is not None
-    first, count = wiring_of(specs).runs[hull, 2]
-    return shapes.hulls.normals[first : first + count], shapes.hulls.offsets[first : first + count]
-
-
 def shape_specs(scene: Description) -> tuple[ShapeSpec, ...]:
     specs = [
         ShapeSpec(
