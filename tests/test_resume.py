@@ -127,6 +127,22 @@ def components(world, name):
     return next(e["components"] for e in world.to_dict()["entities"] if e["id"] == name)
 
 
+@pytest.mark.parametrize(
+    ("kind", "fields", "start"),
+    [
+        ("hinge", {"max": 90, "position": 90.001}, np.radians(90.001)),
+        ("hinge", {"max": 90, "position": 90.1}, np.pi / 2),
+        ("slider", {"min": 0, "max": 0.04, "position": -1e-5}, -1e-5),
+        ("slider", {"min": 0, "max": 1e-4, "position": -1e-5}, 0),
+        ("distance", {"max": 1, "position": 1 + 1e-5}, 1 + 1e-5),
+        ("distance", {"min": 1, "max": 1, "position": 1 + 1e-5}, 1),
+    ],
+)
+def test_a_joint_saved_a_little_way_into_its_stop_starts_there(kind, fields, start):
+    world = scene(link("bob", (1, 0, 0)), joint("stop", kind, "bob", **fields))
+    close(world._built.joints["stop"].position, start, 1e-14)
+
+
 def test_the_saved_file_counts_turns_and_can_be_edited():
     later = machines().run(1).final
     close(later.parameters()["axle.position"], 30 + np.degrees(20), 0.1)

@@ -34,6 +34,8 @@ _SAME_PLACE = 1e-4  # m
 _SAME_ANGLE = 2e-3  # rad
 _SAME_SPEED = 1e-3  # Relative.
 
+_SUNK, _SUNK_OF_TRAVEL = 1e-4, 1e-3  # How far past a stop is still on it: m or rad, and a share.
+
 
 class Motion(NamedTuple):
     pose: Pose  # Of the centre of mass.
@@ -111,9 +113,15 @@ def _start(joint: Joint, implied: Array, findings: Findings) -> Array:
         position = where(
             _excess(other, lower, upper) < _excess(position, lower, upper), other, position
         )
-    outside = _excess(position, lower, upper) > _tolerance(joint)
-    findings.warn(joint.id, "it starts outside its limits, so at the nearer one", only_if=outside)
-    return spatial.clip(position, lower, upper)
+    excess = _excess(position, lower, upper)
+    message = "it starts outside its limits, so at the nearer one"
+    findings.warn(joint.id, message, only_if=excess > _tolerance(joint))
+    if joint.position is None:
+        return spatial.clip(position, lower, upper)
+    # A run rests a little way into a stop, and a scene saved from it must start as it is written.
+    travel = upper - (0.0 if joint.kind == "distance" and joint.lower is None else lower)
+    slight = (excess < _SUNK) & (excess < _SUNK_OF_TRAVEL * travel)
+    return where(slight, position, spatial.clip(position, lower, upper))
 
 
 def _limits(joint: Joint) -> tuple[Array, Array]:
