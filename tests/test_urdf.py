@@ -520,3 +520,15 @@ def test_the_manuals_example(monkeypatch):
     exec(example, names := {})
     assert names["pushed"].joint("slide")["position"][-1] > 0.5
     close(names["moved"].joint("slide")["position"][-1], 0.5, 0.02)
+
+
+@pytest.mark.parametrize(("old", "new"), [(0.5, -1), (0.5, 0.2), (-1, 0.5)])
+def test_a_new_limit_moves_the_start_as_it_would_in_the_file(load, old, new):
+    before, after = (load(arm(f'<limit lower="{lower}" upper="2"/>')) for lower in (old, new))
+    edited = before.replace({"elbow.lower": new})
+    assert edited.parameters() == after.parameters()
+    assert edited.warnings == after.warnings
+    traced = jax.jit(lambda lower: before.initial_state({"elbow.lower": lower}).rotation)(new)
+    close(traced, after.initial_state().rotation, 1e-6)  # float32
+    posed = before.replace({"elbow.lower": new, "elbow.position": 1}).replace({"elbow.upper": 3})
+    assert posed.parameters()["elbow.position"] == 1

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from jaxsim._description import Description, Findings
@@ -16,6 +17,7 @@ from jaxsim._formats.rig.entities import Entity
 from jaxsim._formats.rig.frames import Marker
 from jaxsim._formats.rig.parameters import with_edits
 from jaxsim._formats.urdf.posing import posed
+from jaxsim._spatial import Array, clip
 
 _URDF_KEYS = {"min": "lower", "max": "upper", "mimicMultiplier": "multiplier"}
 _URDF_KEYS |= {"mimicOffset": "offset"}
@@ -52,10 +54,28 @@ class UrdfDocument(RigDocument):
         return dataclasses.replace(parameter, field=shown)
 
     def _in_rig_units(self, edits: Sequence[Edit]) -> list[Edit]:
-        return [
+        converted = [
             dataclasses.replace(edit, number=edit.number * self._per_unit(edit.field))
             for edit in edits
         ]
+        return [*self._restarts(converted), *converted]
+
+    def _restarts(self, edits: Sequence[Edit]) -> Iterator[Edit]:
+        """A joint that starts as near to zero as its limits allow does so within new ones too."""
+        changes: dict[str, dict[str, Array]] = collections.defaultdict(dict)
+        for edit in edits:
+            name, component, key = edit.field.path
+            if component == schema.Joint.key and key in ("min", "max"):
+                changes[name][key] = edit.number
+
+        def nearest_zero(joint: Mapping[str, Any]) -> Array:
+            return clip(0.0, joint.get("min", -math.inf), joint.get("max", math.inf))
+
+        for name, limits in changes.items():
+            joint = self._stage.entities[name].components[schema.Joint.key]
+            if "mimic" not in joint and joint["position"] == nearest_zero(joint):
+                field = Field((name, schema.Joint.key, "position"), joint["position"])
+                yield Edit(f"{name}.position", field, None, nearest_zero(joint | limits))
 
     def parameters(self, starts: Mapping[str, tuple[Any, Any]]) -> dict[str, Parameter]:
         entities = self._stage.entities.values()
