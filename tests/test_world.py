@@ -363,3 +363,9 @@ def test_an_option_of_another_format_is_refused(tmp_path, text, option):
     jaxsim.load(path)
     with pytest.raises(jaxsim.SceneError, match=f"{next(iter(option))}: this option is for"):
         jaxsim.load(path, **option)
+
+
+def test_a_null_size_is_not_taken_silently():
+    node = {"id": "die", "type": "cube", "pose": {}, "size": None}
+    world = jaxsim.from_dict({"version": 1, "nodes": [node], "camera": {}})
+    assert world.warnings == ["die: size: it is null, so the solid fills a 1 m box"]

@@ -58,6 +58,9 @@ def _warn_of_idle_fields(scene: schema.Scene, rigid: bool, findings: Findings) -
         idle = "size" if node.type == "sphere" else "radius"
         stated = idle in node.model_fields_set
         findings.warn(node.id, f"{idle}: no effect on a {node.type}", only_if=stated)
+        # JavaScript writes a number that is not finite as null.
+        is_null = "size" in node.model_fields_set and node.size is None and idle != "size"
+        findings.warn(node.id, "size: it is null, so the solid fills a 1 m box", only_if=is_null)
     for name, surface in [("$.sim.ground", sim.ground), *((body.id, body) for body in sim.bodies)]:
         stated = "friction" in surface.model_fields_set
         findings.warn(name, "friction: no effect unless rigid", only_if=stated and not rigid)
