@@ -64,7 +64,7 @@ def test_a_step_keeps_its_types_and_compiles_once(monkeypatch):
     assert jax.tree.map(jax.typeof, after) == jax.tree.map(jax.typeof, state)
     assert after.position.dtype == np.float32
 
-    monkeypatch.setattr(kernel, "assemble", lambda *_: pytest.fail("compiled again"))
+    monkeypatch.setattr(kernel.Kernel, "__init__", lambda *_: pytest.fail("compiled again"))
     renamed = jaxsim.step(*block_scene("another name", mass=7).compile())
     close(renamed.velocity[2, 0], 2 - 0.3 * G * DT, 1e-5)
 

@@ -1,6 +1,6 @@
 """The GPU's kernel, as far as it can be tested without a GPU.
 
-With one, the whole suite runs on it: `test_fused.py` then compares this kernel with XLA.
+With one, `test_fused.py` compares this kernel with XLA there.
 """
 
 import ctypes

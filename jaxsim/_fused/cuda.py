@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import importlib
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -16,9 +17,16 @@ _SCRATCH_BYTES = 2**31  # For one launch, unless a single warp needs more.
 _MOST_BLOCKS = 16384  # More than any GPU runs at once.
 
 
-def _driver(function: str, *arguments: Any) -> Any:
-    from cuda.bindings import driver  # Of the extra "cuda".
+def _bindings() -> Any:
+    try:
+        return importlib.import_module("cuda.bindings.driver")
+    except ModuleNotFoundError as error:
+        advice = 'Install the extra "cuda", or use backend="xla".'
+        raise ModuleNotFoundError(f"the GPU kernel needs cuda-bindings. {advice}") from error
 
+
+def _driver(function: str, *arguments: Any) -> Any:
+    driver = _bindings()
     status, *results = getattr(driver, function)(*arguments)
     if status != driver.CUresult.CUDA_SUCCESS:
         raise RuntimeError(f'{function} failed with {status.name}. Try backend="xla".')
@@ -43,7 +51,7 @@ class CudaKernel:
     def __call__(
         self, stream: int, arrays: Sequence[Any], strides: Sequence[int], scratch: Any, scenes: int
     ) -> None:
-        """Queue the filling of the outputs, which follow the inputs in `arrays`."""
+        """Queue the filling of the outputs, which follow the inputs in `arrays`. None is empty."""
         addresses = [_address(x) if x is not None else 0 for x in arrays]
         parameters = [
             np.array(x, np.uint64) for x in (addresses, strides, _address(scratch), scenes)
