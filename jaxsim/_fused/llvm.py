@@ -19,8 +19,10 @@ from jaxsim._fused.ir import BOOL, Address, Block, Buffer, Leave, Store, Value
 Typed = tuple[str, str]  # A type, and an operand of that type.
 
 ALIGNMENT = 64  # Bytes: a cache line, and the widest vector.
+# A branch of more lines becomes a function: LLVM's time grows faster than a function's length.
+_LONGEST_BRANCH = 2000
 
-TYPES = {"bool": "i1", "int32": "i32", "int64": "i64", "float32": "float", "float64": "double"}
+_TYPES = {"bool": "i1", "int32": "i32", "int64": "i64", "float32": "float", "float64": "double"}
 _SUFFIXES = {"float": "f32", "double": "f64", "ptr": "p0"}
 
 # Each operation's instruction for floats, and for integers.
@@ -48,7 +50,7 @@ _INTRINSICS = {
 }
 
 
-def number(value: np.generic) -> str:
+def _number(value: np.generic) -> str:
     if value.dtype.kind == "f":
         return f"0x{struct.pack('>d', float(value.item())).hex()}"
     return str(int(value.item()))
@@ -64,8 +66,6 @@ class Writer:
     """Plain scalar code. Its subclasses run many scenes at once: in SIMD lanes, or GPU threads."""
 
     lanes = 1  # The scenes that share one block of scratch memory, element by element.
-    # A branch of more lines becomes a function: LLVM's time grows faster than a function's length.
-    _longest_branch: float = 2000
     _attributes = "nounwind"
     _memory = "ptr"  # The type of a pointer to scratch memory.
 
@@ -119,7 +119,7 @@ class Writer:
                     self._fork(self._operand(condition), then, after)
                     first = len(self._lines)
                     self._block(statement, free_byte, loop_exit)
-                    if len(self._lines) - first > self._longest_branch:
+                    if len(self._lines) - first > _LONGEST_BRANCH:
                         self._lines[first:] = [self._outline(then, self._lines[first:])]
                     self._jump(after)
                 case Block():
@@ -254,7 +254,7 @@ class Writer:
         assert buffer.table is not None
         if buffer not in self._globals:
             element = self._stored_type(buffer)
-            items = ", ".join(f"{element} {number(item)}" for item in buffer.table)
+            items = ", ".join(f"{element} {_number(item)}" for item in buffer.table)
             table = f"private {space} constant [{buffer.size} x {element}] [{items}]"
             self._globals[buffer] = f"@{self._fresh('table')} = {table}"
         return f"ptr {space}", self._globals[buffer].partition(" ")[0]
@@ -273,11 +273,11 @@ class Writer:
     def _stored_type(self, buffer: Buffer) -> str:
         if buffer.dtype == BOOL:
             return f"i{8 * self._stored_bytes(buffer)}"
-        return TYPES[buffer.dtype.name]
+        return _TYPES[buffer.dtype.name]
 
     def _operand(self, value: Value, varying: bool = False) -> str:
-        name = number(value.detail) if value.op == "const" else self._names[value]
-        return self._spread(TYPES[value.dtype.name], name) if varying > value.varying else name
+        name = _number(value.detail) if value.op == "const" else self._names[value]
+        return self._spread(_TYPES[value.dtype.name], name) if varying > value.varying else name
 
     def _spread(self, kind: str, uniform: str) -> str:
         """A uniform operand, as a varying one."""
@@ -288,7 +288,7 @@ class Writer:
         return kind
 
     def _type(self, dtype: np.dtype, varying: bool) -> str:
-        return self._widen(TYPES[dtype.name]) if varying else TYPES[dtype.name]
+        return self._widen(_TYPES[dtype.name]) if varying else _TYPES[dtype.name]
 
     def _intrinsic(
         self, name: str, overloads: list[str], result: str, arguments: list[Typed]

@@ -11,7 +11,7 @@ import numpy as np
 
 from jaxsim import _spatial as spatial
 from jaxsim._description import CombineRule, Description, Material
-from jaxsim._model.shapes import KINDS
+from jaxsim._model.shapes import KINDS, layers_meet
 from jaxsim._model.topology import PairSpec, Topology, indices
 from jaxsim._model.types import Surfaces
 from jaxsim._spatial import Array, where
@@ -46,7 +46,7 @@ def find_pairs(scene: Description) -> list[PairSpec]:
         if (
             len(bodies) == 2
             and any(scene.bodies[body].kind == "dynamic" for body in bodies)
-            and a.mask >> b.layer & b.mask >> a.layer & 1
+            and layers_meet(a, b)
             and not any(bodies <= group for group in ignoring)
             and all(scene.joints[joint].break_impulse is not None for joint in joints)
         ):
@@ -69,7 +69,7 @@ def _combine(
 
 
 def combine_materials(materials: Sequence[Material], topology: Topology) -> Surfaces:
-    pairs = indices([pair[:2] for pair in topology.pairs]).reshape(-1, 2)[topology.pair_of_slot]
+    pairs = topology.slot_shapes
     restitution = spatial.array([material.restitution for material in materials])
     stated = spatial.array([-np.inf if m.threshold is None else m.threshold for m in materials])
     threshold = stated[pairs].max(axis=1)

@@ -119,6 +119,10 @@ def _figure_row(figure: Figure, most_sides: int) -> Shapes:
     return _boxed(centre, np.eye(2), (high - low) / 2, figure.radius)._replace(sides=sides)
 
 
+def layers_meet(a: Shape | Figure, b: Shape | Figure) -> bool:
+    return bool(a.mask >> b.layer & b.mask >> a.layer & 1)
+
+
 def _seen_by(sensor: Shape, scene: Description) -> tuple[int, ...]:
     """Solid shapes of other bodies, in its layers. What is static sees only what can move."""
     return tuple(
@@ -126,7 +130,7 @@ def _seen_by(sensor: Shape, scene: Description) -> tuple[int, ...]:
         for index, shape in enumerate(scene.shapes)
         if shape.sensor is None
         and shape.body != sensor.body
-        and sensor.mask >> shape.layer & shape.mask >> sensor.layer & 1
+        and layers_meet(sensor, shape)
         and any(scene.bodies[own.body].kind != "static" for own in (sensor, shape))
         and not sensor.kind == shape.kind == "halfspace"
     )

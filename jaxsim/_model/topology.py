@@ -214,9 +214,12 @@ class Topology:
         return np.repeat(indices(range(len(self.pairs))), counts)
 
     @functools.cached_property
+    def slot_shapes(self) -> np.ndarray:
+        return indices([pair[:2] for pair in self.pairs]).reshape(-1, 2)[self.pair_of_slot]
+
+    @functools.cached_property
     def slot_bodies(self) -> np.ndarray:
-        ends = [(self.shapes[pair.a].body, self.shapes[pair.b].body) for pair in self.pairs]
-        return indices(ends).reshape(-1, 2)[self.pair_of_slot]
+        return indices([shape.body for shape in self.shapes])[self.slot_shapes]
 
     @functools.cached_property
     def slot_holders(self) -> np.ndarray:
@@ -224,7 +227,7 @@ class Topology:
         holders = indices([shape.body for shape in self.shapes])
         for frame in self.frames:
             holders[list(frame.shapes)] = frame.body
-        return holders[indices([pair[:2] for pair in self.pairs]).reshape(-1, 2)[self.pair_of_slot]]
+        return holders[self.slot_shapes]
 
     @functools.cached_property
     def contact_sets(self) -> list[ContactSet]:

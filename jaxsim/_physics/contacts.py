@@ -189,15 +189,11 @@ def _place(
 ) -> _Moving:
     shape = take(model.shapes._replace(sides=None, hulls=None), index)
     body, (position, rotation), own, inverse = take((model.bodies, pose, twist, mobility), owner)
-    axes = spatial.matrix(rotation)
-    centre = position + apply(axes, shape.offset)
-    spin = angular(own)
+    placed, spin = Placed.of(shape, Pose(position, rotation)), angular(own)
     spin_up = jnp.zeros_like(spin)
     if not model.topology.is_planar:
-        axes = spatial.matmul(axes, shape.axes)  # A figure has its body's.
         spin_up = apply(inverse.angular, cross(angular_momentum(body, rotation, spin), spin))
     travel = 1.25 * model.dt * (norm(linear(own)) + norm(spin) * shape.swing)
-    placed = Placed(centre, axes, shape.half, shape.radius)
     arm = shape.swing if is_continuous(model.topology.shapes) else None
     return _Moving(placed, position, own, spin_up, shape.corner + shape.radius, travel, arm)
 

@@ -6,13 +6,12 @@ import collections
 
 import jax.numpy as jnp
 
-from jaxsim import _spatial as spatial
 from jaxsim._model.shapes import KINDS
 from jaxsim._model.topology import indices
 from jaxsim._model.types import Model
 from jaxsim._physics.collision import Outlook, Placed, collide, solid
 from jaxsim._physics.loops import fold, put, take, when
-from jaxsim._spatial import Array, Pose, apply, dot
+from jaxsim._spatial import Array, Pose, dot
 
 
 def overlaps(model: Model, pose: Pose) -> Array:
@@ -28,10 +27,7 @@ def overlaps(model: Model, pose: Pose) -> Array:
 
     def place(index: Array) -> tuple[Placed, Array]:
         shape = take(model.shapes._replace(sides=None, hulls=None), index)
-        position, rotation = take(pose, take(owners, index))
-        axes = spatial.matrix(rotation)
-        centre, turned = position + apply(axes, shape.offset), spatial.matmul(axes, shape.axes)
-        return Placed(centre, turned, shape.half, shape.radius), shape.corner + shape.radius
+        return Placed.of(shape, take(pose, take(owners, index))), shape.corner + shape.radius
 
     found = jnp.zeros(len(sensors), bool)
     for kinds, table in ((kinds, indices(rows)) for kinds, rows in groups.items()):

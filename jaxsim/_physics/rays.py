@@ -9,12 +9,12 @@ from collections.abc import Callable
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim import _spatial as spatial
 from jaxsim._model.shapes import Shapes, wiring_of
 from jaxsim._model.topology import indices
 from jaxsim._model.types import Model
+from jaxsim._physics.collision import Placed
 from jaxsim._physics.loops import fold, take, when
-from jaxsim._spatial import Array, Pose, apply, apply_transposed, divide, dot, where, y_axis
+from jaxsim._spatial import Array, Pose, apply_transposed, divide, dot, where, y_axis
 
 Stretch = tuple[Array, Array]
 
@@ -108,12 +108,10 @@ def cast(model: Model, pose: Pose, start: Array, direction: Array, ignored: Arra
     def visit(kind: str, distance: Array, index: Array, body: Array) -> Array:
         def meet(distance: Array) -> Array:
             shape = take(model.shapes._replace(sides=None, hulls=None), index)
-            position, rotation = take(pose, body)
-            turn = spatial.matrix(rotation)
-            axes = spatial.matmul(turn, shape.axes)
-            local = apply_transposed(axes, start - position - apply(turn, shape.offset))
+            placed = Placed.of(shape, take(pose, body))
+            line = placed.to_local(start), apply_transposed(placed.axes, direction)
             parts = _PARTS.get(kind) or functools.partial(_hull, model, index)
-            for enters, leaves in parts(shape, local, apply_transposed(axes, direction)):
+            for enters, leaves in parts(shape, *line):
                 nearer = (enters <= leaves) & (leaves > 0) & (enters < distance)
                 distance = where(nearer, enters, distance)
             return distance

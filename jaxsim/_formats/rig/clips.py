@@ -71,13 +71,13 @@ def _tracks(entity: Entity, record: TrackRecord, findings: Findings) -> list[Tra
     return [through(times, spatial.unit(values, spatial.identity()))]
 
 
-def _carrier(entity: Entity, tracks: _ByProperty, carriers: list[Entity], unit: float) -> Carrier:
+def _carrier(entity: Entity, tracks: _ByProperty, carriers: list[Entity], top: Entity) -> Carrier:
     """What its tracks leave out stays as its transform has it."""
     transform = entity.get(schema.Transform) or schema.Transform.model_construct()
     whole = tracks.get("position") or list(map(held, transform.position))
     position = [tracks.get(name, [own])[0] for name, own in zip(_PARTS, whole, strict=True)]
     rotation = spatial.unit(spatial.array(transform.rotation), spatial.identity())
-    parent = entity.parent or Entity(-1, "", {}, basis=unit * np.eye(3))
+    parent = entity.parent or top
     above = next((e for e in _chain(parent) if e in carriers), None)
     return Carrier(
         entity.id,
@@ -146,7 +146,7 @@ def _read_clip(
         entity.id,
         Clock(*map(np.float64, (progress.elapsed, record.duration)), *map(np.bool_, wraps)),
         commands,
-        [_carrier(own, tracks[own.id], moved, stage.unit) for own in moved],
+        [_carrier(own, tracks[own.id], moved, stage.top) for own in moved],
         _riders(entity.id, moved, stage, scene, findings),
     )
 

@@ -8,9 +8,20 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._model.shapes import Sides
+from jaxsim._model.shapes import Shapes, Sides
 from jaxsim._physics.loops import take
-from jaxsim._spatial import Array, apply, apply_transposed, dot, norm, unit, where
+from jaxsim._spatial import (
+    Array,
+    Pose,
+    apply,
+    apply_transposed,
+    dot,
+    matmul,
+    matrix,
+    norm,
+    unit,
+    where,
+)
 
 T = TypeVar("T")
 
@@ -23,6 +34,13 @@ class Placed(NamedTuple):
     half: Array  # (3,)
     radius: Array  # ()
     sides: Sides | None = None  # Of a figure, in its own frame.
+
+    @classmethod
+    def of(cls, shape: Shapes, body: Pose) -> Placed:
+        """One row of the model's shapes, at its body's pose. A figure has its body's axes."""
+        turn = matrix(body.rotation)
+        axes = matmul(turn, shape.axes) if len(turn) == 3 else turn
+        return cls(body.position + apply(turn, shape.offset), axes, shape.half, shape.radius)
 
     @property
     def outline(self) -> Sides:
