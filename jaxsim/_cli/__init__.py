@@ -1,0 +1,34 @@
+"""The `jaxsim` command."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+
+import typer
+
+from jaxsim._cli import check, simulate
+from jaxsim._cli.options import say
+from jaxsim._errors import SceneError, SceneWarning
+
+app = typer.Typer(
+    help="Simulate rigid-body scenes, one at a time or by the thousand.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (simulate.run, simulate.sweep, check.check):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        # The commands print a scene's warnings themselves.
+        with warnings.catch_warnings(action="ignore", category=SceneWarning):
+            app(prog_name="jaxsim")
+    except SceneError as error:
+        say(f"error: {error}")
+        sys.exit(2)
+    except OSError as error:
+        say(f"error: {error.filename}: {error.strerror}. Check the path and its permissions.")
+        sys.exit(2)

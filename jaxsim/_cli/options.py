@@ -1,0 +1,97 @@
+"""What the commands share: their options, and how they speak."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+
+import jaxsim
+from jaxsim._errors import SceneError
+
+_MOST_VALUES = 10_000_000  # In one range.
+PICTURES = (".png", ".svg", ".pdf")
+
+
+def option(help: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=help, **settings)
+
+
+File = Annotated[Path, typer.Argument(help="A planar, World, Rig or URDF file.", metavar="FILE")]
+Rigid = Annotated[bool, option("World: simulate the true solids, which spin and rub.", "--rigid")]
+Floating = Annotated[bool, option("URDF: free the base, and add a floor.", "--floating")]
+Clip = Annotated[str | None, option("Rig: the id of a clip to play.", metavar="ID")]
+Until = Annotated[float, option("Seconds to simulate.")]
+Out = Annotated[Path | None, option("The CSV file to write. Without it, the table is printed.")]
+Plot = Annotated[Path | None, option("A picture to write: .png, .svg or .pdf.")]
+Outputs = Annotated[
+    list[str] | None,
+    option(
+        "An output to keep, such as cube.position. Repeatable. Default: all motion.", "--output"
+    ),
+]
+Settings = Annotated[
+    list[str] | None, option("Change a parameter. Repeatable.", "--set", metavar="NAME=VALUE")
+]
+Step = Annotated[float | None, option("The step in seconds, instead of the file's.")]
+Precision = Annotated[str, option("float64 or float32.")]
+Backend = Annotated[str, option("auto, fused or xla.")]
+Integrator = Annotated[
+    str | None, option("leapfrog, or semi_implicit_euler, which is a World scene's default.")
+]
+Iterations = Annotated[int, option("Solver sweeps in a round.")]
+
+
+def say(message: str) -> None:
+    """One line on standard error. A file's text cannot send the terminal control codes."""
+    typer.echo(printable(message), err=True)
+
+
+def printable(text: str) -> str:
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def assignments(flag: str, texts: list[str]) -> dict[str, np.ndarray]:
+    found = {}
+    for text in texts:
+        name, _, values = (part.strip() for part in text.rpartition("="))
+        if name in found:
+            raise SceneError(f"{flag} names {name!r} twice. Keep one.")
+        try:
+            found[name] = _numbers(values)
+        except ValueError:
+            name = ""
+        if not name:
+            forms = "NAME=0.5" if flag == "--set" else "NAME=1,2,5 or NAME=START:STOP:COUNT"
+            limit = "" if flag == "--set" else f" and a count from 1 to {_MOST_VALUES:,}"
+            raise SceneError(f"{flag} {text}: write {forms}, with decimal points{limit}.")
+    return found
+
+
+def _numbers(text: str) -> np.ndarray:
+    if ":" not in text:
+        return np.array([float(value) for value in text.split(",")])
+    start, stop, count = text.split(":")
+    if not 1 <= int(count) <= _MOST_VALUES:
+        raise ValueError(count)
+    return np.linspace(float(start), float(stop), int(count))
+
+
+def load_scene(file: Path, settings: list[str] | None, rigid: bool, floating: bool) -> jaxsim.Scene:
+    changes = assignments("--set", settings or [])
+    scene = jaxsim.load(file, rigid=rigid, floating=floating)
+    return scene.replace({name: values.squeeze() for name, values in changes.items()})
+
+
+def check_destination(flag: str, path: Path | None, endings: tuple[str, ...], *read: Path) -> None:
+    """Before the work is done, rather than after. `read` are the command's input files."""
+    if path is None:
+        return
+    if path.suffix.lower() not in endings:
+        raise SceneError(f"{flag} {path}: give a name that ends in {' or '.join(endings)}.")
+    if path.is_dir() or any(path.resolve() == file.resolve() for file in read):
+        raise SceneError(f"{flag} {path}: that is a folder or the scene itself. Give another name.")
+    if blocking := next((parent for parent in path.parents if parent.is_file()), None):
+        raise SceneError(f"{flag} {path}: {blocking} is a file, not a folder. Give another name.")
