@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import difflib
+import importlib
 import inspect
 import warnings
 from collections.abc import Callable, Collection
+from typing import Any
 
 _MOST_LISTED = 8
 
@@ -45,3 +47,14 @@ def suggest(wrong: str, choices: Collection[str], quote: Callable[[str], str] = 
         return "There are none."
     listed = ", ".join(map(quote, list(choices)[:_MOST_LISTED]))
     return f"Use one of {listed}{', ...' if len(choices) > _MOST_LISTED else '.'}"
+
+
+def import_extra(module: str, extra: str, purpose: str) -> Any:
+    """A library that only `purpose` needs, and that the package's `extra` installs."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise SceneError(
+            f"{purpose} needs {error.name}, which is not installed. It comes with "
+            f"jaxsim-scenes[{extra}]: in the clone, run pip install '.[{extra}]'."
+        ) from error

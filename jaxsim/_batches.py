@@ -1,0 +1,100 @@
+"""What a job is made of, and one call of it on this process's devices."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import functools
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh, PartitionSpec
+
+Arrays = dict[str, np.ndarray]
+T = TypeVar("T")
+
+
+class Part(NamedTuple):
+    """Runs that share a compilation. `compute` and `size` may be pickled and called on a worker."""
+
+    count: int
+    inputs: Callable[[int, int], Any]  # From a start and a stop to a pytree with a row a run.
+    # From those, padded to a whole batch, and the count of real rows, to results with a row a run.
+    compute: Callable[[Any, int], Arrays]
+    size: Callable[[], int]  # The most runs in a batch, for the devices of the calling process.
+
+
+class Chunk(NamedTuple):
+    """The results of consecutive runs."""
+
+    part: int
+    start: int
+    arrays: Arrays
+
+
+def row_count(tree: Any) -> int:
+    return len(jax.tree.leaves(tree)[0])
+
+
+def run_batch(compute: Callable[[Any, int], Arrays], inputs: Any, size: int) -> Arrays:
+    real = row_count(inputs)
+    rows = np.minimum(np.arange(size), real - 1)  # All batches have one shape, so one compilation.
+    results = jax.device_get(compute(jax.tree.map(lambda x: x[rows], inputs), real))
+    return {name: values[:real] for name, values in results.items()}
+
+
+def devices() -> tuple[Any, ...]:
+    """All of this process's devices, or the one that `jax.default_device` names."""
+    chosen = jax.config.jax_default_device
+    return (chosen,) if isinstance(chosen, jax.Device) else tuple(jax.local_devices(backend=chosen))
+
+
+def over_devices(function: Callable[..., Any], in_axes: tuple[int | None, ...]) -> Any:
+    """`jit(vmap(function, in_axes))`, with a batch of any size shared among `devices()`."""
+    batched = jax.vmap(function, in_axes)
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def sharded(among: tuple[Any, ...], *arguments: Any) -> Any:
+        count = row_count(arguments[in_axes.index(0)])
+        among = among[:count]
+        if len(among) == 1:
+            return batched(*arguments)
+        rows = np.minimum(np.arange(count + -count % len(among)), count - 1)
+        padded = [
+            x if axis is None else jax.tree.map(lambda leaf: jnp.asarray(leaf)[rows], x)
+            for x, axis in zip(arguments, in_axes, strict=True)
+        ]
+        # XLA cannot partition the kernel's callback, so each device is handed its own rows.
+        results = jax.shard_map(
+            batched,
+            mesh=Mesh(np.array(among), "runs"),
+            in_specs=tuple(
+                PartitionSpec() if a is None else PartitionSpec("runs") for a in in_axes
+            ),
+            out_specs=PartitionSpec("runs"),
+            check_vma=False,
+        )(*padded)
+        return jax.tree.map(lambda x: x[:count], results)
+
+    return lambda *arguments: sharded(devices(), *arguments)
+
+
+def interruptibly(function: Callable[..., T], *arguments: Any) -> T:
+    """Call it in another thread: Python acts on Ctrl-C only between calls to native code."""
+    outcome: concurrent.futures.Future[T] = concurrent.futures.Future()
+    is_x64, device = jax.config.jax_enable_x64, jax.config.jax_default_device  # Set by thread.
+
+    def work() -> None:
+        try:
+            with jax.enable_x64(is_x64), jax.default_device(device):
+                outcome.set_result(function(*arguments))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=work, name="jaxsim-batch", daemon=True).start()
+    while not concurrent.futures.wait([outcome], 0.2).done:  # The signal may wake another thread.
+        pass
+    return outcome.result()
