@@ -1,0 +1,138 @@
+"""One measured run: its table, how it began and what drove it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from jaxsim._data.table import Table, read_table
+from jaxsim._data.text import TIME_NAMES
+from jaxsim._errors import SceneError
+
+
+class Recording:
+    """A table of measurements against time, for `jaxsim.fit`.
+
+    Args:
+        table: A path, a DataFrame or a dict of arrays.
+        initial: Parameters that hold for this recording alone, such as its initial state.
+        controls: As for `Scene.run`, on the table's clock. An actuator's value may also be the
+            name of a column, and the whole may be the path of a timed table.
+        start: The table's time, in seconds, at which the scene starts.
+        time: The column of times, if it is not `t` or `time`.
+        units: `{column: unit}`, in place of what the table says.
+        separator: The sign between a file's cells, `"tab"` or `"space"`.
+        decimal: `"."` or `","`.
+        header: The line of a file that names the columns, counted from 1; 0 if none does.
+        encoding: A file's encoding, if it is not UTF-8.
+    """
+
+    def __init__(
+        self,
+        table: Any,
+        initial: Mapping[str, Any] | None = None,
+        controls: Any = None,
+        *,
+        start: float | None = None,
+        time: str | None = None,
+        units: Mapping[str, str] | None = None,
+        separator: str | None = None,
+        decimal: str | None = None,
+        header: int | None = None,
+        encoding: str | None = None,
+    ) -> None:
+        self._table = read_table(
+            table,
+            units=units,
+            separator=separator,
+            decimal=decimal,
+            header=header,
+            encoding=encoding,
+        )
+        if not isinstance(initial, Mapping | None):
+            fix = "Give a dict, as in {'ball.velocity.x': 2}."
+            raise SceneError(f"{self._table.source}: initial: found {initial!r:.40}. {fix}")
+        self.t = _times(self._table, _clock(self._table) if time is None else time)
+        self.start = start
+        self.initial = dict(initial or {})
+        self.controls = self._timed(controls)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        """A column in SI and radians, with NaN for a gap."""
+        return self._table.column(name)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._table
+
+    def __repr__(self) -> str:
+        span = f"{len(self.t)} rows from {self.t[0]:g} to {self.t[-1]:g} s"
+        return f"<Recording {self._table.source}: {span}, columns {self.columns}>"
+
+    @property
+    def columns(self) -> list[str]:
+        return self._table.names
+
+    def _timed(self, controls: Any) -> Any:
+        """Controls as `run` takes them, with tables and named columns read."""
+        if isinstance(controls, str | os.PathLike) or hasattr(controls, "columns"):
+            table = read_table(controls, source="controls")
+            if not isinstance(controls, str | os.PathLike) and not _clocks(table):
+                return controls  # A row for each step.
+            clock = _clock(table, "Give it a column of times.")
+            times = _times(table, clock)
+            named = [name for name in table.names if name.casefold() != clock]
+            return {"t": times} | {name: _bridged(table, name, times) for name in named}
+        if not isinstance(controls, Mapping):
+            return controls
+        named = [actuator for actuator, value in controls.items() if isinstance(value, str)]
+        if not named:
+            return controls
+        if any(name in controls and name not in named for name in TIME_NAMES):
+            raise SceneError(
+                f"{self._table.source}: controls: a column has the table's times. "
+                "Leave out 't', or give every command as numbers."
+            )
+        read = {actuator: _bridged(self._table, controls[actuator], self.t) for actuator in named}
+        return {"time" if "t" in controls else "t": self.t, **controls, **read}
+
+
+def _clocks(table: Table) -> list[str]:
+    return [name for name in TIME_NAMES if name in table]
+
+
+def _clock(table: Table, fix: str = "Name the column of times with time= (--time).") -> str:
+    found = _clocks(table)
+    if not found:
+        raise table.lacks("time", fix)
+    if len(found) > 1:  # `T` may be a tension or a temperature.
+        raise SceneError(f"{table.source}: it has both 't' and 'time', in some letter case. {fix}")
+    return found[0]
+
+
+def _times(table: Table, name: str) -> np.ndarray:
+    times = table.column(name, "s")
+    if np.isnan(times).any():
+        place = table.place(int(np.isnan(times).argmax()))
+        raise SceneError(
+            f"{place}, column {name!r}: the time is missing. Give it, or drop the row."
+        )
+    if (stalled := np.flatnonzero(np.diff(times) <= 0)).size:
+        row = int(stalled[0]) + 1
+        raise SceneError(
+            f"{table.place(row)}, column {name!r}: {times[row]:.12g} s does not come after "
+            f"{times[row - 1]:.12g} s. Sort the rows, save the times with more digits, or make "
+            "each run a recording of its own."
+        )
+    return times
+
+
+def _bridged(table: Table, name: str, times: np.ndarray) -> np.ndarray:
+    """A column of commands, with straight lines across its gaps."""
+    values = table.column(name)
+    known = ~np.isnan(values)
+    if not known.any():
+        raise SceneError(f"{table.source}: column {name!r} is empty. Give at least one command.")
+    return np.interp(times, times[known], values[known])

@@ -1,0 +1,204 @@
+"""Finds the table in a text file: its separator, its headings and its rows."""
+
+from __future__ import annotations
+
+import csv
+import io
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from jaxsim._data.numerals import GAPS, marks_of
+from jaxsim._data.units import parse_unit, split_heading, tidy
+from jaxsim._errors import SceneError
+
+if TYPE_CHECKING:
+    import pandas
+
+MAX_BYTES = 64 * 2**20
+MAX_CELLS = 10_000_000
+MAX_LINE = 100_000  # Characters.
+TIME_NAMES = ("t", "time")
+_HEAD = 200  # The lines from which the layout is told.
+_SEPARATORS = ("\t", ";", ",", " ")
+_WORD = re.compile(r'"([^"]*)"|([^\s(\[]\S*(?: [(\[][^()\[\]]*[)\]])?|\S+)')
+
+
+class Sheet(NamedTuple):
+    headings: list[str]
+    units: list[str]  # From a row of their own.
+    cells: pandas.DataFrame  # Indexed by line or row, with columns numbered from 0.
+    separator: str | None = None
+    header: int | None = None  # The line of the headings.
+
+
+def _read_lines(path: str, encoding: str) -> list[str]:
+    with Path(path).open("rb") as file:
+        content = file.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise SceneError(f"{path}: it is over {MAX_BYTES >> 20} MiB. Keep fewer rows or columns.")
+    fix = (
+        "Save it as CSV in UTF-8, or name its encoding, as in encoding='cp1252' or "
+        "encoding='utf-16' (--encoding)."
+    )
+    try:
+        text = content.decode(encoding)
+    except LookupError:
+        raise SceneError(f"encoding: {encoding!r} is not one of text. Try 'cp1252'.") from None
+    except UnicodeError as error:
+        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise SceneError(f"{path}: line {line}: it is not {encoding} text. {fix}") from None
+    if "\0" in text:
+        raise SceneError(f"{path}: it holds zero bytes, so it is not {encoding} text. {fix}")
+    lines = re.split(r"\r*\n|\r", text.removeprefix("\ufeff"))
+    if max(map(len, lines)) > MAX_LINE:
+        raise SceneError(f"{path}: a line is over {MAX_LINE:,} characters. Keep fewer columns.")
+    return lines
+
+
+def _is_comment(line: str) -> bool:
+    return line.startswith(("# ", "#\t", "##"))
+
+
+def _split(line: str, separator: str) -> list[str]:
+    if separator == " ":
+        return [quoted or bare for quoted, bare in _WORD.findall(line)]
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return [cell.strip() for cell in cells]
+
+
+def _find_separator(lines: list[str]) -> str:
+    """The one that leaves the most digits in cells that are numbers."""
+
+    def digits(separator: str) -> int:
+        rows = [_split(line, separator) for line in lines if not _is_comment(line)]
+        cells = [cell for row in rows if len(row) > 1 for cell in row]
+        # Between spaces, the `1,` of `1, 2` must not pass for a number.
+        numbers = [cell for cell in cells if marks_of(cell) and not cell.endswith(",")]
+        return sum(map(str.isdigit, "".join(numbers)))
+
+    scores = {separator: digits(separator) for separator in _SEPARATORS}
+    return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
+
+
+def _names_time(row: list[str]) -> bool:
+    return any(split_heading(tidy(cell))[0].casefold() in TIME_NAMES for cell in row)
+
+
+def _holds_units(row: list[str], above: list[str]) -> bool:
+    filled = [index for index, cell in enumerate(row) if cell]
+    if _names_time(row) or not all(index < len(above) and above[index] for index in filled):
+        return False
+    known = [i for i in filled if parse_unit(row[i]) or not split_heading(tidy(row[i]))[0]]
+    return 2 * len(known) >= len(filled) or _names_time(above)
+
+
+def _find_headings(rows: dict[int, list[str]], path: str, header: int | None) -> list[int]:
+    """The line of the names, then those of the units and of descriptions if there are any."""
+    counts = {line: sum(bool(marks_of(cell)) for cell in row) for line, row in rows.items()}
+    words = [line for line, count in counts.items() if not count]
+    if header is not None:
+        if header not in rows:
+            raise SceneError(f"{path}: header={header}: that line holds no names. Count from 1.")
+        below = min((line for line in rows if line > header), default=None)
+        return [header, below] if below in words else [header]
+    if not any(counts.values()):
+        raise SceneError(
+            f"{path}: found no row of numbers in its first {_HEAD} lines. Give a row of names "
+            "and then plain numbers, with any units in the names, as in 'x (cm)'. If the table "
+            "starts later, give the line of its names as header= (--header)."
+        )
+    # A line of details such as `Rate, 100` holds far fewer numbers than a row of the table.
+    most = max(counts.values())
+    first = next(line for line, count in counts.items() if 2 * count > most)
+    above = [line for line in words if line < first]
+    if not above:
+        raise SceneError(
+            f"{path}: line {first}: found numbers with no names above them. Add a row of names, "
+            "or give header=0 (--header 0) and call the columns '#1', '#2' and so on."
+        )
+    for block in (above[-2:], above[-3:]):
+        is_whole = len(block) > 1 and not any(counts.get(n) for n in range(block[0], block[-1]))
+        is_prose = not any(re.search(r"\d", "".join(rows[line])) for line in block[2:])
+        if is_whole and is_prose and _holds_units(rows[block[1]], rows[block[0]]):
+            return block
+    return above[-1:]
+
+
+def _read_rows(lines: list[str], start: int, separator: str, path: str) -> pandas.DataFrame:
+    """The cells below line `start`, as text."""
+    import pandas
+
+    kept = {
+        number: line
+        for number, line in enumerate(lines[start:], start + 1)
+        if line.strip() and not _is_comment(line)
+    }
+    if not kept:
+        return pandas.DataFrame()
+    if separator == " ":
+        width = max(len(line.split()) for line in kept.values())
+    else:
+        width = max(line.count(separator) for line in kept.values()) + 1
+    if width * len(kept) > MAX_CELLS:
+        raise SceneError(f"{path}: it has over {MAX_CELLS:,} cells. Keep fewer rows or columns.")
+    try:
+        cells = pandas.read_csv(
+            io.StringIO("\n".join(kept.values())),
+            sep=r"\s+" if separator == " " else separator,
+            names=range(width),
+            dtype=object,
+            na_filter=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+        )
+        return cells.set_axis(list(kept)).map(str.strip)
+    except ValueError:  # An open quotation swallows the lines after it.
+        line = next((number for number, line in kept.items() if line.count('"') % 2), start + 1)
+        raise SceneError(
+            f"{path}: line {line}: a quotation mark is not closed on its line. Close or remove it."
+        ) from None
+
+
+def read_sheet(
+    file: str | os.PathLike[str], separator: str | None, header: int | None, encoding: str
+) -> Sheet:
+    path = os.fspath(file)
+    lines = _read_lines(path, encoding)
+    if stated := re.fullmatch(r'"?sep=([^"])"?\W*', lines[0]):  # Excel's convention.
+        separator, lines[0] = separator or stated[1], ""
+    skipped = max((header or 0) - 1, 0)
+    head = lines[skipped : skipped + _HEAD]
+    separator = separator or _find_separator(head)
+    rows = {}
+    for number, line in enumerate(head, skipped + 1):
+        row = _split(line[1:].lstrip("# ") if _is_comment(line) else line, separator)
+        is_remark = _is_comment(line) and number != header and not _names_time(row)
+        if not is_remark and any(cell.casefold() not in GAPS for cell in row):
+            rows[number] = row
+    block = [] if header == 0 else _find_headings(rows, path, header)
+    cells = _read_rows(lines, max(block, default=0), separator, path)
+    filled = cells != ""
+    cells, filled = cells[filled.any(axis=1)], filled[filled.any(axis=1)]
+    headings, units, *_ = [rows[line] for line in block] + [[]] * 2
+    width = len(headings) if block else cells.shape[1]
+
+    wrong = filled.iloc[:, width:].any(axis=1)
+    if separator == " ":  # Nothing shows which cell a short row lacks.
+        wrong |= filled.sum(axis=1) < width
+    if wrong.any():
+        line = wrong.idxmax()
+        raise SceneError(
+            f"{path}: line {line}: found {len(_split(lines[line - 1], separator))} cells between "
+            f"{separator!r}, but {width} columns{f' in line {block[0]}' if block else ''}. Give "
+            "each column a name and a cell, or say how the file is laid out with separator= "
+            "(--separator) or header= (--header). Decimal commas need ';' or tabs between cells."
+        )
+    return Sheet(
+        (headings + [""] * width)[:width],
+        (units + [""] * width)[:width],
+        cells.reindex(columns=range(width), fill_value=""),
+        separator,
+        block[0] if block else None,
+    )
