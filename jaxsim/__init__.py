@@ -5,6 +5,7 @@ from jaxsim._engine import observe, rollout, step
 from jaxsim._errors import SceneError
 from jaxsim._model.types import Model, State, Status
 from jaxsim._results import Observation, Path, Run
+from jaxsim._saved_states import load_state, save_state
 from jaxsim._scenarios import catalogue
 from jaxsim._scene import Scene, from_dict, from_json, load, scenario
 from jaxsim._sweep import sweep
@@ -22,9 +23,11 @@ __all__ = [
     "from_dict",
     "from_json",
     "load",
+    "load_state",
     "mechanics",
     "observe",
     "rollout",
+    "save_state",
     "scenario",
     "step",
     "sweep",

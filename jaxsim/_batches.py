@@ -5,7 +5,7 @@ from __future__ import annotations
 import concurrent.futures
 import functools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -13,7 +13,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, PartitionSpec
 
+CHUNK_SECONDS = 2.0  # A save costs about 40 ms of one core.
+CHUNK_BYTES = 64 * 2**20
+
 Arrays = dict[str, np.ndarray]
+Gap = tuple[int, range]  # A part's index, and runs of it that are yet to do.
 T = TypeVar("T")
 
 
@@ -37,6 +41,14 @@ class Chunk(NamedTuple):
 
 def row_count(tree: Any) -> int:
     return len(jax.tree.leaves(tree)[0])
+
+
+def byte_count(arrays: Arrays) -> int:
+    return sum(values.nbytes for values in arrays.values())
+
+
+def joined(batches: Sequence[Arrays]) -> Arrays:
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
 def run_batch(compute: Callable[[Any, int], Arrays], inputs: Any, size: int) -> Arrays:

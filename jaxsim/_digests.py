@@ -1,0 +1,93 @@
+"""Digests that tell one request from another. Checkpoints store them, so they must never change."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+import hashlib
+import inspect
+import json
+import types
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxsim._scenario_document import ScenarioDocument
+from jaxsim._scene import Scene
+
+
+def digest(value: Any) -> str:
+    """The same on every machine, for numbers, arrays, text, scenes, functions and nests of them."""
+    return hashlib.sha256(json.dumps(_plain(value, ())).encode()).hexdigest()
+
+
+def _plain(value: Any, within: tuple[Any, ...]) -> Any:
+    """As JSON. `within` holds the functions on the way here, which may call each other."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, int) and abs(value) > 2**53:  # A seed.
+        return value
+    if isinstance(value, int | float | np.generic | np.ndarray | jax.Array):
+        array = np.asarray(value)
+        if array.dtype.kind not in "biuf":
+            return _plain(array.tolist(), within)
+        numbers = np.ascontiguousarray(array, "<f8")  # So that 1 equals 1.0.
+        return [array.shape, hashlib.sha256(numbers.data).hexdigest()]
+    if isinstance(value, Scene):
+        return _scene(value)
+    if isinstance(value, Mapping):
+        return [_plain(item, within) for item in value.items()]
+    if isinstance(value, list | tuple | range):
+        return [_plain(item, within) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(json.dumps(_plain(item, within)) for item in value)
+    if isinstance(value, functools.partial):
+        return _plain((value.func, value.args, value.keywords), within)
+    if isinstance(value, types.MethodType):
+        return _plain((value.__func__, value.__self__), within)
+    if callable(value) and isinstance(function := inspect.unwrap(value), types.FunctionType):
+        return _function(function, within)
+    if isinstance(value, types.ModuleType | type):
+        return value.__name__
+    if hasattr(value, "__array__"):
+        return _plain(np.asarray(value), within)
+    fields = vars(value) if dataclasses.is_dataclass(value) else {}
+    if callable(value) and isinstance(type(value).__call__, types.FunctionType):
+        fields = {"call": type(value).__call__, **getattr(value, "__dict__", {})}
+    return _plain([getattr(value, "__name__", type(value).__name__), fields], within)
+
+
+def _scene(scene: Scene) -> Any:
+    document = scene._document
+    if isinstance(document, ScenarioDocument):  # What it writes may round differently elsewhere.
+        edits = {edit.name: edit.number for edit in document._overlay}
+        return _plain([document._scenario.id, sorted(document._values.items()), edits], ())
+    return [json.dumps(document.content, sort_keys=True), getattr(document, "_rigid", False)]
+
+
+def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for constant in code.co_consts:
+        yield from _codes(constant) if isinstance(constant, types.CodeType) else ()
+
+
+def _function(function: types.FunctionType, within: tuple[Any, ...]) -> Any:
+    """Its code and the values that it reads. What it calls in other modules counts by name."""
+    if function in within or (within and function.__module__ != within[0].__module__):
+        return function.__name__
+    codes = list(_codes(function.__code__))
+    text: Any = [[code.co_code.hex(), code.co_names] for code in codes]
+    # Bytecode changes with Python's version. But a lambda's source is its whole line.
+    with contextlib.suppress(OSError):
+        text = text if function.__name__ == "<lambda>" else inspect.getsource(function)
+    constants = [
+        x for code in codes for x in code.co_consts if not isinstance(x, types.CodeType | None)
+    ]
+    names = sorted({name for code in codes for name in code.co_names} & function.__globals__.keys())
+    read = [function.__globals__[name] for name in names]
+    read += [cell.cell_contents for cell in function.__closure__ or ()]
+    parts = [text, read, function.__defaults__, function.__kwdefaults__]
+    return _plain([*parts, None if isinstance(text, str) else constants], (*within, function))

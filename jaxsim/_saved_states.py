@@ -1,0 +1,111 @@
+"""`save_state` and `load_state`: a state, or any batch of them, in a checkpoint folder."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import typing
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxsim._batches import Arrays
+from jaxsim._checkpoints import Folder, Store, check_folder, open_checkpoint
+from jaxsim._errors import SceneError, warn_caller
+from jaxsim._model.types import State
+
+_KIND = "saved state"
+
+
+def _name(path: tuple[Any, ...]) -> str:
+    return jax.tree_util.keystr(path, simple=True, separator=".")
+
+
+def _check_state(argument: str, state: Any) -> None:
+    if not isinstance(state, State):
+        raise SceneError(f"{argument}: found {state!r:.40}. Give a State, or a batch of them.")
+
+
+def save_state(folder: Folder, state: State) -> None:
+    """Write a state or a batch of states, with the solver's warm starts.
+
+    A state that the folder already holds is removed once the new one is whole.
+    """
+    _check_state("state", state)
+    leaves = {_name(path): leaf for path, leaf in jax.tree.leaves_with_path(state)}
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves.values()):
+        raise SceneError("save_state cannot take a traced state. Call it outside jit and vmap.")
+    with open_checkpoint(folder, _KIND, {}) as store:
+        store.replace(jax.device_get(leaves))
+
+
+def load_state(folder: Folder, like: State | None = None) -> State:
+    """The state or batch that `save_state` wrote, from which a run carries on bit for bit.
+
+    `like` is a state of the scene, such as `scene.initial_state()`. The saved one is checked
+    against it, and takes from it whatever the engine has come to remember since that was saved.
+    """
+    is_known, source = check_folder(folder, _KIND, {}), os.fspath(folder)
+    store = Store(folder)
+    if not (is_known and store.saves()):
+        raise SceneError(f"{source}: no state is saved here. Give the folder of a save_state.")
+    arrays, _ = store.read(store.saves()[-1])
+    if arrays["time"].dtype != jax.dtypes.canonicalize_dtype(arrays["time"].dtype):
+        warn_caller(f"{source}: this state is rounded to float32. Load it under jax.enable_x64.")
+    if like is not None:
+        _check_state("like", like)
+        return _fitted(arrays, like, source)
+    try:
+        state: State = _rebuilt(State, "", arrays)
+    except KeyError as error:
+        raise SceneError(
+            f"{source}: this state is from a release that had no {error}. Give the scene's first "
+            "state to fill that in, as in load_state(folder, scene.initial_state())."
+        ) from None
+    return state
+
+
+def _rebuilt(kind: Any, prefix: str, arrays: Arrays) -> Any:
+    """The value of the type `kind` whose leaves have names that start with `prefix`."""
+
+    def part(kind: Any, key: Any) -> Any:
+        return _rebuilt(kind, f"{prefix}{key}.", arrays)
+
+    keys = {name[len(prefix) :].split(".")[0] for name in arrays if name.startswith(prefix)}
+    origin, parameters = typing.get_origin(kind), typing.get_args(kind)
+    if origin is tuple:
+        return tuple(part(parameters[0], index) for index in range(len(keys)))
+    if origin is dict:
+        return {key: part(parameters[1], key) for key in sorted(keys)}
+    if dataclasses.is_dataclass(kind) or hasattr(kind, "_fields"):
+        return kind(**{key: part(hint, key) for key, hint in typing.get_type_hints(kind).items()})
+    return jnp.asarray(arrays[prefix[:-1]])
+
+
+def _fitted(arrays: Arrays, like: State, source: str) -> State:
+    batch, own_axes = arrays["time"].shape, np.ndim(like.time)
+    wanted = {_name(path): leaf for path, leaf in jax.tree.leaves_with_path(like)}
+
+    def shape(name: str) -> tuple[int, ...]:
+        return (*batch, *wanted[name].shape[own_axes:])
+
+    unlike = [name for name in wanted if name in arrays and arrays[name].shape != shape(name)]
+    # These follow from the scene's bodies and joints alone, whatever the engine.
+    for name in set(unlike) & {"position", "memory.coordinates"}:
+        raise SceneError(
+            f"{source}: this state is of another scene: its {name} has the shape "
+            f"{arrays[name].shape}, not {shape(name)}. Give the scene that it was saved from."
+        )
+    if afresh := [name for name in wanted if name not in arrays or name in unlike]:
+        why = "as the scene or the engine has changed since this state was saved"
+        warn_caller(f"{source}: {', '.join(afresh)} will start afresh, {why}.")
+
+    def leaf(name: str) -> jax.Array:
+        first = wanted[name][(0,) * own_axes]
+        values = np.broadcast_to(first, shape(name)) if name in afresh else arrays[name]
+        return jnp.asarray(values, first.dtype)
+
+    state: State = jax.tree.unflatten(jax.tree.structure(like), map(leaf, wanted))
+    return state
