@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxsim._data.numerals import GAPS, evident_mark, marks_of, value_of
 from jaxsim._data.text import MAX_CELLS, Sheet, read_sheet
-from jaxsim._data.units import parse_unit, split_heading, tidy
+from jaxsim._data.units import hinted_unit, parse_unit, split_heading, tidy
 from jaxsim._engine import whole_number
 from jaxsim._errors import SceneError, suggest
 
@@ -31,8 +31,10 @@ class Table:
         self._names, self._units = [], []
         for heading, below in zip(self._headings, sheet.units, strict=True):
             name, unit = split_heading(tidy(heading))
+            below = tidy(below).strip("()[] ")
+            is_conflict = below and unit and parse_unit(unit) not in (None, parse_unit(below))
             self._names.append(name)
-            self._units.append(tidy(below).strip("()[] ") or unit)
+            self._units.append(f"{unit} or {below}" if is_conflict else below or unit)
         for name, unit in units.items():
             if not isinstance(unit, str) or not parse_unit(unit):
                 fix = "Give one such as 'mm', 'deg/s' or '0.002 m'."
@@ -86,25 +88,21 @@ class Table:
         written, wanted = self.unit(name), None if unit is None else parse_unit(unit)
         found, place = parse_unit(written), f"{self.source}: column {name!r}"
 
-        def fix(example: str | None) -> str:
-            return f"as in units={{{name!r}: {example!r}}} (--unit '{name}={example}')."
+        example = "g0" if written.lower() == "g" else "m" if unit is None else unit or "1"
+        fix = f"as in units={{{name!r}: {example!r}}} (--unit '{name}={example}')."
 
         if found is None:
-            advice = f"Say what one of it is, {fix('m' if unit is None else unit)}"
-            raise SceneError(f"{place}: {written!r} is not a known unit. {advice}")
+            raise SceneError(f"{place}: {written!r} is not a known unit. State its size, {fix}")
         if written not in ("", "-", "1") and wanted and found.kind != wanted.kind:
-            example = "g0" if written.lower() == "g" and unit == "m/s²" else unit
             raise SceneError(
                 f"{place}: it is in {written!r}, which does not convert to "
                 f"{repr(unit) if unit else 'a plain number'}. Use another column, or correct its "
-                f"unit, {fix(example)}"
+                f"unit, {fix}"
             )
         # `x_cm` may be in centimetres, or of the centre of mass.
-        *stem, ending = re.split(r"[_ ]", self._names[self._index(name)])
-        hinted = parse_unit(ending) if stem and not written else None
-        if hinted and hinted.size != 1 and (wanted is None or hinted.kind == wanted.kind):
-            advice = f"Say which unit it is in, {fix(ending)}"
-            raise SceneError(f"{place}: {ending!r} may be its unit or part of its name. {advice}")
+        if not written and (ending := hinted_unit(self._names[self._index(name)], wanted)):
+            doubt = f"{ending!r} may be its unit or part of its name."
+            raise SceneError(f"{place}: {doubt} State the unit that it is in, {fix}")
         return self.numbers(name) * found.size
 
     def _matches(self, name: str) -> list[int]:
@@ -173,7 +171,8 @@ def _sheet_of(data: Any, source: str) -> Sheet:
         raise SceneError(f"{source}: it has over {MAX_CELLS:,} cells. Keep fewer rows or columns.")
     levels = [name for name in data.index.names if name is not None and name not in data.columns]
     cells = (data.reset_index(levels) if levels else data).reset_index(drop=True)
-    headings, units = [str(name) for name in cells.columns], [""] * cells.shape[1]
+    headings = [" ".join(map(str, h)) if isinstance(h, tuple) else str(h) for h in cells.columns]
+    units = [""] * len(headings)
     cells = cells.set_axis(range(len(headings)), axis=1)
     for index, dtype in enumerate(cells.dtypes):
         if dtype.kind == "m":

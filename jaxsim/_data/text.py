@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 MAX_BYTES = 64 * 2**20
 MAX_CELLS = 10_000_000
-MAX_LINE = 100_000  # Characters.
+MAX_LINES = 1_000_000
+MAX_LINE_LENGTH = 100_000
 TIME_NAMES = ("t", "time")
 _HEAD = 200  # The lines from which the layout is told.
 _SEPARATORS = ("\t", ";", ",", " ")
@@ -51,9 +52,13 @@ def _read_lines(path: str, encoding: str) -> list[str]:
         raise SceneError(f"{path}: line {line}: it is not {encoding} text. {fix}") from None
     if "\0" in text:
         raise SceneError(f"{path}: it holds zero bytes, so it is not {encoding} text. {fix}")
-    lines = re.split(r"\r*\n|\r", text.removeprefix("\ufeff"))
-    if max(map(len, lines)) > MAX_LINE:
-        raise SceneError(f"{path}: a line is over {MAX_LINE:,} characters. Keep fewer columns.")
+    lines = re.split(
+        r"\r\r\n|\r\n|\r|\n", text.removeprefix("\ufeff").rstrip("\r\n"), maxsplit=MAX_LINES
+    )
+    if len(lines) > MAX_LINES:
+        raise SceneError(f"{path}: it has over {MAX_LINES:,} lines. Keep fewer rows.")
+    if max(map(len, lines)) > MAX_LINE_LENGTH:
+        raise SceneError(f"{path}: a line is over {MAX_LINE_LENGTH:,} characters. Shorten it.")
     return lines
 
 
@@ -72,7 +77,7 @@ def _find_separator(lines: list[str]) -> str:
     """The one that leaves the most digits in cells that are numbers."""
 
     def digits(separator: str) -> int:
-        rows = [_split(line, separator) for line in lines if not _is_comment(line)]
+        rows = [_split(line[:1000], separator) for line in lines if not _is_comment(line)]
         cells = [cell for row in rows if len(row) > 1 for cell in row]
         # Between spaces, the `1,` of `1, 2` must not pass for a number.
         numbers = [cell for cell in cells if marks_of(cell) and not cell.endswith(",")]
@@ -86,12 +91,12 @@ def _names_time(row: list[str]) -> bool:
     return any(split_heading(tidy(cell))[0].casefold() in TIME_NAMES for cell in row)
 
 
-def _holds_units(row: list[str], above: list[str]) -> bool:
+def _holds_units(row: list[str], above: list[str], is_last: bool) -> bool:
     filled = [index for index, cell in enumerate(row) if cell]
     if _names_time(row) or not all(index < len(above) and above[index] for index in filled):
         return False
     known = [i for i in filled if parse_unit(row[i]) or not split_heading(tidy(row[i]))[0]]
-    return 2 * len(known) >= len(filled) or _names_time(above)
+    return 2 * len(known) >= len(filled) or (is_last and _names_time(above))
 
 
 def _find_headings(rows: dict[int, list[str]], path: str, header: int | None) -> list[int]:
@@ -119,9 +124,11 @@ def _find_headings(rows: dict[int, list[str]], path: str, header: int | None) ->
             "or give header=0 (--header 0) and call the columns '#1', '#2' and so on."
         )
     for block in (above[-2:], above[-3:]):
-        is_whole = len(block) > 1 and not any(counts.get(n) for n in range(block[0], block[-1]))
-        is_prose = not any(re.search(r"\d", "".join(rows[line])) for line in block[2:])
-        if is_whole and is_prose and _holds_units(rows[block[1]], rows[block[0]]):
+        if len(block) < 2 or any(counts.get(line) for line in range(block[0], block[-1])):
+            continue
+        names, units, *descriptions = (rows[line] for line in block)
+        is_prose = not any(re.search(r"\d", "".join(row)) for row in descriptions)
+        if is_prose and _holds_units(units, names, is_last=not descriptions):
             return block
     return above[-1:]
 
@@ -157,7 +164,8 @@ def _read_rows(lines: list[str], start: int, separator: str, path: str) -> panda
     except ValueError:  # An open quotation swallows the lines after it.
         line = next((number for number, line in kept.items() if line.count('"') % 2), start + 1)
         raise SceneError(
-            f"{path}: line {line}: a quotation mark is not closed on its line. Close or remove it."
+            f"{path}: line {line}: a quotation mark is not closed on its line. "
+            "Close it, or take the line break out of that cell."
         ) from None
 
 

@@ -24,7 +24,6 @@ _NAMED = {
     "in inch inches": Unit(0.0254, _LENGTH),
     "ft foot feet": Unit(0.3048, _LENGTH),
     "kg": Unit(1.0, _MASS),
-    "g": Unit(1e-3, _MASS),
     "sec secs second seconds": Unit(1.0, _TIME),
     "msec millisecond milliseconds": Unit(1e-3, _TIME),
     "min minute minutes": Unit(60.0, _TIME),
@@ -33,7 +32,7 @@ _NAMED = {
     "° deg degree degrees": Unit(math.pi / 180, _ANGLE),
     "rev turn turns": Unit(math.tau, _ANGLE),
     "rpm": Unit(math.tau / 60, (0, 0, -1, 1)),
-    "g0": Unit(9.80665, (1, 0, -2, 0)),
+    "g0": Unit(9.80665, (1, 0, -2, 0)),  # A bare `g` may be grams.
     "- 1": Unit(1.0, (0, 0, 0, 0)),
 }
 _ATOMS = {
@@ -41,11 +40,12 @@ _ATOMS = {
     for symbol, kind in _METRIC.items()
     for prefix, size in _PREFIXES.items()
 } | {name: unit for names, unit in _NAMED.items() for name in names.split()}
-# A spreadsheet's capitals. `MM` and `NM` stay unknown, since there the case is the meaning.
-_ANY_CASE = {name for names in _NAMED for name in names.split()} | {"s", "m", "cm", "rad"}
-_SCALE = re.compile(r"(\d*\.?\d+(?:e[-+]?\d{1,2})?) +(.+)")
+# For headings in capitals. `NM` stays unknown: it may be a length or a torque.
+_ANY_CASE = {*" ".join(_NAMED).split(), "s", "ms", "m", "cm", "mm", "km", "rad"}
+_COUNTS = ("px", "pixel", "pixels", "frame", "frames")
+_SCALE = re.compile(r"(\d+(?:\.\d+)?(?:e[-+]?\d{1,2})?) +(.+)")
 _FACTOR = re.compile(r"(/?)(g0|1|-|[^\W\d]+|°)(?:\^?(-?[1-4]))?")
-_HEADING = re.compile(r"(.*?) ?[(\[]([^()\[\]]*)[)\]]")
+_BRACKETS = re.compile(r"[(\[]((?:[^()\[\]]|\([^()]*\))*)[)\]]")
 
 
 def tidy(text: str) -> str:
@@ -59,6 +59,7 @@ def parse_unit(text: str) -> Unit | None:
     size, kind, text = 1.0, np.zeros(4, int), tidy(text)
     if scaled := _SCALE.fullmatch(text):
         size, text = float(scaled[1]), scaled[2]
+    text = re.sub(r"\bms(?=\^?-)", "m s", text)  # `ms-1` is a speed.
     for word in re.sub(r"[.*·⋅]", " ", re.sub(r" ?/ ?", " /", text)).split():
         if not (factor := _FACTOR.fullmatch(word)):
             return None
@@ -72,10 +73,23 @@ def parse_unit(text: str) -> Unit | None:
 
 def split_heading(heading: str) -> tuple[str, str]:
     """The name and unit of `x (cm)`, `x [cm]`, `x / cm` or `x in cm`. The unit may be empty."""
-    if bracketed := _HEADING.fullmatch(heading):
-        return bracketed[1], bracketed[2].strip()
+    for inner in reversed(list(_BRACKETS.finditer(heading))):
+        before, after = heading[: inner.start()], heading[inner.end() :]
+        if not after or parse_unit(inner[1]):
+            return (before.rstrip() + after).strip(), inner[1].strip()
     for mark in ("/", " in ", " en "):
         name, _, unit = heading.partition(mark)
         if name and unit and parse_unit(unit):
             return name.strip(), unit.strip()
     return heading, ""
+
+
+def hinted_unit(name: str, wanted: Unit | None) -> str | None:
+    """The end of a name such as `x_cm` or `omega_deg_s`, if as a unit it would matter."""
+    words = [word for word in re.findall(r"[^\W_°]+|°", name)[1:] if word != "per"]
+    for ending in (" ".join(words[-1:]), "/".join(words[-2:])):
+        unit = parse_unit(ending)
+        fits = unit and unit.size != 1 and (wanted is None or unit.kind == wanted.kind)
+        if fits or ending.lower() in _COUNTS:
+            return ending
+    return None
