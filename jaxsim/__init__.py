@@ -1,8 +1,10 @@
 """A batched, differentiable rigid-body simulator. The names below are the whole interface."""
 
 from jaxsim import mechanics, world
+from jaxsim._data import Recording
 from jaxsim._engine import observe, rollout, step
 from jaxsim._errors import SceneError
+from jaxsim._fit import Fit, fit
 from jaxsim._model.types import Model, State, Status
 from jaxsim._results import Observation, Path, Run
 from jaxsim._saved_states import load_state, save_state
@@ -11,15 +13,18 @@ from jaxsim._scene import Scene, from_dict, from_json, load, scenario
 from jaxsim._sweep import sweep
 
 __all__ = [
+    "Fit",
     "Model",
     "Observation",
     "Path",
+    "Recording",
     "Run",
     "Scene",
     "SceneError",
     "State",
     "Status",
     "catalogue",
+    "fit",
     "from_dict",
     "from_json",
     "load",

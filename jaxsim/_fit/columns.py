@@ -1,0 +1,187 @@
+"""Which of a scene's outputs each measured column is, and how the two are compared."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.interpreters import partial_eval
+
+from jaxsim import _spatial as spatial
+from jaxsim._data import Recording
+from jaxsim._errors import SceneError, suggest
+from jaxsim._model.types import Model
+from jaxsim._outputs import Output, _catalogue, find_outputs
+from jaxsim._physics.readings import Readings, blank_readings
+from jaxsim._results import Path, recorded_fields
+from jaxsim._scene import Scene
+from jaxsim._spatial import Array
+
+
+# Compared by identity: a function may close over something that has changed since the last fit.
+@dataclasses.dataclass(frozen=True, eq=False)
+class _Formula:
+    function: Callable[[Path], Any]
+    fields: frozenset[str]
+
+
+@dataclasses.dataclass(frozen=True)
+class Column:
+    """One column of the data, or the several that make up a vector."""
+
+    names: tuple[str, ...]
+    label: str  # The output's name.
+    source: Output | _Formula
+
+    @property
+    def fields(self) -> frozenset[str]:
+        source = self.source
+        return source.fields if isinstance(source, _Formula) else frozenset([source.field])
+
+    @property
+    def unit(self) -> str | None:
+        return None if isinstance(self.source, _Formula) else self.source.unit
+
+    @property
+    def is_rotation(self) -> bool:
+        return isinstance(self.source, Output) and self.source.dimension == "quaternion"
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """The names of its residuals."""
+        return tuple(f"{self.label}.{axis}" for axis in "xyz") if self.is_rotation else self.names
+
+    def predict(self, path: Path) -> Array:
+        """(rows, names)"""
+        source = self.source
+        if isinstance(source, _Formula):
+            values = source.function(path)
+        else:
+            values = source.pick(path._readings)
+        return jnp.asarray(values, float).reshape(-1, len(self.names))
+
+    def residuals(self, measured: Array, predicted: Array) -> Array:
+        """(rows, parts)"""
+        return jax.vmap(_turn)(measured, predicted) if self.is_rotation else measured - predicted
+
+    def read(self, recording: Recording) -> np.ndarray:
+        """(rows, names) in SI, with NaN for a gap."""
+        values = np.stack([recording._table.column(name, self.unit) for name in self.names], 1)
+        if not self.is_rotation:
+            return values
+        length = np.linalg.norm(values, axis=1, keepdims=True)
+        if (wrong := np.abs(length - 1) > 0.1).any():
+            raise SceneError(
+                f"{recording._table.place(int(wrong.argmax()))}: columns {self.names} have the "
+                f"length {length[wrong][0]:.3g}. Give a unit quaternion, or leave a gap."
+            )
+        return values / length
+
+    def weigh(self, recording: Recording, weight: Any) -> np.ndarray:
+        """(rows, parts), and 0 where there is nothing to compare."""
+        place = f"{recording._table.source}: weights[{_key(self.names)!r}]"
+        weights = for_each_row(recording, weight, place)
+        if weights.ndim != 1 or (weights < 0).any() or np.isinf(weights).any():
+            raise SceneError(f"{place}: give finite numbers, 0 or more.")
+        known = ~np.isnan(self.read(recording))[:, : len(self.parts)]
+        return np.nan_to_num(weights)[:, None] * known
+
+
+def _turn(measured: Array, predicted: Array) -> Array:
+    """The shortest rotation from one orientation to the other: rad about the world's axes."""
+    turn = spatial.compose(measured, spatial.inverse(predicted))
+    turn *= jnp.where(turn[3] < 0, -1, 1)
+    sine = spatial.norm(turn[:3])
+    is_clear = sine > 1e-4  # Below this the angle is its sine, and the quotient loses its slope.
+    ratio = spatial.divide(spatial.angle_of(sine, turn[3]), sine, is_clear)
+    return 2 * jnp.where(is_clear, ratio, 1.0) * turn[:3]
+
+
+def for_each_row(recording: Recording, given: Any, place: str) -> np.ndarray:
+    """A number, a column's name or a function of the recording, with a first axis of rows."""
+    rows = len(recording.t)
+    if isinstance(given, str):
+        return recording[given]
+    found = np.asarray(given(recording) if callable(given) else given)
+    if found.dtype.kind not in "biuf" or found.shape[:1] not in ((), (rows,)):
+        raise SceneError(
+            f"{place}: found {found.tolist()!r:.40}. Give a number, the name of a column, or a "
+            f"function of the recording with a value for each of its {rows} rows."
+        )
+    return np.broadcast_to(found.astype(float), (rows, *found.shape[1:]))
+
+
+def path_of(samples: Readings, model: Model) -> Path:
+    """The fields that were not sampled read zero."""
+    blank = blank_readings(model.topology, recorded_fields(model.topology), samples.time.dtype)
+    zeros = jax.tree.map(lambda x: jnp.broadcast_to(x, (len(samples.time), *x.shape)), blank)
+    filled = Readings._make(z if x is None else x for x, z in zip(samples, zeros, strict=True))
+    return Path(filled, model.names, model.topology, None)  # type: ignore[arg-type]
+
+
+def _formula(function: Callable[[Path], Any], model: Model, names: tuple[str, ...]) -> _Formula:
+    """Finds which fields the function reads, since forces and energies cost time to sample."""
+    rows, nothing = 7, Readings._make([None] * len(Readings._fields))
+    samples = jax.eval_shape(lambda: path_of(nothing._replace(time=jnp.zeros(rows)), model))
+    try:
+        traced = jax.make_jaxpr(lambda path: jnp.asarray(function(path)))(samples)
+    except jax.errors.JAXTypeError as error:
+        fix = "Write it with jax.numpy, and with jnp.where in place of if."
+        raise SceneError(f"columns[{_key(names)!r}]: JAX cannot trace it. {fix}") from error
+    shape, wanted = traced.out_avals[0].shape, (rows, len(names))
+    if shape != wanted and (*shape, 1) != wanted:
+        raise SceneError(
+            f"columns[{_key(names)!r}]: for {rows} times the function gave the shape {shape}. "
+            f"Return {len(names)} value{'s' * (len(names) > 1)} for each time in path.t."
+        )
+    present = [name for name, x in samples._readings._asdict().items() if x is not None]
+    used = partial_eval.dce_jaxpr(traced.jaxpr, True)[1]
+    return _Formula(function, frozenset(n for n, u in zip(present, used, strict=True) if u))
+
+
+def _names(key: Any) -> tuple[str, ...]:
+    return tuple(key) if isinstance(key, tuple) else (key,)
+
+
+def _key(names: tuple[str, ...]) -> Any:
+    return names[0] if len(names) == 1 else names
+
+
+def read_columns(scene: Scene, columns: Any, first: Recording) -> tuple[Column, ...]:
+    model = scene._built.model
+    if columns is None:
+        known = {name.casefold(): name for name in _catalogue(model)}
+        columns = {own: known[own.casefold()] for own in first.columns if own.casefold() in known}
+    if not isinstance(columns, Mapping) or not columns:
+        raise SceneError(
+            f"{first._table.source}: say which output each of its columns measures, as in "
+            "columns={'y': 'ball.position.y'} (--column y=ball.position.y)."
+        )
+    found = []
+    for key, output in columns.items():
+        names = _names(key)
+        if callable(output):
+            found.append(Column(names, "", _formula(output, model, names)))
+            continue
+        source = find_outputs(model, [str(output)], scene._source)[str(output)]
+        if len(names) != (len(source.labels) or 1):
+            example = source.labels and f", such as {source.labels}, or one part: '{output}.x'"
+            wanted = f"Give {len(source.labels) or 1} column{'s' * bool(example)}{example or ''}."
+            raise SceneError(f"columns[{key!r}]: it does not match the parts of {output}. {wanted}")
+        found.append(Column(names, output, source))
+    return tuple(found)
+
+
+def read_weights(columns: Sequence[Column], weights: Any) -> list[Any]:
+    if not isinstance(weights, Mapping | None):
+        raise SceneError(f"weights: found {weights!r:.40}. Give a dict, as in {{'y': 1 / 0.002}}.")
+    given = {_names(key): weight for key, weight in (weights or {}).items()}
+    known = [column.names for column in columns]
+    for names in given.keys() - set(known):
+        hint = suggest(str(_key(names)), [str(_key(own)) for own in known])
+        raise SceneError(f"weights: {_key(names)!r} is not a key of columns. {hint}")
+    return [given.get(names, 1.0) for names in known]

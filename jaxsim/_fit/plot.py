@@ -1,0 +1,61 @@
+"""A picture of a fit: each column's data and fit against time, over their difference."""
+
+from __future__ import annotations
+
+import math
+import os
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+
+from jaxsim._files import replacing
+from jaxsim._fit.result import Curve, Fit, with_error
+
+_MOST_PANELS = 12
+_COLUMNS = 3
+
+
+def _draw(fit: Fit, curve: Curve, recording: int, upper: Any, lower: Any) -> None:
+    windows = fit._recording == recording
+    # A NaN after each window breaks the line there.
+    t, measured, predicted = (
+        np.pad(x[windows], ((0, 0), (0, 1)), constant_values=np.nan).ravel()
+        for x in (fit._t, curve.measured, curve.predicted)
+    )
+    size = 5 if len(t) < 300 else 2
+    upper.plot(t, measured, ".", color="0.45", markersize=size, label="measured")
+    upper.plot(t, predicted, color="C3", linewidth=1.1, label="fitted")
+    upper.set_ylabel(f"{curve.name} ({curve.unit})" if curve.unit else curve.name)
+    upper.tick_params(labelbottom=False)
+    if len(fit._sources) > 1:
+        upper.set_title(f"{recording}: {fit._sources[recording][-40:]}", fontsize="medium")
+    lower.axhline(0, color="C3", linewidth=0.8)
+    lower.plot(t, measured - predicted, ".", color="0.45", markersize=size)
+    lower.set(xlabel="t (s)", ylabel="residual")
+
+
+def plot_fit(fit: Fit, path: str | os.PathLike[str] | None) -> Figure:
+    panels = [(curve, index) for index in range(len(fit._sources)) for curve in fit._curves]
+    notes = [f"{name} = {with_error(x, fit.errors[name])}" for name, x in fit.values.items()]
+    if fit.warnings:
+        notes.append(f"{len(fit.warnings)} warning{'s' * (len(fit.warnings) > 1)}")
+    if len(panels) > _MOST_PANELS:
+        notes.append(f"the first {_MOST_PANELS} of {len(panels)} panels")
+        panels = panels[:_MOST_PANELS]
+    columns = min(len(panels), _COLUMNS if len(panels) != 4 else 2)
+    rows = math.ceil(len(panels) / columns)
+    with matplotlib.rc_context({"text.parse_math": False}):  # Ids and titles are not formulas.
+        figure = Figure((3 + 4 * columns, 4 * rows + 0.8), dpi=110, layout="constrained")
+        grid = figure.add_gridspec(2 * rows, columns, height_ratios=[3, 1] * rows)
+        for index, panel in enumerate(panels):
+            row, column = divmod(index, columns)
+            upper = figure.add_subplot(grid[2 * row, column])
+            _draw(fit, *panel, upper, figure.add_subplot(grid[2 * row + 1, column], sharex=upper))
+        figure.legend(handles=upper.lines, loc="outside lower center", ncols=2, frameon=False)
+        figure.suptitle(f"{fit.scene.title}\n{'; '.join(notes)}", wrap=True)
+        if path is not None:
+            with replacing(path) as draft:
+                figure.savefig(draft)
+    return figure

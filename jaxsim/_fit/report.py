@@ -1,0 +1,90 @@
+"""Turns the best trial into a `Fit`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from jaxsim._fit.columns import Column
+from jaxsim._fit.doubts import Doubts
+from jaxsim._fit.replay import Trial
+from jaxsim._fit.result import Curve, Fit
+from jaxsim._fit.search import Problem
+from jaxsim._fit.uncertainty import uncertainty
+from jaxsim._scene import Scene
+
+
+def first_values(problem: Problem, point: np.ndarray) -> dict[str, np.ndarray]:
+    """All that is set in the first window."""
+    unknowns = problem.unknowns
+    fitted = zip((*unknowns.shared, *unknowns.initial), unknowns.spread(point)[0], strict=True)
+    return {name: own[0] for name, own in problem.windows.lanes.given.items()} | dict(fitted)
+
+
+def _curves(problem: Problem, columns: Sequence[Column], trial: Trial) -> Iterator[Curve]:
+    data = problem.windows.lanes.measured
+    for column, measured, predicted in zip(columns, data, trial.predicted, strict=True):
+        if column.is_rotation:  # A quaternion and its negative are the same orientation.
+            measured = measured * np.sign((measured * predicted).sum(axis=-1, keepdims=True))
+        for part, name in enumerate(column.names):
+            yield Curve(name, column.unit, measured[..., part], predicted[..., part])
+
+
+def report(
+    scene: Scene,
+    problem: Problem,
+    columns: Sequence[Column],
+    sources: Sequence[str],
+    trial: Trial,
+    cut_short: str | None,
+    attempt: Callable[[np.ndarray], Trial] | None,
+) -> Fit:
+    import pandas
+
+    unknowns, windows, found = problem.unknowns, problem.windows, uncertainty(problem, trial)
+    names, count = list(unknowns.shared), len(unknowns.shared)
+    parts = [part for column in columns for part in column.parts]
+    doubts = Doubts(problem, trial, found)
+    warnings = [
+        *windows.warnings,
+        *doubts.of_search(cut_short),
+        *doubts.of_idle(attempt),
+        *doubts.of_combinations(),
+        *doubts.of_bounds(),
+        *doubts.of_residuals(parts),
+    ]
+
+    values = dict(zip(names, trial.point[:count].tolist(), strict=True))
+    errors = found.errors[0, :count]
+    finite = np.where(errors < np.inf, errors, np.nan)
+    correlations = found.covariance / finite / finite[:, None]
+    residuals = trial.residuals / np.where(problem.used, windows.weights, np.nan)
+    recording, (window, row) = windows.recording, np.nonzero(~np.isnan(windows.t))
+    within = np.arange(len(recording)) - np.searchsorted(recording, recording)
+
+    def table(cells: np.ndarray, names: Sequence[str], *index: np.ndarray) -> pandas.DataFrame:
+        levels = pandas.MultiIndex.from_arrays(index, names=["recording", "window", "t"])
+        return pandas.DataFrame(cells, levels, list(names))
+
+    initial, initial_errors = (
+        table(cells[:, count:], unknowns.initial, recording, within, windows.start)
+        for cells in (unknowns.spread(trial.point), found.errors)
+    )
+    index = recording[window], within[window], windows.t[window, row]
+    return Fit(
+        values=values,
+        errors=dict(zip(names, errors.tolist(), strict=True)),
+        correlations=pandas.DataFrame(correlations, names, names),
+        initial=initial,
+        initial_errors=initial_errors,
+        residuals=table(residuals[window, row], parts, *index),
+        rms=float(np.sqrt(np.nanmean(residuals**2))),
+        converged=not cut_short and not doubts.is_stalled,
+        warnings=warnings,
+        scene=scene.replace(first_values(problem, trial.point) if len(sources) == 1 else values),
+        _curves=list(_curves(problem, columns, trial)),
+        _t=windows.t,
+        _recording=recording,
+        _sources=sources,
+    )

@@ -1,0 +1,85 @@
+"""What a fit gives back."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from jaxsim._scene import Scene
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.figure import Figure
+
+
+class Curve(NamedTuple):
+    """One column of the data. The arrays are (W, T), and NaN where there is nothing."""
+
+    name: str
+    unit: str | None
+    measured: np.ndarray
+    predicted: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """The result of `jaxsim.fit`. Print it for a summary.
+
+    Parameters are in the file's units, and residuals in SI and radians.
+    """
+
+    values: dict[str, float]
+    errors: dict[str, float]  # Standard errors. Infinite where the data leave a value open.
+    correlations: pandas.DataFrame
+    initial: pandas.DataFrame  # The fitted initial values, by recording and window.
+    initial_errors: pandas.DataFrame
+    residuals: pandas.DataFrame  # Measured less fitted, by recording, window and t.
+    rms: float  # Of all the residuals, unweighted.
+    converged: bool
+    warnings: list[str]
+    scene: Scene  # With the values, and the first initial values of a lone recording.
+    _curves: Sequence[Curve]
+    _t: np.ndarray  # (W, T)
+    _recording: np.ndarray  # (W,)
+    _sources: Sequence[str]  # Of each recording.
+
+    def plot(self, path: str | os.PathLike[str] | None = None) -> Figure:
+        """The data, the fit and their difference against time. With a `path`, it is saved too."""
+        from jaxsim._fit.plot import plot_fit  # Matplotlib is slow to import.
+
+        return plot_fit(self, path)
+
+    def __repr__(self) -> str:
+        counts = {"row": len(self.residuals), "recording": len(self._sources)}
+        counts |= {"window": len(self._t)} if len(self._t) > len(self._sources) else {}
+        extent = ", ".join(f"{count} {word}{'s' * (count != 1)}" for word, count in counts.items())
+        rows = {name: with_error(value, self.errors[name]) for name, value in self.values.items()}
+        for name, own in self.initial.items():
+            span = f"{own.min():.6g} to {own.max():.6g}"
+            lone = with_error(own.iloc[0], self.initial_errors[name].iloc[0])
+            rows[f"initial {name}"] = lone if len(own) == 1 else span
+        rows |= {
+            f"rms of {name}": f"{np.sqrt((own**2).mean()):.3g}"
+            for name, own in self.residuals.items()
+        }
+        width = max(map(len, rows))
+        return "\n".join(
+            [
+                f"Fit of {self.scene.title!r} to {extent}",
+                *(f"  {name:{width}}  {text}" for name, text in rows.items()),
+                *(f"warning: {warning}" for warning in self.warnings),
+            ]
+        )
+
+
+def with_error(value: float, error: float) -> str:
+    """With as many digits as two of the error justify, up to nine."""
+    if not 0 < error < abs(value):
+        return f"{value:.3g} ± {error:.2g}" if error < math.inf else f"{value:.6g}, undetermined"
+    digits = min(math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 2, 9)
+    return f"{value:#.{digits}g} ± {error:#.2g}".replace(". ", " ").rstrip(".")

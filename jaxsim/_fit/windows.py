@@ -1,0 +1,225 @@
+"""Cuts recordings into W windows of at most T rows, each a short run of its own."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxsim._controls import numbers, read_controls
+from jaxsim._data import Recording
+from jaxsim._engine import MAX_STEPS
+from jaxsim._errors import SceneError
+from jaxsim._fit.columns import Column, for_each_row
+from jaxsim._fit.unknowns import Ranges, ranges_of, settable
+from jaxsim._model.types import Commands
+from jaxsim._scene import Scene
+from jaxsim._spatial import Array
+
+_ON_STEP = 1e-6  # Of a step: a time this near to one needs no second sample.
+
+
+class Lane(NamedTuple):
+    """What the simulation of one window needs. Padding repeats its last row."""
+
+    given: dict[str, Array]  # Initial values that no window fits.
+    clock: Array  # () int32: the steps since its recording's start.
+    counts: Array  # (samples,) int32: the steps before each, or -1.
+    around: Array  # (T, 2) int32: the samples before and after each row.
+    fraction: Array  # (T,) of the way between them.
+    commands: Commands
+    measured: tuple[Array, ...]  # (T, names) for each column, with NaN for a gap.
+
+
+@dataclasses.dataclass(frozen=True)
+class Windows:
+    lanes: Lane  # With a first axis of W.
+    fitted: dict[str, Ranges]  # (W,) of each initial value that some window fits.
+    recording: np.ndarray  # (W,) its place in the list.
+    start: np.ndarray  # (W,) s, on its table's clock.
+    t: np.ndarray  # (W, T) s on that clock, or NaN.
+    weights: np.ndarray  # (W, T, parts), and 0 where there is nothing to compare.
+    warnings: list[str]
+
+
+def _is_range(scene: Scene, name: str, given: Any) -> bool:
+    return not settable(scene, name).shape and isinstance(given, tuple | list) and len(given) == 2
+
+
+def _reads_table(given: Any) -> bool:
+    if isinstance(given, tuple | list):
+        return any(map(_reads_table, given))
+    return isinstance(given, str) or callable(given)
+
+
+def _initial(scene: Scene, recording: Recording, name: str) -> Ranges:
+    """What a window that began at each row would start from."""
+    parameter, place = settable(scene, name), f"{recording._table.source}: initial[{name!r}]"
+    given = recording.initial.get(name, parameter.value)
+    if given is None:
+        raise SceneError(f"{place}: the scene has no value for it. Give one in every recording.")
+
+    def read(one: Any) -> np.ndarray:
+        values = for_each_row(recording, one, place)
+        return values / getattr(parameter.field, "unit", 1.0) if isinstance(one, str) else values
+
+    if _is_range(scene, name, given):
+        low, high = map(read, given)
+        if low.ndim == high.ndim == 1:
+            if not _reads_table(given):
+                return ranges_of(low, high, parameter.value, place)
+            return ranges_of(low, high, None, place)._replace(guess=(low + high) / 2)
+    is_list = isinstance(given, tuple | list) or (parameter.shape and np.ndim(given) == 1)
+    values = np.stack([read(part) for part in given], 1) if is_list and len(given) else read(given)
+    if values.shape[1:] != parameter.shape:
+        one = "one number, or a range (low, high) in which to fit it"
+        wanted = f"{parameter.shape[0]} numbers" if parameter.shape else one
+        raise SceneError(f"{place}: found the shape {values.shape[1:]}. Give {wanted}.")
+    return Ranges(values, values, values)
+
+
+def _starts(
+    recording: Recording, initial: dict[str, Ranges], window: float | None
+) -> list[tuple[float, int]]:
+    """The time and the first row of each window."""
+    t, source = recording.t, recording._table.source
+    gaps = [np.isnan(own.guess).reshape(len(t), -1).any(axis=1) for own in initial.values()]
+    (whole,) = np.nonzero(~np.any([np.zeros(len(t), bool), *gaps], axis=0))
+    reads = any(map(_reads_table, recording.initial.values()))
+    if recording.start is not None:
+        start = numbers(recording.start, f"{source}: start")
+        if start.shape or not np.isfinite(start):
+            raise SceneError(f"{source}: start: found {start}. Give a time in seconds.")
+        whole = whole[t[whole] >= start]
+    elif not reads and t[0] < 0:
+        fix = "Give the time at which the scene starts as start= (--start)."
+        raise SceneError(f"{source}: its times begin before 0, at {t[0]:g} s. {fix}")
+    if not whole.size:
+        raise SceneError(
+            f"{source}: no row from the start on has every initial value. Check start and initial."
+        )
+    found = [(float(t[whole[0]] if reads else recording.start or 0), int(whole[0]))]
+    if window is None:
+        return found
+    if not reads and not any(initial[name].free.any() for name in recording.initial):
+        raise SceneError(
+            f"{source}: every window needs a state to start from. Give initial= (--initial) with "
+            "the columns that hold it, or with ranges in which to fit it."
+        )
+    times = t[whole]
+    while True:
+        later = np.searchsorted(times, t[found[-1][1]] + window * 0.999, "right")
+        if later == len(times) or t[-1] - times[later] < window / 2:  # A stub joins the last.
+            return found
+        found.append((float(times[later]), int(whole[later])))
+
+
+def _schedule(elapsed: np.ndarray, dt: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A lane's counts, around and fraction."""
+    steps = elapsed / dt
+    sides = np.stack([np.floor(steps + _ON_STEP), np.ceil(steps - _ON_STEP)], axis=1)
+    sampled, around = np.unique(sides, return_inverse=True)
+    counts = np.diff(sampled, prepend=0).astype(np.int32)
+    return counts, around.reshape(-1, 2).astype(np.int32), steps - sides[:, 0]
+
+
+def _commands(
+    scene: Scene, recording: Recording, starts: np.ndarray, ends: np.ndarray, dt: float
+) -> list[Commands]:
+    """For each window, a row for each step, or one row if they are constant."""
+    steps, actuators = int(np.rint((ends[-1] - starts[0]) / dt)), scene.actuators
+    try:
+        columns, times = read_controls(recording.controls, actuators, steps)
+    except SceneError as error:
+        raise SceneError(f"{recording._table.source}: {error}") from None
+    if times is None:
+        times = starts[0] + (np.arange(steps) + 0.5) * dt
+    varies, found = any(column.ndim for column in columns.values()), []
+    for start, end in zip(starts, ends, strict=True):
+        middles = start + (np.arange(int((end - start) / dt) + 1 if varies else 1) + 0.5) * dt
+        rows = np.zeros((len(middles), len(actuators)))
+        for index, column in columns.items():
+            rows[:, index] = np.interp(middles, times, column) if column.ndim else column
+        found.append(Commands(rows, np.isin(np.arange(len(actuators)), list(columns))))
+    return found
+
+
+def _stacked(arrays: Sequence[np.ndarray], fill: float | None = None) -> np.ndarray:
+    """Padded to the longest, with `fill` or else with the last row."""
+    longest = max(map(len, arrays))
+    rows = np.arange(longest)
+    stack = np.stack([x[np.minimum(rows, len(x) - 1)] for x in arrays])
+    if fill is not None:
+        stack[rows >= np.array([[len(x)] for x in arrays])] = fill
+    return stack
+
+
+class _Piece(NamedTuple):
+    recording: int
+    start: float
+    clock: int
+    t: np.ndarray
+    initial: dict[str, Ranges]
+    commands: Commands
+    measured: list[np.ndarray]
+    weights: np.ndarray
+
+
+def cut(
+    scene: Scene,
+    recordings: Sequence[Recording],
+    columns: Sequence[Column],
+    weights: Sequence[Any],
+    window: float | None,
+    dt: float,
+) -> Windows:
+    names = list(dict.fromkeys(name for recording in recordings for name in recording.initial))
+    pieces, warnings = [], []
+    for index, recording in enumerate(recordings):
+        t, source = recording.t, recording._table.source
+        initial = {name: _initial(scene, recording, name) for name in names}
+        starts, firsts = map(np.array, zip(*_starts(recording, initial, window), strict=True))
+        stops, lead = np.append(firsts[1:], len(t)), t[firsts[0]] - starts[0]
+        fix = "Give the time at which the scene starts as start= (--start)"
+        if (t[-1] - starts[0]) / dt > MAX_STEPS:
+            raise SceneError(f"{source}: it ends after {MAX_STEPS:,} steps. {fix}, or raise dt.")
+        if recording.start is None and lead > t[-1] - t[0]:
+            warnings.append(f"{source}: the scene starts {lead:g} s before its first row. {fix}.")
+        if recording.start is None and firsts[0]:
+            warnings.append(f"{source}: rows before {starts[0]:g} s lack initial values: left out.")
+        measured = [column.read(recording) for column in columns]
+        weighed = np.hstack([c.weigh(recording, w) for c, w in zip(columns, weights, strict=True)])
+        if not weighed[firsts[0] :].any():
+            raise SceneError(f"{source}: the columns hold nothing to fit. Check them and weights.")
+        commands = _commands(scene, recording, starts, t[stops - 1], dt)
+        for start, first, stop, command in zip(starts, firsts, stops, commands, strict=True):
+            rows, clock = slice(first, stop), round((start - starts[0]) / dt)
+            own = {name: Ranges(*(x[first] for x in ranges)) for name, ranges in initial.items()}
+            data = [values[rows] for values in measured]
+            pieces.append(_Piece(index, start, clock, t[rows], own, command, data, weighed[rows]))
+    return _joined(pieces, dt, warnings)
+
+
+def _joined(pieces: Sequence[_Piece], dt: float, warnings: list[str]) -> Windows:
+    recording, start, clock, t, initial, commands, measured, weights = zip(*pieces, strict=True)
+    counts, around, fraction = zip(*(_schedule(p.t - p.start, dt) for p in pieces), strict=True)
+    ranges = {
+        name: Ranges(*np.stack([own[name] for own in initial], axis=1)) for name in initial[0]
+    }
+    fitted = {name: own for name, own in ranges.items() if own.free.any()}
+    # Rounded up, so that records of like length share a kernel.
+    samples = _stacked(counts, -1)
+    spare = 2 ** (samples.shape[1] - 1).bit_length() - samples.shape[1]
+    lanes = Lane(
+        {name: own.guess for name, own in ranges.items() if name not in fitted},
+        np.array(clock, np.int32),
+        np.pad(samples, ((0, 0), (0, spare)), constant_values=-1),
+        _stacked(around),
+        _stacked(fraction),
+        Commands(_stacked([c.rows for c in commands]), np.stack([c.given for c in commands])),
+        tuple(_stacked(parts, np.nan) for parts in zip(*measured, strict=True)),
+    )
+    times, weighed = _stacked(t, np.nan), _stacked(weights, 0)
+    return Windows(lanes, fitted, np.array(recording), np.array(start), times, weighed, warnings)
