@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import functools
 import logging
@@ -134,6 +135,16 @@ def _local_cluster(workers: int) -> Any:
     )
 
 
+def _ignore_ctrl_c() -> None:
+    """A terminal sends it to the workers too, but it is for their parent to end them."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+async def _end_workers(cluster: Any) -> None:
+    """Closing the cluster would give their tasks seconds to finish."""
+    await asyncio.gather(*(nanny.close(timeout=0.6) for nanny in cluster.workers.values()))
+
+
 @contextlib.contextmanager
 def connected(scheduler: str | None, workers: int | None) -> Iterator[Any]:
     """A client of the scheduler at an address, or of new workers on this machine, or else None."""
@@ -142,10 +153,11 @@ def connected(scheduler: str | None, workers: int | None) -> Iterator[Any]:
     with contextlib.ExitStack() as stack:
         client = None
         if workers is not None:
-            cluster = _local_cluster(whole_number("--workers", workers, 1, MAX_WORKERS))
-            client = stack.enter_context(_dask().Client(stack.enter_context(cluster)))
-            # A terminal sends Ctrl-C to the workers too, and it is this process that ends them.
-            client.run(signal.signal, signal.SIGINT, signal.SIG_IGN)
+            count = whole_number("--workers", workers, 1, MAX_WORKERS)
+            cluster = stack.enter_context(_local_cluster(count))
+            stack.callback(cluster.sync, _end_workers, cluster)
+            client = stack.enter_context(_dask().Client(cluster))
+            client.run(_ignore_ctrl_c)
         elif scheduler is not None:
             try:
                 client = stack.enter_context(_dask().Client(scheduler, timeout=_CONNECT_SECONDS))

@@ -6,8 +6,10 @@ import concurrent.futures
 import ctypes
 import functools
 import os
+import queue
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import llvmlite.binding as llvm
 import numpy as np
@@ -38,9 +40,24 @@ def lane_count(word_bytes: int) -> int:
 
 
 @functools.cache
-def _workers(process_id: int) -> concurrent.futures.ThreadPoolExecutor:
-    """One pool for each process: threads do not survive a fork."""
-    return concurrent.futures.ThreadPoolExecutor(core_count(), "jaxsim")
+def _workers(process_id: int) -> queue.SimpleQueue[Any]:
+    """Takes a function and the future of its result. Threads do not survive a fork."""
+    tasks: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+    def serve(work: Callable[[], None], task: concurrent.futures.Future[None]) -> None:
+        try:
+            task.set_result(work())
+        except Exception as error:
+            task.set_exception(error)
+
+    def loop() -> None:
+        while True:
+            serve(*tasks.get())
+
+    # Python would wait for an executor's threads at exit, however long ago Ctrl-C was pressed.
+    for _ in range(core_count()):
+        threading.Thread(target=loop, name="jaxsim", daemon=True).start()
+    return tasks
 
 
 class Kernel:
@@ -79,7 +96,9 @@ class Kernel:
         # XLA's own threads flush denormals and ours do not, so all tiles go to ours: a scene's
         # result must not depend on which thread took it.
         threads = min(core_count(), -(-scenes // self._lanes))
-        tasks = [_workers(os.getpid()).submit(work) for _ in range(threads)]
+        tasks = [concurrent.futures.Future[None]() for _ in range(threads)]
+        for task in tasks:
+            _workers(os.getpid()).put((work, task))
         concurrent.futures.wait(tasks)
         for task in tasks:
             task.result()
