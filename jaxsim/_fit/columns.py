@@ -43,6 +43,10 @@ class Column:
         return source.fields if isinstance(source, _Formula) else frozenset([source.field])
 
     @property
+    def function(self) -> Callable[[Path], Any] | None:
+        return self.source.function if isinstance(self.source, _Formula) else None
+
+    @property
     def unit(self) -> str | None:
         return None if isinstance(self.source, _Formula) else self.source.unit
 
@@ -81,13 +85,13 @@ class Column:
             )
         return values / length
 
-    def weigh(self, recording: Recording, weight: Any) -> np.ndarray:
+    def weigh(self, recording: Recording, measured: np.ndarray, weight: Any) -> np.ndarray:
         """(rows, parts), and 0 where there is nothing to compare."""
         place = f"{recording._table.source}: weights[{_key(self.names)!r}]"
         weights = for_each_row(recording, weight, place)
         if weights.ndim != 1 or (weights < 0).any() or np.isinf(weights).any():
             raise SceneError(f"{place}: give finite numbers, 0 or more.")
-        known = ~np.isnan(self.read(recording))[:, : len(self.parts)]
+        known = ~np.isnan(measured)[:, : len(self.parts)]
         return np.nan_to_num(weights)[:, None] * known
 
 

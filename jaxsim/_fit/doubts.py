@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from jaxsim._fit.replay import Trial
+from jaxsim._fit.race import Outcome
+from jaxsim._fit.replay import Replay, Trial
 from jaxsim._fit.search import Problem
 from jaxsim._fit.uncertainty import Uncertainty
 
@@ -50,9 +51,14 @@ class Doubts:
             where = f", in {count} of {len(mask)} windows," * int(is_own)
             yield int(place), f"{self._names[place]!r}{where}"
 
-    def of_search(self, cut_short: str | None) -> Iterator[str]:
-        if cut_short:
-            yield f"no convergence: {cut_short}"
+    def of_search(self, outcome: Outcome) -> Iterator[str]:
+        if outcome.is_interrupted:
+            yield (
+                "no convergence: the search was interrupted, and this is its best so far. "
+                "With a checkpoint, the same call resumes it."
+            )
+        elif not outcome.has_ended:
+            yield "no convergence: the search ran out of evaluations. Raise evaluations=."
         elif self.is_stalled:
             names = [self._names[place] for place, _ in self._each(self._stalled)]
             yield (
@@ -63,15 +69,15 @@ class Doubts:
         if status := self._trial.status:
             yield f"the fitted run cannot be trusted: {status}."
 
-    def of_idle(self, attempt: Callable[[np.ndarray], Trial] | None) -> Iterator[str]:
-        """`attempt` tries another point, which tells a threshold from what is unused."""
+    def of_idle(self, replay: Replay | None) -> Iterator[str]:
+        """Replaying far values tells a threshold from what is unused."""
         problem, trial, ranges = self._problem, self._trial, self._problem.unknowns.ranges
 
         def matters(places: np.ndarray, way: int) -> bool:
             far = np.clip(trial.point + way * 10 * ranges.size, ranges.low, ranges.high)
             point = trial.point.copy()
             point[places] += 0.999 * (far - point)[places]
-            if attempt is None or not (other := attempt(point)).is_usable:
+            if replay is None or not (other := replay([point])[0]).is_usable:
                 return False
             change = np.abs(other.residuals - trial.residuals).max()
             return bool(change > problem.rounding ** (2 / 3) * problem.spread)

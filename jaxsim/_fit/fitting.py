@@ -5,32 +5,29 @@ from __future__ import annotations
 import contextlib
 import numbers
 import os
-import sys
-import time as clock
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from rich.console import Console
 
 from jaxsim import _run
+from jaxsim._checkpoints import open_checkpoint
 from jaxsim._data import Recording
 from jaxsim._engine import one_of, whole_number
 from jaxsim._errors import SceneError, warn_caller
 from jaxsim._fit.columns import Column, read_columns, read_weights
-from jaxsim._fit.lockstep import in_lockstep
 from jaxsim._fit.losses import LOSSES, Loss
-from jaxsim._fit.replay import Replay, Trial
+from jaxsim._fit.race import race
+from jaxsim._fit.replay import Replay
 from jaxsim._fit.report import first_values, report
 from jaxsim._fit.result import Fit
-from jaxsim._fit.search import Problem, Search
+from jaxsim._fit.search import Problem
 from jaxsim._fit.unknowns import Ranges, Unknowns, read_parameters
 from jaxsim._fit.windows import Windows, cut
 from jaxsim._model.types import Backend, Integrator
 from jaxsim._scene import Scene, checked_step
 
 _MOST_STARTS = 256  # Each has a thread.
-_PAUSE = 3.0  # s between lines of a log, and between checkpoints.
 
 
 def fit(
@@ -114,36 +111,31 @@ def fit(
         problem = Problem(unknowns, windows, Loss(loss, loss_scale), spread, rounding)
         points = unknowns.starts(starts, seed)
         replay = Replay(scene, unknowns, chosen, windows, starts, options)
-        searches = [Search(problem, point, evaluations) for point in points]
-        with _progress(problem, searches, progress) as show:
-
-            def answer(asked: list[np.ndarray]) -> list[Trial]:
-                show()
-                return replay(asked)
-
-            interrupted = False
-            try:
-                in_lockstep(searches, answer)
-            except KeyboardInterrupt:
-                if not (interrupted := any(search.best for search in searches)):
-                    raise
-
-        if (leader := _leader(problem, searches)) is None:
+        request = {  # What a checkpoint must share with the call that resumes it.
+            "scene": scene,
+            "data": (windows.t, windows.lanes.measured),
+            "parameters": parameters,
+            "columns": [column.label or column.function for column in chosen],
+            "initial": (windows.start, windows.lanes.given, windows.fitted),
+            "controls": [recording.controls for recording in recordings],
+            "weights": windows.weights,
+            "loss": (loss, loss_scale),
+            "starts": (starts, seed),
+            "options": (step, clip, np.dtype(dtype).name, integrator, iterations),
+        }
+        with contextlib.ExitStack() as stack:
+            store = None
+            if checkpoint is not None:
+                store = stack.enter_context(open_checkpoint(checkpoint, "fit", request))
+            outcome = race(problem, replay, points, evaluations, store, progress)
+        if outcome is None:
             scene._build(first_values(problem, points[0]))  # This may name the value at fault.
             raise SceneError(
                 f"{scene._source}: no start gives finite residuals and derivatives. The first "
                 f"one's status is: {replay([points[0]])[0].status}. Check the ranges, the initial "
                 "values and any function in columns, or use more starts."
             )
-        search, trial = leader
-        cut_short = None
-        if interrupted:
-            resume = " The same call resumes it." if checkpoint else ""
-            cut_short = f"the search was interrupted, and this is its best so far.{resume}"
-        elif not search.has_ended:
-            cut_short = f"the search used all {evaluations} of its evaluations. Allow it more."
-        attempt = None if interrupted else lambda point: replay([point])[0]
-        result = report(scene, problem, chosen, sources, trial, cut_short, attempt)
+        result = report(scene, problem, chosen, sources, outcome, replay)
     for warning in result.warnings:
         warn_caller(warning)
     return result
@@ -181,32 +173,3 @@ def _spread(columns: Sequence[Column], windows: Windows) -> float:
         for x in (data - data.mean(axis=(0, 1)), data)
     )
     return max(about_mean, 1e-4 * about_zero) or float(windows.weights.max())
-
-
-def _leader(problem: Problem, searches: Sequence[Search]) -> tuple[Search, Trial] | None:
-    found = [(search, search.best) for search in searches if search.best]
-    return found[problem.best([trial for _, trial in found])] if found else None
-
-
-@contextlib.contextmanager
-def _progress(
-    problem: Problem, searches: Sequence[Search], shown: bool | None
-) -> Iterator[Callable[[], None]]:
-    """Yields a function to call before each evaluation. None shows progress in a terminal."""
-    if not (sys.stderr.isatty() if shown is None else shown):
-        yield lambda: None
-        return
-    console, count, printed = Console(stderr=True, highlight=False), 0, -np.inf
-    with console.status("compiling") as status:
-
-        def show() -> None:
-            nonlocal count, printed
-            if leader := _leader(problem, searches):
-                count += 1
-                text = f"evaluation {count}: residual {problem.noise(leader[1]):.6g}"
-                status.update(text)
-                if not console.is_interactive and clock.monotonic() > printed + _PAUSE:
-                    console.print(text)  # A log cannot be redrawn.
-                    printed = clock.monotonic()
-
-        yield show

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from jaxsim._fit.columns import Column
 from jaxsim._fit.doubts import Doubts
-from jaxsim._fit.replay import Trial
+from jaxsim._fit.race import Outcome
+from jaxsim._fit.replay import Replay, Trial
 from jaxsim._fit.result import Curve, Fit
 from jaxsim._fit.search import Problem
 from jaxsim._fit.uncertainty import uncertainty
@@ -36,20 +37,20 @@ def report(
     problem: Problem,
     columns: Sequence[Column],
     sources: Sequence[str],
-    trial: Trial,
-    cut_short: str | None,
-    attempt: Callable[[np.ndarray], Trial] | None,
+    outcome: Outcome,
+    replay: Replay,
 ) -> Fit:
     import pandas
 
+    trial, has_ended, is_interrupted = outcome
     unknowns, windows, found = problem.unknowns, problem.windows, uncertainty(problem, trial)
     names, count = list(unknowns.shared), len(unknowns.shared)
     parts = [part for column in columns for part in column.parts]
     doubts = Doubts(problem, trial, found)
     warnings = [
         *windows.warnings,
-        *doubts.of_search(cut_short),
-        *doubts.of_idle(attempt),
+        *doubts.of_search(outcome),
+        *doubts.of_idle(None if is_interrupted else replay),
         *doubts.of_combinations(),
         *doubts.of_bounds(),
         *doubts.of_residuals(parts),
@@ -80,11 +81,12 @@ def report(
         initial_errors=initial_errors,
         residuals=table(residuals[window, row], parts, *index),
         rms=float(np.sqrt(np.nanmean(residuals**2))),
-        converged=not cut_short and not doubts.is_stalled,
+        converged=has_ended and not is_interrupted and not doubts.is_stalled,
         warnings=warnings,
         scene=scene.replace(first_values(problem, trial.point) if len(sources) == 1 else values),
         _curves=list(_curves(problem, columns, trial)),
         _t=windows.t,
         _recording=recording,
         _sources=sources,
+        _is_interrupted=is_interrupted,
     )

@@ -47,6 +47,7 @@ class Fit:
     _t: np.ndarray  # (W, T)
     _recording: np.ndarray  # (W,)
     _sources: Sequence[str]  # Of each recording.
+    _is_interrupted: bool
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> Figure:
         """The data, the fit and their difference against time. With a `path`, it is saved too."""
@@ -55,6 +56,9 @@ class Fit:
         return plot_fit(self, path)
 
     def __repr__(self) -> str:
+        return "\n".join(self._lines())
+
+    def _lines(self) -> list[str]:
         counts = {"row": len(self.residuals), "recording": len(self._sources)}
         counts |= {"window": len(self._t)} if len(self._t) > len(self._sources) else {}
         extent = ", ".join(f"{count} {word}{'s' * (count != 1)}" for word, count in counts.items())
@@ -68,13 +72,11 @@ class Fit:
             for name, own in self.residuals.items()
         }
         width = max(map(len, rows))
-        return "\n".join(
-            [
-                f"Fit of {self.scene.title!r} to {extent}",
-                *(f"  {name:{width}}  {text}" for name, text in rows.items()),
-                *(f"warning: {warning}" for warning in self.warnings),
-            ]
-        )
+        return [
+            f"Fit of {self.scene.title!r} to {extent}",
+            *(f"  {name:{width}}  {text}" for name, text in rows.items()),
+            *(f"warning: {warning}" for warning in self.warnings),
+        ]
 
 
 def with_error(value: float, error: float) -> str:

@@ -34,11 +34,11 @@ class Problem:
     def noise(self, trial: Trial) -> float:
         return max(self.loss.noise(trial.residuals[self.used]), self.rounding * self.spread)
 
-    def best(self, trials: Sequence[Trial]) -> int:
-        """Of those that are as good as the best, the first."""
+    def best(self, trials: Sequence[Trial], margin: float = 0.0) -> int:
+        """The first whose cost is within `margin` variances of the least."""
         noise = min(map(self.noise, trials))
         costs = np.array([self.loss.scaled(noise).cost(trial.residuals) for trial in trials])
-        return int(np.argmax(costs <= costs.min() + 1e-3 * noise**2))
+        return int(np.argmax(costs <= costs.min() + margin * noise**2))
 
     def slopes(self, jacobian: np.ndarray) -> np.ndarray:
         """Without the columns that hold nothing but rounding."""
@@ -50,16 +50,22 @@ class Problem:
 class Search:
     """Call it with a function from a point to its `Trial`."""
 
-    def __init__(self, problem: Problem, start: np.ndarray, evaluations: int) -> None:
+    def __init__(
+        self, problem: Problem, start: np.ndarray, has_ended: bool, evaluations: int
+    ) -> None:
         self._problem, self._start, self._left = problem, start, evaluations
         self.best: Trial | None = None
-        self.has_ended = False  # With evaluations to spare.
+        self.has_ended = has_ended or not start.size  # With evaluations to spare.
+
+    @property
+    def point(self) -> np.ndarray:
+        return self._start if self.best is None else self.best.point
 
     def __call__(self, ask: Callable[[np.ndarray], Trial]) -> None:
         problem, self._ask = self._problem, ask
-        if not (first := self._try(self._start)).is_usable:
+        if not (first := self._try(self._start)).is_usable or self.has_ended:
             return
-        if self._start.size and problem.noise(self._settle(first)) > _POOR * problem.spread:
+        if problem.noise(self._settle(first)) > _POOR * problem.spread:
             # An oscillation at the wrong rate soon falls out of step, and then shows no way down.
             # Over its first few swings it does, and each answer is a good start for twice as many.
             elapsed = problem.windows.t - problem.windows.start[:, None]
@@ -69,7 +75,7 @@ class Search:
                 if early.sum() >= 4 * self._start.size:
                     first = self._descend(first, early, 1e-3)
             self._settle(first)
-        self.has_ended = self._left > 0 or not self._start.size
+        self.has_ended = self._left > 0
 
     def _try(self, point: np.ndarray) -> Trial:
         trial, self._left = self._ask(point), self._left - 1

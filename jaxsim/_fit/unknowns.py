@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -79,7 +80,7 @@ class Unknowns:
     initial: tuple[str, ...]
     table: Ranges  # (W, S + L): what each window sees.
 
-    @property
+    @functools.cached_property
     def places(self) -> np.ndarray:
         """(W, S + L): where each value is in a point, or -1 if it is given."""
         count, places = len(self.shared), np.full(self.table.low.shape, -1)
@@ -87,7 +88,7 @@ class Unknowns:
         places[:, :count], places[own] = np.arange(count), count + np.arange(own.sum())
         return places
 
-    @property
+    @functools.cached_property
     def ranges(self) -> Ranges:
         """Of a point."""
         places, first = np.unique(self.places, return_index=True)

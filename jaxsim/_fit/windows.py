@@ -190,7 +190,8 @@ def cut(
         if recording.start is None and firsts[0]:
             warnings.append(f"{source}: rows before {starts[0]:g} s lack initial values: left out.")
         measured = [column.read(recording) for column in columns]
-        weighed = np.hstack([c.weigh(recording, w) for c, w in zip(columns, weights, strict=True)])
+        each = zip(columns, measured, weights, strict=True)
+        weighed = np.hstack([column.weigh(recording, *own) for column, *own in each])
         if not weighed[firsts[0] :].any():
             raise SceneError(f"{source}: the columns hold nothing to fit. Check them and weights.")
         commands = _commands(scene, recording, starts, t[stops - 1], dt)
