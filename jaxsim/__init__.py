@@ -10,6 +10,7 @@ from jaxsim._results import Observation, Path, Run
 from jaxsim._saved_states import load_state, save_state
 from jaxsim._scenarios import catalogue
 from jaxsim._scene import Scene, from_dict, from_json, load, scenario
+from jaxsim._stack import stack
 from jaxsim._sweep import sweep
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "rollout",
     "save_state",
     "scenario",
+    "stack",
     "step",
     "sweep",
     "world",

@@ -3,10 +3,33 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
+
+
+def _stem(target: Path) -> str:
+    return f".{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]}-"
+
+
+def remove_drafts(path: str | os.PathLike[str]) -> None:
+    """Those of this file that a killed process has left."""
+    target = Path(path).resolve()
+    for draft in target.parent.glob(f"{_stem(target)}*"):
+        draft.unlink(missing_ok=True)
+
+
+def destination_fault(path: Path, endings: Collection[str]) -> str | None:
+    """Why a file of this name cannot be written, to be said before the work rather than after."""
+    if path.suffix.lower() not in endings:
+        return f"give a name that ends in {' or '.join(endings)}."
+    if path.is_dir():
+        return "that is a folder. Give another name."
+    if blocking := next((parent for parent in path.parents if parent.is_file()), None):
+        return f"{blocking} is a file, not a folder. Give another name."
+    return None
 
 
 @contextlib.contextmanager
@@ -14,11 +37,13 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yields a file to write, which takes the place of `path` only if the block succeeds."""
     target = Path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    draft = target.with_name(f"{_stem(target)}{uuid.uuid4().hex}{target.suffix}")
     try:
         yield draft
         draft.replace(target)
     except OSError as error:
+        if error.filename is not None and Path(error.filename) != draft:  # Of some other file.
+            raise
         raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
     finally:
         draft.unlink(missing_ok=True)

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jaxsim._errors import SceneError, suggest
 from jaxsim._model.topology import SENSED
 from jaxsim._model.types import Model
+from jaxsim._physics.events import watched
 from jaxsim._physics.readings import ENERGIES, Readings
 from jaxsim._results import FORCE_KINDS, JOINT_FIELDS, body_fields, sensor_fields
 from jaxsim._spatial import Array
@@ -30,13 +31,40 @@ class Output:
     def dimension(self) -> str | None:
         return "quaternion" if len(self.labels) == 4 else "axis" if self.labels else None
 
+    @property
+    def is_flag(self) -> bool:
+        return self.field in ("joint_broken", "range_hit", "trigger_overlap")
+
     def pick(self, samples: Readings) -> Array:
         """This output from readings whose first axis is time."""
         values = getattr(samples, self.field)[:, *self.index]
         return jnp.zeros_like(values) if self.is_absent else values
 
 
-def _catalogue(model: Model) -> dict[str, Output]:
+@dataclasses.dataclass(frozen=True)
+class Event:
+    """The first time that something happens: a `Subject` with these members comes on."""
+
+    kind: str
+    members: tuple[int, ...]
+    is_flag = False
+
+
+def known_events(model: Model) -> dict[str, Event]:
+    names, found = model.names, {}
+    for kind, members in watched(model.topology).subjects:
+        if kind == "joint":
+            found[f"{names.joints[members[0]]}.break"] = Event(kind, members)
+        for one, other in (members, members[::-1]) if kind == "contact" else ():
+            if one:
+                found[f"{names.bodies[one]}.first_contact"] = Event(kind, (one,))
+            if one and other:
+                name = f"{names.bodies[one]}.first_contact.{names.bodies[other]}"
+                found[name] = Event(kind, members)
+    return found
+
+
+def known_outputs(model: Model) -> dict[str, Output]:
     names, topology, axes = model.names, model.topology, tuple("xyz"[: model.topology.dimensions])
     found = {f"energy.{kind}": Output(kind, (), "J") for kind in ENERGIES}
     for row, body in enumerate(names.bodies[1:], 1):
@@ -78,7 +106,7 @@ def _sensor_outputs(model: Model) -> dict[str, Output]:
     return found
 
 
-def _usual(model: Model) -> list[str]:
+def usual_outputs(model: Model) -> list[str]:
     """The motion of every body that can move and every joint with a coordinate, and sensors."""
     moving = [model.names.bodies[row] for row in model.topology.bodies_of("dynamic", "kinematic")]
     keys = [key for key in body_fields(model.topology) if "acceleration" not in key]
@@ -92,8 +120,8 @@ def _usual(model: Model) -> list[str]:
 
 
 def find_outputs(model: Model, names: Sequence[str] | str | None, source: str) -> dict[str, Output]:
-    known = _catalogue(model)
-    wanted = _usual(model) if names is None else [names] if isinstance(names, str) else names
+    known = known_outputs(model)
+    wanted = usual_outputs(model) if names is None else [names] if isinstance(names, str) else names
     for name in wanted:
         if name not in known:
             raise SceneError(f"{source}: no output named {name!r}. {suggest(name, known)}")

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import numbers
+import os
+import pathlib
 import warnings
 from typing import Any
 
@@ -42,10 +45,25 @@ def count_steps(until: Any, dt: Any) -> Any:
     return steps.astype(np.int32)
 
 
-def check_result_size(size: int, remedy: str) -> None:
-    if size > MAX_RESULT_BYTES:
-        limit = f"the limit is {MAX_RESULT_BYTES // 2**30} GiB"
-        raise SceneError(f"the result would take {size / 2**30:,.1f} GiB, and {limit}. {remedy}")
+@functools.cache
+def memory_limit() -> int:
+    """The most bytes of one result: fewer on a small machine, or in a small container."""
+    limits = [MAX_RESULT_BYTES]
+    with contextlib.suppress(AttributeError, OSError, ValueError):  # Not every system says.
+        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+        limits.append(int(pathlib.Path("/sys/fs/cgroup/memory.max").read_text()))
+    return min(limits)
+
+
+def in_words(size: int) -> str:
+    """A count of bytes."""
+    return f"{size / 2**30:,.1f} GiB" if size >= 2**30 else f"{size / 2**20:,.1f} MiB"
+
+
+def check_result_size(size: int, remedy: str, what: str = "the result") -> None:
+    if size > memory_limit():
+        limit = f"the limit in memory is {in_words(memory_limit())}"
+        raise SceneError(f"{what} would take {in_words(size)}, and {limit}. {remedy}")
 
 
 def sample_bytes(model: Model, fields: frozenset[str]) -> int:

@@ -3,7 +3,7 @@ import pytest
 from rigs import G, body, close, entity, hinge, scene, shipped, sphere
 
 import jaxsim
-from jaxsim._grid import read_grid
+from jaxsim._sweep.grid import read_grid
 
 
 def stone():

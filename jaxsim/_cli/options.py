@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +14,7 @@ import typer
 
 import jaxsim
 from jaxsim._errors import SceneError
+from jaxsim._files import destination_fault
 
 _MOST_VALUES = 10_000_000  # In one range.
 PICTURES = (".png", ".svg", ".pdf")
@@ -53,6 +58,17 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+@contextlib.contextmanager
+def stopping_on_interrupt() -> Iterator[None]:
+    """Ends the process on Ctrl-C, with the message that says how to resume."""
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        say(str(interrupt) or "interrupted")
+        sys.stdout.flush()
+        os._exit(130)  # Native code may still be running in a thread, which Python would outlive.
+
+
 def assignments(flag: str, texts: list[str]) -> dict[str, np.ndarray]:
     found = {}
     for text in texts:
@@ -89,9 +105,7 @@ def check_destination(flag: str, path: Path | None, endings: tuple[str, ...], *r
     """Before the work is done, rather than after. `read` are the command's input files."""
     if path is None:
         return
-    if path.suffix.lower() not in endings:
-        raise SceneError(f"{flag} {path}: give a name that ends in {' or '.join(endings)}.")
-    if path.is_dir() or any(path.resolve() == file.resolve() for file in read):
-        raise SceneError(f"{flag} {path}: that is a folder or the scene itself. Give another name.")
-    if blocking := next((parent for parent in path.parents if parent.is_file()), None):
-        raise SceneError(f"{flag} {path}: {blocking} is a file, not a folder. Give another name.")
+    if fault := destination_fault(path, endings):
+        raise SceneError(f"{flag} {path}: {fault}")
+    if any(path.resolve() == file.resolve() for file in read):
+        raise SceneError(f"{flag} {path}: the command reads that file. Give another name.")

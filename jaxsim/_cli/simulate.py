@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import collections
-import math
+import functools
+import runpy
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import jaxsim
+from jaxsim import _cluster, _tables
 from jaxsim._cli.options import (
     PICTURES,
     Backend,
@@ -19,7 +20,6 @@ from jaxsim._cli.options import (
     Floating,
     Integrator,
     Iterations,
-    Out,
     Outputs,
     Plot,
     Precision,
@@ -33,48 +33,94 @@ from jaxsim._cli.options import (
     option,
     printable,
     say,
+    stopping_on_interrupt,
 )
-from jaxsim._errors import SceneError
-from jaxsim._tables import to_table, write_csv
+from jaxsim._data import read_table
+from jaxsim._errors import SceneError, suggest
+from jaxsim._sweep.destination import ENDINGS
+from jaxsim._sweep.scenes import read_scenes
 
 if TYPE_CHECKING:
     import xarray
 
+_PRINTED_ROWS = 40
+Out = Annotated[
+    Path | None, option("A .csv, .parquet or .nc file to write. Without it, the table is printed.")
+]
 
-def _simulate(
-    file: Path,
-    settings: list[str] | None,
-    rigid: bool,
-    floating: bool,
-    out: Path | None,
-    plot: Path | None,
-    **request: Any,
-) -> None:
-    check_destination("--out", out, (".csv",), file)
-    check_destination("--plot", plot, PICTURES, file)
-    scene, started = load_scene(file, settings, rigid, floating), time.perf_counter()
-    is_sweep = bool(request["parameters"]) or request.get("samples") is not None
-    if not is_sweep:
-        request["record_every"] = scene._sampling(request["record_every"])
-    dataset: xarray.Dataset = jaxsim.sweep(scene, progress=is_sweep, **request)
-    for warning in scene.warnings:
-        say(f"warning: {warning}")
-    tally = collections.Counter(dataset["status"].values.flat)
-    outcome = ", ".join(f"{count} {status}" for status, count in tally.most_common())
-    runs = math.prod(dataset["status"].shape)
-    say(f"{runs} run{'s' * (runs > 1)} in {time.perf_counter() - started:.1f} s: {outcome}")
 
-    table = to_table(dataset)
+def _print(dataset: xarray.Dataset) -> None:
+    import pandas
+
+    ends = [slice(None)]
+    if dataset["status"].size > 2 * _PRINTED_ROWS:  # The runs between these would not be shown.
+        ends = [slice(_PRINTED_ROWS), slice(-_PRINTED_ROWS, None)]
+    table = pandas.concat(piece for runs in ends for piece in _tables.tables(dataset, runs))
+    for name in {"scene", "error"}.intersection(table):
+        table[name] = table[name].map(printable)
+    typer.echo(table.rename(columns=printable).to_string(index=False, max_rows=_PRINTED_ROWS))
+
+
+def _check_destinations(out: Path | None, plot: Path | None, *read: Path) -> None:
+    check_destination("--out", out, ENDINGS, *read)
+    check_destination("--plot", plot, PICTURES, *read)
+
+
+def _simulate(scenes: Any, out: Path | None, plot: Path | None, **request: Any) -> None:
+    """Exits with status 1 if any of many scenes could not run."""
+    started = time.perf_counter()
+    dataset = jaxsim.sweep(scenes, out=out, **request)
+    for label, scene in scenes.items() if isinstance(scenes, dict) else [("", scenes)]:
+        for warning in scene.warnings if isinstance(scene, jaxsim.Scene) else ():
+            say(f"warning: {label and f'{label}: '}{warning}")
+    errors = list(filter(None, dataset["error"].values)) if "error" in dataset.coords else []
+    for error in errors:
+        say(f"error: {error}")
+    runs, seconds = dataset["status"].size, time.perf_counter() - started
+    say(f"{runs} run{'s' * (runs > 1)} in {seconds:.1f} s: {dataset.attrs['outcome']}")
+
     if out is None:
-        typer.echo(table.rename(columns=printable).to_string(index=False, max_rows=40))
+        _print(dataset)
     else:
-        write_csv(table, out)
-        say(f"wrote {out}: {len(table)} rows")
+        say(f"wrote {out}: {_tables.row_count(dataset)} rows")
     if plot is not None:
         from jaxsim._plot import plot_sweep  # Matplotlib is slow to import.
 
         plot_sweep(dataset, plot)
         say(f"wrote {plot}")
+    if errors:
+        raise typer.Exit(1)
+
+
+def _ranges(texts: list[str]) -> dict[str, tuple[float, float]]:
+    found = {}
+    for text in texts:
+        name, _, ends = (part.strip() for part in text.rpartition("="))
+        if name in found:
+            raise SceneError(f"--range names {name!r} twice. Keep one.")
+        try:
+            low, high = map(float, ends.split(":"))
+        except ValueError:
+            name = ""
+        if not name:
+            raise SceneError(f"--range {text}: write NAME=LOW:HIGH, with decimal points.")
+        found[name] = low, high
+    return found
+
+
+def _measures(texts: list[str]) -> dict[str, Any]:
+    found, names_in = {}, functools.cache(runpy.run_path)
+    for text in texts:
+        file, _, name = text.rpartition(":")
+        if not file.endswith(".py"):
+            raise SceneError(f"--measure {text}: write FILE.py:FUNCTION.")
+        functions = {key: own for key, own in names_in(file).items() if callable(own)}
+        if name not in functions:
+            raise SceneError(f"{file}: no function named {name!r}. {suggest(name, functions)}")
+        if name in found:
+            raise SceneError(f"--measure names {name!r} twice. Keep one.")
+        found[name] = functions[name]
+    return found
 
 
 def run(
@@ -97,23 +143,79 @@ def run(
     iterations: Iterations = 8,
 ) -> None:
     """Run a scene once, and tabulate its motion against time."""
-    _simulate(**locals(), parameters={})
+    _check_destinations(out, plot, file)
+    scene = load_scene(file, settings, rigid, floating)
+    with stopping_on_interrupt():
+        _simulate(
+            scene,
+            out,
+            plot,
+            until=until,
+            outputs=outputs,
+            record_every=scene._sampling(record_every),
+            progress=False,
+            clip=clip,
+            dt=dt,
+            dtype=dtype,
+            backend=backend,
+            integrator=integrator,
+            iterations=iterations,
+        )
 
 
 def sweep(
-    file: File,
+    files: Annotated[
+        list[Path],
+        typer.Argument(help="A scene file, several, or a folder of them.", metavar="FILE..."),
+    ],
     until: Until,
     vary: Annotated[
         list[str] | None,
         option("NAME=START:STOP:COUNT or NAME=1,2,5. Repeatable.", metavar="NAME=VALUES"),
     ] = None,
-    samples: Annotated[int | None, option("Rig: draw the file's domains this often.")] = None,
+    params: Annotated[
+        Path | None, option("A table with a column for each parameter and a row for each run.")
+    ] = None,
+    samples: Annotated[
+        int | None, option("Draw each --range, and a Rig file's domains, this often.")
+    ] = None,
+    ranges: Annotated[
+        list[str] | None,
+        option("A parameter to draw. Repeatable.", "--range", metavar="NAME=LOW:HIGH"),
+    ] = None,
+    sampler: Annotated[str, option("random, latin (hypercube) or sobol.")] = "random",
     seed: Annotated[int | None, option("Of those draws. Default: 0.")] = None,
     out: Out = None,
     plot: Plot = None,
     outputs: Outputs = None,
     record_every: Annotated[
         int | None, option("Steps between samples. Default: the end only.")
+    ] = None,
+    at: Annotated[
+        str | None,
+        option("Take the outputs at an event, such as ball.first_contact.", metavar="EVENT"),
+    ] = None,
+    measure: Annotated[
+        list[str] | None,
+        option(
+            "Run this file, and keep its JAX function of each run's path. Repeatable.",
+            metavar="FILE.py:FUNCTION",
+        ),
+    ] = None,
+    gradient: Annotated[
+        bool, option("Add derivatives by the swept parameters.", "--gradient")
+    ] = False,
+    gradient_by: Annotated[
+        list[str] | None, option("Add derivatives by this parameter. Repeatable.", metavar="NAME")
+    ] = None,
+    checkpoint: Annotated[
+        Path | None, option("A folder that keeps finished runs. The same command resumes.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, option("Run on the Dask cluster at this address.", metavar="ADDRESS")
+    ] = None,
+    workers: Annotated[
+        int | None, option("Run on this many new Dask workers, on this machine.")
     ] = None,
     paired: Annotated[
         bool, option("Take the lists row by row, not as a grid.", "--paired")
@@ -127,9 +229,48 @@ def sweep(
     backend: Backend = "auto",
     integrator: Integrator = None,
     iterations: Iterations = 8,
+    separator: Annotated[
+        str | None, option("Of the --params table: one sign, tab or space.")
+    ] = None,
+    decimal: Annotated[str | None, option("Its decimal mark.")] = None,
+    header: Annotated[int | None, option("The line of its column names.")] = None,
+    encoding: Annotated[str | None, option("Its encoding. Default: UTF-8.")] = None,
 ) -> None:
-    """Run a scene at every combination of some parameters' values, or at random ones."""
-    if not vary and samples is None:
-        raise SceneError("there is nothing to sweep. Give --vary NAME=VALUES, or --samples.")
-    options = dict(locals())
-    _simulate(parameters=assignments("--vary", options.pop("vary") or []), **options)
+    """Run scenes at every combination of some parameters' values, or at listed or random ones."""
+    is_single = len(files) == 1 and not files[0].is_dir()
+    if is_single and not (vary or params or ranges or gradient_by) and samples is None:
+        raise SceneError(
+            "there is nothing to sweep. Give --vary NAME=VALUES, --params, --samples or a folder."
+        )
+    _check_destinations(out, plot, *files, *filter(None, [params]))
+    layout = {"separator": separator, "decimal": decimal, "header": header, "encoding": encoding}
+    if params is None and (idle := [name for name, own in layout.items() if own is not None]):
+        raise SceneError(f"--{idle[0]} is for the table of --params. Give both, or neither.")
+    if gradient and gradient_by:
+        raise SceneError("--gradient and --gradient-by both choose parameters. Keep one of them.")
+    request = {
+        "parameters": assignments("--vary", vary or []),
+        "rows": params and read_table(params, **layout),
+        "ranges": _ranges(ranges or []) or None,
+        "measure": _measures(measure or []) or None,
+        "gradient": gradient_by or gradient,
+        "paired": paired,
+        "samples": samples,
+        "sampler": sampler,
+        "seed": seed,
+        "until": until,
+        "outputs": outputs,
+        "record_every": record_every,
+        "at": at,
+        "checkpoint": checkpoint,
+        "clip": clip,
+        "dt": dt,
+        "dtype": dtype,
+        "backend": backend,
+        "integrator": integrator,
+        "iterations": iterations,
+    }
+    load = functools.partial(load_scene, settings=settings, rigid=rigid, floating=floating)
+    scenes = load(files[0]) if is_single else read_scenes(files if files[1:] else files[0], load)
+    with stopping_on_interrupt(), _cluster.connected(scheduler, workers) as client:
+        _simulate(scenes, out, plot, client=client, progress=True, **request)

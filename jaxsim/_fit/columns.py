@@ -15,7 +15,7 @@ from jaxsim import _spatial as spatial
 from jaxsim._data import Recording
 from jaxsim._errors import SceneError, suggest
 from jaxsim._model.types import Model
-from jaxsim._outputs import Output, _catalogue, find_outputs
+from jaxsim._outputs import Output, find_outputs, known_outputs
 from jaxsim._physics.readings import Readings, blank_readings
 from jaxsim._results import Path, recorded_fields
 from jaxsim._scene import Scene
@@ -158,7 +158,7 @@ def _key(names: tuple[str, ...]) -> Any:
 def read_columns(scene: Scene, columns: Any, first: Recording) -> tuple[Column, ...]:
     model = scene._built.model
     if columns is None:
-        known = {name.casefold(): name for name in _catalogue(model)}
+        known = {name.casefold(): name for name in known_outputs(model)}
         columns = {own: known[own.casefold()] for own in first.columns if own.casefold() in known}
     if not isinstance(columns, Mapping) or not columns:
         raise SceneError(

@@ -62,6 +62,7 @@ class Journal(NamedTuple):
     count: Array  # () int32: where the next entry goes. Those outside the capacity are dropped.
     times: Array  # (CAPACITY,) s
     codes: Array  # (CAPACITY,) int32: twice the subject, and 1 more if it came on.
+    first: Array | None = None  # (subjects,) s: when each first came on, in place of the entries.
 
 
 def blank_journal(topology: Topology, dtype: Any) -> Journal:
@@ -70,13 +71,31 @@ def blank_journal(topology: Topology, dtype: Any) -> Journal:
     return Journal(np.zeros(len(subjects), bool), np.zeros(gaps, dtype), np.int32(0), *entries)
 
 
+def blank_firsts(topology: Topology, dtype: Any) -> Journal:
+    """A journal that cannot fill up, as it keeps only `first`."""
+    blank = blank_journal(topology, dtype)
+    never = np.full(len(blank.on), np.inf, dtype)
+    return blank._replace(times=blank.times[:0], codes=blank.codes[:0], first=never)
+
+
+def first_time(topology: Topology, first: Array, kind: str, members: tuple[int, ...]) -> Array:
+    """When a subject of this kind, with at least these members, first came on; or inf."""
+    subjects = enumerate(watched(topology).subjects)
+    chosen = [i for i, own in subjects if own.kind == kind and set(members) <= set(own.members)]
+    return first[indices(chosen)].min()
+
+
 def _note(journal: Journal, subject: Array, on: Array, time: Array, aloud: Array) -> Journal:
     def enter(journal: Journal) -> Journal:
+        journal = journal._replace(on=put(journal.on, subject, on))
+        if journal.first is not None:
+            known = take(journal.first, subject)
+            first = where(aloud & on & (known == np.inf), time, known)
+            return journal._replace(first=put(journal.first, subject, first))
         entry = (time, 2 * subject + on.astype(np.int32))
         fits = (journal.count >= 0) & (journal.count < CAPACITY)
-        kept = when(aloud & fits, lambda rows: put(rows, journal.count, entry), journal[3:])
-        count = journal.count + aloud.astype(np.int32)
-        return Journal(put(journal.on, subject, on), journal.pressed, count, *kept)
+        kept = when(aloud & fits, lambda rows: put(rows, journal.count, entry), journal[3:5])
+        return Journal(*journal[:2], journal.count + aloud.astype(np.int32), *kept)
 
     return when(take(journal.on, subject) != on, enter, journal)
 

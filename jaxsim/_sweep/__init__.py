@@ -1,0 +1,155 @@
+"""`sweep`: scenes at many values of their parameters, in batches of bounded memory."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import jax.numpy as jnp
+
+from jaxsim import _run
+from jaxsim._batches import Arrays
+from jaxsim._chunks import run_job
+from jaxsim._errors import SceneError, suggest, warn_caller
+from jaxsim._model.types import Backend, Integrator
+from jaxsim._progress import progress_bar
+from jaxsim._results import Path
+from jaxsim._scene import Scene
+from jaxsim._sweep.batching import group_scenes
+from jaxsim._sweep.destination import gather, read_out
+from jaxsim._sweep.grid import Grid, Sampler, read_grid
+from jaxsim._sweep.layout import Layout
+from jaxsim._sweep.plan import Plan, Wishes, make_plan, offered
+from jaxsim._sweep.provenance import provenance, run_arguments
+from jaxsim._sweep.scenes import read_scenes
+from jaxsim._sweep.stores import Store
+
+if TYPE_CHECKING:
+    import xarray
+
+FilePath = str | os.PathLike[str]
+
+
+def sweep(
+    scene: Scene | Iterable[Scene | FilePath] | Mapping[str, Scene | FilePath] | FilePath,
+    parameters: Mapping[str, Any] | None = None,
+    until: float | None = None,
+    outputs: Sequence[str] | None = None,
+    *,
+    record_every: int | None = None,
+    at: str | None = None,
+    measure: Callable[[Path], Any] | Mapping[str, Callable[[Path], Any]] | None = None,
+    gradient: bool | Sequence[str] = False,
+    paired: bool = False,
+    rows: Any = None,
+    samples: int | None = None,
+    ranges: Mapping[str, tuple[float, float]] | None = None,
+    sampler: Sampler = "random",
+    seed: int | None = None,
+    out: FilePath | None = None,
+    checkpoint: FilePath | None = None,
+    client: Any = None,
+    dt: float | None = None,
+    controls: Any = None,
+    clip: str | None = None,
+    dtype: Any = "float64",
+    backend: Backend = "auto",
+    integrator: Integrator | None = None,
+    iterations: int = 8,
+    progress: bool | None = None,
+) -> xarray.Dataset:
+    """Run a scene, or each of a list or folder of them, at every combination of `parameters`.
+
+    What to vary: `paired` takes the lists row by row, along `run`, as `rows` does a table.
+    `samples` adds the dimension `sample`, along which `sampler` draws `ranges` and the file's
+    domains. The same `seed` gives the same draws.
+
+    What to keep: each run's `status`, and the `outputs` at the last step, along `t` with
+    `record_every`, or `at` an event. `measure` is a JAX function of a run's `Path`. `gradient` adds
+    derivatives by the swept parameters, or by those that it names. A run whose values no file could
+    hold gives NaN.
+
+    `out` is a .csv, .parquet or .nc file to write, with which the result need not fit in memory.
+    The same call resumes from the folder `checkpoint`, and `client` runs it on a Dask cluster.
+    `progress` shows a bar; by default only in a terminal.
+    """
+    single = scene if isinstance(scene, Scene) else None
+    scenes = read_scenes(scene if single is None else [single])
+    if until is None:
+        raise SceneError("sweep needs until. Give the seconds to simulate, as in until=1.0.")
+    if at is not None and record_every is not None:
+        raise SceneError("at keeps one instant, and record_every many. Leave one of them out.")
+    path, listed = read_out(out), {} if parameters is None else parameters
+    grid = read_grid(single, listed, paired, samples, seed, rows, ranges, sampler)
+    options = {"dt": dt, "clip": clip, "backend": backend}
+    options |= {"integrator": integrator, "iterations": iterations}
+    wanted = None if outputs is None else _names("outputs", outputs)
+    slopes = _gradient_names(gradient, grid)
+    wishes = Wishes(grid, until, wanted, record_every, at, measure, slopes, controls, options)
+
+    with _run.precision(dtype):
+        plans, errors = _make_plans(scenes, wishes)
+        layout = Layout(plans, wishes, errors if single is None else None)
+        groups, precision = group_scenes(plans, wishes), jnp.result_type(float).name
+        parts = [group.part() for group in groups]
+        request = run_arguments(wishes, precision) | {
+            "scenes": [[(place, plans[place].scene) for place in own.places] for own in groups],
+            "values": grid.axes,
+            "measure": measure,
+        }
+
+        def fill(store: Store) -> None:
+            def keep(part: int, start: int, arrays: Arrays) -> None:
+                for place, first, status, own in groups[part].by_scene(start, arrays):
+                    store.put(place * grid.size + first, status, layout.fitted(place, own))
+                report(len(arrays["status"]))
+
+            with progress_bar(len(plans) * grid.size, progress) as report:
+                run_job(parts, keep, request=request, checkpoint=checkpoint, client=client)
+
+        draws = {"samples": samples, "ranges": ranges, "sampler": sampler, "seed": seed}
+        record = provenance(scenes, wishes, precision, draws if samples else {})
+        title = single.title if single else f"{len(scenes)} scene{'s' * (len(scenes) > 1)}"
+        attributes = {"scene": title, "until": until, "provenance": record}
+        return gather(layout, path, fill, attributes | ({"at": at} if at else {}))
+
+
+def _names(place: str, given: Any) -> list[str]:
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not all(isinstance(name, str) for name in names):
+        raise SceneError(f"{place}: found {given!r:.40}. Give a list of names.")
+    return list(dict.fromkeys(names))
+
+
+def _gradient_names(gradient: Any, grid: Grid) -> tuple[str, ...]:
+    if gradient is True and not grid.axes:
+        raise SceneError("gradient: no parameter is swept. Name those to take it by.")
+    if gradient is None or isinstance(gradient, bool):
+        return tuple(grid.axes) if gradient else ()
+    return tuple(_names("gradient", gradient))
+
+
+def _make_plans(
+    scenes: Mapping[str, Scene | SceneError], wishes: Wishes
+) -> tuple[dict[int, Plan], dict[str, str]]:
+    """Those that can run, by their places, and for every scene what is wrong with it."""
+    plans, faults = {}, {}
+    for place, (label, scene) in enumerate(scenes.items()):
+        try:
+            if isinstance(scene, SceneError):
+                raise scene
+            plans[place] = make_plan(scene, wishes)
+        except SceneError as error:
+            faults[label] = error
+    if not plans:  # Then the request is likelier to be at fault than a file.
+        raise faults[min(faults, key=lambda label: isinstance(scenes[label], SceneError))]
+    found = {name for plan in plans.values() for name in plan.outputs}
+    if missing := [name for name in wishes.outputs or () if name not in found]:
+        known = {name: None for plan in plans.values() for name in offered(plan.start)}
+        source = plans[0].scene._source if len(scenes) == 1 else "outputs"
+        raise SceneError(f"{source}: no output named {missing[0]!r}. {suggest(missing[0], known)}")
+    errors = {x: str(faults.get(x, "")).encode(errors="backslashreplace").decode() for x in scenes}
+    for label in faults:
+        warn_caller(f"{label} is not run: {errors[label]}")
+    return plans, errors

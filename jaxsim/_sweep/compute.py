@@ -1,0 +1,139 @@
+"""What a batch of a sweep computes on the device."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxsim._batches import Arrays, over_devices
+from jaxsim._controls import Controls, commands
+from jaxsim._engine import advance_noting, settled
+from jaxsim._model.types import Status
+from jaxsim._outputs import Event, Output
+from jaxsim._physics.events import blank_firsts, first_time
+from jaxsim._physics.readings import Readings
+from jaxsim._scene import Scene
+from jaxsim._spatial import Array, where
+from jaxsim._stack import Start
+from jaxsim._sweep.measure import Measure
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """All that the compiled function of one run depends on."""
+
+    scene: Scene | None  # With one, a run's input is its values. Without, it is its `Start`.
+    options: tuple[tuple[str, Any], ...]
+    outputs: tuple[Output | Event, ...]
+    kept: int | range  # The sample, or the samples, at which the outputs are taken.
+    at: Event | None  # Or the event.
+    measure: Measure | None
+    gradient: tuple[str, ...]
+    control_steps: int  # 0 for constant controls.
+
+    @property
+    def fields(self) -> frozenset[str]:
+        own = frozenset(output.field for output in self.outputs if isinstance(output, Output))
+        return own | self.measure.fields if self.measure else own
+
+
+def _last_three(steps: Array, counts: Array) -> tuple[Array, Array]:
+    """Counts that sample the three instants before `steps`, and how far beyond them that lies."""
+    # An event at the very end of a step belongs to that step, however the division has rounded.
+    before = jnp.ceil(steps * (1 - 4 * jnp.finfo(steps.dtype).eps)).astype(np.int32) - 1
+    marks = jnp.maximum(before - np.int32([2, 1, 0]), 0)
+    # With the shape of the first pass, the second takes the same kernel.
+    return jnp.full_like(counts, -1).at[:3].set(jnp.diff(marks, prepend=0)), steps - marks[2]
+
+
+def _extrapolated(samples: Array, beyond: Array) -> Array:
+    if samples.dtype == bool:
+        return samples[2]
+    # The gentler slope, as the other may span an earlier impact.
+    early, late = samples[1] - samples[0], samples[2] - samples[1]
+    return samples[2] + beyond * where(abs(late) <= abs(early), late, early)
+
+
+def _blanked(values: Array, blank: Array) -> Array:
+    return where(blank, False if values.dtype == bool else np.nan, values)
+
+
+def _simulate(
+    request: Request, start: Start, counts: Array, controls: Controls
+) -> tuple[Array, list[Array], list[Array]]:
+    """The status; the outputs and then the measures; and whether each of those is missing."""
+    model, state = start
+    topology, rows = model.topology, commands(model, controls, 0.0, request.control_steps)
+    events = [output for output in request.outputs if isinstance(output, Event)]
+    journal = blank_firsts(topology, model.dt.dtype) if events else None
+
+    def take(counts: Array) -> tuple[Any, Any, Readings]:
+        return advance_noting(
+            model, state, journal, rows, np.int32(0), counts, fields=request.fields, longest=None
+        )
+
+    if request.at:
+        counts = jnp.pad(counts, (0, max(3 - len(counts), 0)), constant_values=-1)
+    last, filled, samples = take(counts)
+    times = {own: first_time(topology, filled.first, own.kind, own.members) for own in events}
+    if request.at:
+        never = times[request.at] == np.inf
+        again, beyond = _last_three(where(never, 0.0, times[request.at]) / model.dt, counts)
+        approach = take(again)[2]
+
+    def read(output: Output | Event) -> tuple[Array, Array]:
+        if isinstance(output, Event):
+            return times[output], times[output] == np.inf
+        if request.at:
+            return _extrapolated(output.pick(approach), beyond), never
+        kept = request.kept
+        return output.pick(samples)[kept if isinstance(kept, int) else slice(len(kept))], False
+
+    found = list(map(read, request.outputs))
+    if request.measure:
+        found += [(x, False) for x in request.measure(topology, samples, last).values()]
+    return last.status, [values for values, _ in found], [missing for _, missing in found]
+
+
+def _one_run(request: Request, given: Any, counts: Array, controls: Controls) -> list[Array]:
+    """The status, the outputs, the measures, and the gradients of those that are not flags."""
+
+    def run(moved: Array) -> tuple[list[Array | None], Any]:
+        if request.scene is None:
+            model, state = given[0], settled(*given)
+        else:
+            values = given | dict(zip(request.gradient, moved, strict=True))
+            model, state = request.scene.compile(values, **dict(request.options))
+            # A scenario's step may follow a parameter, but the time at which a run ends does not.
+            model = dataclasses.replace(model, dt=jax.lax.stop_gradient(model.dt))
+        outcome = _simulate(request, (model, state), counts, controls)
+        return [None if x.dtype == bool else x for x in outcome[1]], outcome
+
+    if request.gradient:  # Forward mode keeps no history, so a longer run takes no more memory.
+        moved = jnp.stack([given[name] for name in request.gradient])
+        slopes, (status, results, missing) = jax.jacfwd(run, has_aux=True)(moved)
+    else:
+        slopes, (status, results, missing) = [], run(())[1]
+    invalid = (status & int(Status.INVALID_PARAMETER)) != 0
+    pairs = [*zip(results, missing, strict=True), *zip(slopes, missing, strict=False)]
+    return [status, *(_blanked(x, invalid | blank) for x, blank in pairs if x is not None)]
+
+
+@functools.lru_cache(maxsize=64)
+def _batched(request: Request) -> Callable[..., Any]:
+    return over_devices(functools.partial(_one_run, request), (0, 0, None))
+
+
+def compute(
+    request: Request, names: list[str], controls: Controls, inputs: tuple[Any, Array], real: int
+) -> Arrays:
+    """Rows beyond the `real` ones only fill the batch, and take no steps."""
+    given, counts = inputs
+    counts = np.where(np.arange(len(counts))[:, None] < real, counts, np.int32(-1))
+    return dict(zip(names, _batched(request)(given, counts, controls), strict=True))

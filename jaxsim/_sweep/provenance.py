@@ -1,0 +1,86 @@
+"""What a result says of how it was made, and what a checkpoint must match."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib.metadata
+import inspect
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from jaxsim._digests import digest
+from jaxsim._errors import SceneError
+from jaxsim._formats.urdf import UrdfDocument
+from jaxsim._scenario_document import ScenarioDocument
+from jaxsim._scene import Scene
+from jaxsim._sweep.plan import Wishes
+
+_MOST_LISTED = 10_000  # Values of a parameter. More are left to the result's own coordinates.
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    found = {}
+    for package in ("jaxsim-scenes", "jax", "numpy", "scipy"):
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):  # Run from a clone.
+            found[package] = importlib.metadata.version(package)
+    return found
+
+
+def _scene(scene: Scene | SceneError) -> dict[str, Any]:
+    if isinstance(scene, SceneError):
+        return {"error": str(scene)}
+    document = scene._document
+    found = {"source": scene._source, "document": document.content}
+    found["rigid"] = getattr(document, "_rigid", False)
+    if isinstance(document, ScenarioDocument):
+        edits = {edit.name: edit.number for edit in document._overlay}
+        found |= {"scenario": document._scenario.id, "values": document._values | edits}
+    return found | {"urdf": True} if isinstance(document, UrdfDocument) else found
+
+
+def _source(function: Any) -> Any:
+    if isinstance(function, Mapping):
+        return {name: _source(own) for name, own in function.items()}
+    try:
+        return inspect.getsource(function)
+    except (OSError, TypeError):
+        return getattr(function, "__qualname__", type(function).__name__)
+
+
+def _plain(value: Any) -> Any:
+    """Whatever JSON has no word for is an array, a number of NumPy's or a table."""
+    if hasattr(value, "keys"):
+        return {name: value[name] for name in value}
+    return np.asarray(value).tolist()
+
+
+def run_arguments(wishes: Wishes, dtype: str) -> dict[str, Any]:
+    """Those of `sweep` that say how to run and what to keep."""
+    shared = ("until", "outputs", "record_every", "at", "controls")
+    found = {name: getattr(wishes, name) for name in shared}
+    return found | {"gradient": wishes.gradient or None, "dtype": dtype} | wishes.options
+
+
+def provenance(
+    scenes: Mapping[str, Scene | SceneError], wishes: Wishes, dtype: str, draws: dict[str, Any]
+) -> str:
+    """JSON, whose `arguments` are those of `sweep`."""
+    arguments: dict[str, Any] = {}
+    for name, (dimension, values) in wishes.grid.axes.items():
+        if dimension != "sample":
+            own = values if len(values) <= _MOST_LISTED else {"digest": digest(values)}
+            arguments.setdefault("rows" if dimension == "run" else "parameters", {})[name] = own
+    arguments |= draws | run_arguments(wishes, dtype)
+    record = {
+        "format": 1,
+        "versions": _versions(),
+        "arguments": {name: value for name, value in arguments.items() if value is not None},
+        "measure": None if wishes.measure is None else _source(wishes.measure),
+        "scenes": {label: _scene(scene) for label, scene in scenes.items()},
+    }
+    return json.dumps(record, default=_plain)

@@ -1,0 +1,69 @@
+"""The scenes of one sweep, of which some may be bad files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from jaxsim._errors import SceneError
+from jaxsim._scene import Scene, load
+
+_ENDINGS = (".json", ".rig", ".rigz", ".urdf")
+
+
+def _files_in(folder: Path) -> dict[str, Path]:
+    def is_scene(path: Path) -> bool:
+        name = path.name.lower()
+        is_other = name.startswith(".") or name.endswith(".csv.json") or path.is_dir()
+        return name.endswith(_ENDINGS) and not is_other
+
+    if not (files := sorted(filter(is_scene, folder.iterdir()))):
+        raise SceneError(f"{folder}: no file in it ends in {', '.join(_ENDINGS)}. Check the path.")
+    return {path.name: path for path in files}
+
+
+def _labelled(items: Iterable[Any]) -> dict[str, Any]:
+    """By the name of its file, or else by its title. Later ones of the same name are numbered."""
+    found: dict[str, Any] = {}
+    repeats: dict[str, int] = {}
+    for item in items:
+        name = os.fspath(item) if isinstance(item, os.PathLike) else str(item)
+        if isinstance(item, Scene):
+            name = item.title if item._source.startswith(("<", "scenario '")) else item._source
+        label = name
+        while label in found:
+            repeats[name] = repeats.get(name, 1) + 1
+            label = f"{name} ({repeats[name]})"
+        found[label] = item
+    return found
+
+
+def read_scenes(given: Any, read: Callable[[Path], Scene] = load) -> dict[str, Scene | SceneError]:
+    """From a folder, a list or a dict. A file that cannot be read is there as its error."""
+    items: Mapping[Any, Any] = {}
+    if isinstance(given, str | os.PathLike):
+        items = _files_in(Path(given)) if Path(given).is_dir() else {}
+    elif isinstance(given, Iterable):
+        items = given if isinstance(given, Mapping) else _labelled(given)
+    kinds = Scene | SceneError | str | os.PathLike
+    if not items or not all(isinstance(item, kinds) for item in items.values()):
+        raise SceneError(
+            f"sweep takes a Scene, a list of scenes or files, or a folder, not {given!r:.40}. "
+            "Read one file with jaxsim.load."
+        )
+
+    def attempt(item: Any) -> Scene | SceneError:
+        try:
+            return item if isinstance(item, Scene | SceneError) else read(Path(item))
+        except SceneError as error:
+            return error
+        except OSError as error:
+            return SceneError(f"{item}: {error.strerror}. Check the path and its permissions.")
+
+    # A file's name need not be Unicode, and a label must be.
+    return {
+        str(label).encode(errors="backslashreplace").decode(): attempt(item)
+        for label, item in items.items()
+    }

@@ -1,0 +1,128 @@
+"""Where a sweep's results gather as they come: in memory, or in a NetCDF file."""
+
+from __future__ import annotations
+
+import abc
+import collections
+import math
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jaxsim._model.types import Status
+from jaxsim._results import status_words
+from jaxsim._sweep.layout import Layout
+from jaxsim._tables import boxes
+
+if TYPE_CHECKING:
+    import xarray
+
+INVALID_SCENE = "invalid scene"
+_UNRUN = sum(Status) + 1  # The code of a run of such a scene.
+_SLAB = 2**20  # Runs.
+
+
+class Store(abc.ABC):
+    """Runs are numbered through all their dimensions, and may come in any order."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout, self._codes = layout, np.full(layout.runs, _UNRUN, np.uint8)
+        self._arrays: dict[str, Any] = {}
+
+    @abc.abstractmethod
+    def _write(self, array: Any, start: int, values: np.ndarray) -> None: ...
+
+    def put(self, start: int, codes: np.ndarray, arrays: Mapping[str, np.ndarray]) -> None:
+        self._codes[start : start + len(codes)] = codes
+        for name, values in arrays.items():
+            self._write(self._arrays[name], start, values)
+
+    def _outcome(self) -> tuple[np.ndarray, str]:
+        """The text of each code that occurs, and a count of the runs by it."""
+        slabs = np.split(self._codes, range(_SLAB, len(self._codes), _SLAB))
+        counts = np.sum([np.bincount(slab, minlength=_UNRUN + 1) for slab in slabs], axis=0)
+        words = np.where(counts > 0, [*status_words(range(_UNRUN)), INVALID_SCENE], "").tolist()
+        tally: collections.Counter[str] = collections.Counter()
+        for word, count in zip(words, counts, strict=True):
+            tally[word] += count
+        return np.array(words), ", ".join(f"{n} {word}" for word, n in tally.most_common() if n)
+
+
+class MemoryStore(Store):
+    def _write(self, array: Any, start: int, values: np.ndarray) -> None:
+        array.reshape(self._layout.runs, *values.shape[1:])[start : start + len(values)] = values
+
+    def collect(self, fill: Callable[[Store], None], attributes: dict[str, Any]) -> xarray.Dataset:
+        import xarray  # Slow to import, and only sweeps need it.
+
+        layout = self._layout
+        for name, own in layout.variables.items():
+            self._arrays[name] = np.full((*layout.shape, *own.shape), own.blank, own.dtype)
+        fill(self)
+        words, outcome = self._outcome()
+        variables: dict[str, Any] = {
+            name: ([*layout.sizes, *own.sizes], self._arrays[name], own.attributes)
+            for name, own in layout.variables.items()
+        }
+        variables["status"] = (list(layout.sizes), words[self._codes].reshape(layout.shape))
+        return xarray.Dataset(variables, layout.coordinates, attributes | {"outcome": outcome})
+
+
+def _in_file(name: str) -> str:
+    return name.replace("/", "%2F")  # To NetCDF, that would make it a path.
+
+
+class FileStore(Store):
+    """In a NetCDF file. Only the coordinates and a byte for each run stay in memory."""
+
+    def collect(self, fill: Callable[[Store], None], attributes: dict[str, Any], file: Any) -> None:
+        import h5netcdf
+        import h5py
+        import xarray
+
+        skeleton = xarray.Dataset(coords=self._layout.coordinates)
+        skeleton = skeleton.rename({name: _in_file(str(name)) for name in skeleton.coords})
+        skeleton.to_netcdf(file, engine="h5netcdf")
+        with h5netcdf.File(file, "a") as netcdf:
+            for name, own in self._layout.variables.items():
+                is_flag = own.dtype == np.bool_
+                made = self._declare(netcdf, name, own.sizes, np.int8 if is_flag else own.dtype)
+                made.attrs.update(own.attributes | ({"dtype": "bool"} if is_flag else {}))
+        # NetCDF is HDF5, whose own library writes a block with far less ado.
+        with h5py.File(file, "r+") as hdf:
+            self._arrays = {name: hdf[_in_file(name)] for name in self._layout.variables}
+            fill(self)
+        words, outcome = self._outcome()
+        letters = words.astype("S").view("S1").reshape(len(words), -1)
+        with h5netcdf.File(file, "a") as netcdf:
+            netcdf.attrs.update(attributes | {"outcome": outcome})
+            # Text of a fixed width, as xarray would read any other kind whole.
+            status = self._declare(netcdf, "status", {"letter": letters.shape[1]}, "S1")
+            status.attrs["_Encoding"] = "utf-8"
+            for start in range(0, len(self._codes), _SLAB):
+                self._write(status, start, letters[self._codes[start : start + _SLAB]])
+
+    def _declare(self, netcdf: Any, name: str, own: Mapping[str, int], dtype: Any) -> Any:
+        sizes = {_in_file(axis): size for axis, size in {**self._layout.sizes, **own}.items()}
+        for axis in sizes.keys() - netcdf.dimensions.keys():
+            netcdf.dimensions[axis] = sizes[axis]
+        # Only among many scenes is anything left unwritten, and filling takes a pass of its own.
+        fill = np.nan if "scene" in sizes and np.dtype(dtype).kind == "f" else None
+        return netcdf.create_variable(_in_file(name), tuple(sizes), dtype, fillvalue=fill)
+
+    def _write(self, array: Any, start: int, values: np.ndarray) -> None:
+        values = values.view(np.int8) if values.dtype == bool else values
+        for box in boxes(start, start + len(values), self._layout.shape):
+            shape = [own.stop - own.start for own in box]
+            block, values = np.split(values, [math.prod(shape)])
+            array[box] = block.reshape((*shape, *block.shape[1:]))
+
+    def opened(self, file: Any) -> xarray.Dataset:
+        import xarray
+
+        dataset = xarray.open_dataset(file, engine="h5netcdf", decode_timedelta=False)
+        names = [*self._layout.variables, *self._layout.coordinates]
+        renamed = dataset.rename({_in_file(name): name for name in names if "/" in name})
+        renamed.set_close(dataset.close)
+        return renamed
