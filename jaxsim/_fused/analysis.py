@@ -23,6 +23,10 @@ def scan_counts(params: Any) -> tuple[int, int]:
     return len(constants), len(carry)
 
 
+def is_checkpointed(jaxpr: Any) -> bool:
+    return any(equation.primitive.name == "remat2" for equation in jaxpr.eqns)
+
+
 def passed_through(branches: Any, position: int) -> int | None:
     """The operand that some branch returns at `position`, as it is or with a part replaced."""
     origins = (_origin(opened(branch), position) for branch in branches)

@@ -30,6 +30,7 @@ class View:
     strides: tuple[int, ...]
     offset: int = 0
     base: Value | None = None  # The part of the offset that is known only at run time.
+    stopped: bool = False  # No derivative passes through it.
 
     @classmethod
     def of(cls, buffer: Buffer, shape: Sequence[int]) -> View:
@@ -48,7 +49,8 @@ class View:
         )
 
     def restride(self, shape: Sequence[int], strides: Sequence[int], shift: int = 0) -> View:
-        return View(self.buffer, tuple(shape), tuple(strides), self.offset + shift, self.base)
+        offset = self.offset + shift
+        return View(self.buffer, tuple(shape), tuple(strides), offset, self.base, self.stopped)
 
     def transpose(self, axes: Sequence[int]) -> View:
         return self.restride([self.shape[a] for a in axes], [self.strides[a] for a in axes])
@@ -117,6 +119,9 @@ class Arrays(Builder):
     def empty(self, shape: Sequence[int], dtype: np.dtype) -> View:
         return View.of(self.allocate(dtype, math.prod(shape)), shape)
 
+    def zeros(self, shape: Sequence[int], dtype: np.dtype) -> View:
+        return self.duplicate(self.broadcast(pack([self.constant(0, dtype)]), shape, ()), dtype)
+
     def duplicate(self, array: Array, dtype: np.dtype) -> View:
         target = self.empty(array.shape, dtype)
         self.copy(target, array)
@@ -139,8 +144,19 @@ class Arrays(Builder):
 
     def values(self, array: Array) -> np.ndarray:
         if isinstance(array, View):
-            return pack([self.load(address) for address in array.addresses()], array.shape)
+            loaded = pack([self.load(address) for address in array.addresses()], array.shape)
+            return self._stopped(loaded) if array.stopped else loaded
         return array
+
+    def stop_gradient(self, array: Array) -> Array:
+        if not self.is_differentiable:
+            return array
+        if isinstance(array, View):
+            return dataclasses.replace(array, stopped=True)
+        return self._stopped(array)
+
+    def _stopped(self, values: np.ndarray) -> np.ndarray:
+        return pack([self.op("stop", value) for value in values.flat], values.shape)
 
     def scalar(self, array: Array) -> Value:
         value: Value = self.values(array).item()
@@ -194,7 +210,7 @@ class Arrays(Builder):
                 offset += int(term.detail)
             else:
                 base = term if base is None else self.op("add", base, term)
-        return View(view.buffer, tuple(shape), view.strides, offset, base)
+        return View(view.buffer, tuple(shape), view.strides, offset, base, view.stopped)
 
     def row(self, array: Array, index: Value) -> Array:
         rest = array.shape[1:]

@@ -45,11 +45,19 @@ class _Scope:
 
 
 class Builder:
+    # If so, what has a derivative of its own stays one operation: see `elementwise.WHOLE`.
+    is_differentiable = False
+
     def __init__(self) -> None:
         self.root = Block()
         self._scope = _Scope(self.root, None, {}, {})
         self._constants: dict[tuple[np.dtype, bytes], Value] = {}
         self._tables: dict[tuple[np.dtype, bytes], Buffer] = {}
+
+    @property
+    def block(self) -> Block:
+        """The block under construction."""
+        return self._scope.block
 
     def constant(self, number: Any, dtype: np.dtype = INDEX) -> Value:
         scalar = dtype.type(number)
@@ -83,6 +91,8 @@ class Builder:
             if x.op == "const":
                 return args[1] if x.detail else y
             return y if args[1] is y else None
+        if op == "stop" and (x.op in ("const", "stop") or x.dtype.kind != "f"):
+            return x
         if op in ("and", "or") and x is y:
             return x
         if op == "neg" and x.op == "neg":
@@ -125,13 +135,16 @@ class Builder:
         if value is None:
             varying = op != "any" and any(arg.varying for arg in args)
             value = self._scope.terms[key] = Value(op, args, dtype, varying)
-            self._scope.block.body.append(value)
+            self.block.body.append(value)
         return value
 
-    def allocate(self, dtype: np.dtype, size: int) -> Buffer:
-        """Scratch memory that lasts until the end of the current block."""
+    def allocate(self, dtype: np.dtype, size: int, within: Block | None = None) -> Buffer:
+        """Scratch memory that lasts until the end of the current block, or of one around it."""
         buffer = Buffer(dtype, size, self._scope.mask)
-        self._scope.block.body.append(buffer)
+        if within is None:
+            self.block.body.append(buffer)
+        else:
+            within.body.insert(0, buffer)
         return buffer
 
     def table(self, numbers: np.ndarray) -> Buffer:
@@ -153,7 +166,7 @@ class Builder:
         if address not in known:
             varying = buffer.table is None or (base is not None and base.varying)
             known[address] = Value("load", (), buffer.dtype, varying, address)
-            self._scope.block.body.append(known[address])
+            self.block.body.append(known[address])
         return known[address]
 
     def store(self, address: Address, value: Value) -> None:
@@ -177,7 +190,7 @@ class Builder:
             yield counter
 
     def continue_while(self, condition: Value) -> None:
-        self._scope.block.body.append(Leave(self._in_any_lane(condition)))
+        self.block.body.append(Leave(self._in_any_lane(condition)))
 
     @contextlib.contextmanager
     def branch(self, condition: Value) -> Iterator[None]:

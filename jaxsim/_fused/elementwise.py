@@ -78,25 +78,37 @@ def _round(b: Builder, x: Value, *, rounding_method: lax.RoundingMethod) -> Valu
     return b.op("roundeven" if to_even else "round", x)
 
 
+# The arithmetic that these become has the wrong derivative at ties and at zero.
+WHOLE: dict[str, Callable[..., Value]] = {
+    "max": maximum,
+    "min": minimum,
+    "atan2": atan2,
+    "sin": lambda b, x: sine(b, x, 0),
+    "cos": lambda b, x: sine(b, x, 1),
+    "sign": _sign,
+    "clamp": lambda b, low, x, high: minimum(b, maximum(b, x, low), high),
+}
+
+
+def _whole(op: str, b: Builder, *args: Value, **_: Any) -> Value:
+    if b.is_differentiable and args[0].dtype.kind == "f" and any(x.varying for x in args):
+        return b.op(op, *args)
+    return WHOLE[op](b, *args)
+
+
 SCALAR_RULES: dict[str, Callable[..., Value]] = {
     **{name: _direct(name) for name in _DIRECT},
     "add_any": _direct("add"),
     "div": functools.partial(_divide, "div"),
     "rem": functools.partial(_divide, "rem"),
-    "max": maximum,
-    "min": minimum,
+    **{name: functools.partial(_whole, name) for name in WHOLE},
     "pow": _power,
-    "atan2": atan2,
-    "sin": lambda b, x, **_: sine(b, x, 0),
-    "cos": lambda b, x, **_: sine(b, x, 1),
     "integer_pow": _integer_power,
-    "sign": _sign,
     "select_n": _select,
     "round": _round,
     "square": lambda b, x: b.op("mul", x, x),
     "rsqrt": lambda b, x, **_: b.op("div", b.constant(1, x.dtype), b.op("sqrt", x)),
     "not": lambda b, x: b.op("xor", x, b.constant(-1, x.dtype)),
-    "clamp": lambda b, low, x, high: minimum(b, maximum(b, x, low), high),
     "is_finite": lambda b, x: b.op("lt", b.op("abs", x), b.constant(np.inf, x.dtype)),
     "convert_element_type": lambda b, x, new_dtype, **_: b.convert(x, np.dtype(new_dtype)),
 }

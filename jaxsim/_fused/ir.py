@@ -7,6 +7,7 @@ phi nodes.
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 import math
 import operator
@@ -48,6 +49,8 @@ class Buffer:
     argument: int | None = None  # Position among the kernel's inputs, then outputs.
     # If a loop wrote it row by row: each element of a row that is always the same constant.
     pattern: list[Value | None] | None = None
+    # If it is a tape, which keeps values for reverse mode: the elements from one base to the next.
+    frame: int | None = None
 
     @property
     def is_scratch(self) -> bool:
@@ -56,7 +59,7 @@ class Buffer:
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class Address:
-    """Element `base + offset` of a buffer."""
+    """Element `base + offset` of a buffer, or `base * frame + offset` of a tape."""
 
     buffer: Buffer
     base: Value | None
@@ -85,6 +88,9 @@ class Block:
     counter: Value | None = None
     count: int | None = None  # None repeats until a `Leave`.
     body: list[Statement] = dataclasses.field(default_factory=list)
+    is_checkpoint: bool = False  # Reverse mode is asked to run each turn again, and not to tape it.
+    # If any, the block is run only by reverse mode, on the adjoints of these buffers.
+    transposes: tuple[Buffer, ...] = ()
 
 
 Statement = Value | Store | Leave | Block | Buffer
@@ -117,6 +123,34 @@ def statements(statement: Statement) -> Iterator[Statement]:
     if isinstance(statement, Block):
         for inner in statement.body:
             yield from statements(inner)
+
+
+def remove_dead_stores(block: Block) -> None:
+    """Drop a store that another of its block overwrites, or whose buffer ends, before any load."""
+    ending = {statement for statement in block.body if isinstance(statement, Buffer)}
+    overwritten: dict[Buffer, set[Address]] = collections.defaultdict(set)
+    kept = []
+    for statement in reversed(block.body):
+        if isinstance(statement, Store):
+            address, later = statement.address, overwritten[statement.address.buffer]
+            if address.buffer in ending or address in later:
+                continue
+            later.add(address)
+        kept.append(statement)
+        if isinstance(statement, Block):
+            remove_dead_stores(statement)
+        for inner in statements(statement):
+            if isinstance(inner, Leave):
+                overwritten.clear()
+            elif isinstance(inner, Value) and (read := address_of(inner)):
+                ending.discard(read.buffer)
+                if later := overwritten.get(read.buffer, set()):
+                    later -= {address for address in later if may_overlap(address, read)}
+    block.body = kept[::-1]
+
+
+def may_overlap(one: Address, other: Address) -> bool:
+    return one.base is not other.base or one.offset == other.offset
 
 
 def divisor(index: Value | None) -> int:

@@ -228,7 +228,7 @@ class Writer:
         pointer = self._origin(buffer)
         if address.base is not None:
             base = self._type(address.base.dtype, address.base.varying), self._operand(address.base)
-            pointer = self._advance(pointer, f"[{size} x i8]", base)
+            pointer = self._advance(pointer, f"[{size * (buffer.frame or 1)} x i8]", base)
         # After the index, so that buffers share one address register.
         offset = self._places.get(buffer, 0) + address.offset * size
         return self._advance(pointer, "i8", ("i64", str(offset)))

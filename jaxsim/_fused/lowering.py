@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -37,12 +38,16 @@ def placeholder(shape: tuple[int, ...], dtype: Any) -> jax.Array:
     return jax.numpy.zeros(shape, dtype)
 
 
-def lower(function: core.ClosedJaxpr, in_place: Collection[int] = ()) -> Block:
+def lower(
+    function: core.ClosedJaxpr, in_place: Collection[int] = (), differentiable: bool = False
+) -> Block:
     """The program that reads one scene's arguments, applies `function` and writes its results.
 
     It starts by copying the arguments to scratch memory, except those at the positions `in_place`.
+    If `differentiable`, it is not for running, but for `reverse.pull_back`.
     """
     lowering = _Lowering()
+    lowering.is_differentiable = differentiable
     avals = [*function.in_avals, *function.out_avals]
     external = [
         View.of(Buffer(dtype_of(aval), math.prod(aval.shape), argument=position), aval.shape)
@@ -103,7 +108,11 @@ class _Lowering(Arrays):
         if name in SHAPING_RULES:
             return [SHAPING_RULES[name](self, results[0], *inputs, **params)]
         if name in ("empty", "empty2") or params.get("name") == "placeholder":
-            return [self.empty(result.shape, dtype_of(result)) for result in results]
+            # Reverse mode would multiply what is left in memory by an adjoint of zero.
+            blank = self.zeros if self.is_differentiable else self.empty
+            return [blank(result.shape, dtype_of(result)) for result in results]
+        if self.is_differentiable and name in ("custom_jvp_call", "custom_vjp_call"):
+            raise UnsupportedError("the fused kernel cannot follow a custom derivative")
         if name in _CALLS:
             return self.call(params[_CALLS[name]], inputs)
         match name:
@@ -114,10 +123,7 @@ class _Lowering(Arrays):
             case "cond":
                 return self._cond(results, inputs, params["branches"])
             case "custom_linear_solve":
-                counts = params["const_lengths"]
-                start = counts.matvec + counts.vecmat
-                constants = inputs[start : start + counts.solve]
-                return self.call(params["jaxprs"].solve, [*constants, *inputs[sum(counts) :]])
+                return self._linear_solve(results, inputs, **params)
             case "split":
                 return [self.detach(part) for part in cut(inputs[0], params["axis"], results)]
             case "unstack":
@@ -125,6 +131,32 @@ class _Lowering(Arrays):
                 rows = whole.transpose([axis, *(a for a in range(len(whole.shape)) if a != axis)])
                 return [self.detach(self.row(rows, i)) for i in self.rows(len(results), True)]
         raise UnsupportedError(f"the fused kernel has no rule for {name!r}")
+
+    def _linear_solve(
+        self, results: list[Any], inputs: list[Array], *, const_lengths: Any, jaxprs: Any
+    ) -> Sequence[Array]:
+        edges = [0, *itertools.accumulate(const_lengths), None]
+        of_product, _, of_solve, of_transpose, right_side = (
+            inputs[start:end] for start, end in itertools.pairwise(edges)
+        )
+        if not self.is_differentiable:
+            return self.call(jaxprs.solve, [*of_solve, *right_side])
+        # The solution's derivative is A⁻¹ times that of the residual b - A x, with x held fixed.
+        with self.holding(inputs):
+            fixed = [self.stop_gradient(x) for x in self.call(jaxprs.solve, of_solve + right_side)]
+            with self.holding(fixed):
+                products = self.call(jaxprs.matvec, of_product + fixed)
+                changes = [self.empty(aval.shape, dtype_of(aval)) for aval in results]
+                for change, wanted, product in zip(changes, right_side, products, strict=True):
+                    self.write(change, functools.partial(self.op, "residual"), wanted, product)
+                with self.loop(1):
+                    self.block.transposes = tuple(change.buffer for change in changes)
+                    self.assign(
+                        changes, self.call(jaxprs.transpose_solve, [*of_transpose, *changes])
+                    )
+        add = functools.partial(self.op, "add")
+        pairs = zip(fixed, changes, strict=True)
+        return [self.map(add, pair, pair[1].buffer.dtype) for pair in pairs]
 
     def _claim_all(self, arrays: Sequence[Array], avals: Any, kept: Sequence[Array]) -> list[View]:
         claimed: list[View] = []
@@ -147,6 +179,8 @@ class _Lowering(Arrays):
             constants = self._spill_indexed(constants, analysis.opened(body))
         with self.holding([*constants, *sequences]):
             for counter in self.rows(length, unroll):
+                if not unroll:
+                    self.block.is_checkpoint = analysis.is_checkpointed(analysis.opened(body))
                 index = counter
                 if params["reverse"]:
                     index = self.op("sub", self.constant(length - 1), counter)

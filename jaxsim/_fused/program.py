@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
@@ -13,12 +14,16 @@ from jax.extend import core
 from jax.interpreters import partial_eval
 
 from jaxsim._fused.cuda import CudaKernel
-from jaxsim._fused.ir import Block, UnsupportedError
+from jaxsim._fused.ir import Block, Buffer, UnsupportedError
 from jaxsim._fused.kernel import Kernel, lane_count
 from jaxsim._fused.lowering import lower
+from jaxsim._fused.reverse import pull_back
 from jaxsim._fused.schedule import schedule
 
 Flags = tuple[bool, ...]
+
+# The values that a loop may put on tape, for each scene, before its turns are run again instead.
+_TAPE_ON_CPU, _TAPE_ON_GPU = 2**21, 2**14
 
 
 def chosen(items: Sequence[Any], flags: Sequence[bool]) -> list[Any]:
@@ -43,6 +48,7 @@ class Program:
         self.inputs, self.outputs = inputs, outputs
         self.strict = strict
         self.tangent_of: tuple[Program, Flags] | None = None
+        self._cotangent_of: tuple[Program, Flags, Flags] | None = None
         self.cpu_kernel = functools.cache(self._cpu_kernel)
         self.gpu_kernel = functools.cache(self._gpu_kernel)
         self.tangent = functools.cache(self._tangent)
@@ -59,12 +65,28 @@ class Program:
     def function(self) -> Callable[..., list[Any]]:
         return core.jaxpr_as_fun(self.jaxpr)
 
-    def _lower(self, in_place: Collection[int] = ()) -> Block | None:
+    def _pruned(self, wanted: Sequence[bool]) -> core.ClosedJaxpr:
+        pruned, _ = partial_eval.dce_jaxpr(self.jaxpr.jaxpr, wanted, instantiate=True)
+        return core.ClosedJaxpr(pruned, self.jaxpr.consts)
+
+    def _lower(self, tape: int, in_place: Collection[int] = ()) -> Block | None:
         """The intermediate form, or None if this function has to run on XLA."""
-        jaxpr = self.jaxpr.jaxpr
-        pruned, _ = partial_eval.dce_jaxpr(jaxpr, [True] * len(jaxpr.outvars), instantiate=True)
+        if self._cotangent_of:
+            # JAX's own reverse pass lowers too, but copies a whole array for each row it visits.
+            with contextlib.suppress(UnsupportedError):
+                original, moved, weighted = self._cotangent_of
+                flags = iter(weighted)
+                wanted = [is_float(aval) and next(flags) for aval in original.outputs]
+                forward = lower(original._pruned(wanted), in_place, differentiable=True)
+                results = {
+                    position: Buffer(np.dtype(aval.dtype), aval.size, argument=argument)
+                    for argument, (position, aval) in enumerate(
+                        chosen([*enumerate(original.inputs)], moved), len(self.inputs)
+                    )
+                }
+                return pull_back(forward, results, tape)
         try:
-            return lower(core.ClosedJaxpr(pruned, self.jaxpr.consts), in_place)
+            return lower(self._pruned([True] * len(self.outputs)), in_place)
         except UnsupportedError:
             if self.strict:
                 raise
@@ -77,7 +99,7 @@ class Program:
 
     @functools.cached_property
     def _scheduled(self) -> Block | None:
-        if lowered := self._lower():
+        if lowered := self._lower(_TAPE_ON_CPU):
             schedule(lowered)
         return lowered
 
@@ -88,7 +110,7 @@ class Program:
     def _gpu_kernel(self, batched: Flags) -> CudaKernel | None:
         # What all scenes share stays in the cache, where a copy for each would not fit.
         shared = {position for position, flag in enumerate(batched) if not flag}
-        lowered = self._lower(shared)
+        lowered = self._lower(_TAPE_ON_GPU, shared)
         return CudaKernel(lowered, shared, len(self.inputs + self.outputs)) if lowered else None
 
     def _varying(self, moved: Flags, arguments: Sequence[Any]) -> Callable[..., list[Any]]:
@@ -134,10 +156,12 @@ class Program:
 
         def cotangents(arguments: list[Any], weights: list[Any]) -> Any:
             function = self._varying(moved, arguments)
-            _, pull_back = jax.vjp(
+            _, transposed = jax.vjp(
                 lambda *x: chosen(function(*x), weighted), *chosen(arguments, moved)
             )
-            return pull_back(weights)
+            return transposed(weights)
 
         weights = chosen(self._float_outputs, weighted)
-        return self._derive(cotangents, weights, chosen(self.inputs, moved))
+        program = self._derive(cotangents, weights, chosen(self.inputs, moved))
+        program._cotangent_of = (self, moved, weighted)
+        return program

@@ -10,7 +10,17 @@ from __future__ import annotations
 import collections
 import dataclasses
 
-from jaxsim._fused.ir import Address, Block, Buffer, Statement, Store, Value, operands, statements
+from jaxsim._fused.ir import (
+    Address,
+    Block,
+    Buffer,
+    Statement,
+    Store,
+    Value,
+    may_overlap,
+    operands,
+    statements,
+)
 
 _RELOAD_AFTER = 32  # Statements since a load was last used.
 
@@ -20,6 +30,10 @@ def schedule(block: Block) -> None:
     waiting: set[Value] = set()
     intact: dict[Buffer, dict[Value, None]] = collections.defaultdict(dict)  # Repeatable loads.
     latest: dict[Value, tuple[Value, int]] = {}  # A load's newest copy, and when it was last used.
+
+    # A value goes on tape as soon as it is made, which then need not be any sooner.
+    records = {x.value: x for x in block.body if isinstance(x, Store) and x.address.buffer.frame}
+    recorded: set[Statement] = set()
 
     def fresh(value: Value) -> Value:
         if value not in latest:
@@ -42,6 +56,10 @@ def schedule(block: Block) -> None:
             waiting.remove(value)
             value.args = tuple(map(fresh, value.args))
             order.append(value)
+            if record := records.get(value):
+                place(record.address.base)
+                order.append(record)
+                recorded.add(record)
             if value.op == "load" and value.varying and _is_cheap(value.detail):
                 latest[value] = value, len(order)
 
@@ -54,11 +72,13 @@ def schedule(block: Block) -> None:
         inside = list(statements(statement))
         for operand in (operand for inner in inside for operand in operands(inner)):
             place(operand)
+        if statement in recorded:
+            continue
         if isinstance(statement, Store):
             statement.value = fresh(statement.value)
         for store in (inner for inner in inside if isinstance(inner, Store)):
             loads = intact[store.address.buffer]
-            for load in [load for load in loads if _may_overlap(load.detail, store.address)]:
+            for load in [load for load in loads if may_overlap(load.detail, store.address)]:
                 place(load)
                 del loads[load]
         if isinstance(statement, Block):
@@ -69,7 +89,3 @@ def schedule(block: Block) -> None:
 
 def _is_cheap(address: Address) -> bool:
     return address.buffer.is_scratch and not (address.base and address.base.varying)
-
-
-def _may_overlap(one: Address, other: Address) -> bool:
-    return one.base is not other.base or one.offset == other.offset

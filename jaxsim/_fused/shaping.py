@@ -285,7 +285,7 @@ def _tile(b: Arrays, out: Any, x: Array, *, reps: Sequence[int]) -> Array:
 
 SHAPING_RULES: dict[str, Callable[..., Array]] = {
     "copy": lambda b, out, x: x,
-    "stop_gradient": lambda b, out, x: x,
+    "stop_gradient": lambda b, out, x: b.stop_gradient(x),
     "reshape": _reshape,
     "squeeze": lambda b, out, x, **_: b.reshape(x, out.shape),
     "transpose": lambda b, out, x, permutation: x.transpose(permutation),

@@ -8,22 +8,21 @@ force solve that moves nothing. It is never kept: how often a run is sampled doe
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
 from jaxsim._model.types import Commands, Model, State, Status
 from jaxsim._physics import clips, ledger, loads, readings, sensors
+from jaxsim._physics.checkpoints import checkpoint_spacing, repeat_while, scan_in_groups
 from jaxsim._physics.events import Journal
 from jaxsim._physics.forces import Kick, solve_forces
 from jaxsim._physics.frames import follow_carriers
 from jaxsim._physics.loads import Purpose
-from jaxsim._physics.loops import take, when
+from jaxsim._physics.loops import take
 from jaxsim._physics.readings import Readings
 from jaxsim._physics.step import flag, move
 from jaxsim._spatial import Array, Pose, angular, join, linear, where
@@ -117,6 +116,9 @@ def simulate(
     solves = 2 if later else 1
     windows = topology.loads.windows if model.options.integrator == "leapfrog" else 0
     stops = sensors.most_stops(topology, fields)
+    # The most in a stretch. Each edge of a window changes a push's level at two steps, at most.
+    ticks = (longest or 0) + solves + min(4 * windows + stops, longest or 0)
+    spacing = 0 if longest is None else checkpoint_spacing(ticks * len(counts))
 
     def tick(now: _Stretch) -> _Stretch:
         state, memory = now.state, now.state.memory
@@ -164,16 +166,9 @@ def simulate(
         if longest is None:
             now = lax.while_loop(lambda now: now.left > 0, tick, now)
         else:
-
-            @functools.partial(jax.checkpoint, prevent_cse=False)
-            def bounded(now: _Stretch, _: None) -> tuple[_Stretch, None]:
-                return when(now.left > 0, tick, now), None
-
-            # Each edge of a window changes a push's level at two steps, at most.
-            now = lax.scan(
-                bounded, now, length=longest + solves + min(4 * windows + stops, longest)
-            )[0]
+            now = repeat_while(lambda now: now.left > 0, tick, now, ticks, spacing)
         return (now.state, now.journal), now.sample
 
-    (state, journal), samples = lax.scan(stretch, (_resume(model, state), journal), counts)
+    start_of_run = _resume(model, state), journal
+    (state, journal), samples = scan_in_groups(stretch, start_of_run, counts, spacing // ticks, -1)
     return state, journal, samples

@@ -1,0 +1,145 @@
+"""The kernel's own reverse mode against JAX's."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+from test_fused import EIGHTHS, EXACT, SCENES, SMOOTH, large
+
+from jaxsim._fused import fuse, program
+from jaxsim._physics.checkpoints import repeat_while, scan_in_groups
+
+pytestmark = pytest.mark.usefixtures("x64")
+
+
+UNEVEN = np.arange(12, dtype=np.float32).reshape(4, 3) / 100
+
+
+def stops(x, y, i):
+    table = large(x)
+    changed = lax.stop_gradient(table).at[i].set(y[0, 0])
+    return lax.stop_gradient(x) * y * x, changed * table, lax.stop_gradient(table)[i] * x[0, 0]
+
+
+def solves_a_full_system(x, y, i):
+    """The solver's own derivative is wrong, and the matrix is not symmetric."""
+    matrix = np.eye(3) * (20 + x[0] ** 2) + x[1:]
+
+    def solver(product, right_side):
+        def improve(carry):
+            return carry[0] + 1, carry[1] + (right_side - product(carry[1])) / (21 + x[0] ** 2)
+
+        start = jnp.int32(0), jnp.zeros(3)
+        return lax.stop_gradient(lax.while_loop(lambda c: c[0] < 80, improve, start)[1])
+
+    def once(total, row):
+        solved = lax.custom_linear_solve(lambda v: matrix @ v, row + total, solver, solver)
+        return solved * 10, None
+
+    return lax.scan(once, x[0], y)[0]
+
+
+def nested_loops(x, y, i):
+    """Tables that inner loops read are overwritten afterwards, and rows are skipped by lane."""
+
+    def outer(carry, row):
+        table, total = carry
+
+        def inner(total, index):
+            def add(total):
+                return jnp.sin(total * table[index % 4] / 4 + row) + jnp.cos(total * y[0]) / 9
+
+            return lax.cond(y[index % 4, 1] > total[0], add, lambda total: total, total), None
+
+        total = lax.scan(inner, total, jnp.arange(7))[0]
+        return (table.at[i].set(total), total), total
+
+    return lax.scan(outer, (x, y[0]), y)
+
+
+def checkpointed(x, y, i):
+    def tick(carry):
+        return carry[0] - 1, jnp.sin(carry[1] + y[0]) * x[1] / 4
+
+    def stretch(value, count):
+        value = repeat_while(lambda carry: carry[0] > 0, tick, (count, value), 7, 3)[1]
+        return value, value * y[1]
+
+    return scan_in_groups(stretch, x[0], jnp.clip(jnp.arange(5, dtype=i.dtype) + i, 0, 7), 2, 0)
+
+
+CASES = {
+    name: function
+    for name, function in (EXACT | SMOOTH).items()
+    if name not in ("comparisons", "logic", "positions", "integers", "conversions")  # No floats.
+    and name not in ("while", "calls", "extreme reductions")  # See below.
+}
+CASES |= {
+    # JAX reads the nearest row for an index out of range, but gives it no derivative.
+    "gathers": lambda x, y, i: SMOOTH["gathers"](x, y / 5, i),
+    "large indexing": lambda x, y, i: SMOOTH["large indexing"](x, y / 2, i),
+    # Three that tie for the maximum get a third each from JAX, and a half and two quarters here.
+    "large reductions": lambda x, y, i: SMOOTH["large reductions"](x + UNEVEN, y, i),
+    "precisions": lambda x, y, i: x.astype(jnp.float32).astype(x.dtype) * y,
+    "ties": lambda x, y, i: (x[:2].max(0), y[:2].min(0), jnp.arctan2(x + 9, x + 9)),
+    "stops": stops,
+    "linear solve": solves_a_full_system,
+    "unused input": lambda x, y, i: (x * x, jnp.floor(y)),
+    "idle while": lambda x, y, i: EXACT["arithmetic"](
+        SMOOTH["while"](*lax.stop_gradient((x, y, i)))[1], y, i
+    )[2],
+}
+LOOPS = {"nested": nested_loops, "checkpointed": checkpointed, "solve": solves_a_full_system}
+LOOPS |= {name: SMOOTH[name] for name in ("updates in place", "scan", "reversed scan")}
+
+
+def compare(function):
+    def pulled_back(function):
+        def loss(x, y, i):
+            results = [r for r in jax.tree.leaves(function(x, y, i)) if r.dtype.kind == "f"]
+            return sum(jnp.vdot(r, np.cos(np.arange(r.size))) for r in results)
+
+        return jax.jit(jax.vmap(jax.grad(loss, (0, 1))))
+
+    rng = np.random.default_rng(0)
+    x, y = rng.choice(EIGHTHS, (2, 20 * SCENES, 4, 3))
+    i = rng.integers(-2, 7, len(x), np.int32)
+    results = (pulled_back(f)(x, y, i) for f in (fuse(function, strict=True), function))
+    for got, expected in zip(*results, strict=True):
+        # Where the function has a pole, it is a matter of rounding which of inf and NaN comes out.
+        regular = np.isfinite(expected)
+        assert regular.mean() > 0.3
+        scale = np.abs(expected[regular]).max()
+        np.testing.assert_allclose(got[regular], expected[regular], rtol=0, atol=1e-13 * scale)
+
+
+@pytest.fixture
+def pull_backs(monkeypatch):
+    """The programs that the kernel's own reverse mode has made."""
+    pull_back, made = program.pull_back, []
+    monkeypatch.setattr(program, "pull_back", lambda *x: made.append(pull_back(*x)) or made[-1])
+    return made
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_adjoints_are_jaxs(name, pull_backs):
+    compare(CASES[name])
+    assert len(pull_backs) == 1
+
+
+@pytest.mark.parametrize("longest_tape", [0, 500, 10**6])
+@pytest.mark.parametrize("name", LOOPS)
+def test_adjoints_do_not_depend_on_which_loops_run_again(
+    name, longest_tape, pull_backs, monkeypatch
+):
+    monkeypatch.setattr(program, "_TAPE_ON_CPU", longest_tape)
+    compare(LOOPS[name])
+    assert len(pull_backs) == 1
+
+
+def test_a_custom_derivative_is_left_to_jax(pull_backs):
+    doubled = jax.custom_jvp(lambda x: x)
+    doubled.defjvps(lambda change, *_: 2 * change)
+    assert jax.grad(fuse(doubled, strict=True))(1.0) == 2
+    assert not pull_backs
