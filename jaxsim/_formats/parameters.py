@@ -26,6 +26,7 @@ class Field:
     blank: Any = None  # The list to fill in, when only a part of an absent one is set.
     limits: Sequence[Any] = ()  # Pydantic's constraints on it.
     is_step: bool = False
+    unit: float = 1.0  # Of a pose or a velocity: the SI or radians in one of the file's units.
 
     @property
     def length(self) -> int | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -31,11 +32,15 @@ def _entity_fields(
                 (entity.id, record.key, to_camel(name)),
                 type(record).model_fields[name].metadata,
             )
-            yield Field(path, value, blanks.get(name), limits, is_step=name == "step_seconds")
+            yield Field(
+                path, value, blanks.get(name), limits, name == "step_seconds", units.get(name, 1.0)
+            )
 
     gravity, origin = (stage.gravity / stage.unit).tolist(), [0.0] * 3
     blanks = {"center_of_mass": origin, "anchor_a": origin, "anchor_b": origin, "gravity": gravity}
     blanks["inertia"] = [None] * 6
+    units = dict.fromkeys(("position", "velocity"), stage.unit)
+    units["angular_velocity_degrees"] = math.radians(1)
     if entity is stage.world:
         yield from fields(stage.settings, "step_seconds", gravity=gravity)
     if entity.has(schema.Transform) or owner_of(entity) is entity:
@@ -73,6 +78,7 @@ def _entity_fields(
     if (joint := entity.get(schema.Joint)) and entity.id in joints:
         own, implied = schema.JOINT_FIELDS[joint.kind], {}
         if "position" in own:
+            units["position"] = units["velocity"] = coordinate_unit(joint.kind, stage.unit)
             implied = dict(zip(("position", "velocity"), start(entity.id), strict=True))
         if "damping" in own:
             implied["damping"] = 0.0

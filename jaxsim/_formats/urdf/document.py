@@ -51,6 +51,8 @@ class UrdfDocument(RigDocument):
             return parameter
         # Fifteen digits give back the number that the file has.
         shown = dataclasses.replace(field, value=float(f"{field.value / factor:.15g}"))
+        if field.path[-1] in ("position", "velocity"):
+            shown = dataclasses.replace(shown, unit=field.unit * factor)
         return dataclasses.replace(parameter, field=shown)
 
     def _in_rig_units(self, edits: Sequence[Edit]) -> list[Edit]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -21,7 +22,8 @@ def _fields(
 ) -> _Named:
     for name in names:
         value, limits = getattr(record, name), type(record).model_fields[name].metadata
-        field = Field((*path, to_camel(name)), value, value, limits, is_step=name == "dt")
+        unit = math.radians(1) if name in (*_ANGLES, "angular_velocity") else 1.0
+        field = Field((*path, to_camel(name)), value, value, limits, name == "dt", unit)
         yield f"{prefix}.{to_camel(name)}", field, acts
 
 
