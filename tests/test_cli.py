@@ -122,9 +122,43 @@ def test_sweep_draws_the_same_samples_for_the_same_seed(jaxsim):
         ("run stone.rig --until 1 --floating", "is for URDF robots"),
         ("run stone.rig --until 1 --clip walk", "'walk'"),
         ("sweep stone.rig --until 1", "nothing to sweep"),
+        ("sweep stone.rig --until 1 --samples 2 --range stone.mass=1", "NAME=LOW:HIGH"),
+        ("sweep stone.rig --until 1 --samples 2 --measure top", "FILE.py:FUNCTION"),
+        ("sweep stone.rig --until 1 --samples 2 --decimal ,", "is for the table of --params"),
+        ("sweep stone.rig --until 1 --params a.csv --out a.csv", "reads that file"),
     ],
 )
 def test_a_flag_that_cannot_apply_is_refused(jaxsim, line, words):
     status, _, errors = jaxsim(line)
     assert status == 2
     assert words in errors
+
+
+def test_sweep_takes_a_table_ranges_and_a_measure_with_its_gradient(jaxsim, tmp_path):
+    (tmp_path / "runs.csv").write_text("stone.velocity.y\n1,250\n2,500\n")
+    (tmp_path / "mine.py").write_text(
+        "UP = 1\ndef rise(path):\n    return path.body('stone')['position'][-1, UP]\n"
+    )
+    line = (
+        "sweep stone.rig --until 1 --params runs.csv --decimal , --separator ; --samples 8 "
+        "--range stone.position.y=0:1 --sampler latin --measure mine.py:rise --record-every 1000 "
+        "--gradient-by stone.velocity.y --out a.parquet --plot a.png"
+    )
+    assert jaxsim(line)[0] == 0
+    table = pd.read_parquet("a.parquet")
+    assert table["stone.velocity.y"].tolist() == [1.25] * 8 + [2.5] * 8
+    close(table["rise"], table["stone.position.y"] + table["stone.velocity.y"] - G / 2, 1e-11)
+    close(table["rise.gradient.stone.velocity.y"], 1, 1e-11)
+
+
+def test_sweep_runs_a_folder_and_reports_its_bad_file(jaxsim, tmp_path):
+    (tmp_path / "=copy.rig").write_text((tmp_path / "stone.rig").read_text())
+    (tmp_path / "bad.json").write_text("{")
+    line = "sweep . --until 1 --output stone.position --set stone.velocity.z=2"
+    status, _, errors = jaxsim(f"{line} --out all.csv --plot all.svg")
+    assert (status, errors.count("error: bad.json: line 1")) == (1, 1)
+    table = pd.read_csv("all.csv")
+    assert table["scene"].tolist() == ["'=copy.rig", "bad.json", "stone.rig"]
+    assert table["status"].tolist() == ["ok", "invalid scene", "ok"]
+    close(table["stone.position.z"][::2], 2, 1e-11)
+    assert "2 ok, 1 invalid scene" in jaxsim(line)[2]  # The table's notes are no scene.
