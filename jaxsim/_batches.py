@@ -60,7 +60,7 @@ def run_batch(compute: Callable[[Any, int], Arrays], inputs: Any, size: int) -> 
 
 def devices() -> tuple[Any, ...]:
     """All of this process's devices, or the one that `jax.default_device` names."""
-    chosen = jax.config.jax_default_device
+    chosen = jax.default_device.value
     return (chosen,) if isinstance(chosen, jax.Device) else tuple(jax.local_devices(backend=chosen))
 
 
@@ -97,7 +97,7 @@ def over_devices(function: Callable[..., Any], in_axes: tuple[int | None, ...]) 
 def interruptibly(function: Callable[..., T], *arguments: Any) -> T:
     """Call it in another thread: Python acts on Ctrl-C only between calls to native code."""
     outcome: concurrent.futures.Future[T] = concurrent.futures.Future()
-    is_x64, device = jax.config.jax_enable_x64, jax.config.jax_default_device  # Set by thread.
+    is_x64, device = jax.enable_x64.value, jax.default_device.value  # Each thread has its own.
 
     def work() -> None:
         try:

@@ -87,7 +87,7 @@ class _Sender:
         task = functools.partial(
             _run_chunk, inputs=self._part.inputs(runs.start, runs.start + count), most=self._share
         )
-        return self._client.submit(task, self._work, jax.config.jax_enable_x64, pure=False), count
+        return self._client.submit(task, self._work, jax.enable_x64.value, pure=False), count
 
     def learn(self, arrays: Arrays, seconds: float) -> None:
         runs = min(CHUNK_SECONDS / seconds, CHUNK_BYTES * row_count(arrays) / byte_count(arrays))

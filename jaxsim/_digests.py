@@ -30,6 +30,8 @@ def _plain(value: Any, within: tuple[Any, ...]) -> Any:
         return value
     if isinstance(value, int) and abs(value) > 2**53:  # A seed.
         return value
+    if isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
+        value = jax.random.key_data(value)
     if isinstance(value, int | float | np.generic | np.ndarray | jax.Array):
         array = np.asarray(value)
         if array.dtype.kind not in "biuf":
@@ -38,7 +40,7 @@ def _plain(value: Any, within: tuple[Any, ...]) -> Any:
         return [array.shape, hashlib.sha256(numbers.data).hexdigest()]
     if isinstance(value, Scene):
         return _scene(value)
-    if isinstance(value, Mapping):
+    if isinstance(value, Mapping) or hasattr(type(value), "columns"):  # Or a DataFrame.
         return [_plain(item, within) for item in value.items()]
     if isinstance(value, list | tuple | range):
         return [_plain(item, within) for item in value]
@@ -54,7 +56,8 @@ def _plain(value: Any, within: tuple[Any, ...]) -> Any:
         return value.__name__
     if hasattr(value, "__array__"):
         return _plain(np.asarray(value), within)
-    fields = vars(value) if dataclasses.is_dataclass(value) else {}
+    declared = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
+    fields = {field.name: getattr(value, field.name) for field in declared}
     if callable(value) and isinstance(type(value).__call__, types.FunctionType):
         fields = {"call": type(value).__call__, **getattr(value, "__dict__", {})}
     return _plain([getattr(value, "__name__", type(value).__name__), fields], within)

@@ -2,6 +2,7 @@
 
 import json
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
 
 import jaxsim
@@ -197,6 +199,8 @@ def test_digests_tell_requests_apart():
     values += [atwood.replace({"m1.mass": 7}), 2**60, 2**60 + 1, np.zeros((2, 3)), np.zeros((3, 2))]
     values += [scaled(1), scaled(2), lambda x: x + 1, lambda x: x + 2, lambda x: x - 2, jnp.sin]
     values += [jnp.cos, {"a": 1, "b": 2}, {"b": 2, "a": 1}, np.zeros((0, 2))]
+    values += [scaled(jax.random.key(1)), scaled(jax.random.key(2))]
+    values += [pd.DataFrame({"a": [1]}), pd.DataFrame({"b": [1]})]
     assert len(set(map(digest, values))) == len(values)
     assert digest(jaxsim.from_json(cube.to_json())) == digest(cube)
     assert digest(scaled(2)) == digest(scaled(2.0))
@@ -260,3 +264,38 @@ def test_mistakes_with_states_are_named(tmp_path):
             jaxsim.load_state(tmp_path, jaxsim.scenario("projectile").initial_state())
     with pytest.warns(SceneWarning, match="rounded to float32"):
         jaxsim.load_state(tmp_path)
+
+
+def stored(kind):
+    versions = [f"v{number + 1}" for number in range(_checkpoints.VERSION)]
+    return pytest.mark.parametrize("folder", [STORED / v / kind for v in versions], ids=versions)
+
+
+@stored("sweep")
+def test_a_sweep_that_an_earlier_release_left_half_done_resumes(tmp_path, monkeypatch, folder):
+    speeds, computed, run_batch = np.arange(12.0), [], _chunks.run_batch
+
+    def counted(*arguments):
+        computed.extend((results := run_batch(*arguments))["status"])
+        return results
+
+    monkeypatch.setattr(_chunks, "run_batch", counted)
+    shutil.copytree(folder, copy := tmp_path / "copy")
+    ball, values = jaxsim.load(STORED / "ball.json"), {"ball.velocity.x": speeds}
+    table = jaxsim.sweep(ball, values, until=1.0, outputs=["ball.position"], checkpoint=copy)
+    assert len(computed) == 4
+    # Leapfrog is exact under constant gravity.
+    np.testing.assert_allclose(table["ball.position"], [(x, 15) for x in speeds], rtol=1e-12)
+    with pytest.raises(jaxsim.SceneError, match="differs in scenes"):
+        heavier = ball.replace({"ball.mass": 3})
+        jaxsim.sweep(heavier, values, until=1.0, outputs=["ball.position"], checkpoint=copy)
+
+
+@stored("state")
+def test_states_from_an_earlier_release_open(x64, folder):
+    """If `Memory` changes, keep this true: fill in or rename what version 1 lacks."""
+    for like in (None, jaxsim.load(STORED / "ball.json").initial_state()):
+        states = jaxsim.load_state(folder, like)
+        np.testing.assert_allclose(states.position[:, -1], [(0, 15), (3, 15)], rtol=1e-12)
+        np.testing.assert_allclose(states.velocity[:, -1], [(0, -10), (3, -10)], rtol=1e-12)
+        assert states.memory.steps.tolist() == [100, 100]

@@ -46,7 +46,8 @@ def _workers(process_id: int) -> queue.SimpleQueue[Any]:
 
     def serve(work: Callable[[], None], task: concurrent.futures.Future[None]) -> None:
         try:
-            task.set_result(work())
+            work()
+            task.set_result(None)
         except Exception as error:
             task.set_exception(error)
 

@@ -1,0 +1,97 @@
+"""Jobs on a real Dask cluster of two workers, on loopback."""
+
+import functools
+import os
+import socket
+import uuid
+
+import distributed
+import jax.numpy as jnp
+import numpy as np
+import psutil
+import pytest
+
+import jaxsim
+from jaxsim import _cluster
+from jaxsim._batches import Part
+from jaxsim._chunks import run_job
+from jaxsim._fused import core_count
+
+
+@pytest.fixture(scope="module")
+def client():
+    with _cluster.connected(None, 2) as client:
+        yield client
+
+
+def test_the_cluster_listens_on_loopback_alone_and_divides_the_cores(client):
+    pids = [os.getpid(), *client.run(os.getpid).values()]
+    sockets = [found for pid in pids for found in psutil.Process(pid).net_connections()]
+    assert {found.laddr.ip for found in sockets if found.status == "LISTEN"} == {"127.0.0.1"}
+    assert list(client.run(core_count).values()) == [max(core_count() // 2, 1)] * 2
+
+
+def test_a_worker_unpickles_a_job_once_and_runs_it_in_the_callers_precision(client, x64):
+    class Compute:
+        def __call__(self, runs, real):
+            mark = self.__dict__.setdefault("mark", uuid.uuid4().int % 2**60)
+            return {"third": jnp.asarray(runs) / 3, "mark": np.full(len(runs), mark)}
+
+    chunks = {}
+    part = Part(1000, np.arange, Compute(), lambda: 7)
+    run_job([part], lambda _, start, x: chunks.update({start: x}), request={}, client=client)
+    thirds = np.concatenate([chunks[start]["third"] for start in sorted(chunks)])
+    np.testing.assert_allclose(thirds, np.arange(1000) / 3, rtol=1e-15)
+    assert len({mark for x in chunks.values() for mark in x["mark"]}) <= 2 < len(chunks)
+
+
+def test_an_error_on_a_worker_reaches_the_caller(client):
+    def compute(runs, real):
+        raise jaxsim.SceneError("no such thing")
+
+    with pytest.raises(jaxsim.SceneError, match="no such thing"):
+        run_job([Part(9, np.arange, compute, lambda: 2)], print, request={}, client=client)
+
+
+def test_a_sweep_that_loses_a_worker_midway_equals_the_local_one(client, tmp_path, monkeypatch):
+    values = {"ball.velocity.y": np.linspace(-3, 3, 5001)}
+    sweep = functools.partial(jaxsim.sweep, jaxsim.scenario("projectile"), values, until=1.0)
+    learn, arrivals = _cluster._Sender.learn, []
+
+    def kill_at_the_second_chunk(sender, arrays, seconds):
+        arrivals.append(seconds)
+        if len(arrivals) == 2:
+            victim.kill()
+        learn(sender, arrays, seconds)
+
+    victim = psutil.Process(min(client.run(os.getpid).values()))
+    monkeypatch.setattr(_cluster._Sender, "learn", kill_at_the_second_chunk)
+    remote = sweep(client=client, checkpoint=tmp_path)
+    assert len(arrivals) > 6
+    assert not victim.is_running()
+    assert remote.equals(sweep())
+    assert remote.equals(sweep(checkpoint=tmp_path))
+    client.wait_for_workers(2)
+
+
+def test_a_scheduler_is_joined_by_its_address_and_left_running(client):
+    with _cluster.connected(client.scheduler.address, None) as guest:
+        assert guest.submit(abs, -2).result() == 2
+    assert client.submit(abs, -3).result() == 3
+
+
+def test_mistakes_are_named(client, monkeypatch):
+    def refused(words, *arguments):
+        with pytest.raises(jaxsim.SceneError, match=words), _cluster.connected(*arguments):
+            pass
+
+    refused("Keep one", client.scheduler.address, 2)
+    refused("--workers: found 0", None, 0)
+    monkeypatch.setattr(_cluster, "_CONNECT_SECONDS", 0.2)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        refused("Give the address", f"tcp://127.0.0.1:{deaf.getsockname()[1]}", None)
+    (closed := distributed.Client(client.scheduler.address)).close()
+    for wrong in (closed, client.scheduler.address):
+        with pytest.raises(jaxsim.SceneError, match="Give an open"):
+            run_job([], print, request={}, client=wrong)
