@@ -63,7 +63,7 @@ class Table:
 
     def lacks(self, name: str, fix: str = "") -> SceneError:
         where = self._sheet.header
-        layout = where and f"If the names are not in line {where}, give header= (--header)."
+        layout = f"If the names are not in line {where}, give header= (--header)." if where else ""
         advice = " ".join(filter(None, [fix, suggest(name, self.names), layout]))
         return SceneError(f"{self.source}: no column named {name!r}. {advice}")
 
