@@ -1,0 +1,50 @@
+"""Fits scenes to real measurements, and prints each figure beside its target.
+
+    python -m bench.measured [--samples FOLDER] [ball] [strings] [arm] [double] [cube]
+
+docs/measured.md gives the methods and the sources of the data.
+"""
+
+import argparse
+import sys
+import warnings
+from pathlib import Path
+
+from bench.measured import SAMPLES, cube, smooth
+
+CASES = {
+    "ball": ("thrown-ball", smooth.thrown_ball),
+    "strings": ("string-pendulum", smooth.string_pendulums),
+    "arm": ("arm-pendulum", smooth.single_arm),
+    "double": ("arm-pendulum", smooth.double_arm),
+    "cube": ("cube-toss", cube.tosses),
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES)}; by default all")
+    parser.add_argument("--samples", type=Path, default=SAMPLES, help="the folder of data")
+    parser.add_argument("--warnings", action="store_true", help="show what each fit warns of")
+    arguments = parser.parse_args()
+    for name in (names := arguments.cases or list(CASES)):
+        if name not in CASES:
+            parser.error(f"no case named {name!r}. Use any of {', '.join(CASES)}.")
+        if not (folder := arguments.samples / CASES[name][0]).is_dir():
+            parser.error(f"{folder} is missing. Give the folder of data as --samples.")
+    if not arguments.warnings:
+        warnings.simplefilter("ignore", UserWarning)
+
+    missed = 0
+    for name in names:
+        folder, measure = CASES[name]
+        print(name, flush=True)
+        for label, value, target, is_met in measure(arguments.samples / folder):
+            verdict = ("met" if is_met else "MISSED") if target else ""
+            print(f"  {label:46}{value:24}{target:18}{verdict}".rstrip(), flush=True)
+            missed += not is_met
+    return int(missed > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

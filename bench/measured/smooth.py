@@ -1,0 +1,128 @@
+"""A thrown ball and three kinds of pendulum."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pandas
+
+import jaxsim
+from bench.measured import SCENES, Figure, at_most, near
+
+# m: a point mass with linear drag, fitted to the same 12 s by the notes that come with the data.
+STRING_LENGTHS = {
+    "length-1137mm": 1.168,
+    "length-0870mm": 0.896,
+    "length-0641mm": 0.672,
+    "mass-1012g": 0.915,
+    "long-decay": 1.063,
+}
+# Kaheman et al. fitted these to the same pieces.
+AUTHORS_DOUBLE = {
+    "world.gravity.y": -9.80858,
+    "upper.mass": 0.0938440,
+    "upper.centerOfMass.y": 0.108565,
+    "upper.inertia.2": 4.37529e-4,
+    "lower.mass": 0.137596,
+    "lower.centerOfMass.y": 0.116779,
+    "lower.inertia.2": 1.26883e-3,
+    "elbow.anchorB.y": 0.172719,
+    "shoulder.damping": 2.37143e-4,
+    "elbow.damping": 1e-5,
+}
+
+
+def thrown_ball(folder: Path) -> Iterator[Figure]:
+    start = {f"ball.{key}.{axis}": (-10, 10) for key in ("position", "velocity") for axis in "xy"}
+    fit = jaxsim.fit(
+        jaxsim.load(SCENES / "thrown-ball.json"),
+        folder / "data2_avimeca3.txt",
+        {"world.gravity.y": (-20, -1), **start},
+        columns={("x", "y"): "ball.position"},
+    )
+    yield near("g from the AviMéca file", -fit.values["world.gravity.y"], 9.60, 0.05, "m/s²")
+    yield Figure("its standard error", f"{fit.errors['world.gravity.y']:.2g} m/s²")
+
+
+def _fit_swing(scene: jaxsim.Scene, t, angle, rate, parameters: dict) -> jaxsim.Fit:
+    """The initial angle and rate are fitted too, starting from the first measured ones."""
+    first, speed = np.degrees([angle[0], rate])
+    initial = {"pivot.position": (first - 15, first + 15)}
+    initial["pivot.velocity"] = (speed - 100, speed + 100)
+    recording = jaxsim.Recording({"t": t, "angle": angle}, initial, start=t[0])
+    return jaxsim.fit(scene, recording, parameters, columns={"angle": "pivot.position"})
+
+
+def string_pendulums(folder: Path) -> Iterator[Figure]:
+    scene = jaxsim.load(SCENES / "string-pendulum.rig")
+    parameters = {"bob.centerOfMass.y": (-2, -0.3), "pivot.damping": (0, 1)}
+    for name, reference in STRING_LENGTHS.items():
+        if name.startswith("length"):
+            track = jaxsim.Recording(folder / f"{name}.csv")
+            angle = np.arctan2(track["x"], -track["y"])
+        else:
+            track = jaxsim.Recording(folder / f"{name}.csv", time="X")
+            angle = track["Y"]
+        early = track.t <= 12
+        fit = _fit_swing(scene, track.t[early], angle[early], 0, parameters)
+        length, label = -fit.values["bob.centerOfMass.y"], f"{name} ({fit.rms:.3f} rad RMS)"
+        yield near(label, length, reference, 0.01 * reference, "m")
+
+
+def single_arm(folder: Path) -> Iterator[Figure]:
+    scene, swing = jaxsim.load(SCENES / "arm-pendulum.rig"), jaxsim.Recording(folder / "single.csv")
+    parameters = {"arm.centerOfMass.y": (0.1, 0.2), "pivot.damping": (0, 0.01)}
+    t, angle, rate, rows = swing.t, swing["theta1"], swing["omega1"], 901  # 9 s.
+    firsts = [*range(0, len(t) - rows, 50), len(t) - rows]
+    rms = [
+        _fit_swing(scene, t[i : i + rows], angle[i : i + rows], rate[i], parameters).rms
+        for i in firsts
+    ]
+    yield Figure(f"RMS, best of {len(firsts)} pieces of 9 s", f"{min(rms):.3g} rad")
+    yield at_most("RMS, worst of them", max(rms), 0.003, "rad")
+
+
+def _pieces(table: pandas.DataFrame, is_fitted: bool) -> Iterator[jaxsim.Recording]:
+    """The authors' 26 pieces of 2,667 samples at 1 kHz, each from its recorded state or near it."""
+    for first, stop in pairwise(np.ceil(np.arange(27) * 2667 / 10).astype(int)):
+        row, initial = table.iloc[first], {}
+        for key, name, margin in (("position", "theta", 2), ("velocity", "omega", 30)):
+            upper, lower = np.degrees([row[f"{name}1"], row[f"{name}2"]])
+            # The recorded angles are absolute, and a joint's is relative.
+            for joint, value in (("shoulder", upper), ("elbow", lower - upper)):
+                initial[f"{joint}.{key}"] = (value - margin, value + margin) if is_fitted else value
+        yield jaxsim.Recording(table[first:stop], initial, start=row["t"])
+
+
+def double_arm(folder: Path) -> Iterator[Figure]:
+    scene = jaxsim.load(SCENES / "double-pendulum.rig")
+    table = pandas.read_csv(folder / "double.csv")
+    columns = {
+        "theta1": "shoulder.position",
+        "theta2": lambda path: path.joint("shoulder")["position"] + path.joint("elbow")["position"],
+    }
+    # Free swings fix six numbers, so the masses, g and the lower arm's centre are held.
+    parameters = {
+        "upper.centerOfMass.y": (0.02, 0.2),
+        "upper.inertia.2": (1e-5, 0.003),
+        "lower.inertia.2": (1e-5, 0.003),
+        "elbow.anchorB.y": (0.1, 0.3),
+        "shoulder.damping": (0, 0.01),
+        "elbow.damping": (0, 0.01),
+    }
+    start = scene
+    for label, is_fitted in (("recorded starts", False), ("fitted starts", True)):
+        pieces = list(_pieces(table, is_fitted))
+        fit = jaxsim.fit(start, pieces, parameters, columns)
+        authors = jaxsim.fit(scene.replace(AUTHORS_DOUBLE), pieces, {}, columns)
+        ours, theirs = (
+            np.sqrt((one.residuals**2).mean(axis=1).groupby("recording").mean())
+            for one in (fit, authors)
+        )
+        yield at_most(f"{label}: RMS, against the authors'", fit.rms, authors.rms, "rad")
+        yield at_most(f"{label}: the worst piece", ours.max(), theirs.max(), "rad")
+        yield Figure(f"{label}: pieces closer than theirs", f"{(ours < theirs).sum()} of 26")
+        start = fit.scene
+    for name, value in fit.values.items():
+        yield Figure(f"{name} (the authors')", f"{value:.4g} ({AUTHORS_DOUBLE[name]:.4g})")
