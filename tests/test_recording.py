@@ -57,6 +57,12 @@ FORMS = {
     "a title": 'Throw 3; a 5" ball, 2 m up\n\n' + CLEAN,
     "details": "Rate,25\nTime,12:30,today\nBy,Zoé,lab\n" + CLEAN,
     "a row of units": "t,x,y\n[s],[m],[m]\n" + ROWS,
+    "dashes for units": "t,x,y\n-,-,-\n" + ROWS,
+    "a dash below a unit": "t (ms),x (m),y\n-,m,-\n"
+    + ROWS.replace("\n0.04,", "\n40,").replace("\n0.08,", "\n80,"),
+    "line breaks in names": '"Time\n(s)","x\r\n(m)",y\n' + ROWS,
+    "line breaks in a note": "t,x,y,note\n" + ROWS.replace("\n", ',"A 5"" ball\n\nup, 2 m"\n', 1),
+    "a code fence": f"```csv\n{CLEAN}```\n",
     "units and descriptions": french("t,x,y\ns,m,m\nTime,Across,Up\n" + ROWS, "\t"),
     "long and short names": "Time,Across,Up\nt,x,y\ns,m,m\n" + ROWS,
     "a title, names and units": french("Pointages \nt,x,y\n(s),(m),(m)\n" + ROWS),

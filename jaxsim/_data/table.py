@@ -32,6 +32,7 @@ class Table:
         for heading, below in zip(self._headings, sheet.units, strict=True):
             name, unit = split_heading(tidy(heading))
             below = tidy(below).strip("()[] ")
+            below = "" if unit and below in GAPS else below
             is_conflict = below and unit and parse_unit(unit) not in (None, parse_unit(below))
             self._names.append(name)
             self._units.append(f"{unit} or {below}" if is_conflict else below or unit)

@@ -23,6 +23,8 @@ MAX_LINE_LENGTH = 100_000
 TIME_NAMES = ("t", "time")
 _HEAD = 200  # The lines from which the layout is told.
 _SEPARATORS = ("\t", ";", ",", " ")
+_OPEN_CELL = re.compile(r'(?:^|[,;\t])"[^"]*$')
+_NUMBERS_IN_A_ROW = re.compile(r"\d[,;\t\n] *[-+−]?\.?\d")
 _WORD = re.compile(r'"([^"]*)"|([^\s(\[]\S*(?: [(\[][^()\[\]]*[)\]])?|\S+)')
 
 
@@ -57,13 +59,31 @@ def _read_lines(path: str, encoding: str) -> list[str]:
     )
     if len(lines) > MAX_LINES:
         raise SceneError(f"{path}: it has over {MAX_LINES:,} lines. Keep fewer rows.")
+    _join_broken_cells(lines)
     if max(map(len, lines)) > MAX_LINE_LENGTH:
         raise SceneError(f"{path}: a line is over {MAX_LINE_LENGTH:,} characters. Shorten it.")
     return lines
 
 
+def _join_broken_cells(lines: list[str]) -> None:
+    """Puts a row with line breaks in quoted cells on its first line, and leaves the rest blank."""
+    first = None
+    for last, line in enumerate(lines):
+        if line.count('"') % 2 == 0:
+            continue
+        if first is None:
+            first = last if _OPEN_CELL.search(line.replace('""', "")) else None
+            continue
+        row = lines[first : last + 1]
+        broken = [cell for cell in "\n".join(row).split('"')[1::2] if "\n" in cell]
+        # Two stray marks, such as ditto marks, must not swallow the measurements between them.
+        if not any(map(_NUMBERS_IN_A_ROW.search, broken)):
+            lines[first : last + 1] = [" ".join(row)] + [""] * (last - first)
+        first = None
+
+
 def _is_comment(line: str) -> bool:
-    return line.startswith(("# ", "#\t", "##"))
+    return line.startswith(("# ", "#\t", "##", "```"))
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -183,7 +203,8 @@ def read_sheet(
     for number, line in enumerate(head, skipped + 1):
         row = _split(line[1:].lstrip("# ") if _is_comment(line) else line, separator)
         is_remark = _is_comment(line) and number != header and not _names_time(row)
-        if not is_remark and any(cell.casefold() not in GAPS for cell in row):
+        # Dashes alone are a row of units, of columns that have none.
+        if not is_remark and any(cell == "-" or cell.casefold() not in GAPS for cell in row):
             rows[number] = row
     block = [] if header == 0 else _find_headings(rows, path, header)
     cells = _read_rows(lines, max(block, default=0), separator, path)
