@@ -1,6 +1,6 @@
 """The tossed cube in MuJoCo, whose contacts have a time constant and damping but no restitution."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import mujoco
 import numpy as np
@@ -53,7 +53,7 @@ class Cube:
         measured, found = (Rotation.from_quat(own[:, [4, 5, 6, 3]]) for own in (poses, path))
         return np.hstack([poses[:, :3] - path[:, :3], (measured * found.inv()).as_rotvec()])
 
-    def fit(self, weights: np.ndarray, starts: int, loss: Mapping) -> np.ndarray:
+    def fit(self, weights: np.ndarray, starts: int, loss: str, loss_scale: float) -> np.ndarray:
         """The best of the first guess and a Latin hypercube, with differences for derivatives."""
         low, guess, high = np.log(list(RANGES.values())).T
         drawn = qmc.scale(qmc.LatinHypercube(len(guess), seed=0).random(starts - 1), low, high)
@@ -66,8 +66,8 @@ class Cube:
                 diff_step=1e-3,
                 ftol=1e-5,
                 xtol=1e-3,
-                loss=loss["loss"],
-                f_scale=loss["loss_scale"],
+                loss=loss,
+                f_scale=loss_scale,
             )
             for start in [guess, *drawn]
         ]
