@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import hashlib
 import numbers
+import pathlib
 import typing
 from collections.abc import Callable, Collection
 from typing import Any
@@ -26,6 +28,27 @@ from jaxsim._spatial import Array
 
 MAX_STEPS = 1_000_000_000  # Steps are counted in 32 bits.
 MAX_ITERATIONS = 1000
+# All the modules that a kernel is made from. The others may change without touching any.
+KERNEL_MODULES = (
+    "_description",
+    "_engine",
+    "_fused",
+    "_hulls",
+    "_model",
+    "_physics",
+    "_spatial",
+    "_tracks",
+)
+
+
+def _code_digest() -> str:
+    package = pathlib.Path(__file__).parent
+    patterns = (f"{module}{ending}" for module in KERNEL_MODULES for ending in (".py", "/**/*.py"))
+    files = sorted(file for pattern in patterns for file in package.glob(pattern))
+    return hashlib.sha256(b"".join(map(pathlib.Path.read_bytes, files))).hexdigest()
+
+
+_CODE = _code_digest()  # On import, as the files may be edited or upgraded under a live process.
 
 
 def whole_number(name: str, value: Any, least: int, most: int = MAX_STEPS) -> int:
@@ -56,7 +79,11 @@ def with_options(
 @functools.cache
 def _compiled(function: Callable[..., Any], backend: Backend, **static: Any) -> Callable[..., Any]:
     bound = functools.partial(function, **static)
-    return jax.jit(bound if backend == "xla" else fuse(bound, strict=backend == "fused"))
+    if backend == "xla":
+        return jax.jit(bound)
+    ordered = {key: sorted(x) if isinstance(x, frozenset) else x for key, x in static.items()}
+    name = f"{_CODE} {function.__module__}.{function.__name__} {ordered}"
+    return jax.jit(fuse(bound, strict=backend == "fused", name=name))
 
 
 def evaluate(function: Callable[[Model, State], Any], model: Model, state: State) -> Any:
@@ -86,7 +113,9 @@ def advance_noting(
     if np.ndim(state.time) or np.ndim(model.dt):
         raise SceneError("this is a batch of scenes. Apply the function to it with jax.vmap.")
     simulator = _compiled(simulate, model.options.backend, fields=fields, longest=longest)
-    return simulator(dataclasses.replace(model, names=Names()), state, journal, *schedule)
+    options = dataclasses.replace(model.options, backend="auto")
+    bare = dataclasses.replace(model, names=Names(), options=options)
+    return simulator(bare, state, journal, *schedule)
 
 
 def advance(

@@ -5,13 +5,12 @@ from __future__ import annotations
 import ctypes
 import functools
 import importlib
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from jaxsim._fused import ptx
-from jaxsim._fused.ir import Block
 
 _SCRATCH_BYTES = 2**31  # For one launch, unless a single warp needs more.
 _MOST_BLOCKS = 16384  # More than any GPU runs at once.
@@ -34,8 +33,8 @@ def _driver(function: str, *arguments: Any) -> Any:
 
 
 class CudaKernel:
-    def __init__(self, program: Block, shared: Collection[int], arrays: int) -> None:
-        self.ptx = ptx.compile_ptx(program, shared, arrays)
+    def __init__(self, code: ptx.Ptx) -> None:
+        self.ptx = code
 
     def blocks(self, scenes: int) -> int:
         affordable = max(_SCRATCH_BYTES // max(self.ptx.scratch_bytes, 1), 1)

@@ -1,4 +1,4 @@
-"""Compiles the intermediate form to machine code, and runs it over a batch on all cores."""
+"""Runs machine code over a batch, on all cores."""
 
 from __future__ import annotations
 
@@ -14,12 +14,10 @@ from typing import Any
 import llvmlite.binding as llvm
 import numpy as np
 
-from jaxsim._fused.ir import Block
-from jaxsim._fused.llvm import ALIGNMENT, Writer
-from jaxsim._fused.simd import LaneWriter
+from jaxsim._fused.llvm import ALIGNMENT
+from jaxsim._fused.machine import COMPILING, MachineCode, this_processor
 
 _ENTRY = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4, ctypes.c_int64)
-COMPILING = threading.Lock()
 
 
 def core_count() -> int:
@@ -31,12 +29,6 @@ def core_count() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
-
-
-def lane_count(word_bytes: int) -> int:
-    """How many scenes fill one of this processor's vector registers."""
-    features = llvm.get_host_cpu_features()
-    return (64 if features.get("avx512f") else 32 if features.get("avx") else 16) // word_bytes
 
 
 @functools.cache
@@ -62,22 +54,12 @@ def _workers(process_id: int) -> queue.SimpleQueue[Any]:
 
 
 class Kernel:
-    def __init__(self, program: Block, lanes: int, word_bytes: int) -> None:
-        code = LaneWriter(program, word_bytes, lanes) if lanes > 1 else Writer(program, word_bytes)
-        self._lanes, self._scratch_bytes = lanes, code.scratch_bytes
+    def __init__(self, code: MachineCode) -> None:
+        self._lanes, self._scratch_bytes = code.lanes, code.scratch_bytes
         with COMPILING:
-            llvm.initialize_native_target()
-            llvm.initialize_native_asmprinter()
-            machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-                cpu=llvm.get_host_cpu_name(),
-                features=llvm.get_host_cpu_features().flatten(),
-                opt=2,
-                jit=True,
-            )
-            # The builder has already folded, merged and pruned, so LLVM's optimiser is not run.
-            module = llvm.parse_assembly(code.text)
-            module.verify()
-            self._engine = llvm.create_mcjit_compiler(module, machine)  # Owns the machine code.
+            empty = llvm.parse_assembly("")
+            self._engine = llvm.create_mcjit_compiler(empty, this_processor().target())
+            self._engine.add_object_file(llvm.ObjectFileRef.from_data(code.object_file))
             self._engine.finalize_object()
             self._entry = _ENTRY(self._engine.get_function_address("kernel"))
 

@@ -18,24 +18,41 @@ from jax.experimental.buffer_callback import buffer_callback
 from jax.extend import core
 from jax.interpreters import ad, batching, mlir
 
+from jaxsim._fused.cache import cached
 from jaxsim._fused.program import Flags, Program, chosen, is_float
 
 _fused = core.Primitive("jaxsim_fused")
 _fused.multiple_results = True
 
 
-def fuse(function: Callable[..., Any], *, strict: bool = False) -> Callable[..., Any]:
+def fuse(
+    function: Callable[..., Any], *, strict: bool = False, name: str | None = None
+) -> Callable[..., Any]:
     """`function`, run as one native kernel on the CPU, and if `strict` on an NVIDIA GPU too.
 
     It must take pytrees of arrays and close over no tracer. If the kernel has no rule for some part
     of it, it runs on XLA, as it does on other devices, or with `strict` raises `UnsupportedError`.
+
+    With a `name`, which must change whenever its code or ours does, its kernels are kept on disk.
+    Whatever is static in its arguments must then show in full in their structure's `repr`.
     """
 
     @functools.cache
     def trace(structure: Any, shapes: tuple[Any, ...], default_float: Any) -> tuple[Program, Any]:
-        jaxpr, results = jax.make_jaxpr(function, return_shape=True)(*structure.unflatten(shapes))
-        program = Program(lambda: jaxpr, list(jaxpr.in_avals), list(jaxpr.out_avals), strict)
-        return program, jax.tree.structure(results)
+        @functools.cache
+        def traced() -> tuple[core.ClosedJaxpr, Any]:
+            with jax.enable_x64(default_float == np.float64):
+                return jax.make_jaxpr(function, return_shape=True)(*structure.unflatten(shapes))
+
+        def result_types() -> tuple[list[tuple[Any, Any]], Any]:
+            leaves, tree = jax.tree.flatten(traced()[1])
+            return [(leaf.shape, leaf.dtype) for leaf in leaves], tree
+
+        key = name and f"{name} {structure!r} {shapes} {default_float}"
+        types, results = cached(key, result_types)
+        inputs = [jax.core.ShapedArray(x.shape, x.dtype) for x in shapes]
+        outputs = [jax.core.ShapedArray(*own) for own in types]
+        return Program(lambda: traced()[0], inputs, outputs, strict, key), results
 
     def fused(*arguments: Any) -> Any:
         leaves, structure = jax.tree.flatten(jax.tree.map(jnp.asarray, arguments))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Callable, Collection, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -13,13 +13,16 @@ import numpy as np
 from jax.extend import core
 from jax.interpreters import partial_eval
 
+from jaxsim._fused import machine, ptx
+from jaxsim._fused.cache import cached
 from jaxsim._fused.cuda import CudaKernel
 from jaxsim._fused.ir import Block, Buffer, UnsupportedError
-from jaxsim._fused.kernel import Kernel, lane_count
+from jaxsim._fused.kernel import Kernel
 from jaxsim._fused.lowering import lower
 from jaxsim._fused.reverse import pull_back
 from jaxsim._fused.schedule import schedule
 
+T = TypeVar("T")
 Flags = tuple[bool, ...]
 
 # The values that a loop may put on tape, for each scene, before its turns are run again instead.
@@ -35,7 +38,7 @@ def is_float(aval: Any) -> bool:
 
 
 class Program:
-    """`strict` refuses to fall back to XLA. A program's identity keys JAX's caches."""
+    """`strict` refuses to fall back to XLA. Its identity keys JAX's caches, and `key` ours."""
 
     def __init__(
         self,
@@ -43,10 +46,11 @@ class Program:
         inputs: list[Any],
         outputs: list[Any],
         strict: bool,
+        key: str | None,
     ) -> None:
-        self._trace = trace  # Put off, as reverse mode needs only the types of a tangent program.
+        self._trace = trace  # Put off, as often only the types are needed.
         self.inputs, self.outputs = inputs, outputs
-        self.strict = strict
+        self.strict, self._key = strict, key
         self.tangent_of: tuple[Program, Flags] | None = None
         self._cotangent_of: tuple[Program, Flags, Flags] | None = None
         self.cpu_kernel = functools.cache(self._cpu_kernel)
@@ -69,8 +73,7 @@ class Program:
         pruned, _ = partial_eval.dce_jaxpr(self.jaxpr.jaxpr, wanted, instantiate=True)
         return core.ClosedJaxpr(pruned, self.jaxpr.consts)
 
-    def _lower(self, tape: int, in_place: Collection[int] = ()) -> Block | None:
-        """The intermediate form, or None if this function has to run on XLA."""
+    def _lower(self, tape: int, in_place: Collection[int] = ()) -> Block:
         if self._cotangent_of:
             # JAX's own reverse pass lowers too, but copies a whole array for each row it visits.
             with contextlib.suppress(UnsupportedError):
@@ -85,12 +88,7 @@ class Program:
                     )
                 }
                 return pull_back(forward, results, tape)
-        try:
-            return lower(self._pruned([True] * len(self.outputs)), in_place)
-        except UnsupportedError:
-            if self.strict:
-                raise
-            return None
+        return lower(self._pruned([True] * len(self.outputs)), in_place)
 
     @property
     def _word_bytes(self) -> int:
@@ -98,20 +96,36 @@ class Program:
         return max((int(aval.dtype.itemsize) for aval in floats), default=4)
 
     @functools.cached_property
-    def _scheduled(self) -> Block | None:
-        if lowered := self._lower(_TAPE_ON_CPU):
-            schedule(lowered)
+    def _scheduled(self) -> Block:
+        schedule(lowered := self._lower(_TAPE_ON_CPU))
         return lowered
 
+    def _key_for(self, *purpose: Any) -> str | None:
+        return self._key and f"{self._key} {purpose}"
+
+    def _code(self, make: Callable[[], T], *target: Any) -> T | None:
+        """None if this function has to run on XLA."""
+        try:
+            return cached(self._key_for(*target), make)
+        except UnsupportedError:
+            if self.strict:
+                raise
+            return None
+
     def _cpu_kernel(self, single_scene: bool) -> Kernel | None:
-        lanes = 1 if single_scene else lane_count(self._word_bytes)
-        return Kernel(self._scheduled, lanes, self._word_bytes) if self._scheduled else None
+        processor, word_bytes = machine.this_processor(), self._word_bytes
+        target = processor, 1 if single_scene else processor.lanes(word_bytes), word_bytes
+        code = self._code(lambda: machine.machine_code(self._scheduled, *target), *target)
+        return Kernel(code) if code else None
 
     def _gpu_kernel(self, batched: Flags) -> CudaKernel | None:
-        # What all scenes share stays in the cache, where a copy for each would not fit.
+        # What all scenes share is read in place, as a copy for each would not fit the GPU's cache.
         shared = {position for position, flag in enumerate(batched) if not flag}
-        lowered = self._lower(_TAPE_ON_GPU, shared)
-        return CudaKernel(lowered, shared, len(self.inputs + self.outputs)) if lowered else None
+        arrays = len(self.inputs + self.outputs)
+        code = self._code(
+            lambda: ptx.compile_ptx(self._lower(_TAPE_ON_GPU, shared), shared, arrays), batched
+        )
+        return CudaKernel(code) if code else None
 
     def _varying(self, moved: Flags, arguments: Sequence[Any]) -> Callable[..., list[Any]]:
         """The float results as a function of the `moved` arguments alone."""
@@ -124,7 +138,7 @@ class Program:
         return function
 
     def _derive(
-        self, function: Callable[..., Any], extra: list[Any], outputs: list[Any]
+        self, function: Callable[..., Any], extra: list[Any], outputs: list[Any], *how: Flags
     ) -> Program:
         inputs = [*self.inputs, *extra]
         shapes = [jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in inputs]
@@ -134,7 +148,7 @@ class Program:
             with jax.enable_x64(is_x64):
                 return jax.make_jaxpr(function)(shapes[:count], shapes[count:])
 
-        return Program(trace, inputs, outputs, self.strict)
+        return Program(trace, inputs, outputs, self.strict, self._key_for(function.__name__, how))
 
     @property
     def _float_outputs(self) -> list[Any]:
@@ -146,7 +160,7 @@ class Program:
         def tangents(arguments: list[Any], directions: list[Any]) -> Any:
             return jax.jvp(self._varying(moved, arguments), chosen(arguments, moved), directions)[1]
 
-        program = self._derive(tangents, chosen(self.inputs, moved), self._float_outputs)
+        program = self._derive(tangents, chosen(self.inputs, moved), self._float_outputs, moved)
         program.tangent_of = (self, moved)
         return program
 
@@ -162,6 +176,6 @@ class Program:
             return transposed(weights)
 
         weights = chosen(self._float_outputs, weighted)
-        program = self._derive(cotangents, weights, chosen(self.inputs, moved))
+        program = self._derive(cotangents, weights, chosen(self.inputs, moved), moved, weighted)
         program._cotangent_of = (self, moved, weighted)
         return program

@@ -15,8 +15,8 @@ import llvmlite.binding as llvm
 
 from jaxsim._fused.elementwise import LIBRARY_FUNCTIONS
 from jaxsim._fused.ir import Block, Buffer, Value, address_of, statements
-from jaxsim._fused.kernel import COMPILING
 from jaxsim._fused.llvm import Typed, Writer
+from jaxsim._fused.machine import COMPILING
 
 WARP = 32
 _TRIPLE = "nvptx64-nvidia-cuda"

@@ -1,0 +1,62 @@
+"""The kernel on other processors than this one."""
+
+import jax
+import numpy as np
+import pytest
+from rigs import close, shipped
+from test_fused import EIGHTHS, EXACT, SMOOTH
+
+import jaxsim
+from jaxsim import _engine
+from jaxsim._fused import fuse, machine
+from jaxsim._fused.lowering import lower
+
+HERE = machine.this_processor()
+AVX2 = machine.Processor(HERE.triple, "haswell", "+avx,+avx2,+fma")
+ARM = [
+    machine.Processor("aarch64-unknown-linux-gnu", "neoverse-n1", "+neon"),
+    machine.Processor("arm64-apple-darwin", "apple-m1", "+neon"),
+]
+needs_avx2 = pytest.mark.skipif("+avx2" not in HERE.features, reason="this processor lacks AVX2")
+
+
+def everything(x, y, i):
+    return [function(x, y, i) for function in (EXACT | SMOOTH).values()]
+
+
+@needs_avx2
+@pytest.mark.parametrize("x64", [False, True])
+def test_every_rule_gives_the_same_bits_with_only_avx2(x64, monkeypatch):
+    rng = np.random.default_rng(0)
+    arguments = *rng.choice(EIGHTHS, (2, 19, 4, 3)), rng.integers(-2, 7, 19, np.int32)
+    results = []
+    for processor in (HERE, AVX2):
+        monkeypatch.setattr(machine, "this_processor", lambda: processor)
+        with jax.enable_x64(x64):
+            results.append(jax.device_get(jax.vmap(fuse(everything, strict=True))(*arguments)))
+    jax.tree.map(np.testing.assert_array_equal, *results)
+
+
+@needs_avx2
+def test_a_sweep_gives_the_same_bits_with_only_avx2(monkeypatch):
+    def landings():
+        _engine._compiled.cache_clear()
+        frictions = {"cube.friction": np.linspace(0.1, 0.9, 19)}
+        return jaxsim.sweep(shipped("cube"), frictions, 1, "cube.position")["cube.position"].values
+
+    here, made, compile = landings(), [], machine.machine_code
+    monkeypatch.setenv("JAXSIM_CACHE", "off")
+    monkeypatch.setattr(machine, "this_processor", lambda: AVX2)
+    monkeypatch.setattr(machine, "machine_code", lambda *x: made.append(x[1:]) or compile(*x))
+    close(landings(), here)
+    assert made == [(AVX2, 4, 8)]
+    _engine._compiled.cache_clear()
+
+
+@pytest.mark.parametrize("processor", ARM, ids=lambda processor: processor.name)
+def test_every_rule_compiles_for_arm(processor, x64):
+    jaxpr = jax.make_jaxpr(everything)(np.zeros((4, 3)), np.zeros((4, 3)), np.int32(0))
+    code = machine.machine_code(lower(jaxpr), processor, processor.lanes(8), 8)
+    header = code.object_file[:20]
+    assert code.lanes == 2
+    assert header[18] == 183 if header.startswith(b"\x7fELF") else header[4:8] == b"\x0c\0\0\x01"
