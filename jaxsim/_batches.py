@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, PartitionSpec
 
-CHUNK_SECONDS = 2.0  # A save costs about 40 ms of one core.
+CHUNK_SECONDS = 2.0
 CHUNK_BYTES = 64 * 2**20
 
 Arrays = dict[str, np.ndarray]
@@ -22,17 +22,28 @@ T = TypeVar("T")
 
 
 class Part(NamedTuple):
-    """Runs that share a compilation. `compute` and `size` may be pickled and called on a worker."""
+    """Runs that share a compilation: those of one scene, then those of the next.
 
-    count: int
+    `compute` and `size` may be pickled and called on a worker.
+    """
+
+    scenes: Sequence[int]  # Their places in the sweep.
+    runs: int  # Of each.
     inputs: Callable[[int, int], Any]  # From a start and a stop to a pytree with a row a run.
     # From those, padded to a whole batch, and the count of real rows, to results with a row a run.
     compute: Callable[[Any, int], Arrays]
     size: Callable[[], int]  # The most runs in a batch, for the devices of the calling process.
+    named: Callable[
+        [int, Arrays], Arrays
+    ]  # From a scene and results to those that it has, by name.
+
+    @property
+    def total(self) -> int:
+        return len(self.scenes) * self.runs
 
 
 class Chunk(NamedTuple):
-    """The results of consecutive runs."""
+    """The results of consecutive runs of a part."""
 
     part: int
     start: int
@@ -45,10 +56,6 @@ def row_count(tree: Any) -> int:
 
 def byte_count(arrays: Arrays) -> int:
     return sum(values.nbytes for values in arrays.values())
-
-
-def joined(batches: Sequence[Arrays]) -> Arrays:
-    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
 def run_batch(compute: Callable[[Any, int], Arrays], inputs: Any, size: int) -> Arrays:

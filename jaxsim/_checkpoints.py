@@ -190,6 +190,10 @@ def _write_manifest(folder: Folder, kind: str, digests: Mapping[str, str]) -> No
         raise _write_error(error, os.fspath(folder)) from error
 
 
+def how_to_resume(folder: Folder) -> str:
+    return f"To resume from {os.fspath(folder)}, repeat the same call or command."
+
+
 @contextlib.contextmanager
 def open_checkpoint(folder: Folder, kind: str, request: Mapping[str, Any]) -> Iterator[Store]:
     """The folder, for this caller alone. An entry of `request` that is None counts as absent."""
@@ -203,5 +207,4 @@ def open_checkpoint(folder: Folder, kind: str, request: Mapping[str, Any]) -> It
         try:
             yield store
         except KeyboardInterrupt:
-            advice = f"To resume from {os.fspath(folder)}, repeat the same call or command."
-            raise KeyboardInterrupt(f"interrupted. {advice}") from None
+            raise KeyboardInterrupt(f"interrupted. {how_to_resume(folder)}") from None

@@ -1,16 +1,20 @@
-"""The loop over a job's runs: here or on a cluster, skipping what a checkpoint holds.
+"""The loop over a sweep's runs: here or on a cluster, skipping what a checkpoint holds.
 
 A batch is the runs of one call to the device. A chunk is about two seconds of batches: what is
-saved at once, or sent to a worker. Runs are known by number, so either size may change on resuming.
+saved at once, or sent to a worker. A save knows only scenes, run numbers and the names of results,
+so batches, chunks and which scenes share a compilation may all differ on resuming.
 """
 
 from __future__ import annotations
 
+import collections
 import concurrent.futures
 import contextlib
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from jaxsim._batches import (
     CHUNK_BYTES,
@@ -21,100 +25,120 @@ from jaxsim._batches import (
     Part,
     byte_count,
     interruptibly,
-    joined,
     row_count,
     run_batch,
 )
-from jaxsim._checkpoints import Folder, Store, open_checkpoint
-from jaxsim._cluster import check_client, on_cluster
+from jaxsim._checkpoints import Store
+from jaxsim._cluster import on_cluster
+
+_SAVING_SHARE = 0.025  # Of the time. On a slow disk, chunks grow to keep to it.
+_LONGEST_CHUNK_SECONDS = 60.0
+
+
+class Piece(NamedTuple):
+    """The results of consecutive runs of one scene."""
+
+    scene: int
+    start: int
+    arrays: Arrays
 
 
 def _here(parts: Sequence[Part], gaps: Sequence[Gap]) -> Generator[Chunk]:
     for index, runs in gaps:
         part = parts[index]
-        size = min(part.size(), part.count)
+        size = min(part.size(), part.total)
         for start in runs[::size]:
             inputs = part.inputs(start, min(start + size, runs.stop))
             yield Chunk(index, start, interruptibly(run_batch, part.compute, inputs, size))
 
 
+def _pieces(part: Part, start: int, arrays: Arrays) -> Iterator[Piece]:
+    stop = start + row_count(arrays)
+    for number in range(start // part.runs, (stop - 1) // part.runs + 1):
+        scene, first = part.scenes[number], max(start, number * part.runs)
+        rows = slice(first - start, (number + 1) * part.runs - start)
+        own = {name: values[rows] for name, values in part.named(scene, arrays).items()}
+        yield Piece(scene, first % part.runs, own)
+
+
+def _write(store: Store, pieces: Sequence[Piece]) -> None:
+    """Rows of one type and shape share an array, since Orbax takes long over each array."""
+    pools, notes = collections.defaultdict(list), []
+    for scene, start, arrays in pieces:
+        keys = {name: "x".join(map(str, (x.dtype, *x.shape[1:]))) for name, x in arrays.items()}
+        for name, key in keys.items():
+            pools[key].append(arrays[name])
+        notes.append([scene, start, row_count(arrays), list(keys.items())])
+    store.add({key: np.concatenate(pool) for key, pool in pools.items()}, notes)
+
+
+def restored(store: Store) -> Iterator[Piece]:
+    for pools, notes in store.intact():
+        for scene, start, count, keys in notes:
+            arrays = {}
+            for name, key in keys:
+                arrays[name], pools[key] = pools[key][:count], pools[key][count:]
+            yield Piece(scene, start, arrays)
+
+
 class _Saver:
-    """Gathers results into chunks, and saves each while the next is computed."""
+    """Gathers results into chunks. Nothing runs during a save, so a kill loses one at most."""
 
     def __init__(self, store: Store, thread: concurrent.futures.Executor) -> None:
+        """In `thread`, Ctrl-C cannot break a save off."""
         self._store, self._thread = store, thread
-        self._saving: concurrent.futures.Future[None] | None = None
-        self._unsaved: list[Chunk] = []
+        self._unsaved: list[Piece] = []
         self._bytes, self._due = 0, time.monotonic() + CHUNK_SECONDS
 
-    def add(self, chunk: Chunk, ends_part: bool) -> None:
+    def add(self, pieces: Sequence[Piece], ends_part: bool) -> None:
         """At the end of a part it saves at once, as a compilation comes next."""
-        self._unsaved.append(chunk)
-        self._bytes += byte_count(chunk.arrays)
+        self._unsaved += pieces
+        self._bytes += sum(byte_count(piece.arrays) for piece in pieces)
         if ends_part or self._bytes >= CHUNK_BYTES or time.monotonic() >= self._due:
             self.save()
 
     def save(self) -> None:
-        self.wait()
-        if self._unsaved:
-            chunks, self._unsaved = self._unsaved, []
-            self._bytes, self._due = 0, time.monotonic() + CHUNK_SECONDS
-            self._saving = self._thread.submit(self._write, chunks)
-
-    def wait(self) -> None:
-        if self._saving is not None:
-            self._saving.result()
-
-    def _write(self, chunks: list[Chunk]) -> None:
-        for index in {chunk.part for chunk in chunks}:
-            own = [chunk for chunk in chunks if chunk.part == index]
-            spans = [(chunk.start, row_count(chunk.arrays)) for chunk in own]
-            self._store.add(joined([c.arrays for c in own]), {"part": index, "runs": spans})
+        pieces, self._unsaved, self._bytes, started = self._unsaved, [], 0, time.monotonic()
+        if pieces:
+            self._thread.submit(_write, self._store, pieces).result()
+        pause = min((time.monotonic() - started) / _SAVING_SHARE, _LONGEST_CHUNK_SECONDS)
+        self._due = time.monotonic() + max(pause, CHUNK_SECONDS)
 
 
-def _restored(store: Store) -> Iterator[Chunk]:
-    for arrays, notes in store.intact():
-        row = 0
-        for start, count in notes["runs"]:
-            yield Chunk(notes["part"], start, {k: x[row : row + count] for k, x in arrays.items()})
-            row += count
-
-
-def _gaps(parts: Sequence[Part], done: list[list[tuple[int, int]]]) -> list[Gap]:
-    """The runs outside each part's `done`, a list of starts and stops."""
+def _gaps(parts: Sequence[Part], done: Mapping[int, list[tuple[int, int]]]) -> list[Gap]:
+    """The runs outside each scene's `done`, a list of starts and stops."""
     gaps = []
-    for index, (part, spans) in enumerate(zip(parts, done, strict=True)):
-        edges = [0, *(edge for span in sorted(spans) for edge in span), part.count]
+    for index, part in enumerate(parts):
+        inner = [
+            number * part.runs + edge
+            for number, scene in enumerate(part.scenes)
+            for span in sorted(done.get(scene, ()))
+            for edge in span
+        ]
+        edges = [0, *inner, part.total]
         gaps += [(index, range(*edges[i : i + 2])) for i in range(0, len(edges), 2)]
     return [(index, runs) for index, runs in gaps if runs]
 
 
-def run_job(
-    parts: Sequence[Part],
-    keep: Callable[[int, int, Arrays], None],
-    *,
-    request: Mapping[str, Any],
-    checkpoint: Folder | None = None,
-    client: Any = None,
+def run_parts(
+    parts: Sequence[Part], keep: Callable[[Piece], None], store: Store | None, client: Any
 ) -> None:
-    """Call `keep(part's index, first run, results)` with each run once, in any order."""
-    if client is not None:
-        check_client(client)
-    done: list[list[tuple[int, int]]] = [[] for _ in parts]
+    """Call `keep` with each run once, in any order."""
+    done = collections.defaultdict(list)
     with contextlib.ExitStack() as stack:
         saver = None
-        if checkpoint is not None:
-            store = stack.enter_context(open_checkpoint(checkpoint, "sweep", request))
-            for chunk in _restored(store):
-                done[chunk.part].append((chunk.start, chunk.start + row_count(chunk.arrays)))
-                keep(*chunk)
+        if store is not None:
+            for piece in restored(store):
+                done[piece.scene].append((piece.start, piece.start + row_count(piece.arrays)))
+                keep(piece)
             saver = _Saver(store, stack.enter_context(concurrent.futures.ThreadPoolExecutor(1)))
-            stack.callback(saver.wait)
             stack.callback(saver.save)  # What is finished is kept, whatever stops the loop.
         gaps = _gaps(parts, done)
         chunks = _here(parts, gaps) if client is None else on_cluster(client, parts, gaps)
         stack.callback(chunks.close)
-        for chunk in chunks:
+        for index, start, arrays in chunks:
+            pieces = list(_pieces(parts[index], start, arrays))
             if saver is not None:
-                saver.add(chunk, chunk.start + row_count(chunk.arrays) == parts[chunk.part].count)
-            keep(*chunk)
+                saver.add(pieces, start + row_count(arrays) == parts[index].total)
+            for piece in pieces:
+                keep(piece)

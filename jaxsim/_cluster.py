@@ -15,6 +15,7 @@ from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
 import jax
+import numpy as np
 
 from jaxsim._batches import (
     CHUNK_BYTES,
@@ -24,7 +25,6 @@ from jaxsim._batches import (
     Gap,
     Part,
     byte_count,
-    joined,
     row_count,
     run_batch,
 )
@@ -66,7 +66,8 @@ def _run_chunk(work: bytes, is_x64: bool, inputs: Any, most: int) -> tuple[Array
         for start in range(0, count, size):
             rows = jax.tree.map(lambda x: x[start : start + size], inputs)
             batches.append(run_batch(_unpickled(work)[0], rows, size))
-        return joined(batches), (time.perf_counter() - started) / count
+        joined = {name: np.concatenate([own[name] for own in batches]) for name in batches[0]}
+        return joined, (time.perf_counter() - started) / count
 
 
 class _Sender:
@@ -105,8 +106,8 @@ def on_cluster(client: Any, parts: Sequence[Part], gaps: Sequence[Gap]) -> Gener
             while waiting and len(sent) < 2 * (workers := max(len(client.nthreads()), 1)):
                 index, runs = waiting.pop()
                 if index not in senders:
-                    share = math.ceil(sum(part.count for part in parts) / workers)
-                    senders[index] = _Sender(client, parts[index], min(share, parts[index].count))
+                    share = math.ceil(sum(part.total for part in parts) / workers)
+                    senders[index] = _Sender(client, parts[index], min(share, parts[index].total))
                 # Tasks shrink towards the end, so that the workers finish together.
                 future, count = senders[index].send(runs, math.ceil(left / (2 * workers)))
                 sent[future], left = (index, runs.start), left - count

@@ -14,11 +14,10 @@ def _stem(target: Path) -> str:
     return f".{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]}-"
 
 
-def remove_drafts(path: str | os.PathLike[str]) -> None:
+def drafts(path: str | os.PathLike[str]) -> list[Path]:
     """Those of this file that a killed process has left."""
     target = Path(path).resolve()
-    for draft in target.parent.glob(f"{_stem(target)}*"):
-        draft.unlink(missing_ok=True)
+    return list(target.parent.glob(f"{_stem(target)}*"))
 
 
 def destination_fault(path: Path, endings: Collection[str]) -> str | None:

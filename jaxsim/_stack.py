@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -24,9 +24,10 @@ def unsettled(
     backend: Backend,
     integrator: Integrator | None,
     iterations: int,
+    values: Mapping[str, Any] | None = None,
 ) -> Start:
-    """What `Scene.compile` builds in NumPy, before anything runs on the device."""
-    built = scene._build(None, clip)
+    """What `Scene.compile` builds, before it moves a planar scene to meet its constraints."""
+    built = scene._build(values, clip)
     integrator = scene._document.integrator if integrator is None else integrator
     model = with_options(built.model, backend, integrator, iterations)
     return (model if dt is None else dataclasses.replace(model, dt=checked_step(dt))), built.state
@@ -38,9 +39,9 @@ def structure(start: Start) -> Hashable:
     return tree, tuple(leaf.shape for leaf in leaves)
 
 
-def stacked(starts: Sequence[Start], names: Names) -> Start:
+def stacked(starts: Sequence[Start], names: Names, join: Any = np.stack) -> Start:
     renamed = [(dataclasses.replace(model, names=names), state) for model, state in starts]
-    return jax.tree.map(lambda *leaves: np.stack(leaves), *renamed)
+    return jax.tree.map(lambda *leaves: join(leaves), *renamed)
 
 
 def _difference(one: Start, other: Start) -> str:

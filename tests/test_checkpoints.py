@@ -1,6 +1,7 @@
 """Checkpoints of jobs and of states."""
 
 import json
+import re
 import resource
 import shutil
 import signal
@@ -14,6 +15,8 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
+from checkpoints import samples
+from rigs import close
 
 import jaxsim
 from jaxsim import _checkpoints, _chunks
@@ -23,7 +26,7 @@ from jaxsim._digests import digest
 from jaxsim._errors import SceneWarning
 
 ROOT = Path(__file__).parents[1]
-STORED = ROOT / "tests" / "checkpoints"
+STORED = samples.FOLDER
 CUBE = ROOT / "scenes" / "rig" / "cube.rig"
 
 
@@ -41,26 +44,31 @@ def noise(runs):
     return np.sin(np.outer(runs, np.arange(1, 41)))
 
 
-def job(folder, counts=(50,), size=10, before=lambda first: None, request=None):
+def job(folder, groups=((0,),), runs=50, size=10, before=lambda first: None, request=None):
     """Runs a job without physics, checks what it gives, and returns the runs that it computed."""
     computed, kept = [], []
 
-    def compute(runs, real):
-        before(runs[0])
-        computed.extend(runs[:real])
-        return {"run": runs, "a/é.x": noise(runs), "empty": np.zeros((len(runs), 0), bool)}
+    def results(numbers):
+        wave = noise(numbers)
+        return {"run": numbers, "a/é.x": wave, "twice": 2 * wave, "empty": wave[:, :0] > 0}
 
-    def keep(part, start, arrays):
-        runs = 1000 * part + start + np.arange(len(arrays["run"]))
-        same_bits(arrays, {"run": runs, "a/é.x": noise(runs), "empty": noise(runs)[:, :0] > 0})
-        kept.extend(runs)
+    def compute(numbers, real):
+        before(numbers[0])
+        computed.extend(numbers[:real])
+        return results(numbers)
 
-    parts = [
-        Part(count, lambda a, b, i=i: 1000 * i + np.arange(a, b), compute, lambda: size)
-        for i, count in enumerate(counts)
-    ]
-    _chunks.run_job(parts, keep, request=request or {"until": 1}, checkpoint=folder)
-    assert sorted(kept) == [1000 * i + run for i, n in enumerate(counts) for run in range(n)]
+    def keep(piece):
+        numbers = 1000 * piece.scene + piece.start + np.arange(len(piece.arrays["run"]))
+        same_bits(piece.arrays, results(numbers))
+        kept.extend(numbers)
+
+    def part(scenes):
+        numbers = np.add.outer(1000 * np.array(scenes), np.arange(runs)).ravel()
+        return Part(scenes, runs, lambda a, b: numbers[a:b], compute, lambda: size, lambda _, x: x)
+
+    with open_checkpoint(folder, "sweep", request or {"until": 1}) as store:
+        _chunks.run_parts(list(map(part, groups)), keep, store, None)
+    assert sorted(kept) == [1000 * i + run for i in sorted(sum(groups, ())) for run in range(runs)]
     return computed
 
 
@@ -74,14 +82,14 @@ def stop_at(run, error=KeyboardInterrupt):
 
 @pytest.fixture
 def a_save_a_batch(monkeypatch):
-    monkeypatch.setattr(_chunks, "CHUNK_SECONDS", 0)
+    monkeypatch.setattr(_chunks, "CHUNK_BYTES", 0)
 
 
-def test_an_interrupted_job_says_how_to_resume_and_does_so_in_batches_of_another_size(tmp_path):
+def test_an_interrupted_job_says_how_to_resume_and_does_so_in_other_batches_and_groups(tmp_path):
     with pytest.raises(KeyboardInterrupt, match=f"To resume from {tmp_path}, repeat"):
-        job(tmp_path, (25, 50), before=stop_at(1020))
-    assert job(tmp_path, (25, 50), size=7) == list(range(1020, 1050))
-    assert job(tmp_path, (25, 50)) == []
+        job(tmp_path, ((0, 2), (1,)), 25, before=stop_at(2015))
+    assert job(tmp_path, ((0, 1, 2),), 25, size=7) == [*range(1000, 1025), *range(2015, 2025)]
+    assert job(tmp_path, ((2,), (0,), (1,)), 25) == []
 
 
 def test_an_error_keeps_what_was_finished(tmp_path):
@@ -108,7 +116,7 @@ def test_ctrl_c_does_not_wait_for_a_batch(tmp_path):
 def test_a_killed_job_frees_its_lock_and_keeps_its_chunks(tmp_path):
     script = """
 import sys, test_checkpoints as t
-t._chunks.CHUNK_SECONDS = 0
+t._chunks.CHUNK_BYTES = 0
 t.job(sys.argv[1], before=lambda first: first == 30 and (print(flush=True), input()))
 """
     paths = f"import sys; sys.path[:0] = {[str(ROOT), str(ROOT / 'tests')]}"
@@ -118,8 +126,7 @@ t.job(sys.argv[1], before=lambda first: first == 30 and (print(flush=True), inpu
         with pytest.raises(jaxsim.SceneError, match="in use by another process"):
             job(tmp_path)
         process.kill()
-    # The third chunk was being saved.
-    assert job(tmp_path) in (list(range(20, 50)), list(range(30, 50)))
+    assert job(tmp_path) == list(range(30, 50))
 
 
 def test_a_save_that_was_not_committed_is_removed(tmp_path, a_save_a_batch):
@@ -151,16 +158,16 @@ def test_a_damaged_save_loses_only_its_own_runs(tmp_path, a_save_a_batch, damage
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # Orbax's threads.
 def test_a_write_that_fails_loses_no_save(tmp_path, a_save_a_batch):
     with pytest.raises(KeyboardInterrupt):
-        job(tmp_path, (500,), before=stop_at(20))
+        job(tmp_path, runs=500, before=stop_at(20))
     saved, limits = contents(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (5000, limits[1]))  # A run takes 320 bytes.
     try:
         with pytest.raises(OSError, match=r"saved before is kept\. Make room"):
-            job(tmp_path, (500,), size=100)
+            job(tmp_path, runs=500, size=100)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert saved.items() <= contents(tmp_path).items()
-    assert job(tmp_path, (500,), size=500) == list(range(20, 500))
+    assert job(tmp_path, runs=500, size=500) == list(range(20, 500))
 
 
 def test_a_folder_of_anything_else_is_refused_and_left_alone(tmp_path):
@@ -266,6 +273,9 @@ def test_mistakes_with_states_are_named(tmp_path):
         jaxsim.load_state(tmp_path)
 
 
+TURNING = 0.09**2  # A step turns the wheel by 0.09 rad, to second order.
+
+
 def stored(kind):
     versions = [f"v{number + 1}" for number in range(_checkpoints.VERSION)]
     return pytest.mark.parametrize("folder", [STORED / v / kind for v in versions], ids=versions)
@@ -273,29 +283,52 @@ def stored(kind):
 
 @stored("sweep")
 def test_a_sweep_that_an_earlier_release_left_half_done_resumes(tmp_path, monkeypatch, folder):
-    speeds, computed, run_batch = np.arange(12.0), [], _chunks.run_batch
+    computed, run_batch = [], _chunks.run_batch
 
     def counted(*arguments):
         computed.extend((results := run_batch(*arguments))["status"])
         return results
 
     monkeypatch.setattr(_chunks, "run_batch", counted)
-    shutil.copytree(folder, copy := tmp_path / "copy")
-    ball, values = jaxsim.load(STORED / "ball.json"), {"ball.velocity.x": speeds}
-    table = jaxsim.sweep(ball, values, until=1.0, outputs=["ball.position"], checkpoint=copy)
-    assert len(computed) == 4
-    # Leapfrog is exact under constant gravity.
-    np.testing.assert_allclose(table["ball.position"], [(x, 15) for x in speeds], rtol=1e-12)
-    with pytest.raises(jaxsim.SceneError, match="differs in scenes"):
-        heavier = ball.replace({"ball.mass": 3})
-        jaxsim.sweep(heavier, values, until=1.0, outputs=["ball.position"], checkpoint=copy)
+    table = samples.sweep(shutil.copytree(folder, tmp_path / "copy"))
+    assert len(computed) == 2 * len(samples.SPEEDS) - samples.SAVED_RUNS
+    solid, flat = table.isel(scene=0), table.isel(scene=1)
+    assert not solid.drop_vars("ball.angle").isnull().any().to_array().any()
+    close(solid["axle.position"], 9, rtol=TURNING)
+    assert solid["thread.broken"].all()
+    # The floor is smooth, and leapfrog is exact under constant gravity.
+    close(table["reach"], samples.SPEEDS, 1e-9)
+    close(flat["ball.position"][:, 1], 15, 1e-12)
 
 
 @stored("state")
-def test_states_from_an_earlier_release_open(x64, folder):
-    """If `Memory` changes, keep this true: fill in or rename what version 1 lacks."""
-    for like in (None, jaxsim.load(STORED / "ball.json").initial_state()):
-        states = jaxsim.load_state(folder, like)
-        np.testing.assert_allclose(states.position[:, -1], [(0, 15), (3, 15)], rtol=1e-12)
-        np.testing.assert_allclose(states.velocity[:, -1], [(0, -10), (3, -10)], rtol=1e-12)
-        assert states.memory.steps.tolist() == [100, 100]
+@pytest.mark.filterwarnings("error::jaxsim._errors.SceneWarning")
+def test_states_from_an_earlier_release_open_whole_and_carry_on(x64, folder):
+    """If `State` changes, have `load_state` translate the stored arrays, so that this holds."""
+    model, first = samples.solid().compile()
+    same_bits(
+        states := jaxsim.load_state(folder / "solid"), jaxsim.load_state(folder / "solid", first)
+    )
+    path = jax.vmap(lambda state: jaxsim.rollout(model, state, 100, 100))(states)
+    times, speeds = np.array([1, 2]), np.array([[0], [3]])
+    close(path.t, times, 1e-12)
+    close(path.body("ball")["position"][..., 0], speeds * times, 1e-9)
+    close(path.body("ball")["position"][..., 1], 0.1, 1e-3)  # It rests on the floor.
+    close(path.joint("axle")["position"], 9 * times, rtol=TURNING)  # Whole turns are remembered.
+    assert path.joint("thread")["broken"].all()
+    close(np.diff(path.body("bob")["velocity"][..., 1]), -10, 1e-9)
+    close(path.sensor("ball")["acceleration"][..., 1], 10, 1e-3)
+
+    model, first = samples.flat().compile()
+    same_bits(
+        states := jaxsim.load_state(folder / "flat"), jaxsim.load_state(folder / "flat", first)
+    )
+    later = jax.vmap(lambda state: jaxsim.rollout(model, state, 50, 50).state)(states)
+    close(later.position[:, -1], [(0, 8.75), (4.5, 8.75)], 1e-12)
+    close(later.velocity[:, -1], [(0, -15), (3, -15)], 1e-12)
+
+
+def test_the_stored_checkpoints_hold_no_path_of_the_machine_that_wrote_them():
+    texts = [path for name in ("*.json", "*.txt", "_*") for path in STORED.glob(f"v*/**/{name}")]
+    assert len(texts) > 5
+    assert not [path for path in texts if re.search(r"""(^|["'\s])(/|\w:\\)\w""", path.read_text())]

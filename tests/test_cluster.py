@@ -14,8 +14,14 @@ import pytest
 import jaxsim
 from jaxsim import _cluster
 from jaxsim._batches import Part
-from jaxsim._chunks import run_job
+from jaxsim._chunks import run_parts
 from jaxsim._fused import core_count
+
+
+def run(client, compute, runs, size, keep=print):
+    run_parts(
+        [Part([0], runs, np.arange, compute, lambda: size, lambda _, x: x)], keep, None, client
+    )
 
 
 @pytest.fixture(scope="module")
@@ -38,8 +44,7 @@ def test_a_worker_unpickles_a_job_once_and_runs_it_in_the_callers_precision(clie
             return {"third": jnp.asarray(runs) / 3, "mark": np.full(len(runs), mark)}
 
     chunks = {}
-    part = Part(1000, np.arange, Compute(), lambda: 7)
-    run_job([part], lambda _, start, x: chunks.update({start: x}), request={}, client=client)
+    run(client, Compute(), 1000, 7, lambda piece: chunks.update({piece.start: piece.arrays}))
     thirds = np.concatenate([chunks[start]["third"] for start in sorted(chunks)])
     np.testing.assert_allclose(thirds, np.arange(1000) / 3, rtol=1e-15)
     assert len({mark for x in chunks.values() for mark in x["mark"]}) <= 2 < len(chunks)
@@ -50,7 +55,7 @@ def test_an_error_on_a_worker_reaches_the_caller(client):
         raise jaxsim.SceneError("no such thing")
 
     with pytest.raises(jaxsim.SceneError, match="no such thing"):
-        run_job([Part(9, np.arange, compute, lambda: 2)], print, request={}, client=client)
+        run(client, compute, 9, 2)
 
 
 def test_a_sweep_that_loses_a_worker_midway_equals_the_local_one(client, tmp_path, monkeypatch):
@@ -94,4 +99,4 @@ def test_mistakes_are_named(client, monkeypatch):
     (closed := distributed.Client(client.scheduler.address)).close()
     for wrong in (closed, client.scheduler.address):
         with pytest.raises(jaxsim.SceneError, match="Give an open"):
-            run_job([], print, request={}, client=wrong)
+            jaxsim.sweep(jaxsim.scenario("projectile"), until=1, client=wrong)

@@ -12,7 +12,7 @@ from planes import point, scene
 from rigs import G, close
 
 import jaxsim
-from jaxsim import _run, _tables
+from jaxsim import _run, _sweep, _tables
 from jaxsim._files import replacing
 
 STONE = scene(point("a/b", (0, 0)))
@@ -92,7 +92,7 @@ def test_a_result_with_no_room_is_refused_with_its_size_and_the_remedy(tmp_path,
     usage = shutil.disk_usage(tmp_path)._replace(free=2**30)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
     with pytest.raises(jaxsim.SceneError, match=r"18\.6 GiB, and its disk has 1\.0 GiB free"):
-        sweep(huge, out=tmp_path / "new" / "a.nc")
+        sweep(huge, out=tmp_path / "new" / "a.nc", checkpoint=tmp_path / "saves")
     with pytest.raises(jaxsim.SceneError, match=r"one batch of runs.*Raise record_every"):
         jaxsim.sweep(STONE, GRID, 9e5, measure=lambda path: path.t.sum())
     assert not list(tmp_path.iterdir())
@@ -107,10 +107,26 @@ def test_an_interrupted_sweep_leaves_the_old_file_and_clears_a_killed_ones_draft
     with replacing(path := tmp_path / "a.nc") as draft:
         draft.write_text("precious")
     draft.write_text("left by a killed process")
-    monkeypatch.setattr("jaxsim._sweep.run_job", interrupt)
+    monkeypatch.setattr("jaxsim._sweep.run_parts", interrupt)
     with pytest.raises(KeyboardInterrupt):
         sweep(out=path)
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "precious")
+
+
+def test_a_sweep_that_is_refused_its_checkpoint_leaves_the_others_draft(tmp_path, monkeypatch):
+    places, run_parts = (
+        {"out": tmp_path / "a.nc", "checkpoint": tmp_path / "saves"},
+        _sweep.run_parts,
+    )
+
+    def meanwhile(*arguments):
+        with pytest.raises(jaxsim.SceneError, match="in use"):
+            sweep(**places)
+        run_parts(*arguments)
+
+    expected = sweep()
+    monkeypatch.setattr(_sweep, "run_parts", meanwhile)
+    xarray.testing.assert_identical(sweep(**places), expected)
 
 
 def test_ids_stay_text_in_a_spreadsheet(tmp_path):

@@ -74,6 +74,27 @@ def test_parameters_apply_to_each_scene_that_has_them():
     close(table["ball.position"][::2, :, 0], [[1, 6], [2, 7]], 1e-12)
 
 
+def test_with_parameters_more_scenes_of_a_structure_take_no_more_compilations(
+    compilations, monkeypatch
+):
+    monkeypatch.setattr("jaxsim._sweep.batching._batch_size", lambda *_: 4)  # Less than a scene's.
+    grid = {"ball.position.x": [0, 5, 7], "ball.mass": [1, -1]}
+    jaxsim.sweep([thrown(0), thrown(1)], grid, 1, "ball.position.x")
+    compilations.clear()
+    table = jaxsim.sweep([thrown(n, dt=0.1 / n) for n in range(2, 7)], grid, 1, "ball.position.x")
+    assert not compilations
+    close(table["ball.position.x"][..., 0], np.add.outer(range(2, 7), [0, 5, 7]), 1e-12)
+    assert (table["status"] == [["ok", "invalid parameter"]]).all()
+
+
+def test_a_swept_parameter_brings_the_outputs_that_it_implies():
+    puck = rigs.scene(body("puck", shape=sphere(), velocity=(2, 0, 0), mass=1), gravity=(0, 0, 0))
+    losses = np.array([0.1, 0.5])  # Of the speed, in a second.
+    table = jaxsim.sweep(puck, {"puck.drag": losses}, 0, "puck.force.drag.x")
+    close(table["puck.force.drag.x"], 2 * np.log(1 - losses), rtol=rigs.DT)  # A step's decay.
+    assert "pivot.broken" in jaxsim.sweep(pendulum(), {"pivot.breakForce": [1]}, 0)
+
+
 @pytest.mark.parametrize(
     ("scenes", "options", "words"),
     [

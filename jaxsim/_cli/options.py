@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 import typer
@@ -18,6 +18,7 @@ from jaxsim._files import destination_fault
 
 _MOST_VALUES = 10_000_000  # In one range.
 PICTURES = (".png", ".svg", ".pdf")
+T = TypeVar("T")
 
 
 def option(help: str, *names: str, **settings: Any) -> Any:
@@ -59,31 +60,44 @@ def printable(text: str) -> str:
 
 
 @contextlib.contextmanager
-def stopping_on_interrupt() -> Iterator[None]:
+def stopping_on_interrupt(advice: str = "") -> Iterator[None]:
     """Ends the process on Ctrl-C, with the message that says how to resume."""
     try:
         yield
     except KeyboardInterrupt as interrupt:
-        say(str(interrupt) or "interrupted")
+        say(str(interrupt) or f"interrupted. {advice}".strip())
         sys.stdout.flush()
         os._exit(130)  # Native code may still be running in a thread, which Python would outlive.
 
 
-def assignments(flag: str, texts: list[str]) -> dict[str, np.ndarray]:
+def _by_name(flag: str, texts: list[str], read: Callable[[str], T], form: str) -> dict[str, T]:
+    """From texts such as NAME=0.5. `read` raises ValueError for what is not of the `form`."""
     found = {}
     for text in texts:
-        name, _, values = (part.strip() for part in text.rpartition("="))
+        name, _, value = (part.strip() for part in text.rpartition("="))
         if name in found:
             raise SceneError(f"{flag} names {name!r} twice. Keep one.")
         try:
-            found[name] = _numbers(values)
+            found[name] = read(value)
         except ValueError:
             name = ""
         if not name:
-            forms = "NAME=0.5" if flag == "--set" else "NAME=1,2,5 or NAME=START:STOP:COUNT"
-            limit = "" if flag == "--set" else f" and a count from 1 to {_MOST_VALUES:,}"
-            raise SceneError(f"{flag} {text}: write {forms}, with decimal points{limit}.")
+            raise SceneError(f"{flag} {text}: write {form}.")
     return found
+
+
+def assignments(flag: str, texts: list[str]) -> dict[str, np.ndarray]:
+    forms = "NAME=0.5" if flag == "--set" else "NAME=1,2,5 or NAME=START:STOP:COUNT"
+    limit = "" if flag == "--set" else f" and a count from 1 to {_MOST_VALUES:,}"
+    return _by_name(flag, texts, _numbers, f"{forms}, with decimal points{limit}")
+
+
+def ranges(flag: str, texts: list[str]) -> dict[str, tuple[float, float]]:
+    def ends(text: str) -> tuple[float, float]:
+        low, high = map(float, text.split(":"))
+        return low, high
+
+    return _by_name(flag, texts, ends, "NAME=LOW:HIGH, with decimal points")
 
 
 def _numbers(text: str) -> np.ndarray:

@@ -12,6 +12,7 @@ import typer
 
 import jaxsim
 from jaxsim import _cluster, _tables
+from jaxsim._checkpoints import how_to_resume
 from jaxsim._cli.options import (
     PICTURES,
     Backend,
@@ -32,6 +33,7 @@ from jaxsim._cli.options import (
     load_scene,
     option,
     printable,
+    ranges,
     say,
     stopping_on_interrupt,
 )
@@ -90,22 +92,6 @@ def _simulate(scenes: Any, out: Path | None, plot: Path | None, **request: Any) 
         say(f"wrote {plot}")
     if errors:
         raise typer.Exit(1)
-
-
-def _ranges(texts: list[str]) -> dict[str, tuple[float, float]]:
-    found = {}
-    for text in texts:
-        name, _, ends = (part.strip() for part in text.rpartition("="))
-        if name in found:
-            raise SceneError(f"--range names {name!r} twice. Keep one.")
-        try:
-            low, high = map(float, ends.split(":"))
-        except ValueError:
-            name = ""
-        if not name:
-            raise SceneError(f"--range {text}: write NAME=LOW:HIGH, with decimal points.")
-        found[name] = low, high
-    return found
 
 
 def _measures(texts: list[str]) -> dict[str, Any]:
@@ -179,7 +165,7 @@ def sweep(
     samples: Annotated[
         int | None, option("Draw each --range, and a Rig file's domains, this often.")
     ] = None,
-    ranges: Annotated[
+    drawn: Annotated[
         list[str] | None,
         option("A parameter to draw. Repeatable.", "--range", metavar="NAME=LOW:HIGH"),
     ] = None,
@@ -238,7 +224,7 @@ def sweep(
 ) -> None:
     """Run scenes at every combination of some parameters' values, or at listed or random ones."""
     is_single = len(files) == 1 and not files[0].is_dir()
-    if is_single and not (vary or params or ranges or gradient_by) and samples is None:
+    if is_single and not (vary or params or drawn or gradient_by) and samples is None:
         raise SceneError(
             "there is nothing to sweep. Give --vary NAME=VALUES, --params, --samples or a folder."
         )
@@ -251,7 +237,7 @@ def sweep(
     request = {
         "parameters": assignments("--vary", vary or []),
         "rows": params and read_table(params, **layout),
-        "ranges": _ranges(ranges or []) or None,
+        "ranges": ranges("--range", drawn or []) or None,
         "measure": _measures(measure or []) or None,
         "gradient": gradient_by or gradient,
         "paired": paired,
@@ -271,6 +257,9 @@ def sweep(
         "iterations": iterations,
     }
     load = functools.partial(load_scene, settings=settings, rigid=rigid, floating=floating)
-    scenes = load(files[0]) if is_single else read_scenes(files if files[1:] else files[0], load)
-    with stopping_on_interrupt(), _cluster.connected(scheduler, workers) as client:
-        _simulate(scenes, out, plot, client=client, progress=True, **request)
+    advice = "With --checkpoint FOLDER, a sweep can be resumed."
+    with stopping_on_interrupt(advice if checkpoint is None else how_to_resume(checkpoint)):
+        given = files if files[1:] else files[0]
+        scenes = load(files[0]) if is_single else read_scenes(given, load)
+        with _cluster.connected(scheduler, workers) as client:
+            _simulate(scenes, out, plot, client=client, progress=True, **request)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -9,21 +10,22 @@ from typing import TYPE_CHECKING, Any
 import jax.numpy as jnp
 
 from jaxsim import _run
-from jaxsim._batches import Arrays
-from jaxsim._chunks import run_job
+from jaxsim._checkpoints import open_checkpoint
+from jaxsim._chunks import Piece, run_parts
+from jaxsim._cluster import check_client
 from jaxsim._errors import SceneError, suggest, warn_caller
 from jaxsim._model.types import Backend, Integrator
 from jaxsim._progress import progress_bar
 from jaxsim._results import Path
 from jaxsim._scene import Scene
-from jaxsim._sweep.batching import group_scenes
-from jaxsim._sweep.destination import gather, read_out
+from jaxsim._sweep.batching import make_parts
+from jaxsim._sweep.destination import check_room, gather, read_out
 from jaxsim._sweep.grid import Grid, Sampler, read_grid
 from jaxsim._sweep.layout import Layout
 from jaxsim._sweep.plan import Plan, Wishes, make_plan, offered
 from jaxsim._sweep.provenance import provenance, run_arguments
 from jaxsim._sweep.scenes import read_scenes
-from jaxsim._sweep.stores import Store
+from jaxsim._sweep.stores import Results
 
 if TYPE_CHECKING:
     import xarray
@@ -80,6 +82,8 @@ def sweep(
         raise SceneError("sweep needs until. Give the seconds to simulate, as in until=1.0.")
     if at is not None and record_every is not None:
         raise SceneError("at keeps one instant, and record_every many. Leave one of them out.")
+    if client is not None:
+        check_client(client)
     path, listed = read_out(out), {} if parameters is None else parameters
     grid = read_grid(single, listed, paired, samples, seed, rows, ranges, sampler)
     options = {"dt": dt, "clip": clip, "backend": backend}
@@ -88,25 +92,30 @@ def sweep(
     slopes = _gradient_names(gradient, grid)
     wishes = Wishes(grid, until, wanted, record_every, at, measure, slopes, controls, options)
 
-    with _run.precision(dtype):
+    with _run.precision(dtype), contextlib.ExitStack() as stack:
         plans, errors = _make_plans(scenes, wishes)
         layout = Layout(plans, wishes, errors if single is None else None)
-        groups, precision = group_scenes(plans, wishes), jnp.result_type(float).name
-        parts = [group.part() for group in groups]
-        request = run_arguments(wishes, precision) | {
-            "scenes": [[(place, plans[place].scene) for place in own.places] for own in groups],
-            "values": grid.axes,
-            "measure": measure,
-        }
+        parts, precision, store = make_parts(plans, wishes), jnp.result_type(float).name, None
+        check_room(layout, path)
+        if (
+            checkpoint is not None
+        ):  # Before `out` is touched, which the folder's user may be writing.
+            request = run_arguments(wishes, precision) | {
+                "scenes": [(place, plan.scene) for place, plan in plans.items()],
+                "values": [(name, own.dimension, own.values) for name, own in grid.axes.items()],
+                "measure": measure,
+            }
+            store = stack.enter_context(open_checkpoint(checkpoint, "sweep", request))
 
-        def fill(store: Store) -> None:
-            def keep(part: int, start: int, arrays: Arrays) -> None:
-                for place, first, status, own in groups[part].by_scene(start, arrays):
-                    store.put(place * grid.size + first, status, layout.fitted(place, own))
-                report(len(arrays["status"]))
+        def fill(results: Results) -> None:
+            def keep(piece: Piece) -> None:
+                arrays = dict(piece.arrays)
+                status, first = arrays.pop("status"), piece.scene * grid.size + piece.start
+                results.put(first, status, layout.fitted(piece.scene, arrays))
+                report(len(status))
 
             with progress_bar(len(plans) * grid.size, progress) as report:
-                run_job(parts, keep, request=request, checkpoint=checkpoint, client=client)
+                run_parts(parts, keep, store, client)
 
         draws = {"samples": samples, "ranges": ranges, "sampler": sampler, "seed": seed}
         record = provenance(scenes, wishes, precision, draws if samples else {})

@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import functools
 import math
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import jax
@@ -16,9 +16,9 @@ from jaxsim._batches import Arrays, Part, devices
 from jaxsim._fused import core_count
 from jaxsim._model.types import Backend, Names
 from jaxsim._outputs import Event, Output
-from jaxsim._stack import stacked, structure
+from jaxsim._stack import Start, stacked, structure
 from jaxsim._sweep.compute import Request, compute
-from jaxsim._sweep.plan import Plan, Wishes
+from jaxsim._sweep.plan import Plan, Wishes, start_at
 
 _BATCH_BYTES = 64 * 2**20
 _RUNS_PER_CORE = 128  # In a batch: enough to hide the cost of a call, few enough to show progress.
@@ -26,6 +26,7 @@ _BATCH_BYTES_ON_GPU = 2**30
 _RUNS_ON_GPU = 16_384
 _FUSED_RUNS_ON_GPU = 131_072  # The kernel gives each a thread, and fewer leave the GPU idle.
 _FEWEST_RUNS = 8
+_SHARED_BYTES = 16 * 2**20  # Of one scene's models. More runs than that repay a compilation.
 
 
 def _batch_size(run_bytes: int, backend: Backend) -> int:
@@ -37,9 +38,8 @@ def _batch_size(run_bytes: int, backend: Backend) -> int:
     return copies * min(usual, max(room // run_bytes, _FEWEST_RUNS))
 
 
-def _is_traced(wishes: Wishes) -> bool:
-    """Whether each run's model is built on the device, from its values."""
-    return bool(wishes.grid.axes or wishes.gradient)
+def _start_bytes(plan: Plan) -> int:
+    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(plan.start))
 
 
 class Group:
@@ -49,7 +49,10 @@ class Group:
     """
 
     def __init__(self, plans: dict[int, Plan], wishes: Wishes) -> None:
-        self.places, self._plans, self._wishes = list(plans), list(plans.values()), wishes
+        self._places, self._plans, self._wishes = plans, list(plans.values()), wishes
+        # Then each run's model is built on the device, by code compiled for that one scene.
+        self._is_traced = len(plans) == 1 and bool(wishes.grid.axes or wishes.gradient)
+        self._starts = functools.lru_cache(maxsize=1)(self._build_starts)
         self._keys: dict[Output | Event, str] = {}
         for number, plan in enumerate(self._plans):
             for name, output in plan.outputs.items():
@@ -57,7 +60,7 @@ class Group:
 
     def part(self) -> Part:
         wishes, first = self._wishes, self._plans[0]
-        samples, traced = first.schedule.samples, _is_traced(wishes)
+        samples, traced = first.schedule.samples, self._is_traced
         request = Request(
             first.scene if traced else None,
             tuple(wishes.options.items()) if traced else (),
@@ -77,39 +80,49 @@ class Group:
         count, model = len(self._plans) * wishes.grid.size, first.start[0]
         run_bytes = samples * (_run.sample_bytes(model, request.fields) + 4)
         run_bytes += 8 * request.control_steps * len(model.names.actuators)
-        run_bytes += sum(leaf.nbytes for leaf in jax.tree.leaves(first.start))
+        run_bytes += _start_bytes(first)
         run_bytes += 8 * sum(map(math.prod, first.measure.shapes.values())) if first.measure else 0
         run_bytes *= 1 + len(wishes.gradient)
         remedy = "Raise record_every, or shorten until."
         _run.check_result_size(min(count, _FEWEST_RUNS) * run_bytes, remedy, "one batch of runs")
         return Part(
-            count,
+            list(self._places),
+            wishes.grid.size,
             self._inputs,
             functools.partial(compute, request, names, first.controls),
             functools.partial(_batch_size, run_bytes, wishes.options["backend"]),
+            self._named,
         )
 
+    def _build_starts(self, number: int) -> Start:
+        """Of all of one scene's runs."""
+        plan, grid = self._plans[number], self._wishes.grid
+        if not grid.axes:
+            return stacked([plan.start], Names())
+        # Outside jit, each operation is compiled once for all the scenes.
+        build = jax.vmap(functools.partial(start_at, plan.scene, self._wishes))
+        return jax.device_get(build(grid.at(grid.indices(np.arange(grid.size)))))
+
     def _inputs(self, start: int, stop: int) -> tuple[Any, np.ndarray]:
-        grid, runs = self._wishes.grid, np.arange(start, stop)
-        if _is_traced(self._wishes):
-            (plan,) = self._plans
+        grid = self._wishes.grid
+        if self._is_traced:
+            (plan,), runs = self._plans, np.arange(start, stop)
             held = {name: np.full(len(runs), float(x)) for name, x in plan.held.items()}
             return grid.at(grid.indices(runs)) | held, plan.schedule.counts(grid, runs)
-        plans = self._plans[start:stop]
-        counts = [plan.schedule.counts(grid, np.zeros(1, int)) for plan in plans]
-        return stacked([plan.start for plan in plans], Names()), np.concatenate(counts)
+        starts, counts = [], []
+        for number in range(start // grid.size, (stop - 1) // grid.size + 1):
+            first = number * grid.size
+            runs = np.arange(max(start - first, 0), min(stop - first, grid.size))
+            starts.append(jax.tree.map(lambda x: x[runs], self._starts(number)))
+            counts.append(self._plans[number].schedule.counts(grid, runs))
+        return stacked(starts, Names(), np.concatenate), np.concatenate(counts)
 
-    def by_scene(self, start: int, arrays: Arrays) -> Iterator[tuple[int, int, np.ndarray, Arrays]]:
-        """Each scene's place, its first run here, their statuses, and their results by name."""
-        size, stop = self._wishes.grid.size, start + len(arrays["status"])
-        for number in range(start // size, (stop - 1) // size + 1):
-            plan, first = self._plans[number], max(start, number * size)
-            keys = {name: self._keys[output] for name, output in plan.outputs.items()}
-            keys |= {name: name for name in (plan.measure.shapes if plan.measure else ())}
-            keys |= {f"{name}.gradient": f"{key}.gradient" for name, key in keys.items()}
-            rows = slice(first - start, (number + 1) * size - start)
-            own = {name: arrays[key][rows] for name, key in keys.items() if key in arrays}
-            yield self.places[number], first % size, arrays["status"][rows], own
+    def _named(self, place: int, arrays: Arrays) -> Arrays:
+        plan = self._places[place]
+        keys = {name: self._keys[output] for name, output in plan.outputs.items()}
+        keys |= {name: name for name in ("status", *(plan.measure.shapes if plan.measure else ()))}
+        keys |= {f"{name}.gradient": f"{key}.gradient" for name, key in keys.items()}
+        return {name: arrays[key] for name, key in keys.items() if key in arrays}
 
 
 def _likeness(plan: Plan, wishes: Wishes) -> Hashable:
@@ -123,8 +136,9 @@ def _likeness(plan: Plan, wishes: Wishes) -> Hashable:
     )
 
 
-def group_scenes(plans: Mapping[int, Plan], wishes: Wishes) -> list[Group]:
+def make_parts(plans: Mapping[int, Plan], wishes: Wishes) -> list[Part]:
     groups: dict[Hashable, dict[int, Plan]] = collections.defaultdict(dict)
     for place, plan in plans.items():
-        groups[place if _is_traced(wishes) else _likeness(plan, wishes)][place] = plan
-    return [Group(own, wishes) for own in groups.values()]
+        is_large = wishes.grid.axes and wishes.grid.size * _start_bytes(plan) > _SHARED_BYTES
+        groups[place if is_large or wishes.gradient else _likeness(plan, wishes)][place] = plan
+    return [Group(own, wishes).part() for own in groups.values()]

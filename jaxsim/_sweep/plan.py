@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+import functools
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from jaxsim import _run
@@ -14,7 +16,7 @@ from jaxsim._engine import sample_counts
 from jaxsim._errors import SceneError, suggest
 from jaxsim._formats.parameters import Edit
 from jaxsim._outputs import Event, Output, known_events, known_outputs, usual_outputs
-from jaxsim._scene import Scene, checked_step
+from jaxsim._scene import Scene, _on_device, checked_step
 from jaxsim._stack import Start, unsettled
 from jaxsim._sweep.grid import Grid, check_names
 from jaxsim._sweep.measure import Measure, read_measure
@@ -88,7 +90,7 @@ class Schedule:
 @dataclasses.dataclass(frozen=True)
 class Plan:
     scene: Scene
-    start: Start
+    start: Start  # Only its structure and shapes, if any parameter is given to the runs.
     schedule: Schedule
     controls: Controls
     outputs: dict[str, Output | Event]
@@ -116,10 +118,19 @@ def _held(scene: Scene, wishes: Wishes) -> dict[str, float]:
     return values
 
 
+def start_at(scene: Scene, wishes: Wishes, values: Mapping[str, Any]) -> Start:
+    return jax.tree.map(_on_device, unsettled(scene, values=values, **wishes.options))
+
+
 def make_plan(scene: Scene, wishes: Wishes) -> Plan:
     """Outputs that the scene lacks are left out, as another scene may have them."""
     check_names(scene, wishes.grid.axes)
-    start = unsettled(scene, **wishes.options)
+    held = _held(scene, wishes)
+    if given := dict.fromkeys([*wishes.grid.axes, *held], 0.0):
+        # Giving a parameter may add structure, such as a drag, and with it outputs.
+        start = jax.eval_shape(functools.partial(start_at, scene, wishes), given)
+    else:
+        start = unsettled(scene, **wishes.options)
     schedule, known, at = Schedule.of(scene, wishes), offered(start), None
     wanted = wishes.outputs
     if wanted is None:
@@ -133,7 +144,7 @@ def make_plan(scene: Scene, wishes: Wishes) -> Plan:
     controls = read_controls(wishes.controls, scene.actuators, schedule.longest)
     outputs = {name: known[name] for name in wanted if name in known}
     measure = read_measure(wishes.measure, start, schedule.samples)
-    plan = Plan(scene, start, schedule, controls, outputs, at, measure, _held(scene, wishes))
+    plan = Plan(scene, start, schedule, controls, outputs, at, measure, held)
     if plan.control_steps and controls.times is None and schedule.step_varies:
         raise SceneError("the step is swept, so give controls as a timed table.")
     return plan

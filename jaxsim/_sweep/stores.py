@@ -23,7 +23,7 @@ _UNRUN = sum(Status) + 1  # The code of a run of such a scene.
 _SLAB = 2**20  # Runs.
 
 
-class Store(abc.ABC):
+class Results(abc.ABC):
     """Runs are numbered through all their dimensions, and may come in any order."""
 
     def __init__(self, layout: Layout) -> None:
@@ -49,11 +49,13 @@ class Store(abc.ABC):
         return np.array(words), ", ".join(f"{n} {word}" for word, n in tally.most_common() if n)
 
 
-class MemoryStore(Store):
+class InMemory(Results):
     def _write(self, array: Any, start: int, values: np.ndarray) -> None:
         array.reshape(self._layout.runs, *values.shape[1:])[start : start + len(values)] = values
 
-    def collect(self, fill: Callable[[Store], None], attributes: dict[str, Any]) -> xarray.Dataset:
+    def collect(
+        self, fill: Callable[[Results], None], attributes: dict[str, Any]
+    ) -> xarray.Dataset:
         import xarray  # Slow to import, and only sweeps need it.
 
         layout = self._layout
@@ -73,10 +75,12 @@ def _in_file(name: str) -> str:
     return name.replace("/", "%2F")  # To NetCDF, that would make it a path.
 
 
-class FileStore(Store):
+class OnDisk(Results):
     """In a NetCDF file. Only the coordinates and a byte for each run stay in memory."""
 
-    def collect(self, fill: Callable[[Store], None], attributes: dict[str, Any], file: Any) -> None:
+    def collect(
+        self, fill: Callable[[Results], None], attributes: dict[str, Any], file: Any
+    ) -> None:
         import h5netcdf
         import h5py
         import xarray
@@ -84,7 +88,7 @@ class FileStore(Store):
         skeleton = xarray.Dataset(coords=self._layout.coordinates)
         skeleton = skeleton.rename({name: _in_file(str(name)) for name in skeleton.coords})
         skeleton.to_netcdf(file, engine="h5netcdf")
-        with h5netcdf.File(file, "a") as netcdf:
+        with h5netcdf.File(file, "r+") as netcdf:
             for name, own in self._layout.variables.items():
                 is_flag = own.dtype == np.bool_
                 made = self._declare(netcdf, name, own.sizes, np.int8 if is_flag else own.dtype)
@@ -95,7 +99,7 @@ class FileStore(Store):
             fill(self)
         words, outcome = self._outcome()
         letters = words.astype("S").view("S1").reshape(len(words), -1)
-        with h5netcdf.File(file, "a") as netcdf:
+        with h5netcdf.File(file, "r+") as netcdf:
             netcdf.attrs.update(attributes | {"outcome": outcome})
             # Text of a fixed width, as xarray would read any other kind whole.
             status = self._declare(netcdf, "status", {"letter": letters.shape[1]}, "S1")

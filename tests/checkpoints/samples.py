@@ -1,0 +1,71 @@
+"""The calls that made the stored checkpoints. These and their scenes must stay as they are.
+
+`python -m tests.checkpoints.samples` writes the folder of a new version of the format.
+"""
+
+import contextlib
+import itertools
+from pathlib import Path
+from unittest import mock
+
+import jax
+import numpy as np
+
+import jaxsim
+from jaxsim import _checkpoints, _chunks
+
+FOLDER = Path(__file__).parent
+SPEEDS = np.arange(6.0)
+SAVED_RUNS = 10
+
+
+def solid():
+    return jaxsim.load(FOLDER / "solid.rig")
+
+
+def flat():
+    return jaxsim.load(FOLDER / "flat.json")
+
+
+def reach(path):
+    return path.body("ball")["position"][-1, 0]
+
+
+def sweep(folder):
+    outputs = ["ball.position", "ball.angle", "axle.position", "thread.broken"]
+    values, measure = {"ball.velocity.x": SPEEDS}, {"reach": reach}
+    return jaxsim.sweep([solid(), flat()], values, 1.0, outputs, measure=measure, checkpoint=folder)
+
+
+def _write_sweep(folder):
+    here = _chunks._here
+    with (
+        mock.patch("jaxsim._sweep.batching._batch_size", lambda *_: 2),
+        mock.patch.object(_chunks, "_here", lambda *job: _first(here(*job), SAVED_RUNS // 2)),
+        contextlib.suppress(KeyboardInterrupt),
+    ):
+        sweep(folder)
+
+
+def _first(batches, count):
+    yield from itertools.islice(batches, count)
+    raise KeyboardInterrupt
+
+
+def _write_states(folder, scene):
+    def after_a_second(speed):
+        return jaxsim.rollout(*scene.compile({"ball.velocity.x": speed}), 100, 100).state
+
+    with jax.enable_x64(True):
+        jaxsim.save_state(folder, jax.vmap(after_a_second)(np.array([0.0, 3.0])))
+
+
+if __name__ == "__main__":
+    version = FOLDER / f"v{_checkpoints.VERSION}"
+    (version / "state").mkdir(parents=True)
+    _write_sweep(version / "sweep")
+    _write_states(version / "state" / "solid", solid())
+    _write_states(version / "state" / "flat", flat())
+    # Orbax's note holds only the path that was written to.
+    for path in [*version.rglob("commit_success.txt"), *version.rglob(".lock")]:
+        path.unlink()
