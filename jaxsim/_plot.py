@@ -46,8 +46,8 @@ def _draw(
     values = values.sortby([name for name in (across, down) if name not in (None, "scene")])
     if down is not None and values.sizes[down] > _MOST_LINES:
         grid = values.transpose(down, across).values
-        places = _places(axes.xaxis, values[across]), _places(axes.yaxis, values[down])
-        figure.colorbar(axes.pcolormesh(*places, grid, shading="nearest"), ax=axes)
+        x, y = _places(axes.xaxis, values[across]), _places(axes.yaxis, values[down])
+        figure.colorbar(axes.pcolormesh(x, y, grid, shading="nearest"), ax=axes)
         axes.set(ylabel=_label(values[down]), title=_label(values))
         return
     axes.set_ylabel(_label(values))

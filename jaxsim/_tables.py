@@ -53,7 +53,7 @@ def split_vectors(dataset: xarray.Dataset) -> xarray.Dataset:
             component = array.variable.isel(dict(zip(axes, index, strict=True)))
             scalars[".".join([str(name), *parts])] = component
     inputs = dataset.drop_vars([*dataset.data_vars, *set(dataset.dims) - kept], errors="ignore")
-    renamed = {name: f"initial.{name}" for name in inputs.coords if name in scalars}
+    renamed: dict[Any, Any] = {name: f"initial.{name}" for name in inputs.coords if name in scalars}
     for component in scalars.values():
         component.dims = tuple(renamed.get(axis, axis) for axis in component.dims)
     return inputs.rename(renamed).assign(scalars)

@@ -229,7 +229,8 @@ def sweep(
             "there is nothing to sweep. Give --vary NAME=VALUES, --params, --samples or a folder."
         )
     _check_destinations(out, plot, *files, *filter(None, [params]))
-    layout = {"separator": separator, "decimal": decimal, "header": header, "encoding": encoding}
+    layout: dict[str, Any] = {"separator": separator}
+    layout |= {"decimal": decimal, "header": header, "encoding": encoding}
     if params is None and (idle := [name for name, own in layout.items() if own is not None]):
         raise SceneError(f"--{idle[0]} is for the table of --params. Give both, or neither.")
     if gradient and gradient_by:

@@ -47,7 +47,7 @@ def _last_three(steps: Array, counts: Array) -> tuple[Array, Array]:
     """Counts that sample the three instants before `steps`, and how far beyond them that lies."""
     # An event at the very end of a step belongs to that step, however the division has rounded.
     before = jnp.ceil(steps * (1 - 4 * jnp.finfo(steps.dtype).eps)).astype(np.int32) - 1
-    marks = jnp.maximum(before - np.int32([2, 1, 0]), 0)
+    marks = jnp.maximum(before - np.array([2, 1, 0], np.int32), 0)
     # With the shape of the first pass, the second takes the same kernel.
     return jnp.full_like(counts, -1).at[:3].set(jnp.diff(marks, prepend=0)), steps - marks[2]
 

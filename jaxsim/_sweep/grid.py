@@ -116,7 +116,7 @@ def _domains(scene: Scene | None, listed: Iterable[str], ranges: Any) -> list[Do
         if ends.shape != (2,) or not 0 <= float(ends[1]) - float(ends[0]) < np.inf:
             fix = "Give two finite numbers, the lower first."
             raise SceneError(f"ranges[{name!r}]: found {ends.tolist()!r:.40}. {fix}")
-        domains.append(Domain(name, *ends.tolist(), 0))
+        domains.append(Domain(name, float(ends[0]), float(ends[1]), 0))
     if scene is None:
         return domains
 

@@ -36,7 +36,8 @@ class Measure:
             zero if own is None else own[: self.samples]
             for own, zero in zip(taken, zeros, strict=True)
         )
-        path, found = Path(readings, self.names, topology, last), {}
+        path = Path(readings, self.names, topology, last)
+        found: dict[str, Any] = {}
         for name, function in self.functions.items():
             result = function(path)
             found |= result if isinstance(result, Mapping) else {name: result}

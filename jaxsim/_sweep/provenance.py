@@ -35,7 +35,7 @@ def _scene(scene: Scene | SceneError) -> dict[str, Any]:
     if isinstance(scene, SceneError):
         return {"error": str(scene)}
     document = scene._document
-    found = {"source": scene._source, "document": document.content}
+    found: dict[str, Any] = {"source": scene._source, "document": document.content}
     found["rigid"] = getattr(document, "_rigid", False)
     if isinstance(document, ScenarioDocument):
         edits = {edit.name: edit.number for edit in document._overlay}
