@@ -7,7 +7,7 @@ import warnings
 
 import typer
 
-from jaxsim._cli import check, simulate
+from jaxsim._cli import check, fit, simulate
 from jaxsim._cli.options import say
 from jaxsim._errors import SceneError, SceneWarning
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (simulate.run, simulate.sweep, check.check):
+for command in (simulate.run, simulate.sweep, fit.fit, check.check):
     app.command()(command)
 
 

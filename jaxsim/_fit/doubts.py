@@ -76,7 +76,7 @@ class Doubts:
         def matters(places: np.ndarray, way: int) -> bool:
             far = np.clip(trial.point + way * 10 * ranges.size, ranges.low, ranges.high)
             point = trial.point.copy()
-            point[places] += 0.999 * (far - point)[places]
+            point[places] += (1 - 1e-9) * (far - point)[places]  # A bound itself may be invalid.
             if replay is None or not (other := replay([point])[0]).is_usable:
                 return False
             change = np.abs(other.residuals - trial.residuals).max()

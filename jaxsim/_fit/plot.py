@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import os
 from typing import Any
@@ -15,6 +16,13 @@ from jaxsim._fit.result import Curve, Fit, with_error
 
 _MOST_PANELS = 12
 _COLUMNS = 3
+
+
+class _Picture(Figure):
+    def _repr_png_(self) -> bytes:
+        """A notebook shows a plain figure only once pyplot is in use."""
+        self.savefig(picture := io.BytesIO(), format="png")
+        return picture.getvalue()
 
 
 def _draw(fit: Fit, curve: Curve, recording: int, upper: Any, lower: Any) -> None:
@@ -47,7 +55,7 @@ def plot_fit(fit: Fit, path: str | os.PathLike[str] | None) -> Figure:
     columns = min(len(panels), _COLUMNS if len(panels) != 4 else 2)
     rows = math.ceil(len(panels) / columns)
     with matplotlib.rc_context({"text.parse_math": False}):  # Ids and titles are not formulas.
-        figure = Figure((3 + 4 * columns, 4 * rows + 0.8), dpi=110, layout="constrained")
+        figure = _Picture((3 + 4 * columns, 4 * rows + 0.8), dpi=110, layout="constrained")
         grid = figure.add_gridspec(2 * rows, columns, height_ratios=[3, 1] * rows)
         for index, panel in enumerate(panels):
             row, column = divmod(index, columns)

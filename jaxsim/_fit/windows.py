@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,10 +15,13 @@ from jaxsim._errors import SceneError
 from jaxsim._fit.columns import Column, for_each_row
 from jaxsim._fit.unknowns import Ranges, ranges_of, settable
 from jaxsim._model.types import Commands
+from jaxsim._run import check_result_size
 from jaxsim._scene import Scene
 from jaxsim._spatial import Array
 
 _ON_STEP = 1e-6  # Of a step: a time this near to one needs no second sample.
+_LONGEST_LEAD = 1_000_000  # Steps before the first row. More are likelier the time of day.
+_GIVE_START = "Give the time at which the scene starts as start= (--start)."
 
 
 class Lane(NamedTuple):
@@ -94,8 +97,7 @@ def _starts(
             raise SceneError(f"{source}: start: found {start}. Give a time in seconds.")
         whole = whole[t[whole] >= start]
     elif not reads and t[0] < 0:
-        fix = "Give the time at which the scene starts as start= (--start)."
-        raise SceneError(f"{source}: its times begin before 0, at {t[0]:g} s. {fix}")
+        raise SceneError(f"{source}: its times begin before 0, at {t[0]:g} s. {_GIVE_START}")
     if not whole.size:
         raise SceneError(
             f"{source}: no row from the start on has every initial value. Check start and initial."
@@ -108,12 +110,26 @@ def _starts(
             f"{source}: every window needs a state to start from. Give initial= (--initial) with "
             "the columns that hold it, or with ranges in which to fit it."
         )
-    times = t[whole]
+    # A row that is due at a window's end opens the next, however its time was rounded.
+    times, reach = t[whole], window - np.diff(t).min(initial=window) / 100
     while True:
-        later = np.searchsorted(times, t[found[-1][1]] + window * 0.999, "right")
+        later = np.searchsorted(times, t[found[-1][1]] + reach, "right")
         if later == len(times) or t[-1] - times[later] < window / 2:  # A stub joins the last.
             return found
         found.append((float(times[later]), int(whole[later])))
+
+
+def _check_start(recording: Recording, start: float, row: int, dt: float) -> Iterator[str]:
+    t, source = recording.t, recording._table.source
+    if recording.start is None and row:
+        yield f"{source}: the rows before {start:g} s lack initial values, and are left out."
+    if recording.start is None and (lead := t[0] - start) > t[-1] - t[0] > 0:
+        message = f"{source}: the scene starts {lead:g} s before the first row. {_GIVE_START}"
+        if lead / dt > _LONGEST_LEAD:
+            raise SceneError(message)
+        yield message
+    if (t[-1] - start) / dt > MAX_STEPS:
+        raise SceneError(f"{source}: it ends after over {MAX_STEPS:,} steps. Check its times.")
 
 
 def _schedule(elapsed: np.ndarray, dt: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -134,9 +150,10 @@ def _commands(
         columns, times = read_controls(recording.controls, actuators, steps)
     except SceneError as error:
         raise SceneError(f"{recording._table.source}: {error}") from None
-    if times is None:
-        times = starts[0] + (np.arange(steps) + 0.5) * dt
     varies, found = any(column.ndim for column in columns.values()), []
+    check_result_size(8 * steps * len(actuators) * varies, "Shorten the record, or raise dt.")
+    if times is None:
+        times = starts[0] + (np.arange(steps * varies) + 0.5) * dt
     for start, end in zip(starts, ends, strict=True):
         middles = start + (np.arange(int((end - start) / dt) + 1 if varies else 1) + 0.5) * dt
         rows = np.zeros((len(middles), len(actuators)))
@@ -176,19 +193,14 @@ def cut(
     dt: float,
 ) -> Windows:
     names = list(dict.fromkeys(name for recording in recordings for name in recording.initial))
-    pieces, warnings = [], []
+    pieces: list[_Piece] = []
+    warnings: list[str] = []
     for index, recording in enumerate(recordings):
         t, source = recording.t, recording._table.source
         initial = {name: _initial(scene, recording, name) for name in names}
         starts, firsts = map(np.array, zip(*_starts(recording, initial, window), strict=True))
-        stops, lead = np.append(firsts[1:], len(t)), t[firsts[0]] - starts[0]
-        fix = "Give the time at which the scene starts as start= (--start)"
-        if (t[-1] - starts[0]) / dt > MAX_STEPS:
-            raise SceneError(f"{source}: it ends after {MAX_STEPS:,} steps. {fix}, or raise dt.")
-        if recording.start is None and lead > t[-1] - t[0]:
-            warnings.append(f"{source}: the scene starts {lead:g} s before its first row. {fix}.")
-        if recording.start is None and firsts[0]:
-            warnings.append(f"{source}: rows before {starts[0]:g} s lack initial values: left out.")
+        stops = np.append(firsts[1:], len(t))
+        warnings += _check_start(recording, starts[0], firsts[0], dt)
         measured = [column.read(recording) for column in columns]
         each = zip(columns, measured, weights, strict=True)
         weighed = np.hstack([column.weigh(recording, *own) for column, *own in each])
