@@ -1,6 +1,6 @@
 """Times a fit from a cold start, and checks what fits say of values that the data leave open.
 
-    python bench/fit.py [pendulum] [atwood] [thresholds] [coverage] [--backend xla]
+    python -m bench.fit [pendulum] [atwood] [thresholds] [coverage] [--backend xla]
 
 The data come from SciPy's integrator and from closed forms. It exits 1 if a target is missed.
 """
@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,18 @@ def planar(*bodies, **lists):
     return jaxsim.from_dict({"schema": 1, "title": "t", "world": world, "bodies": bodies, **lists})
 
 
+def particle(id, position):
+    return {"id": id, "kind": "particle", "shape": {"circle": 0}, "mass": 1, "position": position}
+
+
+STONE = planar(particle("stone", [0, 0]))
+SPRING = {"a": {"fixed": [-5, 0]}, "b": {"body": {"id": "bob"}}, "stiffness": 20, "rest_length": 5}
+OSCILLATOR = planar(
+    particle("bob", [0.1, 0]),
+    forces=[{"spring": SPRING}, {"linear_drag": {"body": "bob", "coefficient": 0.1}}],
+).replace({"world.gravity.y": 0})
+
+
 def noisy(values, sigma=1e-3):
     return np.random.default_rng(0).normal(values, sigma)
 
@@ -39,9 +52,8 @@ def pendulum(backend):
         return y[1], -G / length * np.sin(y[0]) - drag * y[1]
 
     swing = solve_ivp(rates, (0, 10), (angle, 0), t_eval=t, rtol=1e-11, atol=1e-12).y[0]
-    bob = {"id": "bob", "kind": "particle", "shape": {"circle": 0.02}, "mass": 1}
     scene = planar(
-        bob | {"position": [np.sin(angle), -np.cos(angle)]},
+        particle("bob", [np.sin(angle), -np.cos(angle)]),
         constraints=[{"rod": {"a": {"fixed": [0, 0]}, "b": {"body": {"id": "bob"}}, "length": 1}}],
         forces=[{"linear_drag": {"body": "bob", "coefficient": 0}}],
     )
@@ -93,27 +105,43 @@ def thresholds(backend):
     return is_named and abs(fit.values["block.friction.1"] - 0.15) < 1e-3
 
 
-def coverage(backend):
-    """The share of 200 trials in which 1.96 standard errors cover a stone's gravity and speed."""
-    stone = {"id": "stone", "kind": "particle", "shape": {"circle": 0}, "mass": 1}
-    scene, t = planar(stone | {"position": [0, 0]}), np.arange(60) / 50
+def oscillation(random, backend):
+    """Two columns at uneven times, which differ in their noise, and the fit is not told so."""
+    t, truth = np.sort(random.uniform(0, 2, 40)), np.array([25, 0.4])
+    decay, rate = truth[1] / 2, np.sqrt(truth[0] - truth[1] ** 2 / 4)
+    x = 0.1 * np.exp(-decay * t) * (np.cos(rate * t) + decay / rate * np.sin(rate * t))
+    v = -0.1 * np.exp(-decay * t) * truth[0] / rate * np.sin(rate * t)
+    data = {"t": t, "x": random.normal(x, 0.001), "v": random.normal(v, 0.03)}
+    ranges = {"forces.0.spring.stiffness": (1, 200), "forces.1.linear_drag.coefficient": (0, 2)}
+    columns = {"x": "bob.position.x", "v": "bob.velocity.x"}
+    fit = jaxsim.fit(OSCILLATOR, data, ranges, columns, backend=backend)
+    return list(fit.values.values()) - truth, list(fit.errors.values())
+
+
+def throw(random, backend, outliers=0.0, **options):
+    """A stone's gravity, which is shared, and its first speed, which is the recording's own."""
+    t = np.arange(60) / 50
+    sigma = np.where(random.random(len(t)) < outliers, 0.3, 0.01)
     start = {"stone.position.y": (-9, 9), "stone.velocity.y": (-20, 20)}
+    data = jaxsim.Recording({"t": t, "y": random.normal(3 * t - 4.5 * t**2, sigma)}, start)
     gravity, columns = {"world.gravity.y": (-20, 0)}, {"y": "stone.position.y"}
-    random, shares = np.random.default_rng(0), []
-    for label, outliers, options in (
-        ("three windows", 0, {"window": 0.4}),
-        ("5 % outliers, huber", 0.05, {"loss": "huber"}),
-        ("5 % outliers, cauchy", 0.05, {"loss": "cauchy"}),
-    ):
-        hits = []
-        for _ in range(200):
-            sigma = np.where(random.random(len(t)) < outliers, 0.3, 0.01)
-            data = jaxsim.Recording({"t": t, "y": random.normal(3 * t - 4.5 * t**2, sigma)}, start)
-            fit = jaxsim.fit(scene, data, gravity, columns, backend=backend, **options)
-            misses = fit.values["world.gravity.y"] + 9, fit.initial.iloc[0, 1] - 3
-            errors = fit.errors["world.gravity.y"], fit.initial_errors.iloc[0, 1]
-            hits.append(np.abs(misses) < 1.96 * np.array(errors))
-        shares.append(np.mean(hits, axis=0))
+    fit = jaxsim.fit(STONE, data, gravity, columns, backend=backend, **options)
+    misses = fit.values["world.gravity.y"] + 9, fit.initial.iloc[0, 1] - 3
+    return misses, (fit.errors["world.gravity.y"], fit.initial_errors.iloc[0, 1])
+
+
+def coverage(backend):
+    """The share of 200 trials in which 1.96 standard errors cover each of two true values."""
+    shares = []
+    for label, trial in {
+        "oscillator": oscillation,
+        "throw in three windows": partial(throw, window=0.4),
+        "throw with 5 % outliers, huber": partial(throw, outliers=0.05, loss="huber"),
+        "throw with 5 % outliers, cauchy": partial(throw, outliers=0.05, loss="cauchy"),
+    }.items():
+        random = np.random.default_rng(0)
+        misses, errors = np.stack([trial(random, backend) for _ in range(200)], axis=1)
+        shares.append(np.mean(np.abs(misses) < 1.96 * errors, axis=0))
         print(f"{label}: {shares[-1][0]:.1%} and {shares[-1][1]:.1%} (target: 90 to 99 %)")
     return np.min(shares) >= 0.9 and np.max(shares) <= 0.99
 

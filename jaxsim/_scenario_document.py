@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,6 +13,8 @@ from jaxsim._formats.planar.document import PlanarDocument, outdates_answers
 from jaxsim._formats.planar.parameters import with_edits
 from jaxsim._scenarios import Scenario
 from jaxsim._spatial import Array
+
+_SCALED_UNITS = {"°": math.radians(1), "km": 1e3, "km/s": 1e3}  # The others are SI.
 
 
 class ScenarioDocument(PlanarDocument):
@@ -29,7 +32,10 @@ class ScenarioDocument(PlanarDocument):
         self._values = {name: float(x) for name, x in {**scenario.defaults, **values}.items()}
 
     def parameters(self, starts: Mapping[str, tuple[Any, Any]]) -> dict[str, Parameter]:
-        own = {name: Parameter(Field((name,), x), None, True) for name, x in self._values.items()}
+        stated, own = self._scenario.problem.parameters(), {}
+        for name, value in self._values.items():
+            unit = _SCALED_UNITS.get(stated[name].unit, 1.0)
+            own[name] = Parameter(Field((name,), value, unit=unit), None, True)
         return own | super().parameters(starts)
 
     def _merged(self, edits: Sequence[Edit]) -> tuple[dict[str, Any], list[Edit]]:

@@ -1,6 +1,7 @@
 """Fits to data from closed forms, against linear regression where the model is linear."""
 
 import shutil
+from xml.etree import ElementTree
 
 import jax.numpy as jnp
 import numpy as np
@@ -57,6 +58,17 @@ def test_a_linear_fit_equals_linear_regression():
     assert (fit.converged, fit.warnings) == (True, [])
     assert fit.values.items() <= fit.scene.parameters().items()
     assert f"world.gravity.y   {values[0]:.4f} ± {errors[0]:.4f}" in str(fit)
+
+
+def test_each_column_has_its_own_noise_and_fits_of_one_shape_compile_once():
+    columns, before = Y | {"v": "stone.velocity.y"}, replay._batched.cache_info().misses
+    design = np.r_[np.c_[T**2 / 2, T], np.c_[T, T**0]]
+    for random in map(np.random.default_rng, range(2)):
+        data = thrown(noise=0.001) | {"v": random.normal(3 - 9.6 * T, 0.1)}
+        fit = jaxsim.fit(STONE, data, THROW, columns)
+        variances = np.repeat((fit.residuals**2).mean().to_numpy(), 40) * 80 / 78
+        close(numbers(fit.errors), np.sqrt(np.linalg.pinv(design) ** 2 @ variances), rtol=1e-6)
+    assert replay._batched.cache_info().misses == before + 1
 
 
 def test_uneven_times_gaps_and_units():
@@ -126,7 +138,8 @@ def test_a_value_on_its_bound_is_named():
 def test_residuals_that_the_scene_cannot_explain_are_named():
     data = thrown(noise=0.01)
     data["y"] += 0.05 * np.sin(9 * T)
-    assert warned(jaxsim.fit(STONE, data, THROW, Y), "residuals of 'y' are correlated")
+    assert warned(jaxsim.fit(STONE, data, THROW, Y), "residuals of 'y' are correlated", "too small")
+    assert warned(jaxsim.fit(STONE, data, {}, Y), "are correlated", "Nothing was fitted")
 
 
 def test_too_few_evaluations_or_rows_are_named():
@@ -143,13 +156,14 @@ def test_a_falling_mass_has_no_effect():
     assert fit.errors["world.gravity.y"] < 0.01
 
 
-def test_an_atwood_machine_gives_only_the_ratio_of_its_masses():
+@pytest.mark.parametrize("backend", ["fused", "xla"])
+def test_an_atwood_machine_gives_only_the_ratio_of_its_masses(backend):
     rope = planes.rope(planes.knot("m1"), planes.pulley((0, 5), 0.1), planes.knot("m2"))
     pair = planes.point("m1", (-0.1, 0)), planes.point("m2", (0.1, 0))
     atwood, t = planes.scene(*pair, constraints=[rope]), T / 2
     y = -G * (3 - 2) / (3 + 2) * t**2 / 2 + np.random.default_rng(0).normal(0, 1e-3, 40)
     masses = {"m1.mass": (0.1, 10), "m2.mass": (0.1, 10)}
-    fit = jaxsim.fit(atwood, {"t": t, "y": y}, masses, {"y": "m2.position.y"})
+    fit = jaxsim.fit(atwood, {"t": t, "y": y}, masses, {"y": "m2.position.y"}, backend=backend)
     assert fit.converged and np.isinf(numbers(fit.errors)).all()
     (warning,) = fit.warnings
     assert "only in combination: their ratio m1.mass / m2.mass is" in warning
@@ -185,20 +199,6 @@ def swing(t, stiffness, drag):
 
 STIFFNESS, DRAG = "forces.0.spring.stiffness", "forces.1.linear_drag.coefficient"
 SPRING, X = {STIFFNESS: (1, 200), DRAG: (0, 2)}, {"x": "bob.position.x"}
-
-
-def test_intervals_cover_the_truth_and_fits_of_one_shape_compile_once():
-    scene, random, truth = oscillator(), np.random.default_rng(0), np.array([25, 0.4])
-    columns, hits, before = X | {"v": "bob.velocity.x"}, [], replay._batched.cache_info().misses
-    for _ in range(200):
-        t = np.sort(random.uniform(0, 2, 40))
-        x, v = swing(t, *truth), swing(t + 1e-20j, *truth).imag / 1e-20
-        # The two columns differ in their noise, and the fit is not told so.
-        data = {"t": t, "x": random.normal(x, 0.001), "v": random.normal(v, 0.03)}
-        fit = jaxsim.fit(scene, data, SPRING, columns)
-        hits.append(np.abs(numbers(fit.values) - truth) < 1.96 * numbers(fit.errors))
-    assert all(0.90 <= share <= 0.99 for share in np.mean(hits, axis=0))
-    assert replay._batched.cache_info().misses == before + 1
 
 
 @pytest.mark.parametrize("stiffness", [3, 45, 150])
@@ -311,6 +311,14 @@ def test_ctrl_c_gives_the_best_so_far_and_a_checkpoint_resumes_from_it(interrupt
         jaxsim.fit(*request)
 
 
+def test_ctrl_c_after_the_search_keeps_its_answer(interrupt):
+    request = STONE, thrown(noise=0.01), THROW | {"stone.mass": (0.1, 10)}, Y
+    calls = interrupt(0)
+    whole = jaxsim.fit(*request)
+    interrupt(len(calls))  # The last one asks whether the mass is a threshold.
+    assert jaxsim.fit(*request).values == whole.values
+
+
 def test_a_checkpoint_of_version_1_resumes(interrupt, tmp_path):
     shutil.copytree(ROOT / "tests" / "checkpoints" / "v1" / "fit", tmp_path / "fit")
     calls = interrupt(0)
@@ -328,6 +336,21 @@ def test_the_plot_shows_data_fit_and_residuals(tmp_path):
     close(measured, data["y"])
     close([measured - fitted, lower.lines[1].get_ydata()[:40]], fit.residuals["y"], atol=1e-12)
     assert (tmp_path / "fit.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_notebook_shows_the_summary_with_the_title_as_text():
+    scene = jaxsim.from_dict(STONE.to_dict() | {"title": "<script>"})
+    fit = jaxsim.fit(scene, thrown(noise=0.01), THROW | {"stone.mass": (0.1, 10)}, Y)
+    shown = list(ElementTree.fromstring(fit._repr_html_()).itertext())
+    assert shown[0] == "Fit of '<script>' to 40 rows, 1 recording"
+    assert shown[5:9] == ["stone.mass", "1, undetermined", "rms of y", f"{fit.rms:.3g} m"]
+    assert shown[-1].strip() == fit.warnings[0]
+
+
+def test_a_column_sets_a_scenarios_parameter_in_its_own_unit():
+    data = Recording({"t": T / 4, "lean (deg)": 0 * T + 2, "x": 0 * T}, {"amplitude": "lean"})
+    fit = jaxsim.fit(jaxsim.scenario("simple-pendulum"), data, {}, {"x": "bob.position.x"})
+    close(fit.scene.parameters()["amplitude"], 2)
 
 
 def starting(initial, **options):

@@ -59,6 +59,10 @@ class Column:
         """The names of its residuals."""
         return tuple(f"{self.label}.{axis}" for axis in "xyz") if self.is_rotation else self.names
 
+    @property
+    def residual_unit(self) -> str | None:
+        return "rad" if self.is_rotation else self.unit
+
     def predict(self, path: Path) -> Array:
         """(rows, names)"""
         source = self.source

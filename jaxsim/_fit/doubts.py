@@ -174,9 +174,14 @@ class Doubts:
                 found[name] = correlation
         if found:
             worst = max(found.values())
+            meaning = (
+                "the standard errors are too small, by a factor of about "
+                f"{np.sqrt((1 + worst) / (1 - worst)):.1f}. The scene lacks something, the data "
+                "were smoothed, or this is a false minimum: look at the plot."
+            )
+            if not trial.point.size:
+                meaning = "they are more than noise. Nothing was fitted: name parameters (--fit)."
             yield (
                 f"the residuals of {_listed(list(found))} are correlated ({worst:.2f} from one row "
-                "to the next), so the standard errors are too small, by a factor of "
-                f"{np.sqrt((1 + worst) / (1 - worst)):.1f} or more. The scene lacks something, the "
-                "data were smoothed, or this is a false minimum: look at the plot."
+                f"to the next), so {meaning}"
             )

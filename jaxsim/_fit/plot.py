@@ -35,13 +35,14 @@ def _draw(fit: Fit, curve: Curve, recording: int, upper: Any, lower: Any) -> Non
     size = 5 if len(t) < 300 else 2
     upper.plot(t, measured, ".", color="0.45", markersize=size, label="measured")
     upper.plot(t, predicted, color="C3", linewidth=1.1, label="fitted")
-    upper.set_ylabel(f"{curve.name} ({curve.unit})" if curve.unit else curve.name)
+    unit = f" ({curve.unit})" if curve.unit else ""
+    upper.set_ylabel(f"{curve.name}{unit}")
     upper.tick_params(labelbottom=False)
     if len(fit._sources) > 1:
         upper.set_title(f"{recording}: {fit._sources[recording][-40:]}", fontsize="medium")
     lower.axhline(0, color="C3", linewidth=0.8)
     lower.plot(t, measured - predicted, ".", color="0.45", markersize=size)
-    lower.set(xlabel="t (s)", ylabel="residual")
+    lower.set(xlabel="t (s)", ylabel=f"residual{unit}")
 
 
 def plot_fit(fit: Fit, path: str | os.PathLike[str] | None) -> Figure:
@@ -62,7 +63,8 @@ def plot_fit(fit: Fit, path: str | os.PathLike[str] | None) -> Figure:
             upper = figure.add_subplot(grid[2 * row, column])
             _draw(fit, *panel, upper, figure.add_subplot(grid[2 * row + 1, column], sharex=upper))
         figure.legend(handles=upper.lines, loc="outside lower center", ncols=2, frameon=False)
-        figure.suptitle(f"{fit.scene.title}\n{'; '.join(notes)}", wrap=True)
+        summary = "; ".join(note.replace(" ", "\N{NO-BREAK SPACE}") for note in notes)
+        figure.suptitle(f"{fit.scene.title}\n{summary}", fontsize="medium", wrap=True)
         if path is not None:
             with replacing(path) as draft:
                 figure.savefig(draft)

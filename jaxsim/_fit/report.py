@@ -47,10 +47,14 @@ def report(
     names, count = list(unknowns.shared), len(unknowns.shared)
     parts = [part for column in columns for part in column.parts]
     doubts = Doubts(problem, trial, found)
+    try:
+        idle = list(doubts.of_idle(None if is_interrupted else replay))
+    except KeyboardInterrupt:  # Its replays take time, and the search must not be lost to them.
+        idle = list(doubts.of_idle(None))
     warnings = [
         *windows.warnings,
         *doubts.of_search(outcome),
-        *doubts.of_idle(None if is_interrupted else replay),
+        *idle,
         *doubts.of_combinations(),
         *doubts.of_bounds(),
         *doubts.of_residuals(parts),
@@ -85,6 +89,7 @@ def report(
         warnings=warnings,
         scene=scene.replace(first_values(problem, trial.point) if len(sources) == 1 else values),
         _curves=list(_curves(problem, columns, trial)),
+        _units=[column.residual_unit for column in columns for _ in column.parts],
         _t=windows.t,
         _recording=recording,
         _sources=sources,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import html
 import math
 import os
 from collections.abc import Sequence
@@ -44,6 +45,7 @@ class Fit:
     warnings: list[str]
     scene: Scene  # With the values, and the first initial values of a lone recording.
     _curves: Sequence[Curve]
+    _units: Sequence[str | None]  # Of each column of `residuals`.
     _t: np.ndarray  # (W, T)
     _recording: np.ndarray  # (W,)
     _sources: Sequence[str]  # Of each recording.
@@ -58,25 +60,43 @@ class Fit:
     def __repr__(self) -> str:
         return "\n".join(self._lines())
 
+    def _repr_html_(self) -> str:
+        rows = "".join(
+            f'<tr><th style="text-align: left">{html.escape(name)}</th>'
+            f'<td style="text-align: left">{html.escape(text)}</td></tr>'
+            for name, text in self._rows().items()
+        )
+        warnings = "".join(f"<p><b>Warning:</b> {html.escape(x)}</p>" for x in self.warnings)
+        # The classes keep MathJax from reading an id as a formula.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{html.escape(self._heading())}</b>'
+            f"</p><table>{rows}</table>{warnings}</div>"
+        )
+
     def _lines(self) -> list[str]:
+        rows = self._rows()
+        width = max(map(len, rows))
+        return [
+            self._heading(),
+            *(f"  {name:{width}}  {text}" for name, text in rows.items()),
+            *(f"warning: {warning}" for warning in self.warnings),
+        ]
+
+    def _heading(self) -> str:
         counts = {"row": len(self.residuals), "recording": len(self._sources)}
         counts |= {"window": len(self._t)} if len(self._t) > len(self._sources) else {}
         extent = ", ".join(f"{count} {word}{'s' * (count != 1)}" for word, count in counts.items())
+        return f"Fit of {self.scene.title!r} to {extent}"
+
+    def _rows(self) -> dict[str, str]:
         rows = {name: with_error(value, self.errors[name]) for name, value in self.values.items()}
         for name, own in self.initial.items():
             span = f"{own.min():.6g} to {own.max():.6g}"
             lone = with_error(own.iloc[0], self.initial_errors[name].iloc[0])
             rows[f"initial {name}"] = lone if len(own) == 1 else span
-        rows |= {
-            f"rms of {name}": f"{np.sqrt((own**2).mean()):.3g}"
-            for name, own in self.residuals.items()
-        }
-        width = max(map(len, rows))
-        return [
-            f"Fit of {self.scene.title!r} to {extent}",
-            *(f"  {name:{width}}  {text}" for name, text in rows.items()),
-            *(f"warning: {warning}" for warning in self.warnings),
-        ]
+        for (name, own), unit in zip(self.residuals.items(), self._units, strict=True):
+            rows[f"rms of {name}"] = f"{np.sqrt((own**2).mean()):.3g} {unit or ''}".rstrip()
+        return rows
 
 
 def with_error(value: float, error: float) -> str:

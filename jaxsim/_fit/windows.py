@@ -66,7 +66,7 @@ def _initial(scene: Scene, recording: Recording, name: str) -> Ranges:
 
     def read(one: Any) -> np.ndarray:
         values = for_each_row(recording, one, place)
-        return values / getattr(parameter.field, "unit", 1.0) if isinstance(one, str) else values
+        return values / parameter.field.unit if isinstance(one, str) else values
 
     if _is_range(scene, name, given):
         low, high = map(read, given)
