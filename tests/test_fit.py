@@ -44,9 +44,10 @@ def warned(fit, *words):
     return any(all(word in warning for word in words) for warning in fit.warnings)
 
 
-def test_a_linear_fit_equals_linear_regression():
+@pytest.mark.parametrize("backend", ["auto", "xla"])
+def test_a_linear_fit_equals_linear_regression(backend):
     data = thrown(noise=0.01)
-    fit = jaxsim.fit(STONE, data, THROW, Y)
+    fit = jaxsim.fit(STONE, data, THROW, Y, backend=backend)
     design = np.c_[T**2 / 2, T]
     values, covariance = regression(design, data["y"])
     errors = np.sqrt(np.diag(covariance))
@@ -156,14 +157,13 @@ def test_a_falling_mass_has_no_effect():
     assert fit.errors["world.gravity.y"] < 0.01
 
 
-@pytest.mark.parametrize("backend", ["fused", "xla"])
-def test_an_atwood_machine_gives_only_the_ratio_of_its_masses(backend):
+def test_an_atwood_machine_gives_only_the_ratio_of_its_masses():
     rope = planes.rope(planes.knot("m1"), planes.pulley((0, 5), 0.1), planes.knot("m2"))
     pair = planes.point("m1", (-0.1, 0)), planes.point("m2", (0.1, 0))
     atwood, t = planes.scene(*pair, constraints=[rope]), T / 2
     y = -G * (3 - 2) / (3 + 2) * t**2 / 2 + np.random.default_rng(0).normal(0, 1e-3, 40)
     masses = {"m1.mass": (0.1, 10), "m2.mass": (0.1, 10)}
-    fit = jaxsim.fit(atwood, {"t": t, "y": y}, masses, {"y": "m2.position.y"}, backend=backend)
+    fit = jaxsim.fit(atwood, {"t": t, "y": y}, masses, {"y": "m2.position.y"})
     assert fit.converged and np.isinf(numbers(fit.errors)).all()
     (warning,) = fit.warnings
     assert "only in combination: their ratio m1.mass / m2.mass is" in warning
@@ -319,12 +319,20 @@ def test_ctrl_c_after_the_search_keeps_its_answer(interrupt):
     assert jaxsim.fit(*request).values == whole.values
 
 
+def stored_fit(folder):
+    """The call that wrote `tests/checkpoints/v1/fit`."""
+    t = np.arange(8) / 4
+    start = {"stone.position.y": "y", "stone.velocity.y": (-20, 20)}
+    data = Recording({"t": t, "y": 3 * t - 5 * t**2, "w": 1 + t}, start)
+    options = {"window": 1, "starts": 2, "weights": {"y": "w"}, "checkpoint": folder}
+    return jaxsim.fit(STONE, data, {"world.gravity.y": (-20, 0)}, Y, **options)
+
+
 def test_a_checkpoint_of_version_1_resumes(interrupt, tmp_path):
     shutil.copytree(ROOT / "tests" / "checkpoints" / "v1" / "fit", tmp_path / "fit")
     calls = interrupt(0)
-    data = {"t": [0.5, 1, 2], "y": [0.25, -2, -14]}
-    fit = jaxsim.fit(STONE, data, THROW, Y, checkpoint=tmp_path / "fit")
-    close(numbers(fit.values), [-10, 3], atol=1e-7)
+    fit = stored_fit(tmp_path / "fit")
+    close([fit.values["world.gravity.y"], *fit.initial["stone.velocity.y"]], [-10, 3, -7], 1e-7)
     assert len(calls) == 1
 
 

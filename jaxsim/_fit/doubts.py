@@ -154,7 +154,7 @@ class Doubts:
                 ("product", "*", a * b, (b, a)),
             ]
         for word, sign, value, slope in simple:
-            changes = slope * directions[:, 0]
+            changes = np.array(slope) * directions[:, 0]
             if abs(changes.sum()) < 0.005 * np.abs(changes).sum():
                 error = np.sqrt(slope @ covariance @ slope)
                 return f": their {word} {first} {sign} {second} is {value:.6g} ± {error:.2g}"

@@ -104,28 +104,27 @@ def fit(
 
     with _run.precision(dtype):
         chosen = read_columns(scene, columns, recordings[0])
-        windows = cut(scene, recordings, chosen, read_weights(chosen, weights), window, step)
+        weighing = read_weights(chosen, weights)
+        windows = cut(scene, recordings, chosen, weighing, window, step)
         unknowns = _unknowns(tuple(parameters), shared, windows)
         rounding = float(np.finfo(dtype).eps) ** 0.57  # 1e-9 or 1e-4: runs gather errors.
         spread = _spread(chosen, windows)
         problem = Problem(unknowns, windows, Loss(loss, loss_scale), spread, rounding)
         points = unknowns.starts(starts, seed)
         replay = Replay(scene, unknowns, chosen, windows, starts, options)
-        request = {  # What a checkpoint must share with the call that resumes it.
-            "scene": scene,
-            "data": (windows.t, windows.lanes.measured),
-            "parameters": parameters,
-            "columns": [column.label or column.function for column in chosen],
-            "initial": (windows.start, windows.lanes.given, windows.fitted),
-            "controls": [recording.controls for recording in recordings],
-            "weights": windows.weights,
-            "loss": (loss, loss_scale),
-            "starts": (starts, seed),
-            "options": (step, clip, np.dtype(dtype).name, integrator, iterations),
-        }
         with contextlib.ExitStack() as stack:
             store = None
             if checkpoint is not None:
+                request = {  # As the user gave it, so that any release finds the same digests.
+                    "scene": scene,
+                    **_recorded(recordings, chosen, weighing),
+                    "parameters": parameters,
+                    "columns": [column.label or column.function for column in chosen],
+                    "window": window,
+                    "loss": (loss, loss_scale),
+                    "starts": (starts, seed),
+                    "options": (step, clip, np.dtype(dtype).name, integrator, iterations),
+                }
                 store = stack.enter_context(open_checkpoint(checkpoint, "fit", request))
             outcome = race(problem, replay, points, evaluations, store, progress)
         if outcome is None:
@@ -155,6 +154,29 @@ def _recordings(data: Any, **reading: Any) -> list[Recording]:
     if stated and all(isinstance(table, Recording) for table in tables):
         raise SceneError(f"a Recording has read its table already. Give {stated[0]}= to it.")
     return [x if isinstance(x, Recording) else Recording(x, **reading) for x in tables]
+
+
+def _recorded(
+    recordings: Sequence[Recording], columns: Sequence[Column], weights: Sequence[Any]
+) -> dict[str, Any]:
+    """The parts of a request that each recording has, with what they read from its table."""
+
+    def read(recording: Recording, given: Any) -> Any:
+        if isinstance(given, tuple | list):
+            return [read(recording, part) for part in given]
+        if isinstance(given, Mapping):
+            return {name: read(recording, part) for name, part in given.items()}
+        if isinstance(given, str):
+            return recording[given]
+        return given(recording) if callable(given) else given
+
+    names = [column.names for column in columns]
+    return {
+        "data": [(own.t, read(own, names)) for own in recordings],
+        "initial": [(own.start, read(own, own.initial)) for own in recordings],
+        "controls": [own.controls for own in recordings],
+        "weights": [read(own, weights) for own in recordings],
+    }
 
 
 def _unknowns(names: tuple[str, ...], shared: Ranges, windows: Windows) -> Unknowns:

@@ -147,7 +147,7 @@ def _condensed(
     jacobian = problem.slopes(trial.jacobian * (slopes * rows)[..., None])
     whole = np.concatenate([jacobian, roots[..., None]], axis=-1)
     whole /= problem.spread * np.sqrt(rows.sum())
-    triangles = np.linalg.qr(whole.reshape(len(whole), -1, whole.shape[-1]), mode="r")
+    triangles = np.asarray(np.linalg.qr(whole.reshape(len(whole), -1, whole.shape[-1]), mode="r"))
     entries = triangles[..., :-1] * unknowns.table.size[:, None]
     window, row, column = np.nonzero(entries)
     places = window * entries.shape[1] + row, unknowns.places[window, column]
