@@ -22,6 +22,7 @@ import numpy as np
 from jaxsim._batches import Arrays, byte_count
 from jaxsim._digests import digest
 from jaxsim._errors import SceneError, import_extra, warn_caller
+from jaxsim._files import FULL_DISK
 
 VERSION = 1
 _OVERHEAD_BYTES = 2**17  # Of the small files in one save.
@@ -121,9 +122,8 @@ def _write_error(error: Exception, name: str) -> OSError:
     # TensorStore, which writes for Orbax, gives the system's code only in its text.
     quoted = re.search(r"os_error_code='(\d+)'", str(error))
     code = int(quoted[1]) if quoted else getattr(error, "errno", None) or errno.EIO
-    is_full = code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-    remedy = "Make room" if is_full else "Check the path and its permissions"
-    advice = f"What was saved before is kept. {remedy}, then repeat the same call"
+    remedy = ". Make room, then repeat the same call" * (code in FULL_DISK)
+    advice = f"What was saved before is kept{remedy}"
     return OSError(code, f"{os.strerror(code)}. {advice}", name)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import textwrap
 from typing import Any
 
 import matplotlib
@@ -18,13 +19,14 @@ from jaxsim._tables import split_vectors
 MOST_PANELS = 12
 _MOST_LINES = 6  # With more values than this, a second parameter is drawn as a heat map.
 _COLUMNS = 3
+_LABEL_WIDTH = 42  # Letters along a panel's height.
 _MOST_POINTS = 1_000_000  # In a line or a heat map.
 _MOST_NAMED = 20  # More scenes than this are numbered.
 
 
 def _label(variable: xarray.DataArray) -> str:
     unit = variable.attrs.get("units")
-    return f"{variable.name} ({unit})" if unit else str(variable.name)
+    return textwrap.fill(f"{variable.name} ({unit})" if unit else str(variable.name), _LABEL_WIDTH)
 
 
 def _shown(value: Any) -> str:

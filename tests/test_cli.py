@@ -156,9 +156,11 @@ def test_sweep_runs_a_folder_and_reports_its_bad_file(jaxsim, tmp_path):
     (tmp_path / "bad.json").write_text("{")
     line = "sweep . --until 1 --output stone.position --set stone.velocity.z=2"
     status, _, errors = jaxsim(f"{line} --out all.csv --plot all.svg")
-    assert (status, errors.count("error: bad.json: line 1")) == (1, 1)
+    assert (status, errors.count("bad.json is not run: bad.json: line 1")) == (1, 1)
     table = pd.read_csv("all.csv")
     assert table["scene"].tolist() == ["'=copy.rig", "bad.json", "stone.rig"]
     assert table["status"].tolist() == ["ok", "invalid scene", "ok"]
     close(table["stone.position.z"][::2], 2, 1e-11)
-    assert "2 ok, 1 invalid scene" in jaxsim(line)[2]  # The table's notes are no scene.
+    errors = jaxsim(line)[2]
+    assert "2 ok, 1 invalid scene" in errors  # The table's notes are no scene.
+    assert "are read, not all.csv, all.svg" in errors

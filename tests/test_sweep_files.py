@@ -1,6 +1,7 @@
 """A sweep's results on disk."""
 
 import json
+import resource
 import shutil
 import tracemalloc
 
@@ -127,6 +128,22 @@ def test_a_sweep_that_is_refused_its_checkpoint_leaves_the_others_draft(tmp_path
     expected = sweep()
     monkeypatch.setattr(_sweep, "run_parts", meanwhile)
     xarray.testing.assert_identical(sweep(**places), expected)
+
+
+def test_a_write_that_fails_midway_is_an_error_that_names_the_file(tmp_path, monkeypatch):
+    limits, run_parts = resource.getrlimit(resource.RLIMIT_FSIZE), _sweep.run_parts
+
+    def cramped(*arguments):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))  # Half of the result.
+        try:
+            run_parts(*arguments)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    monkeypatch.setattr(_sweep, "run_parts", cramped)
+    with pytest.raises(OSError, match=r"too large: .*a\.nc"):
+        sweep(out=tmp_path / "a.nc")
+    assert not list(tmp_path.iterdir())
 
 
 def test_ids_stay_text_in_a_spreadsheet(tmp_path):

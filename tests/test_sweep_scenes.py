@@ -39,7 +39,10 @@ def test_files_of_two_structures_compile_twice_and_equal_their_own_runs(tmp_path
     (tmp_path / "3c.json").write_text('{"schema": 1,')
     for other in ("notes.txt", "._0a.json", "old.csv.json"):
         (tmp_path / other).write_text("not a scene")
-    with pytest.warns(SceneWarning, match=r"3c\.json is not run: .*line 1"):
+    with (
+        pytest.warns(SceneWarning, match=r"3c\.json is not run: .*line 1"),
+        pytest.warns(SceneWarning, match=r"are read, not notes\.txt\.$"),
+    ):
         table = jaxsim.sweep(tmp_path, until=0.3)
     assert len(compilations) == 2
     assert table.attrs["outcome"] == "14 ok, 1 invalid scene"

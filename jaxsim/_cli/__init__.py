@@ -10,6 +10,7 @@ import typer
 from jaxsim._cli import check, fit, simulate
 from jaxsim._cli.options import say
 from jaxsim._errors import SceneError, SceneWarning
+from jaxsim._files import FULL_DISK
 
 app = typer.Typer(
     help="Simulate rigid-body scenes, one at a time or by the thousand.",
@@ -30,5 +31,6 @@ def main() -> None:
         say(f"error: {error}")
         sys.exit(2)
     except OSError as error:
-        say(f"error: {error.filename}: {error.strerror}. Check the path and its permissions.")
+        remedy = "" if error.errno in FULL_DISK else " Check the path and its permissions."
+        say(f"error: {f'{error.filename}: ' if error.filename else ''}{error.strerror}.{remedy}")
         sys.exit(2)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -13,7 +14,7 @@ import numpy as np
 import typer
 
 import jaxsim
-from jaxsim._errors import SceneError
+from jaxsim._errors import SceneError, SceneWarning
 from jaxsim._files import destination_fault
 
 _MOST_VALUES = 10_000_000  # In one range.
@@ -57,6 +58,14 @@ def say(message: str) -> None:
 
 def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+@contextlib.contextmanager
+def saying_warnings() -> Iterator[None]:
+    """As they come, such as that of a bad file or of a damaged checkpoint."""
+    with warnings.catch_warnings(action="always", category=SceneWarning):
+        warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+        yield
 
 
 @contextlib.contextmanager

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import runpy
 import time
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -35,10 +36,11 @@ from jaxsim._cli.options import (
     printable,
     ranges,
     say,
+    saying_warnings,
     stopping_on_interrupt,
 )
 from jaxsim._data import read_table
-from jaxsim._errors import SceneError, suggest
+from jaxsim._errors import SceneError, SceneWarning, suggest
 from jaxsim._sweep.destination import ENDINGS
 from jaxsim._sweep.scenes import read_scenes
 
@@ -58,8 +60,8 @@ def _print(dataset: xarray.Dataset) -> None:
     if dataset["status"].size > 2 * _PRINTED_ROWS:  # The runs between these would not be shown.
         ends = [slice(_PRINTED_ROWS), slice(-_PRINTED_ROWS, None)]
     table = pandas.concat(piece for runs in ends for piece in _tables.tables(dataset, runs))
-    for name in {"scene", "error"}.intersection(table):
-        table[name] = table[name].map(printable)
+    if "scene" in table:  # The errors have been said, and are too long for a column.
+        table = table.drop(columns="error").assign(scene=table["scene"].map(printable))
     typer.echo(table.rename(columns=printable).to_string(index=False, max_rows=_PRINTED_ROWS))
 
 
@@ -75,9 +77,6 @@ def _simulate(scenes: Any, out: Path | None, plot: Path | None, **request: Any) 
     for label, scene in scenes.items() if isinstance(scenes, dict) else [("", scenes)]:
         for warning in scene.warnings if isinstance(scene, jaxsim.Scene) else ():
             say(f"warning: {label and f'{label}: '}{warning}")
-    errors = list(filter(None, dataset["error"].values)) if "error" in dataset.coords else []
-    for error in errors:
-        say(f"error: {error}")
     runs, seconds = dataset["status"].size, time.perf_counter() - started
     say(f"{runs} run{'s' * (runs > 1)} in {seconds:.1f} s: {dataset.attrs['outcome']}")
 
@@ -90,7 +89,7 @@ def _simulate(scenes: Any, out: Path | None, plot: Path | None, **request: Any) 
 
         plot_sweep(dataset, plot)
         say(f"wrote {plot}")
-    if errors:
+    if "error" in dataset.coords and any(dataset["error"].values):
         raise typer.Exit(1)
 
 
@@ -224,7 +223,8 @@ def sweep(
 ) -> None:
     """Run scenes at every combination of some parameters' values, or at listed or random ones."""
     is_single = len(files) == 1 and not files[0].is_dir()
-    if is_single and not (vary or params or drawn or gradient_by) and samples is None:
+    is_varied = vary or params or drawn or gradient_by or samples is not None
+    if is_single and files[0].exists() and not is_varied:
         raise SceneError(
             "there is nothing to sweep. Give --vary NAME=VALUES, --params, --samples or a folder."
         )
@@ -257,9 +257,14 @@ def sweep(
         "integrator": integrator,
         "iterations": iterations,
     }
-    load = functools.partial(load_scene, settings=settings, rigid=rigid, floating=floating)
+
+    def load(file: Path) -> jaxsim.Scene:
+        with warnings.catch_warnings(action="ignore", category=SceneWarning):  # Said at the end.
+            return load_scene(file, settings, rigid, floating)
+
     advice = "With --checkpoint FOLDER, a sweep can be resumed."
-    with stopping_on_interrupt(advice if checkpoint is None else how_to_resume(checkpoint)):
+    advice = advice if checkpoint is None else how_to_resume(checkpoint)
+    with stopping_on_interrupt(advice), saying_warnings():
         given = files if files[1:] else files[0]
         scenes = load(files[0]) if is_single else read_scenes(given, load)
         with _cluster.connected(scheduler, workers) as client:

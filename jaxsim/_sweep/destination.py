@@ -74,8 +74,8 @@ def gather(
     if not _is_streamed(layout, out):
         dataset = InMemory(layout).collect(fill, attributes)
     elif ending == ".nc":
-        with replacing(out) as draft:
-            (results := OnDisk(layout)).collect(fill, attributes, draft)
+        with replacing(out) as draft, draft.open("w+b") as file:
+            (results := OnDisk(layout)).collect(fill, attributes, file)
         return results.opened(out)
     else:
         out.resolve().parent.mkdir(parents=True, exist_ok=True)

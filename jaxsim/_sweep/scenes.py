@@ -7,21 +7,31 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from jaxsim._errors import SceneError
+from jaxsim._errors import SceneError, warn_caller
 from jaxsim._scene import Scene, load
 
 _ENDINGS = (".json", ".rig", ".rigz", ".urdf")
+_MOST_NAMED = 5
 
 
 def _files_in(folder: Path) -> dict[str, Path]:
-    def is_scene(path: Path) -> bool:
+    """Hidden files, and the notes beside a sweep's own table, go unmentioned."""
+    files, others, endings = {}, [], ", ".join(_ENDINGS)
+    for path in sorted(folder.iterdir()):
         name = path.name.lower()
-        is_other = name.startswith(".") or name.endswith(".csv.json") or path.is_dir()
-        return name.endswith(_ENDINGS) and not is_other
-
-    if not (files := sorted(filter(is_scene, folder.iterdir()))):
-        raise SceneError(f"{folder}: no file in it ends in {', '.join(_ENDINGS)}. Check the path.")
-    return {path.name: path for path in files}
+        if name.startswith(".") or name.endswith(".csv.json"):
+            continue
+        if name.endswith(_ENDINGS) and not path.is_dir():
+            files[path.name] = path
+        else:
+            others.append(path.name)
+    if not files:
+        raise SceneError(f"{folder}: no file in it ends in {endings}. Check the path.")
+    if others:
+        more = f" and {len(others) - _MOST_NAMED} more" * (len(others) > _MOST_NAMED)
+        named = ", ".join(others[:_MOST_NAMED])
+        warn_caller(f"{folder}: only files that end in {endings} are read, not {named}{more}.")
+    return files
 
 
 def _labelled(items: Iterable[Any]) -> dict[str, Any]:

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import abc
 import collections
-import math
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
 from jaxsim._model.types import Status
 from jaxsim._results import status_words
 from jaxsim._sweep.layout import Layout
-from jaxsim._tables import boxes
 
 if TYPE_CHECKING:
     import xarray
@@ -28,15 +26,19 @@ class Results(abc.ABC):
 
     def __init__(self, layout: Layout) -> None:
         self._layout, self._codes = layout, np.full(layout.runs, _UNRUN, np.uint8)
-        self._arrays: dict[str, Any] = {}
+        self._places: dict[str, Any] = {}
 
     @abc.abstractmethod
-    def _write(self, array: Any, start: int, values: np.ndarray) -> None: ...
+    def _write(self, place: Any, start: int, values: np.ndarray) -> None: ...
 
     def put(self, start: int, codes: np.ndarray, arrays: Mapping[str, np.ndarray]) -> None:
         self._codes[start : start + len(codes)] = codes
         for name, values in arrays.items():
-            self._write(self._arrays[name], start, values)
+            self._write(
+                self._places[name],
+                start,
+                values.astype(self._layout.variables[name].dtype, copy=False),
+            )
 
     def _outcome(self) -> tuple[np.ndarray, str]:
         """The text of each code that occurs, and a count of the runs by it."""
@@ -50,8 +52,8 @@ class Results(abc.ABC):
 
 
 class InMemory(Results):
-    def _write(self, array: Any, start: int, values: np.ndarray) -> None:
-        array.reshape(self._layout.runs, *values.shape[1:])[start : start + len(values)] = values
+    def _write(self, place: Any, start: int, values: np.ndarray) -> None:
+        place.reshape(self._layout.runs, *values.shape[1:])[start : start + len(values)] = values
 
     def collect(
         self, fill: Callable[[Results], None], attributes: dict[str, Any]
@@ -60,11 +62,11 @@ class InMemory(Results):
 
         layout = self._layout
         for name, own in layout.variables.items():
-            self._arrays[name] = np.full((*layout.shape, *own.shape), own.blank, own.dtype)
+            self._places[name] = np.full((*layout.shape, *own.shape), own.blank, own.dtype)
         fill(self)
         words, outcome = self._outcome()
         variables: dict[str, Any] = {
-            name: ([*layout.sizes, *own.sizes], self._arrays[name], own.attributes)
+            name: ([*layout.sizes, *own.sizes], self._places[name], own.attributes)
             for name, own in layout.variables.items()
         }
         variables["status"] = (list(layout.sizes), words[self._codes].reshape(layout.shape))
@@ -76,16 +78,20 @@ def _in_file(name: str) -> str:
 
 
 class OnDisk(Results):
-    """In a NetCDF file. Only the coordinates and a byte for each run stay in memory."""
+    """In a NetCDF file. Only the coordinates and a byte for each run stay in memory.
+
+    NetCDF is HDF5, whose library crashes the process once a write has failed. So it only lays the
+    file out, and the numbers, which may fill the disk, are written into their places directly.
+    """
 
     def collect(
-        self, fill: Callable[[Results], None], attributes: dict[str, Any], file: Any
+        self, fill: Callable[[Results], None], attributes: dict[str, Any], file: BinaryIO
     ) -> None:
         import h5netcdf
-        import h5py
         import xarray
 
-        skeleton = xarray.Dataset(coords=self._layout.coordinates)
+        self._file = file
+        skeleton = xarray.Dataset(coords=self._layout.coordinates, attrs=attributes)
         skeleton = skeleton.rename({name: _in_file(str(name)) for name in skeleton.coords})
         skeleton.to_netcdf(file, engine="h5netcdf")
         with h5netcdf.File(file, "r+") as netcdf:
@@ -93,19 +99,30 @@ class OnDisk(Results):
                 is_flag = own.dtype == np.bool_
                 made = self._declare(netcdf, name, own.sizes, np.int8 if is_flag else own.dtype)
                 made.attrs.update(own.attributes | ({"dtype": "bool"} if is_flag else {}))
-        # NetCDF is HDF5, whose own library writes a block with far less ado.
-        with h5py.File(file, "r+") as hdf:
-            self._arrays = {name: hdf[_in_file(name)] for name in self._layout.variables}
-            fill(self)
+        self._places = self._offsets(self._layout.variables)
+        fill(self)
         words, outcome = self._outcome()
         letters = words.astype("S").view("S1").reshape(len(words), -1)
         with h5netcdf.File(file, "r+") as netcdf:
-            netcdf.attrs.update(attributes | {"outcome": outcome})
+            netcdf.attrs["outcome"] = outcome
             # Text of a fixed width, as xarray would read any other kind whole.
             status = self._declare(netcdf, "status", {"letter": letters.shape[1]}, "S1")
             status.attrs["_Encoding"] = "utf-8"
-            for start in range(0, len(self._codes), _SLAB):
-                self._write(status, start, letters[self._codes[start : start + _SLAB]])
+        offset = self._offsets(["status"])["status"]
+        for start in range(0, len(self._codes), _SLAB):
+            self._write(offset, start, letters[self._codes[start : start + _SLAB]])
+        file.flush()
+
+    def _offsets(self, names: Iterable[str]) -> dict[str, int]:
+        """Where each variable's block of bytes starts."""
+        import h5py
+
+        with h5py.File(self._file, "r+") as hdf:
+            blocks = {name: hdf[_in_file(name)] for name in names}
+            for block in blocks.values():
+                if block.size:  # It gets its place at its first write.
+                    block[(0,) * block.ndim] = block.fillvalue
+            return {name: block.id.get_offset() for name, block in blocks.items()}
 
     def _declare(self, netcdf: Any, name: str, own: Mapping[str, int], dtype: Any) -> Any:
         sizes = {_in_file(axis): size for axis, size in {**self._layout.sizes, **own}.items()}
@@ -115,12 +132,10 @@ class OnDisk(Results):
         fill = np.nan if "scene" in sizes and np.dtype(dtype).kind == "f" else None
         return netcdf.create_variable(_in_file(name), tuple(sizes), dtype, fillvalue=fill)
 
-    def _write(self, array: Any, start: int, values: np.ndarray) -> None:
-        values = values.view(np.int8) if values.dtype == bool else values
-        for box in boxes(start, start + len(values), self._layout.shape):
-            shape = [own.stop - own.start for own in box]
-            block, values = np.split(values, [math.prod(shape)])
-            array[box] = block.reshape((*shape, *block.shape[1:]))
+    def _write(self, place: Any, start: int, values: np.ndarray) -> None:
+        if values.size:
+            self._file.seek(place + start * values[0].nbytes)
+            self._file.write(values.tobytes())
 
     def opened(self, file: Any) -> xarray.Dataset:
         import xarray
