@@ -9,7 +9,7 @@ from jaxsim._model.types import Model, State, Status
 from jaxsim._results import Observation, Path, Run
 from jaxsim._saved_states import load_state, save_state
 from jaxsim._scenarios import catalogue
-from jaxsim._scene import Scene, from_dict, from_json, load, scenario
+from jaxsim._scene import Scene, from_dict, from_json, load, overlay, scenario
 from jaxsim._stack import stack
 from jaxsim._sweep import sweep
 
@@ -32,6 +32,7 @@ __all__ = [
     "load_state",
     "mechanics",
     "observe",
+    "overlay",
     "rollout",
     "save_state",
     "scenario",

@@ -325,3 +325,35 @@ class Description:
     @property
     def colliders(self) -> list[Shape | Figure]:
         return [*self.shapes, *self.figures]
+
+
+class Window(NamedTuple):
+    """The part of the plane to show."""
+
+    centre: Array  # (2,)
+    half_width: float | None
+    half_height: float
+
+
+class Camera(NamedTuple):
+    eye: Array  # (3,)
+    target: Array
+    up: Array
+    fov: float  # Degrees, from the bottom of the picture to its top.
+
+
+@dataclasses.dataclass(frozen=True)
+class Presentation:
+    """How a file asks to be shown. None of it is simulated, traced or checked."""
+
+    caption: str | None = None
+    focus: str | None = None  # A body's id.
+    window: Window | None = None
+    camera: Camera | None = None
+    duration: float | None = None  # s
+    playback: float | None = None  # Simulated seconds in each second watched.
+    trails: list[str] | None = None  # Bodies' ids.
+    trail_seconds: float | None = None
+    outlines: dict[int, Array] = dataclasses.field(default_factory=dict)  # Of polygons, by body.
+    looks: list[Shape] | None = None  # To draw in place of the shapes that collide.
+    props: dict[str, Shape] = dataclasses.field(default_factory=dict)  # Only drawn, by name.

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
@@ -25,6 +26,8 @@ from jaxsim._physics.readings import (
 from jaxsim._spatial import Array
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from jaxsim._scene import Scene
 
 JOINT_FIELDS = ("position", "velocity", "force", "torque", "broken")
@@ -177,6 +180,7 @@ class Run(_Result):
     status: str  # "ok", or why the run cannot be trusted.
     _last: Readings  # At the last step, which may not be a sample.
     _entries: Entries
+    _scene: Scene
     _resume: Callable[[], Scene] | None = None
 
     @functools.cached_property
@@ -198,6 +202,40 @@ class Run(_Result):
     def labels(self) -> list[str]:
         """The ids of the bodies."""
         return list(self._names.bodies[1:])
+
+    # `_view` needs this module, and matplotlib is slow to import, so these import it on first use.
+    def plot(self, id: str | None = None, quantities: Sequence[str] | str | None = None) -> Figure:
+        """Graphs of a body's motion and forces, and of the energy. By default it is the focus.
+
+        `quantities` picks from `position`, `velocity`, `acceleration` (in the plane),
+        `angular_velocity`, `force` and `energy`.
+        """
+        from jaxsim._view.runs import Overlay
+
+        return Overlay([self]).plot(id, quantities)
+
+    def free_body(self, id: str | None = None, t: float = 0.0) -> Figure:
+        """The forces on a body, by default the focus, in the sample nearest to `t` seconds."""
+        from jaxsim._view.runs import plot_free_body
+
+        return plot_free_body(self, id, t)
+
+    def show(self) -> None:
+        """Play the run under a notebook's cell, or else in the browser."""
+        from jaxsim._view.runs import Overlay
+
+        Overlay([self]).show()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a player that works offline (.html), an animation (.gif), or the last frame."""
+        from jaxsim._view.runs import Overlay
+
+        Overlay([self]).save(path)
+
+    def _repr_html_(self) -> str:
+        from jaxsim._view.summary import of_run
+
+        return of_run(self)
 
     def _switchings(self) -> list[tuple[float, Subject, bool]]:
         subjects, (times, codes) = watched(self._topology).subjects, self._entries

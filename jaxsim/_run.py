@@ -8,7 +8,7 @@ import numbers
 import os
 import pathlib
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
@@ -21,6 +21,9 @@ from jaxsim._physics.events import CAPACITY, Journal, blank_journal
 from jaxsim._physics.readings import Readings, blank_readings
 from jaxsim._results import Entries, Run, recorded_fields, status_words
 from jaxsim._spatial import Array
+
+if TYPE_CHECKING:
+    from jaxsim._scene import Scene
 
 MAX_RESULT_BYTES = 8 * 2**30
 _BLOCK = 128  # Samples in one call. A fixed number, so that runs of any length share a kernel.
@@ -89,7 +92,7 @@ def _run_block(
 
 
 def run(
-    model: Model, state: State, steps: int, record_every: int, controls: Any
+    scene: Scene, model: Model, state: State, steps: int, record_every: int, controls: Any
 ) -> tuple[Run, State]:
     """The samples, and the last state."""
     every = whole_number("record_every", record_every, 1)
@@ -113,5 +116,6 @@ def run(
         status,
         jax.tree.map(lambda x: x[len(counts) - 1], readings),
         jax.tree.map(lambda *parts: np.concatenate(parts), *pages),
+        scene,
     )
     return result, state

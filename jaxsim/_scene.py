@@ -7,8 +7,8 @@ import functools
 import json
 import os
 import pathlib
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
@@ -33,6 +33,11 @@ from jaxsim._results import Run
 from jaxsim._scenario_document import ScenarioDocument
 from jaxsim._spatial import dot
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from jaxsim._view.runs import Overlay
+
 
 def load(
     path: str | os.PathLike[str],
@@ -46,10 +51,21 @@ def load(
     `rigid` makes a World scene's bodies true solids, which spin and rub. `floating` frees a URDF
     robot's base and adds a floor, and `drives` gives its joints the fields of Rig actuators.
     """
-    findings = Findings(os.fspath(path))
+    return read_file(pathlib.Path(path), os.fspath(path), rigid, floating, drives)
+
+
+def read_file(
+    path: pathlib.Path,
+    source: str,
+    rigid: bool = False,
+    floating: bool = False,
+    drives: Mapping[str, Mapping[str, Any]] | None = None,
+) -> Scene:
+    """Messages call the file `source`."""
+    findings = Findings(source)
     with np.errstate(all="ignore"):
         document, wrapping = _formats.read_file(
-            pathlib.Path(path), findings, rigid=rigid, floating=floating, drives=drives
+            path, findings, rigid=rigid, floating=floating, drives=drives
         )
         return Scene(document, findings, _wrapping=wrapping)
 
@@ -78,6 +94,16 @@ def scenario(id: str, **params: float) -> Scene:
     with np.errstate(all="ignore"):
         values = {name: numbers(x, f"{findings.source}: {name}") for name, x in params.items()}
         return Scene(ScenarioDocument(found, values, findings), findings)
+
+
+def overlay(runs: Iterable[Run] | Mapping[Any, Run]) -> Overlay:
+    """Several runs, to `plot`, `show` or `save` together.
+
+    A dict's keys name them. Those of a list are named by the parameters in which they differ.
+    """
+    from jaxsim._view import runs as viewing
+
+    return viewing.overlay(runs)
 
 
 def _read(content: Any, source: str, rigid: bool) -> Scene:
@@ -170,6 +196,17 @@ class Scene:
     def answers(self) -> dict[str, float]:
         """The answers that a planar scene states. They are never compared with a run."""
         return self._document.answers()
+
+    def plot(self) -> Figure:
+        """A picture of the scene as it starts. It needs no compilation."""
+        from jaxsim._view.runs import plot_scene
+
+        return plot_scene(self)
+
+    def _repr_html_(self) -> str:
+        from jaxsim._view.summary import of_scene
+
+        return of_scene(self)
 
     def to_dict(self) -> dict[str, Any]:
         copy: dict[str, Any] = json_file.plain_copy(self._document.content, self._source)
@@ -290,7 +327,7 @@ class Scene:
             model, state = self.compile(
                 dt=dt, clip=clip, backend=backend, integrator=integrator, iterations=iterations
             )
-            run, state = _run.run(model, state, steps, every, controls)
+            run, state = _run.run(self, model, state, steps, every, controls)
         ending = Ending(step, clip, jax.device_get(model), jax.device_get(state), run._last)
         run = dataclasses.replace(run, _resume=functools.partial(self._resumed, ending))
         if isinstance(self._document, PlanarDocument):

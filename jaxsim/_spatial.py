@@ -217,7 +217,7 @@ def tangent_between(apart: Array, growth: Array) -> tuple[Array, Array]:
     squared = dot(apart, apart) - growth**2
     none = _is_negligible(squared)
     length = where(none, 0.0, namespace(squared).sqrt(where(none, 1.0, squared)))
-    return unit(length * apart + growth * left(apart), (0, 0)), length
+    return unit(length[..., None] * apart + growth * left(apart), (0, 0)), length
 
 
 class Pose(NamedTuple):

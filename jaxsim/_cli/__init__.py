@@ -7,7 +7,7 @@ import warnings
 
 import typer
 
-from jaxsim._cli import check, fit, simulate
+from jaxsim._cli import check, fit, simulate, view
 from jaxsim._cli.options import say
 from jaxsim._errors import SceneError, SceneWarning
 from jaxsim._files import FULL_DISK
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (simulate.run, simulate.sweep, fit.fit, check.check):
+for command in (simulate.run, simulate.sweep, fit.fit, check.check, view.view):
     app.command()(command)
 
 

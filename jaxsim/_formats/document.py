@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from jaxsim._description import Description, Findings
+from jaxsim._description import Description, Findings, Presentation
 from jaxsim._formats.parameters import Edit, Parameter
 from jaxsim._spatial import Array, Pose
 
@@ -88,3 +88,6 @@ class Document(abc.ABC):
 
     def answers(self) -> dict[str, float]:
         return {}
+
+    def presentation(self) -> Presentation:
+        return Presentation()

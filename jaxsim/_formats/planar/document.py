@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from jaxsim._description import Description, Findings
+from jaxsim._description import Description, Findings, Presentation
 from jaxsim._formats.document import Document, Moment
 from jaxsim._formats.parameters import Edit, Parameter
 from jaxsim._formats.planar.describe import describe
 from jaxsim._formats.planar.parameters import find_parameters, with_edits
+from jaxsim._formats.planar.presentation import present
 from jaxsim._formats.planar.resume import snapshot
 from jaxsim._formats.planar.stage import Stage
 from jaxsim._formats.planar.validate import read_records, validate
@@ -33,6 +34,9 @@ class PlanarDocument(Document):
 
     def answers(self) -> dict[str, float]:
         return {answer.name: answer.value for answer in self.records.answers}
+
+    def presentation(self) -> Presentation:
+        return present(self.records)
 
     def parameters(self, starts: Mapping[str, tuple[Any, Any]]) -> dict[str, Parameter]:
         return find_parameters(self.records, Stage(self.description.bodies))

@@ -7,7 +7,16 @@ import dataclasses
 import numpy as np
 
 from jaxsim import _spatial as spatial
-from jaxsim._description import Body, Description, Findings, Material, Shape, ShapeKind
+from jaxsim._description import (
+    Body,
+    Camera,
+    Description,
+    Findings,
+    Material,
+    Presentation,
+    Shape,
+    ShapeKind,
+)
 from jaxsim._formats.world import overlap, schema
 from jaxsim._formats.world.solids import half_extents, rotation_of
 from jaxsim._hulls import platonic
@@ -28,19 +37,27 @@ def _shape(kind: ShapeKind, body: int, surface: schema.Surface, rigid: bool) -> 
     return Shape(kind, body, origin(), np.zeros(3), 0.0, None, material, layer=0, mask=-1)
 
 
-def _body_shape(row: int, node: schema.Node, sim: schema.Sim, rigid: bool) -> Shape:
-    body, half = sim.bodies[row - 1], half_extents(node)
-    shape = _shape("box", row, body, rigid)
-    if (node.solid if rigid else body.shape or node.solid) == "sphere":
+def _true_solid(row: int, node: schema.Node, surface: schema.Surface) -> Shape:
+    shape, half = _shape("box", row, surface, rigid=True), half_extents(node)
+    if node.solid == "sphere":
         return dataclasses.replace(shape, kind="sphere", radius=half.max())
-    if not rigid:  # The box keeps to the world's axes, however its node is turned.
-        upright = Pose(np.zeros(3), spatial.inverse(rotation_of(node.pose)))
-        return dataclasses.replace(shape, pose=upright, half=half)
     if node.solid == "hexahedron":
         return dataclasses.replace(shape, half=half)
     hull = platonic(node.solid)
     hull = hull._replace(vertices=half * np.array(hull.vertices))
     return dataclasses.replace(shape, kind="hull", half=half, hull=hull)
+
+
+def _body_shape(row: int, node: schema.Node, sim: schema.Sim, rigid: bool) -> Shape:
+    body, half = sim.bodies[row - 1], half_extents(node)
+    if rigid:
+        return _true_solid(row, node, body)
+    shape = _shape("box", row, body, rigid)
+    if (body.shape or node.solid) == "sphere":
+        return dataclasses.replace(shape, kind="sphere", radius=half.max())
+    # The box keeps to the world's axes, however its node is turned.
+    upright = Pose(np.zeros(3), spatial.inverse(rotation_of(node.pose)))
+    return dataclasses.replace(shape, pose=upright, half=half)
 
 
 def _reach_below(shape: Shape, rotation: Array) -> Array:
@@ -92,3 +109,18 @@ def describe(scene: schema.Scene, rigid: bool, findings: Findings) -> Descriptio
         ground = _shape("halfspace", 0, sim.ground, rigid)
         shapes.append(dataclasses.replace(ground, pose=Pose(sim.ground.y * y_axis(), identity())))
     return Description(sim.dt, bodies, shapes, [], [], [], [], tight_contacts=True)
+
+
+def present(scene: schema.Scene, described: Description) -> Presentation:
+    """Every node is drawn as its true solid, whatever it collides as."""
+    rows = {index: row for row, index in enumerate(scene.moved, 1)}
+    looks, props = [shape for shape in described.shapes if shape.body == 0], {}
+    for index, node in enumerate(scene.nodes):
+        solid = _true_solid(rows.get(index, 0), node, scene.sim.ground)
+        if index in rows:
+            looks.append(solid)
+        else:
+            position = np.array([node.pose.x, node.pose.y, node.pose.z])
+            props[node.id] = dataclasses.replace(solid, pose=Pose(position, rotation_of(node.pose)))
+    eye, target, up = map(np.array, (scene.camera.eye, scene.camera.target, scene.camera.up))
+    return Presentation(camera=Camera(eye, target, up, scene.camera.fov), looks=looks, props=props)

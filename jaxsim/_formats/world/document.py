@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from jaxsim._description import Description, Findings
+from jaxsim._description import Description, Findings, Presentation
 from jaxsim._formats.document import Document, Moment
 from jaxsim._formats.parameters import Edit, KeyPath, Parameter, written
-from jaxsim._formats.world.describe import describe
+from jaxsim._formats.world.describe import describe, present
 from jaxsim._formats.world.parameters import changes_of, find_parameters, with_value
 from jaxsim._formats.world.solids import angles_of
 from jaxsim._formats.world.validate import validate
@@ -28,6 +28,9 @@ class WorldDocument(Document):
     @property
     def title(self) -> str | None:
         return self._records.title
+
+    def presentation(self) -> Presentation:
+        return present(self._records, self.description)
 
     def parameters(self, starts: Mapping[str, tuple[Any, Any]]) -> dict[str, Parameter]:
         return find_parameters(self._records, self._rigid)

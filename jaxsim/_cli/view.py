@@ -1,0 +1,45 @@
+"""`jaxsim view`."""
+
+from __future__ import annotations
+
+import threading
+import warnings
+import webbrowser
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jaxsim._cli.options import Floating, Rigid, load_scene, option, stopping_on_interrupt
+from jaxsim._errors import SceneError
+
+
+def view(
+    file: Annotated[
+        Path | None, typer.Argument(help="A planar, World, Rig or URDF file.", metavar="[FILE]")
+    ] = None,
+    port: Annotated[int, option("On 127.0.0.1. Default: any free one.", min=0, max=65535)] = 0,
+    browser: Annotated[bool, option("Open the page in the default browser.")] = True,
+    rigid: Rigid = False,
+    floating: Floating = False,
+) -> None:
+    """Open the playground: change a scene with sliders, and watch it run."""
+    from jaxsim._view import page, playground, server  # The other commands start without them.
+
+    if file is None and (rigid or floating):
+        raise SceneError("--rigid and --floating are options of a FILE. Name one.")
+    scene = None if file is None else load_scene(file, None, rigid, floating)
+    if scene is not None and scene._document.description.dimensions == 3:
+        page.space_library()
+    try:
+        listening = server.Server(playground.Playground(scene), port)
+    except OSError as error:
+        raise SceneError(
+            f"--port {port}: {error.strerror}. Give another, or leave it out."
+        ) from None
+    warnings.filterwarnings("ignore", "this run cannot be trusted")  # The page says so.
+    with stopping_on_interrupt(), listening:
+        typer.echo(f"The playground is at {listening.url} (Ctrl-C stops it)")
+        if browser:  # Some browsers do not return until they are closed.
+            threading.Thread(target=webbrowser.open, args=[listening.url], daemon=True).start()
+        listening.serve_forever()

@@ -1,0 +1,162 @@
+"""The matplotlib figures: a scene, a run's graphs, a free-body diagram and an animation."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import math
+import pathlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from PIL import Image
+
+from jaxsim._view.drawing import INK, MUTED, STONE, STONE_EDGE, Drawing
+from jaxsim._view.free_body import Diagram
+from jaxsim._view.graphs import Graph
+from jaxsim._view.labels import shortened
+from jaxsim._view.lens import ASPECT
+from jaxsim._view.painting import add_legend, add_stage, paint, stage_size
+
+GIF_RATE = 25  # Frames a second.
+_DASHES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # A file's text stays text.
+    "text.usetex": False,
+    "font.size": 9.5,
+    "figure.titlesize": 11.5,
+    "axes.titlesize": 11.5,
+    "axes.edgecolor": STONE_EDGE,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.limits": (-4, 5),
+    "axes.formatter.use_mathtext": False,
+    "grid.color": STONE,
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+    **dict.fromkeys(("text.color", "axes.labelcolor"), INK),
+    **dict.fromkeys(("xtick.color", "ytick.color"), MUTED),
+}
+
+
+class Picture(Figure):
+    """A figure that a notebook shows once, whether or not pyplot is in use."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(buffer := io.BytesIO(), format="png")
+        return buffer.getvalue()
+
+
+@contextlib.contextmanager
+def picture(width: float, height: float) -> Iterator[Figure]:
+    """A figure of that size in inches, to be filled within the block."""
+    with matplotlib.rc_context(_STYLE):
+        yield Picture((width, height), layout="constrained")
+
+
+def _inches(drawing: Drawing) -> tuple[float, float]:
+    """Inches, such that text has about the size that its place was chosen for."""
+    width, height = stage_size(drawing)
+    inches = 4.1 / max(height, width / ASPECT)
+    return inches * width + 0.9, inches * height + 1.0 + 0.3 * math.ceil(len(drawing.legend) / 3)
+
+
+def _title(text: str, inches: float) -> str:
+    return shortened(text, int(11 * inches))
+
+
+def scene_figure(drawing: Drawing, title: str, frame: int = 0) -> Figure:
+    with picture(*_inches(drawing)) as figure:
+        paint(add_stage(figure, drawing), drawing, frame)
+        figure.suptitle(_title(title, figure.get_figwidth()))
+        add_legend(figure, drawing.legend)
+    return figure
+
+
+def diagram_figure(diagram: Diagram, title: str) -> Figure:
+    with picture(5.4, 4.7) as figure:
+        across, up = (f"Force along {axis} (N)" for axis in diagram.axes)
+        axes = figure.add_subplot(xlabel=across, ylabel=up, aspect="equal", title=title)
+        xlim, ylim = diagram.newtons * diagram.drawing.bounds.T
+        axes.set(xlim=xlim, ylim=ylim)
+        paint(axes, diagram.drawing, 0, diagram.newtons)
+    return figure
+
+
+def _plot(axes: Any, runs: Sequence[tuple[np.ndarray, Graph]], colours: Sequence[str]) -> None:
+    """Overlaid runs differ in colour, so that their series must differ in dashes."""
+    graphs = [graph for _, graph in runs]
+    names = list(dict.fromkeys(series.name for graph in graphs for series in graph.series))
+    handles = {}
+    for index, (t, graph) in enumerate(runs):
+        for name, colour, values, is_dashed in graph.series:
+            dashes: Any = _DASHES[names.index(name) % len(_DASHES)]
+            if not colours:
+                dashes = "--" if is_dashed else "-"
+            marker, zorder = "o" if len(t) == 1 else "", 2 + (dashes != "-")
+            shown = colours[index] if colours else colour
+            axes.plot(t, values, color=shown, ls=dashes, lw=1.5, marker=marker, zorder=zorder)
+            handles[name] = Line2D([], [], color=INK if colours else colour, ls=dashes)
+    limits = np.array([graph.limits for graph in graphs])
+    axes.set(xlabel="Time (s)", ylabel=f"{graphs[0].title} ({graphs[0].unit})")
+    axes.set(ylim=(limits.min(), limits.max()), xmargin=0)
+    axes.grid()
+    if any(graph.is_clipped for graph in graphs):
+        axes.set_xlabel("Time (s); impacts run off the scale")
+    if handles:
+        style = {"handlelength": 1.5, "columnspacing": 0.9, "handletextpad": 0.4, "borderpad": 0}
+        above = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": 3}
+        axes.legend(handles.values(), handles, **above, **style)
+
+
+def graph_figure(
+    panels: Sequence[Sequence[tuple[np.ndarray, Graph]]], title: str, legend: list[tuple[str, str]]
+) -> Figure:
+    """Each panel has the times and the graph of every run."""
+    columns = len(panels) if len(panels) <= 3 else math.ceil(len(panels) / 2)
+    rows = math.ceil(len(panels) / columns)
+    with picture(max(3.9 * columns, 5.4), 2.75 * rows + 0.6 + 0.3 * bool(legend)) as figure:
+        grid = figure.add_gridspec(rows, columns)
+        for index, runs in enumerate(panels):
+            row, column = divmod(index, columns)
+            place = grid[row, column:] if index == len(panels) - 1 else grid[row, column]
+            _plot(figure.add_subplot(place), runs, [colour for _, colour in legend])
+        figure.suptitle(_title(title, figure.get_figwidth()))
+        add_legend(figure, legend)
+    return figure
+
+
+def write_gif(drawing: Drawing, title: str, path: pathlib.Path) -> None:
+    """It plays for as long as the drawing does, and holds its last frame for a second."""
+    images = []
+    with picture(*_inches(drawing)) as figure:
+        canvas, axes = FigureCanvasAgg(figure), add_stage(figure, drawing)
+        figure.suptitle(_title(title, figure.get_figwidth()))
+        add_legend(figure, drawing.legend)
+        clock = figure.text(0.99, 0.01, "", ha="right", va="bottom", color=MUTED)
+        canvas.draw()
+        figure.set_layout_engine("none")  # Or the axes would move with the labels.
+        empty = canvas.copy_from_bbox(figure.bbox)
+        for frame, time in enumerate(drawing.t):
+            canvas.restore_region(empty)
+            clock.set_text(f"t = {time:.{0 if drawing.t[-1] >= 100 else 2}f} s")
+            figure.draw_artist(clock)
+            for artist in sorted(paint(axes, drawing, frame), key=lambda artist: artist.zorder):
+                axes.draw_artist(artist)
+                artist.remove()
+            images.append(Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB"))
+    # One palette for every frame keeps still pixels the same, and so the file small.
+    some = [np.asarray(images[i]) for i in (0, len(images) // 2, -1)]
+    palette = Image.fromarray(np.concatenate(some)).quantize(128, Image.Quantize.MAXCOVERAGE)
+    first, *rest = (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in images)
+    # A GIF counts hundredths of a second, and browsers slow down fewer than two.
+    ticks = np.diff(np.round(100 * drawing.t / drawing.playback))
+    durations = [*(10 * np.clip(ticks, 2, 6000)).astype(int).tolist(), 1000]
+    first.save(
+        path, "GIF", save_all=True, append_images=rest, duration=durations if rest else 1000, loop=0
+    )

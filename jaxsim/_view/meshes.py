@@ -1,0 +1,53 @@
+"""Triangles for the shapes of space, all of which are convex."""
+
+from __future__ import annotations
+
+import itertools
+
+import numpy as np
+from scipy.spatial import ConvexHull
+
+from jaxsim import _spatial as spatial
+from jaxsim._description import Shape
+from jaxsim._view.curves import circle
+
+_SIDES = 24  # A multiple of 4, so that a ball divides into its octants.
+
+
+def corners(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    return np.array(list(itertools.product(*zip(low, high, strict=True))))
+
+
+def ball(radius: float) -> np.ndarray:
+    latitudes = np.linspace(-np.pi / 2, np.pi / 2, _SIDES // 2 + 1)[1:-1]
+    rings = [np.insert(np.cos(up) * circle(1, _SIDES), 1, np.sin(up), axis=1) for up in latitudes]
+    return radius * np.concatenate([*rings, [[0, 1, 0], [0, -1, 0]]])
+
+
+def rod(start: np.ndarray, end: np.ndarray, radius: float) -> np.ndarray:
+    across = spatial.matrix(spatial.from_z(spatial.unit(end - start)))[:, :2]
+    ring = circle(radius, _SIDES // 2) @ across.T
+    return np.concatenate([start + ring, end + ring])
+
+
+def shape_points(shape: Shape) -> np.ndarray:
+    """Those whose hull is the shape, in its own frame. A half-space has none."""
+    if shape.hull is not None:
+        return np.asarray(shape.hull.vertices)
+    if shape.kind == "cylinder":
+        rings = [np.insert(circle(1, 2 * _SIDES), 1, end, axis=1) for end in (-1, 1)]
+        return shape.half * np.concatenate(rings)
+    core = np.unique(corners(-shape.half, shape.half) + 0.0, axis=0)
+    return (core[:, None] + ball(shape.radius)).reshape(-1, 3) if shape.radius else core
+
+
+def hull(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Its vertices, and its triangles, counter-clockwise from outside."""
+    centred = points - points.mean(axis=0)
+    # Joggled, so that a shape with no thickness has triangles too.
+    found = ConvexHull(centred / (abs(centred).max() or 1.0), qhull_options="QJ")
+    a, b, c = found.points[found.simplices].swapaxes(0, 1)
+    inward = spatial.dot(np.cross(b - a, c - a), found.equations[:, :3]) < 0
+    triangles = np.where(inward[:, None], found.simplices[:, ::-1], found.simplices)
+    used, renumbered = np.unique(triangles, return_inverse=True)
+    return points[used], renumbered.reshape(-1, 3)

@@ -1,0 +1,203 @@
+"""What the playground does for each request of its page. It knows nothing of HTTP."""
+
+from __future__ import annotations
+
+import collections
+import pathlib
+import re
+import tempfile
+import uuid
+from typing import Any
+
+import numpy as np
+import pydantic
+
+from jaxsim import _scenarios
+from jaxsim._errors import SceneError
+from jaxsim._results import Run
+from jaxsim._run import count_steps
+from jaxsim._scene import Scene, from_dict, read_file, scenario
+from jaxsim._spatial import norm
+from jaxsim._view import graphs, page
+from jaxsim._view.compose import compose, focus_of, moving_rows, playback_of
+from jaxsim._view.film import film_of, readings_at, spread, times_of
+from jaxsim._view.free_body import free_body
+from jaxsim._view.sliders import Slider, sliders_of
+
+MOST_STEPS = 1_000_000
+FIRST_SCENARIO = "projectile"
+_MOST_FILES = 32  # That are kept open. The one that was used longest ago is dropped.
+_SECONDS = 4.0  # To run a scene that states no duration, unless that is too few or many steps.
+_STEPS = (200, 50_000)
+_RATE = 50  # Samples in each second watched.
+_LEAST_SAMPLES = 300
+_GRAPHS = ("position", "velocity", "force", "energy")
+_STALE = "The file's answers are for other values, so they are left out here and in the download."
+
+
+class Request(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
+
+    source: str  # A scenario's id, or the key of a file that has been opened.
+    values: dict[str, float] = {}
+    body: str | None = None
+    until: float | None = None
+    clip: str | None = None  # None is the first, and "" is none.
+
+
+def _request(text: bytes) -> Request:
+    try:
+        return Request.model_validate_json(text)
+    except pydantic.ValidationError as error:
+        fault = error.errors()[0]
+        raise SceneError(f"request: {'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
+
+
+def _is_stale(scene: Scene) -> bool:
+    return bool(getattr(scene._document, "stale", False) and scene.answers())
+
+
+def _simulate(scene: Scene, until: float, clip: str | None) -> tuple[Run, int]:
+    """The run, and its steps between samples."""
+    if (steps := int(count_steps(until, scene.dt))) > MOST_STEPS:
+        raise SceneError(
+            f"{until:g} s takes {steps:,} steps, and the playground's limit is {MOST_STEPS:,}. "
+            "Use a shorter duration or a longer step."
+        )
+    samples = np.clip(
+        _RATE * until / playback_of(scene, until), _LEAST_SAMPLES, page.MOST_FRAMES - 2
+    )
+    every = max(1, int(np.ceil(steps / samples)))
+    return scene.run(until, every, clip=clip), every
+
+
+def _whole_problem(scene: Scene, clip: str | None) -> tuple[Run, int, list[str]]:
+    """A run to the last step before the problem finishes, and a note of how it does."""
+    stated, dt = scene._document.presentation().duration, scene.dt
+    usual = float(np.clip(_SECONDS, *dt * np.array(_STEPS)))
+    until = usual if stated is None else min(max(stated, 0), MOST_STEPS * dt)
+    notes = [f"Cut short at {MOST_STEPS:,} steps."] * (until == MOST_STEPS * dt)
+    run, every = _simulate(scene, until, clip)
+    if finish := getattr(run, "finished", None):
+        notes.append(f"At {finish['time']:.4g} s {finish['reason']}.")
+        if steps := int(finish["time"] / dt * (1 - 1e-12)):
+            run, every = _simulate(scene, steps * dt, clip)
+    return run, every, notes
+
+
+def _about_body(run: Run, body: str | None, t: np.ndarray) -> dict[str, Any]:
+    if body is None:
+        return {"graphs": [], "readings": [], "diagram": None, "diagram_title": ""}
+    row, seen = run._row(body), readings_at(run, t)
+    sizes = {"Speed (m/s)": seen.velocity[:, row]}
+    if run._topology.is_planar:
+        sizes["Acceleration (m/s²)"] = seen.acceleration[:, row]
+    if "angular_velocity" in graphs.quantities_of(run, row):
+        sizes["Angular speed (rad/s)"] = seen.angular_velocity[:, row]
+    forces = graphs.forces_on(run, seen, row)
+    sizes |= {f"{kind.capitalize()} (N)": force for kind, force in forces.items()}
+    diagram = free_body(run, row, t)
+    plane = "" if run._topology.is_planar else f", in {' and '.join(diagram.axes)}"
+    return {
+        "graphs": [graphs.graph(run, seen, row, quantity) for quantity in _GRAPHS],
+        "readings": [
+            # Less than a billionth of the scale is rounding, and is shown as 0.
+            {
+                "name": name,
+                "values": norm(own),
+                "scale": max(graphs.usual(np.nan_to_num(norm(own))), 1e-3),
+            }
+            for name, own in sizes.items()
+        ],
+        "diagram": diagram.drawing,
+        "diagram_title": f"Free-body diagram{plane}",
+    }
+
+
+class Playground:
+    """It serves one request at a time."""
+
+    def __init__(self, first: Scene | None = None) -> None:
+        self._files: collections.OrderedDict[str, Scene] = collections.OrderedDict()
+        self._sliders: tuple[str, list[Slider]] = ("", [])
+        self._first = FIRST_SCENARIO if first is None else self._keep(first)
+
+    def start(self) -> dict[str, Any]:
+        listed = [
+            {"id": each["id"], "title": each["title"], "chapter": each["syllabus"]["chapter"]}
+            for each in _scenarios.catalogue()
+        ]
+        return {"catalogue": listed, "source": self._first}
+
+    def _keep(self, scene: Scene) -> str:
+        self._files[key := f"file {uuid.uuid4().hex}"] = scene
+        if len(self._files) > _MOST_FILES:
+            del self._files[next(old for old in self._files if old != self._first)]
+        return key
+
+    def open(self, name: str, content: bytes) -> str:
+        """The key of the scene in an uploaded file. Its name is only ever shown."""
+        ending = re.search(r"\.[a-zA-Z]{1,8}\Z", name)
+        with tempfile.TemporaryDirectory() as folder:
+            (path := pathlib.Path(folder, f"scene{ending[0] if ending else ''}")).write_bytes(
+                content
+            )
+            return self._keep(read_file(path, name))
+
+    def _scene(self, asked: Request) -> Scene:
+        if not asked.source.startswith("file "):
+            return scenario(asked.source, **asked.values)
+        if asked.source not in self._files:
+            raise SceneError("This file is no longer open. Open it again.")
+        self._files.move_to_end(asked.source)
+        return self._files[asked.source].replace(asked.values)
+
+    def download(self, text: bytes) -> str:
+        scene = self._scene(_request(text))
+        if _is_stale(scene):
+            scene = from_dict({k: v for k, v in scene.to_dict().items() if k != "answers"})
+        return scene.to_json() + "\n"
+
+    def run(self, text: bytes) -> dict[str, Any]:
+        asked = _request(text)
+        scene = self._scene(asked)
+        if scene._document.description.dimensions == 3:
+            page.space_library()  # If it is missing, say so before compiling.
+        clip = next(iter(scene.clips), None) if asked.clip is None else asked.clip or None
+        if asked.until is None:
+            run, every, notes = _whole_problem(scene, clip)
+        else:
+            (run, every), notes = _simulate(scene, asked.until, clip), []
+        if self._sliders[0] != asked.source:
+            self._sliders = asked.source, sliders_of(self._files.get(asked.source, scene))
+
+        t = spread(times_of(run), page.most_frames([run]))
+        bodies = [run._names.bodies[row] for row in moving_rows(scene)]
+        body = next((id for id in (asked.body, focus_of(scene), *bodies) if id in bodies), None)
+        name = pathlib.PurePath(scene._source).name if asked.source in self._files else asked.source
+        file_name = f"{re.sub(r'[^A-Za-z0-9_-]+', '-', pathlib.PurePath(name).stem)[:80]}.json"
+        rigid = ", rigid=True" * getattr(scene._document, "_rigid", False)
+        options = f"{run.time_end:.10g}, {every}" + (f", clip={clip!r}" if clip else "")
+        is_stale = _is_stale(scene)
+        warnings = [
+            each for each in scene.warnings if not (is_stale and each.startswith("answers:"))
+        ]
+        return {
+            "title": scene.title,
+            "caption": scene._document.presentation().caption or "",
+            "name": name,
+            "file_name": file_name,
+            "code": f'scene = jaxsim.load("{file_name}"{rigid})\nrun = scene.run({options})',
+            "sliders": self._sliders[1],
+            "bodies": bodies,
+            "body": body,
+            "clips": scene.clips,
+            "clip": clip,
+            "until": run.time_end,
+            "answers": [] if is_stale else list(scene.answers().items()),
+            "notes": notes,
+            "warnings": warnings + [_STALE] * is_stale,
+            "doubt": "" if run.status == "ok" else f"This run cannot be trusted: {run.status}.",
+            "drawing": compose([film_of(run, t)]),
+            **_about_body(run, body, t),
+        }

@@ -1,0 +1,143 @@
+"""The figures, the player and the files of one run, or of several that are overlaid."""
+
+from __future__ import annotations
+
+import numbers
+import os
+import pathlib
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from jaxsim._errors import SceneError
+from jaxsim._files import destination_fault, replacing
+from jaxsim._results import Run
+from jaxsim._scene import Scene
+from jaxsim._view import figures, graphs, page
+from jaxsim._view.compose import compose, focus_of, playback_of
+from jaxsim._view.drawing import Drawing, colour
+from jaxsim._view.film import film_of, readings_at, spread, still_of, times_of
+from jaxsim._view.free_body import free_body
+from jaxsim._view.labels import shortened
+
+MOST_RUNS = 16
+_MOST_POINTS = 20_000  # In the line of a graph.
+_MOST_GIF_FRAMES = 300
+
+
+def plot_scene(scene: Scene) -> Figure:
+    return figures.scene_figure(compose([still_of(scene)], is_still=True), scene.title)
+
+
+def _row(run: Run, id: str | None) -> int:
+    if id is None and (id := focus_of(run._scene)) is None:
+        raise SceneError(
+            f"{run._scene._source}: it has no bodies to plot. Draw it with scene.plot()."
+        )
+    return run._row(id)
+
+
+def plot_free_body(run: Run, id: str | None, t: Any) -> Figure:
+    row = _row(run, id)
+    name, slack = run._names.bodies[row], 1e-6 * run.time_end
+    if not isinstance(t, numbers.Real) or not -slack <= float(t) <= run.time_end + slack:
+        raise SceneError(f"t: found {t!r}. Give a time in seconds, from 0 to {run.time_end:g}.")
+    if run._topology.is_planar and run._topology.bodies[row] == "static":
+        raise SceneError(
+            f"{name!r} is static, so its forces are not recorded. Name one that moves."
+        )
+    diagram = free_body(run, row, np.array([float(t)]))
+    title = f"Forces on {shortened(name)} at {diagram.drawing.t[0]:.6g} s"
+    return figures.diagram_figure(diagram, title)
+
+
+def _differences(runs: Sequence[Run]) -> list[str]:
+    """A name for each run, from the parameters that set it apart."""
+    values = [run._scene.parameters() for run in runs]
+    shared = [name for name in values[0] if all(name in own for own in values)]
+    varied = [name for name in shared if len({own[name] for own in values}) > 1]
+    varied = [name for name in varied if "." not in name] or varied  # A scenario's own say it all.
+    options = (
+        [shortened(run._scene.title, 40) for run in runs],
+        [", ".join(f"{name} = {own[name]:.4g}" for name in varied[:2]) for own in values],
+    )
+    distinct = (names for names in options if len(set(names)) == len(runs))
+    return next(distinct, [f"run {index + 1}" for index in range(len(runs))])
+
+
+class Overlay:
+    """Runs on one stage and one clock. A run that ends early stays where it ended."""
+
+    def __init__(self, runs: Sequence[Run], names: Sequence[str] = ()) -> None:
+        self._runs, self._names = runs, names
+
+    def __repr__(self) -> str:
+        return f"<Overlay of {', '.join(self._names)}>"
+
+    @property
+    def _title(self) -> str:
+        titles = {run._scene.title for run in self._runs}
+        return titles.pop() if len(titles) == 1 else f"{len(self._runs)} runs"
+
+    @property
+    def _times(self) -> np.ndarray:
+        return times_of(max(self._runs, key=lambda run: run.time_end))
+
+    def _drawing(self, t: np.ndarray) -> Drawing:
+        return compose([film_of(run, t) for run in self._runs], self._names)
+
+    def plot(self, id: str | None = None, quantities: Sequence[str] | str | None = None) -> Figure:
+        """Graphs of a body and of the energy, as `Run.plot` draws them, a colour a run."""
+        rows = [_row(run, id) for run in self._runs]
+        readings = [readings_at(run, spread(times_of(run), _MOST_POINTS)) for run in self._runs]
+        each = list(zip(self._runs, readings, rows, strict=True))
+        panels = [
+            [(seen.time, graphs.graph(run, seen, row, quantity)) for run, seen, row in each]
+            for quantity in graphs.quantities_of(self._runs[0], rows[0], quantities)
+        ]
+        bodies = dict.fromkeys(shortened(run._names.bodies[row]) for run, _, row in each)
+        legend = [(shortened(name, 48), colour(i)) for i, name in enumerate(self._names)]
+        return figures.graph_figure(panels, f"{self._title}: {', '.join(bodies)}", legend)
+
+    def _page(self) -> str:
+        drawing = self._drawing(spread(self._times, page.most_frames(self._runs)))
+        return page.player(drawing, self._title, self._runs)
+
+    def show(self) -> None:
+        """Play the runs under a notebook's cell, or else in the browser."""
+        page.show(self._page())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a player that works offline (.html), an animation (.gif), or the last frame."""
+        target = pathlib.Path(path)
+        if fault := destination_fault(target, (".html", ".gif", ".png", ".svg", ".pdf")):
+            raise SceneError(f"{os.fspath(path)}: {fault}")
+        t, ending = self._times, target.suffix.lower()
+        with replacing(target) as draft:
+            if ending == ".html":
+                draft.write_text(self._page(), encoding="utf-8")
+            elif ending == ".gif":
+                watched = t[-1] / playback_of(self._runs[0]._scene, t[-1])
+                count = int(np.clip(figures.GIF_RATE * watched + 1, 2, _MOST_GIF_FRAMES))
+                figures.write_gif(self._drawing(spread(t, count)), self._title, draft)
+            else:
+                drawing = self._drawing(spread(t, page.most_frames(self._runs)))
+                figures.scene_figure(drawing, self._title, len(drawing.t) - 1).savefig(draft)
+
+
+def overlay(runs: Iterable[Run] | Mapping[Any, Run]) -> Overlay:
+    listed = runs.values() if isinstance(runs, Mapping) else runs
+    found = list(listed) if isinstance(listed, Iterable) else []
+    if not found or not all(isinstance(run, Run) for run in found):
+        raise SceneError(
+            "overlay takes a list or a dict of runs. To see some of a sweep's, make each with "
+            "scene.replace(values).run(until)."
+        )
+    if len(found) > MOST_RUNS:
+        raise SceneError(f"overlay: found {len(found):,} runs, and the limit is {MOST_RUNS}.")
+    if len({run._topology.dimensions for run in found}) > 1:
+        raise SceneError("overlay: runs in the plane and in space cannot share a stage.")
+    names = [str(key) for key in runs] if isinstance(runs, Mapping) else _differences(found)
+    return Overlay(found, names)

@@ -1,0 +1,205 @@
+"""The solids and lines of a scene in space."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+
+from jaxsim._description import Camera, Shape
+from jaxsim._scene import Scene
+from jaxsim._spatial import Pose, matrix, unit
+from jaxsim._view import curves, lens, meshes
+from jaxsim._view.drawing import (
+    MUTED,
+    PAPER,
+    ROPE,
+    STEEL,
+    STONE,
+    STONE_EDGE,
+    Label,
+    Layer,
+    Outline,
+    Solid,
+    colour,
+    mixed,
+)
+from jaxsim._view.film import Film
+
+_BOUNDLESS = 1e30  # m: the half-width of a half-space.
+
+
+def looks_of(scene: Scene) -> list[Shape]:
+    shown = scene._document.presentation()
+    own = scene._document.description.shapes if shown.looks is None else shown.looks
+    return [*own, *shown.props.values()]
+
+
+def on_body(scene: Scene, shape: Shape, points: np.ndarray) -> np.ndarray:
+    """From a shape's frame to its body's, about the centre of mass."""
+    offset = shape.pose.position - scene._built.centres[shape.body]
+    return offset + points @ matrix(shape.pose.rotation).T
+
+
+def shape_clouds(scene: Scene) -> list[tuple[Shape, np.ndarray]]:
+    """Each shape that has an end, with its points on its body."""
+    finite = (shape for shape in looks_of(scene) if shape.kind != "halfspace")
+    return [(shape, on_body(scene, shape, meshes.shape_points(shape))) for shape in finite]
+
+
+def joint_frames(scene: Scene) -> list[tuple[Pose, Pose]]:
+    return [(fit.frame_a, fit.frame_b) for fit in scene._built.joints.values()]
+
+
+def fixtures(scene: Scene) -> list[tuple[int, np.ndarray]]:
+    """The ends of the joints, each with the body that it is on."""
+    joints = zip(scene._document.description.joints, joint_frames(scene), strict=True)
+    return [
+        (end.body, frame.position[None])
+        for joint, frames in joints
+        for end, frame in zip((joint.a, joint.b), frames, strict=True)
+    ]
+
+
+def grid_spacing(bounds: np.ndarray) -> float:
+    ticks = MaxNLocator(14, steps=[1, 2, 5, 10]).tick_values(0, np.ptp(bounds, axis=0).max())
+    return float(ticks[1] - ticks[0])
+
+
+def triad(
+    bounds: np.ndarray, up: int, floor: float | None, camera: Camera, dot: float
+) -> tuple[list[Outline], list[Label]]:
+    """The axes, each a grid square long, near the corner of the floor that is most to the left."""
+    length, axes = grid_spacing(bounds), lens.screen_axes(camera)
+    feet = meshes.corners(bounds[0] + 0.3 * length, bounds[1] - 1.3 * length)
+    feet[:, up] = (bounds[0, up] if floor is None else floor) + 0.1 * dot
+    origin = feet[(feet @ (axes[0] - 0.6 * axes[2])).argmin()]
+    lines, names = [], []
+    for name, along in zip("xyz", np.eye(3), strict=True):
+        ends = origin + np.array([[0 * along, length * along]])
+        lines.append(Outline(Layer.TRAILS, 0, ends, MUTED, 1.3))
+        beyond = 2.2 * dot * unit(axes[:2] @ along) @ axes[:2]
+        names.append(Label([name], ends[:, 1] + beyond, (0, 0), MUTED))
+    return lines, names
+
+
+class Space:
+    """Marks are sized in dots, each a hundredth of the picture's height."""
+
+    def __init__(
+        self, film: Film, bounds: np.ndarray, dot: float, colours: dict[int, str], up: int
+    ) -> None:
+        self.film, self.bounds, self.dot, self.colours, self.up = film, bounds, dot, colours, up
+        self.scene = film.scene._document.description
+        self.clouds: dict[int, list[np.ndarray]] = {}
+        for shape, points in shape_clouds(film.scene):
+            self.clouds.setdefault(shape.body, []).append(points)
+        self.floor: float | None = None  # Found by `parts`.
+
+    def parts(self) -> Iterator[Solid | Outline]:
+        looks = looks_of(self.film.scene)
+        first_prop = len(looks) - len(self.film.scene._document.presentation().props)
+        for index, shape in enumerate(looks):
+            if index >= first_prop:
+                yield from self._shape(shape, colour(len(self.colours) + index - first_prop))
+            elif shape.body in self.colours or shape.kind not in ("box", "halfspace"):
+                yield from self._shape(shape, self.colours.get(shape.body, STONE_EDGE))
+            else:
+                yield from self._slab(shape)
+        for row in sorted(self.colours.keys() - {shape.body for shape in looks}):
+            yield self._solid(row, meshes.ball(2 * self.dot), self.colours[row], is_smooth=True)
+        for index, frames in enumerate(joint_frames(self.film.scene)):
+            yield from self._joint(index, *frames)
+
+    def _solid(self, body: int, points: np.ndarray, own: str, is_smooth: bool = False) -> Solid:
+        return Solid(Layer.BODIES, body, *meshes.hull(points), own, is_smooth)
+
+    def _shape(self, shape: Shape, own: str) -> Iterator[Solid]:
+        vertices, triangles = meshes.hull(meshes.shape_points(shape))
+        placed, opacity = on_body(self.film.scene, shape, vertices), 0.25 if shape.sensor else 1.0
+        is_round = shape.kind in ("sphere", "capsule")
+        solid = Solid(Layer.BODIES, shape.body, placed, triangles, own, is_round, opacity)
+        body = self.scene.bodies[shape.body]
+        if shape.kind != "sphere" or body.kind == "static" or body.locks_rotation:
+            yield solid
+            return
+        paler = vertices[triangles].mean(axis=1).prod(axis=1) > 0  # So that its spin shows.
+        yield solid._replace(triangles=triangles[~paler])
+        yield solid._replace(triangles=triangles[paler], colour=mixed(own, PAPER, 0.3))
+
+    def _slab(self, shape: Shape) -> Iterator[Solid | Outline]:
+        """What lies within the bounds of a box or a half-space that never moves."""
+        frame = on_body(self.film.scene, shape, np.eye(4, 3))
+        frame = self.film.points(shape.body, frame)[0]
+        origin, axes = frame[3], frame[:3] - frame[3]
+        low, high = -shape.half, shape.half
+        if shape.kind == "halfspace":
+            low, high = np.full(3, -_BOUNDLESS), np.array([_BOUNDLESS, 0, _BOUNDLESS])
+        seen = (meshes.corners(*self.bounds) - origin) @ axes.T
+        least, most = np.maximum(low, seen.min(axis=0)), np.minimum(high, seen.max(axis=0))
+        if (least > most).any():
+            return
+        corners = origin + meshes.corners(least, most) @ axes
+        top, level = corners[:, self.up].max(), np.arange(3) != self.up
+        covers = np.ptp(corners, axis=0) > 0.999 * np.ptp(self.bounds, axis=0)
+        is_under = top <= self.film.position[0, list(self.colours), self.up].min(initial=np.inf)
+        is_ground = is_under and abs(axes[:, self.up]).max() > 1 - 1e-9 and covers[level].any()
+        own = STONE if is_ground else mixed(STONE, STONE_EDGE, 0.5)
+        layer = Layer.SCENERY if is_ground else Layer.BODIES
+        yield Solid(layer, 0, *meshes.hull(corners), own, opacity=0.25 if shape.sensor else 1.0)
+        if is_ground and covers[level].all() and not shape.sensor:
+            self.floor = top if self.floor is None else max(top, self.floor)
+            yield from self._grid(top)
+
+    def _grid(self, height: float) -> Iterator[Outline]:
+        level = [axis for axis in range(3) if axis != self.up]
+        spacing = grid_spacing(self.bounds)
+        for axis in level:
+            low, high = self.bounds[:, axis] / spacing
+            for place in spacing * np.arange(np.ceil(low), high):
+                ends = self.bounds.copy()
+                ends[:, axis], ends[:, self.up] = place, height + 0.05 * self.dot
+                line = np.linspace(ends[0], ends[1], 9)[None]  # Part may be behind the camera.
+                yield Outline(Layer.GUIDES, 0, line, mixed(STONE, STONE_EDGE, 0.45), 0.7)
+
+    def _thickness(self, row: int, frame: Pose) -> float:
+        """How far a body reaches along a joint's axis, from the joint; at most a few dots."""
+        axis, clouds = matrix(frame.rotation)[:, 2], self.clouds.get(row, [])
+        reaches = [abs((points - frame.position) @ axis).max() for points in clouds]
+        return min(8 * self.dot, max(reaches, default=np.inf if row not in self.colours else 0))
+
+    def _joint(self, index: int, in_a: Pose, in_b: Pose) -> Iterator[Solid | Outline]:
+        joint, dot = self.scene.joints[index], self.dot
+        ends = [(joint.a.body, in_a.position), (joint.b.body, in_b.position)]
+        if joint.kind in ("distance", "spring"):
+            a, b = (self.film.point(*end) for end in ends)
+            is_spring = joint.kind == "spring"
+            line = curves.coil(a, b, 1.5 * dot) if is_spring else np.stack([a, b], axis=1)
+            line[self.film.joint_broken[:, index]] = np.nan
+            yield Outline(Layer.CORDS, 0, line, STEEL if is_spring else ROPE, 2.0)
+            yield from (self._solid(row, at + meshes.ball(0.6 * dot), STEEL) for row, at in ends)
+            return
+        axis, at = matrix(in_b.rotation)[:, 2], in_b.position
+        if joint.kind == "hinge":
+            # It stands out of the moving body that is thinner along it.
+            frames = ((joint.a.body, in_a), (joint.b.body, in_b))
+            half = min(self._thickness(row, frame) for row, frame in frames) + 0.9 * dot
+            pin = meshes.rod(at - half * axis, at + half * axis, 0.8 * dot)
+            yield self._solid(joint.b.body, pin, STEEL)
+        elif joint.kind == "ball":
+            yield self._solid(joint.b.body, at + meshes.ball(1.1 * dot), STEEL, is_smooth=True)
+        elif joint.kind == "slider":
+            along = self.film.rotation[:, joint.b.body] @ axis
+            apart = self.film.point(*ends[0]) - self.film.point(*ends[1])
+            travel = np.nan_to_num((apart * along).sum(axis=-1))
+            first, last = travel.min() - 4 * dot, travel.max() + 4 * dot
+            rail = meshes.rod(at + first * axis, at + last * axis, 0.35 * dot)
+            yield self._solid(joint.b.body, rail, STEEL)
+        for row, anchor in ends:  # An arm shows what holds a body that lies far from its joint.
+            near = (
+                ((anchor > own.min(axis=0) - dot) & (anchor < own.max(axis=0) + dot)).all()
+                for own in self.clouds.get(row, [np.zeros((1, 3))])
+            )
+            if row in self.colours and joint.kind not in ("slider", "planar") and not any(near):
+                yield self._solid(row, meshes.rod(0 * anchor, anchor, 0.3 * dot), STEEL)
