@@ -21,7 +21,7 @@ def _listed(items: Iterable[str], between: str = ", ") -> str:
     return between.join(every[:_MOST_LISTED] + more)
 
 
-def _card(title: str, rows: Mapping[str, str], picture: str = "") -> str:
+def card(title: str, rows: Mapping[str, str], picture: str = "") -> str:
     cell = 'style="text-align:left;vertical-align:top;white-space:pre-line"'
     body = "".join(
         f"<tr><th {cell}>{html.escape(key)}</th><td {cell}>{html.escape(text)}</td></tr>"
@@ -48,7 +48,7 @@ def of_scene(scene: Scene) -> str:
     answers = (f"{name} = {value:.6g}" for name, value in scene.answers().items())
     rows |= {"Step": f"{scene.dt:g} s", "Answers": _listed(answers, "\n")}
     rows["Warnings"] = _listed(scene.warnings, "\n")
-    return _card(scene.title, rows, f'<img alt="The scene as it starts" src="{source}">')
+    return card(scene.title, rows, f'<img alt="The scene as it starts" src="{source}">')
 
 
 def of_run(run: Run) -> str:
@@ -63,4 +63,4 @@ def of_run(run: Run) -> str:
         "Energy unaccounted for": f"{abs(conserved - conserved[0]).max():.2g} J",
         "To see it": "plot(), free_body(), show()",
     }
-    return _card(f"A run of {run._scene.title}", rows)
+    return card(f"A run of {run._scene.title}", rows)
