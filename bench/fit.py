@@ -6,6 +6,7 @@ The data come from SciPy's integrator and from closed forms. It exits 1 if a tar
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -67,7 +68,7 @@ def pendulum(backend):
         command += ["--fit", f"{names[0]}=0.2:3", "--fit", f"{names[1]}=0:2"]
         command += ["--column", "x=bob.position.x", "--backend", backend]
         started = time.perf_counter()
-        subprocess.run(command, check=True)
+        subprocess.run(command, check=True, env=os.environ | {"JAXSIM_CACHE": "off"})
         seconds, found = time.perf_counter() - started, jaxsim.load(out).parameters()
     print(f"{seconds:.1f} s from a cold start (target: under {MOST_SECONDS} s)")
     is_right = np.allclose([found[name] for name in names], [length, drag], rtol=2e-3)

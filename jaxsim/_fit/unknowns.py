@@ -83,7 +83,7 @@ class Unknowns:
     @functools.cached_property
     def places(self) -> np.ndarray:
         """(W, S + L): where each value is in a point, or -1 if it is given."""
-        count, places = len(self.shared), np.full(self.table.low.shape, -1)
+        count, places = len(self.shared), np.full_like(self.table.low, -1, int)
         own = self.table.free & (np.arange(places.shape[1]) >= count)
         places[:, :count], places[own] = np.arange(count), count + np.arange(own.sum())
         return places
