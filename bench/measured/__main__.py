@@ -2,7 +2,7 @@
 
     python -m bench.measured [--samples FOLDER] [ball] [strings] [arm] [double] [cube]
 
-docs/measured.md gives the methods and the sources of the data.
+It exits with 1 if a target is missed. docs/measured.md gives the methods and the sources.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import sys
 import warnings
 from pathlib import Path
 
+import jaxsim
 from bench.measured import SAMPLES, cube, smooth
 
 CASES = {
@@ -21,12 +22,12 @@ CASES = {
 }
 
 
-def main() -> int:
+def main(words: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES)}; by default all")
     parser.add_argument("--samples", type=Path, default=SAMPLES, help="the folder of data")
     parser.add_argument("--warnings", action="store_true", help="show what each fit warns of")
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(words)
     for name in (names := arguments.cases or list(CASES)):
         if name not in CASES:
             parser.error(f"no case named {name!r}. Use any of {', '.join(CASES)}.")
@@ -47,4 +48,8 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    try:
+        sys.exit(main())
+    except (OSError, jaxsim.SceneError) as error:  # Status 1 is for a missed target.
+        print(error, file=sys.stderr)
+        sys.exit(2)

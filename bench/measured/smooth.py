@@ -18,6 +18,7 @@ STRING_LENGTHS = {
     "mass-1012g": 0.915,
     "long-decay": 1.063,
 }
+ARM_PIECE, ARM_STRIDE = 901, 50  # Rows: 9 s, and 0.5 s from one piece to the next.
 # Kaheman et al. fitted these to the same pieces.
 AUTHORS_DOUBLE = {
     "world.gravity.y": -9.80858,
@@ -33,14 +34,14 @@ AUTHORS_DOUBLE = {
 }
 
 
-def thrown_ball(folder: Path) -> Iterator[Figure]:
+def fit_ball(file: Path) -> jaxsim.Fit:
     start = {f"ball.{key}.{axis}": (-10, 10) for key in ("position", "velocity") for axis in "xy"}
-    fit = jaxsim.fit(
-        jaxsim.load(SCENES / "thrown-ball.json"),
-        folder / "data2_avimeca3.txt",
-        {"world.gravity.y": (-20, -1), **start},
-        columns={("x", "y"): "ball.position"},
-    )
+    scene, parameters = jaxsim.load(SCENES / "thrown-ball.json"), {"world.gravity.y": (-20, -1)}
+    return jaxsim.fit(scene, file, parameters | start, columns={("x", "y"): "ball.position"})
+
+
+def thrown_ball(folder: Path) -> Iterator[Figure]:
+    fit = fit_ball(folder / "data2_avimeca3.txt")
     yield near("g from the AviMéca file", -fit.values["world.gravity.y"], 9.60, 0.05, "m/s²")
     yield Figure("its standard error", f"{fit.errors['world.gravity.y']:.2g} m/s²")
 
@@ -54,37 +55,52 @@ def _fit_swing(scene: jaxsim.Scene, t, angle, rate, parameters: dict) -> jaxsim.
     return jaxsim.fit(scene, recording, parameters, columns={"angle": "pivot.position"})
 
 
-def string_pendulums(folder: Path) -> Iterator[Figure]:
-    scene = jaxsim.load(SCENES / "string-pendulum.rig")
+def fit_string(file: Path) -> jaxsim.Fit:
+    if file.name.startswith("length"):
+        track = jaxsim.Recording(file)
+        angle = np.arctan2(track["x"], -track["y"])
+    else:  # These call the time X and the angle Y.
+        track = jaxsim.Recording(file, time="X")
+        angle = track["Y"]
+    scene, early = jaxsim.load(SCENES / "string-pendulum.rig"), track.t <= 12
     parameters = {"bob.centerOfMass.y": (-2, -0.3), "pivot.damping": (0, 1)}
+    return _fit_swing(scene, track.t[early], angle[early], 0, parameters)
+
+
+def string_pendulums(folder: Path) -> Iterator[Figure]:
     for name, reference in STRING_LENGTHS.items():
-        if name.startswith("length"):
-            track = jaxsim.Recording(folder / f"{name}.csv")
-            angle = np.arctan2(track["x"], -track["y"])
-        else:
-            track = jaxsim.Recording(folder / f"{name}.csv", time="X")
-            angle = track["Y"]
-        early = track.t <= 12
-        fit = _fit_swing(scene, track.t[early], angle[early], 0, parameters)
+        fit = fit_string(folder / f"{name}.csv")
         length, label = -fit.values["bob.centerOfMass.y"], f"{name} ({fit.rms:.3f} rad RMS)"
         yield near(label, length, reference, 0.01 * reference, "m")
 
 
+def fit_arm(scene: jaxsim.Scene, swing: jaxsim.Recording, rows: slice) -> jaxsim.Fit:
+    parameters = {"arm.centerOfMass.y": (0.1, 0.2), "pivot.damping": (0, 0.01)}
+    rate = swing["omega1"][rows.start]
+    return _fit_swing(scene, swing.t[rows], swing["theta1"][rows], rate, parameters)
+
+
 def single_arm(folder: Path) -> Iterator[Figure]:
     scene, swing = jaxsim.load(SCENES / "arm-pendulum.rig"), jaxsim.Recording(folder / "single.csv")
-    parameters = {"arm.centerOfMass.y": (0.1, 0.2), "pivot.damping": (0, 0.01)}
-    t, angle, rate, rows = swing.t, swing["theta1"], swing["omega1"], 901  # 9 s.
-    firsts = [*range(0, len(t) - rows, 50), len(t) - rows]
-    rms = [
-        _fit_swing(scene, t[i : i + rows], angle[i : i + rows], rate[i], parameters).rms
-        for i in firsts
-    ]
-    yield Figure(f"RMS, best of {len(firsts)} pieces of 9 s", f"{min(rms):.3g} rad")
+
+    def fits(rows: int) -> list[jaxsim.Fit]:
+        last = len(swing.t) - rows
+        firsts = [*range(0, last, ARM_STRIDE), last]
+        return [fit_arm(scene, swing, slice(first, first + rows)) for first in firsts]
+
+    rms = [fit.rms for fit in fits(ARM_PIECE)]
+    yield Figure(f"RMS, best of {len(rms)} pieces of 9 s", f"{min(rms):.3g} rad")
     yield at_most("RMS, worst of them", max(rms), 0.003, "rad")
+    # Every piece lies within one of these longer ones, whose fit its own best can only improve on.
+    longer = fits(ARM_PIECE + ARM_STRIDE - 1)
+    squares = [(fit.residuals["angle"] ** 2).rolling(ARM_PIECE).mean().max() for fit in longer]
+    label = f"RMS, bound on all {len(swing.t) - ARM_PIECE + 1:,} pieces"
+    yield at_most(label, np.sqrt(np.max(squares)), 0.003, "rad")
 
 
-def _pieces(table: pandas.DataFrame, is_fitted: bool) -> Iterator[jaxsim.Recording]:
+def double_pieces(folder: Path, is_fitted: bool) -> Iterator[jaxsim.Recording]:
     """The authors' 26 pieces of 2,667 samples at 1 kHz, each from its recorded state or near it."""
+    table = pandas.read_csv(folder / "double.csv")
     for first, stop in pairwise(np.ceil(np.arange(27) * 2667 / 10).astype(int)):
         row, initial = table.iloc[first], {}
         for key, name, margin in (("position", "theta", 2), ("velocity", "omega", 30)):
@@ -95,13 +111,21 @@ def _pieces(table: pandas.DataFrame, is_fitted: bool) -> Iterator[jaxsim.Recordi
         yield jaxsim.Recording(table[first:stop], initial, start=row["t"])
 
 
+def fit_double(scene: jaxsim.Scene, pieces: list[jaxsim.Recording], parameters: dict) -> jaxsim.Fit:
+    columns = {"theta1": "shoulder.position", "theta2": _lower_angle}
+    return jaxsim.fit(scene, pieces, parameters, columns)
+
+
+def _lower_angle(path: jaxsim.Path):
+    return path.joint("shoulder")["position"] + path.joint("elbow")["position"]
+
+
+def rms_of_pieces(fit: jaxsim.Fit) -> pandas.Series:
+    return np.sqrt((fit.residuals**2).mean(axis=1).groupby("recording").mean())
+
+
 def double_arm(folder: Path) -> Iterator[Figure]:
     scene = jaxsim.load(SCENES / "double-pendulum.rig")
-    table = pandas.read_csv(folder / "double.csv")
-    columns = {
-        "theta1": "shoulder.position",
-        "theta2": lambda path: path.joint("shoulder")["position"] + path.joint("elbow")["position"],
-    }
     # Free swings fix six numbers, so the masses, g and the lower arm's centre are held.
     parameters = {
         "upper.centerOfMass.y": (0.02, 0.2),
@@ -113,13 +137,10 @@ def double_arm(folder: Path) -> Iterator[Figure]:
     }
     start = scene
     for label, is_fitted in (("recorded starts", False), ("fitted starts", True)):
-        pieces = list(_pieces(table, is_fitted))
-        fit = jaxsim.fit(start, pieces, parameters, columns)
-        authors = jaxsim.fit(scene.replace(AUTHORS_DOUBLE), pieces, {}, columns)
-        ours, theirs = (
-            np.sqrt((one.residuals**2).mean(axis=1).groupby("recording").mean())
-            for one in (fit, authors)
-        )
+        pieces = list(double_pieces(folder, is_fitted))
+        fit = fit_double(start, pieces, parameters)
+        authors = fit_double(scene.replace(AUTHORS_DOUBLE), pieces, {})
+        ours, theirs = rms_of_pieces(fit), rms_of_pieces(authors)
         yield at_most(f"{label}: RMS, against the authors'", fit.rms, authors.rms, "rad")
         yield at_most(f"{label}: the worst piece", ours.max(), theirs.max(), "rad")
         yield Figure(f"{label}: pieces closer than theirs", f"{(ours < theirs).sum()} of 26")
