@@ -3,6 +3,7 @@
 import numpy as np
 import pandas
 import pytest
+from scipy.integrate import solve_ivp
 
 import jaxsim
 from bench.measured import SAMPLES, SCENES, cube, smooth
@@ -56,12 +57,34 @@ def test_the_arm_is_followed_through_its_widest_swings():
     assert fit.rms < 0.003
 
 
+def double_pendulum(_, state):
+    """Lagrange's equations in the angles from straight up, with the authors' values."""
+    m1, a1, i1, m2, a2, i2 = 0.093844, 0.108565, 4.37529e-4, 0.137596, 0.116779, 1.26883e-3
+    length, g, (upper, lower, w1, w2) = 0.172719, 9.80858, state
+    cosine, sine = m2 * a2 * length * np.array([np.cos(upper - lower), np.sin(upper - lower)])
+    inertia = [[i1 + m1 * a1**2 + m2 * length**2, cosine], [cosine, i2 + m2 * a2**2]]
+    shoulder, elbow = 2.37143e-4 * w1, 1e-5 * (w2 - w1)
+    torques = [
+        (m1 * a1 + m2 * length) * g * np.sin(upper) - sine * w2**2 - shoulder + elbow,
+        m2 * a2 * g * np.sin(lower) + sine * w1**2 - elbow,
+    ]
+    return [w1, w2, *np.linalg.solve(inertia, torques)]
+
+
 @needs_samples
-def test_the_double_pendulum_leaves_the_reference_errors_with_its_authors_values():
+def test_the_authors_double_pendulum_is_scored_as_its_equations_would_be():
     scene = jaxsim.load(SCENES / "double-pendulum.rig").replace(smooth.AUTHORS_DOUBLE)
     pieces = list(smooth.double_pieces(SAMPLES / "arm-pendulum", is_fitted=False))
-    rms = smooth.rms_of_pieces(smooth.fit_double(scene, pieces, {}))
-    assert [rms.min(), rms.max()] == pytest.approx([0.004, 0.032], abs=5e-4)  # Three decimals.
+    expected = []
+    for piece in pieces:
+        states = np.array([piece[name] for name in ("theta1", "theta2", "omega1", "omega2")])
+        path = solve_ivp(
+            double_pendulum, piece.t[[0, -1]], states[:, 0], "DOP853", piece.t, rtol=1e-8, atol=1e-8
+        )
+        expected.append(np.sqrt(np.mean((states - path.y)[:2] ** 2)))
+    found = smooth.rms_of_pieces(smooth.fit_double(scene, pieces, {}))
+    # A second-order step errs by about (ω dt)² ≈ (20 × 5e-4)² of the swing, which is a radian.
+    np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 @needs_samples
