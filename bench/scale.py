@@ -1,11 +1,13 @@
-"""Sweeps of `cube` that are large, checkpointed, killed, interrupted or shared among workers.
+"""Sweeps of `cube` that are large, checkpointed, killed, interrupted or shared out.
 
-    python bench/scale.py million|checkpoint|kills|interrupts|workers|full-disk [FOLDER]
+    python -m bench.scale million|checkpoint|kills|interrupts|workers|devices [--runs 100000]
+    python -m bench.scale full-disk --folder FOLDER
 
-Each prints its figures, and exits with 1 if it misses its target. `full-disk` fills FOLDER, which
-must be an empty file system of 2 to 16 MiB.
+Each prints its figures, and exits with 1 if it misses its target. `million` takes ten times
+`--runs` too. `full-disk` fills FOLDER, which must be an empty file system of 2 to 16 MiB.
 """
 
+import argparse
 import os
 import random
 import resource
@@ -18,6 +20,7 @@ import threading
 import time
 from pathlib import Path
 
+import jax
 import numpy as np
 
 import jaxsim
@@ -27,7 +30,6 @@ from jaxsim._batches import row_count
 CUBE = Path(__file__).parents[1] / "scenes" / "rig" / "cube.rig"
 SCENE = jaxsim.load(CUBE)
 STEPS = 500
-KILLED_RUNS = 200_000
 
 
 def sweep(runs, steps=STEPS, **options):
@@ -49,77 +51,83 @@ def same_bits(a, b):
     return a.equals(b) and all(a[x].values.tobytes() == b[x].values.tobytes() for x in numbers)
 
 
-def million(folder):
+def million(folder, runs):
     sweep(10_000)  # To compile.
-    rates = {runs: runs * STEPS / seconds(runs) for runs in (100_000, 1_000_000)}
+    rates = {count: count * STEPS / seconds(count) for count in (runs, 10 * runs)}
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     peak *= 1 if sys.platform == "darwin" else 1024
-    for runs, rate in rates.items():
-        print(f"{runs:>9,} runs: {rate / 1e6:.2f} M steps/s")
-    share = rates[1_000_000] / rates[100_000]
+    for count, rate in rates.items():
+        print(f"{count:>9,} runs: {rate / 1e6:.2f} M steps/s")
+    share = rates[10 * runs] / rates[runs]
     print(f"throughput {share:.1%} (target 90 %), peak memory {peak / 1e9:.2f} GB (target 2)")
     return share >= 0.9 and peak < 2e9
 
 
-def checkpoint(folder):
+def checkpoint(folder, runs):
     sweep(10_000, checkpoint=folder / "first")  # To compile, and to import Orbax.
-    pairs = [(seconds(100_000), seconds(100_000, checkpoint=folder / str(i))) for i in range(4)]
+    pairs = [(seconds(runs), seconds(runs, checkpoint=folder / str(i))) for i in range(4)]
     for plain, saved in pairs:
-        print(f"100,000 runs: {plain:.2f} s, and {saved:.2f} s with a checkpoint")
+        print(f"{runs:,} runs: {plain:.2f} s, and {saved:.2f} s with a checkpoint")
     cost = np.median([saved / plain - 1 for plain, saved in pairs])
     print(f"median cost {cost:.1%} (target 5 %)")
     return cost < 0.05
 
 
-def victim(folder):
-    """What `kills` kills. It prints the count of runs in each batch that it finishes."""
-    run_batch = _chunks.run_batch
+def victim(folder, runs):
+    """What `kills` kills. It prints each finished batch's runs, and a slash as a save begins."""
+    run_batch, write = _chunks.run_batch, _chunks._write
 
     def counted(*arguments):
         results = run_batch(*arguments)
         print(row_count(results), flush=True)
         return results
 
-    _chunks.run_batch = counted
-    sweep(KILLED_RUNS, checkpoint=folder)
+    def marked(*arguments):
+        print("/", flush=True)
+        write(*arguments)
+
+    _chunks.run_batch, _chunks._write = counted, marked
+    sweep(runs, checkpoint=folder)
     return True
 
 
-def saved_chunks(folder):
-    store = _checkpoints.Store(folder)
-    return [row_count(store.read(path)[0]) for path in store.saves()] if folder.exists() else []
+def saved_runs(folder):
+    pieces = _chunks.restored(_checkpoints.Store(folder)) if folder.exists() else ()
+    return sum(row_count(piece.arrays) for piece in pieces)
 
 
-def kills(folder):
-    folder, seed = folder / "killed", random.randrange(1000)
-    chance, repeats = random.Random(seed), []
+def kills(folder, runs):
+    folder, seed, runs = folder / "killed", random.randrange(1000), 2 * runs
+    chance, is_met = random.Random(seed), True
+    sweep(10_000)  # To compile.
     started = time.perf_counter()
-    whole = sweep(KILLED_RUNS)
-    window = min((time.perf_counter() - started) / 8, 5)
+    whole = sweep(runs)
+    window = (time.perf_counter() - started) / 8
     for kill in range(10):
-        before = sum(saved_chunks(folder))
-        command = [sys.executable, __file__, "victim", folder]
+        before = saved_runs(folder)
+        command = [sys.executable, "-m", "bench.scale", "victim", f"--folder={folder}"]
+        command += [f"--runs={runs}"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
             # Two die while they start, restore or compile.
             first = process.stdout.readline() if kill % 5 else ""
             time.sleep(chance.uniform(0, window))
             process.kill()
-            computed = sum(map(int, (first + process.stdout.read()).split()))
+            told = (first + process.stdout.read()).split("/")
         if process.returncode != -signal.SIGKILL:
             print("the sweep ended before it was killed")
             return False
-        repeats.append(computed - (sum(saved_chunks(folder)) - before))
-        print(f"kill {kill + 1}: {before:,} runs restored, {computed:,} run, {repeats[-1]:,} lost")
-    is_equal = same_bits(sweep(KILLED_RUNS, checkpoint=folder), whole)
-    chunks = saved_chunks(folder)
-    worst = max(repeats) / max(chunks)
-    print(f"seed {seed}: equal bit for bit: {is_equal}; at worst {worst:.2f} chunks repeated")
-    # A kill during a save also takes the first few batches of the next chunk.
-    return is_equal and sum(chunks) == KILLED_RUNS and worst < 1.25
+        chunks = [sum(map(int, text.split())) for text in told if text.strip()] or [0]
+        lost = sum(chunks) - (saved_runs(folder) - before)
+        print(f"kill {kill + 1}: {before:,} runs restored, then chunks of {chunks}; {lost:,} lost")
+        is_met &= lost in (0, chunks[-1])
+    is_equal = same_bits(sweep(runs, checkpoint=folder), whole)
+    print(f"seed {seed}: equal bit for bit: {is_equal}; only the last chunk is lost: {is_met}")
+    return is_equal and is_met and saved_runs(folder) == runs
 
 
-def interrupts(folder):
+def interrupts(folder, runs):
     """Ctrl-C as a terminal sends it, to the whole process group, some seconds into the work."""
+    os.environ["JAXSIM_CACHE"] = "off"
     started = time.perf_counter()
     sweep(1000)
     compiling = time.perf_counter() - started
@@ -144,9 +152,8 @@ def interrupts(folder):
     return is_met
 
 
-def workers(folder):
-    runs, folder = 100_000, folder / "shared"
-    local = sweep(runs)
+def workers(folder, runs):
+    local, folder = sweep(runs), folder / "shared"
     with _cluster.connected(None, 2) as client:
         sweep(10_000, client=client)  # To compile.
         here, there = seconds(runs), seconds(runs, client=client)
@@ -161,29 +168,43 @@ def workers(folder):
     return was_killed and is_equal
 
 
-def full_disk(folder):
+def devices(folder, runs):
+    jax.config.update("jax_num_cpu_devices", 4)
+    with jax.default_device(jax.devices("cpu")[0]):
+        alone = sweep(runs)
+    with jax.default_device("cpu"):
+        is_equal = same_bits(sweep(runs), alone)
+    print(f"{runs:,} runs on {len(jax.devices('cpu'))} devices equal one's bit for bit: {is_equal}")
+    return is_equal
+
+
+def full_disk(folder, runs):
     room = shutil.disk_usage(folder)
     if not 2**21 <= room.total <= 2**24 or any(folder.iterdir()):
         sys.exit(__doc__)
     runs, ballast, folder = 100 * (room.free // 20_000), folder / "ballast", folder / "sweep"
-    _chunks.CHUNK_BYTES = room.free // 20  # Results take half the disk, in about ten saves.
-    ballast.write_bytes(bytes(room.free * 3 // 4))
+    _chunks.CHUNK_BYTES = room.free // 80  # Uncompressed, the results take half the disk.
+    ballast.write_bytes(bytes(room.free * 15 // 16))
     try:
         sweep(runs, 50, checkpoint=folder)
+        print("the disk did not fill up")
         return False
     except OSError as error:
-        before = saved_chunks(folder)
-        print(f"{error}\n{sum(before):,} of {runs:,} runs are saved")
+        before = saved_runs(folder)
+        print(f"{error}\n{before:,} of {runs:,} runs are saved")
     ballast.unlink()
     is_equal = same_bits(sweep(runs, 50, checkpoint=folder), sweep(runs, 50))
     print(f"resumed, and equal bit for bit: {is_equal}")
-    return is_equal and sum(before) > 0 and sum(saved_chunks(folder)) == runs
+    return is_equal and before > 0 and saved_runs(folder) == runs
 
 
 if __name__ == "__main__":
-    checks = (million, checkpoint, kills, victim, interrupts, workers, full_disk)
+    checks = (million, checkpoint, kills, victim, interrupts, workers, devices, full_disk)
     named = {check.__name__.replace("_", "-"): check for check in checks}
-    if len(sys.argv) < 2 or sys.argv[1] not in named:
-        sys.exit(__doc__)
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("check", choices=named)
+    parser.add_argument("--runs", type=int, default=100_000, help="a multiple of 100")
+    parser.add_argument("--folder", type=Path)
+    given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(not named[sys.argv[1]](Path([*sys.argv, scratch][2])))
+        sys.exit(not named[given.check](given.folder or Path(scratch), given.runs))

@@ -79,7 +79,7 @@ def stopping_on_interrupt(advice: str = "") -> Iterator[None]:
         os._exit(130)  # Native code may still be running in a thread, which Python would outlive.
 
 
-def _by_name(flag: str, texts: list[str], read: Callable[[str], T], form: str) -> dict[str, T]:
+def by_name(flag: str, texts: list[str], read: Callable[[str], T], form: str) -> dict[str, T]:
     """From texts such as NAME=0.5. `read` raises ValueError for what is not of the `form`."""
     found = {}
     for text in texts:
@@ -98,7 +98,7 @@ def _by_name(flag: str, texts: list[str], read: Callable[[str], T], form: str) -
 def assignments(flag: str, texts: list[str]) -> dict[str, np.ndarray]:
     forms = "NAME=0.5" if flag == "--set" else "NAME=1,2,5 or NAME=START:STOP:COUNT"
     limit = "" if flag == "--set" else f" and a count from 1 to {_MOST_VALUES:,}"
-    return _by_name(flag, texts, _numbers, f"{forms}, with decimal points{limit}")
+    return by_name(flag, texts, _numbers, f"{forms}, with decimal points{limit}")
 
 
 def ranges(flag: str, texts: list[str]) -> dict[str, tuple[float, float]]:
@@ -106,7 +106,7 @@ def ranges(flag: str, texts: list[str]) -> dict[str, tuple[float, float]]:
         low, high = map(float, text.split(":"))
         return low, high
 
-    return _by_name(flag, texts, ends, "NAME=LOW:HIGH, with decimal points")
+    return by_name(flag, texts, ends, "NAME=LOW:HIGH, with decimal points")
 
 
 def _numbers(text: str) -> np.ndarray:
