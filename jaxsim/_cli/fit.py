@@ -25,6 +25,7 @@ from jaxsim._cli.options import (
     load_scene,
     option,
     printable,
+    ranges,
     say,
     stopping_on_interrupt,
 )
@@ -61,16 +62,6 @@ def _value(text: str) -> Any:
         return text.strip()
 
 
-def _ranges(texts: Texts) -> dict[str, Any]:
-    form = "NAME=LOW:HIGH, with decimal points"
-    found = {}
-    for name, text in _pairs("--fit", form, texts).items():
-        found[name] = bounds = _value(text)
-        if ":" not in text or list(map(type, bounds)) != [float, float]:
-            raise SceneError(f"--fit {name}={text}: write {form}.")
-    return found
-
-
 def _columns(text: str) -> tuple[str, ...]:
     return tuple(name.strip() for name in text.split(","))
 
@@ -85,7 +76,7 @@ def fit(
     data: Annotated[
         list[Path], typer.Argument(help="Tables of measurements against time.", metavar="DATA...")
     ],
-    ranges: Annotated[Texts, _repeated("A parameter to fit.", "--fit", "NAME=LOW:HIGH")] = None,
+    fitted: Annotated[Texts, _repeated("A parameter to fit.", "--fit", "NAME=LOW:HIGH")] = None,
     columns: Annotated[
         Texts,
         _repeated(
@@ -161,7 +152,7 @@ def fit(
     result = jaxsim.fit(
         scene,
         [jaxsim.Recording(table, *own, **reading) for table in data],
-        _ranges(ranges),
+        ranges("--fit", fitted or []),
         {_columns(names): output for names, output in outputs.items()} or None,
         weights={_columns(names): weight for names, weight in values("--weight", weights).items()},
         progress=True,

@@ -2,27 +2,19 @@
 
 from __future__ import annotations
 
-import io
 import math
 import os
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
 from jaxsim._files import replacing
 from jaxsim._fit.result import Curve, Fit, with_error
+from jaxsim._view.figures import picture
 
 _MOST_PANELS = 12
 _COLUMNS = 3
-
-
-class _Picture(Figure):
-    def _repr_png_(self) -> bytes:
-        """A notebook shows a plain figure only once pyplot is in use."""
-        self.savefig(picture := io.BytesIO(), format="png")
-        return picture.getvalue()
 
 
 def _draw(fit: Fit, curve: Curve, recording: int, upper: Any, lower: Any) -> None:
@@ -42,7 +34,7 @@ def _draw(fit: Fit, curve: Curve, recording: int, upper: Any, lower: Any) -> Non
         upper.set_title(f"{recording}: {fit._sources[recording][-40:]}", fontsize="medium")
     lower.axhline(0, color="C3", linewidth=0.8)
     lower.plot(t, measured - predicted, ".", color="0.45", markersize=size)
-    lower.set(xlabel="t (s)", ylabel=f"residual{unit}")
+    lower.set(xlabel="Time (s)", ylabel=f"residual{unit}")
 
 
 def plot_fit(fit: Fit, path: str | os.PathLike[str] | None) -> Figure:
@@ -55,16 +47,15 @@ def plot_fit(fit: Fit, path: str | os.PathLike[str] | None) -> Figure:
         panels = panels[:_MOST_PANELS]
     columns = min(len(panels), _COLUMNS if len(panels) != 4 else 2)
     rows = math.ceil(len(panels) / columns)
-    with matplotlib.rc_context({"text.parse_math": False}):  # Ids and titles are not formulas.
-        figure = _Picture((3 + 4 * columns, 4 * rows + 0.8), dpi=110, layout="constrained")
+    with picture(3 + 4 * columns, 4 * rows + 0.8) as figure:
         grid = figure.add_gridspec(2 * rows, columns, height_ratios=[3, 1] * rows)
         for index, panel in enumerate(panels):
             row, column = divmod(index, columns)
             upper = figure.add_subplot(grid[2 * row, column])
             _draw(fit, *panel, upper, figure.add_subplot(grid[2 * row + 1, column], sharex=upper))
-        figure.legend(handles=upper.lines, loc="outside lower center", ncols=2, frameon=False)
+        figure.legend(handles=upper.lines, loc="outside lower center", ncols=2)
         summary = "; ".join(note.replace(" ", "\N{NO-BREAK SPACE}") for note in notes)
-        figure.suptitle(f"{fit.scene.title}\n{summary}", fontsize="medium", wrap=True)
+        figure.suptitle(f"{fit.scene.title}\n{summary}", wrap=True)
         if path is not None:
             with replacing(path) as draft:
                 figure.savefig(draft)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import html
 import math
 import os
 from collections.abc import Sequence
@@ -61,17 +60,9 @@ class Fit:
         return "\n".join(self._lines())
 
     def _repr_html_(self) -> str:
-        rows = "".join(
-            f'<tr><th style="text-align: left">{html.escape(name)}</th>'
-            f'<td style="text-align: left">{html.escape(text)}</td></tr>'
-            for name, text in self._rows().items()
-        )
-        warnings = "".join(f"<p><b>Warning:</b> {html.escape(x)}</p>" for x in self.warnings)
-        # The classes keep MathJax from reading an id as a formula.
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{html.escape(self._heading())}</b>'
-            f"</p><table>{rows}</table>{warnings}</div>"
-        )
+        from jaxsim._view.summary import card
+
+        return card(self._heading(), self._rows() | {"Warnings": "\n\n".join(self.warnings)})
 
     def _lines(self) -> list[str]:
         rows = self._rows()
