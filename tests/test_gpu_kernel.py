@@ -63,6 +63,7 @@ def test_threads_give_xlas_results_and_keep_to_their_own_memory(name, x64):
 
 @pytest.mark.skipif(not shutil.which("ptxas"), reason="ptxas, of the CUDA toolkit, is absent")
 def test_a_rollout_and_a_gradient_assemble(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAXSIM_CACHE", "off")
     compile_ptx, texts = ptx.compile_ptx, []
 
     def noting(*arguments):

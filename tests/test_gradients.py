@@ -4,9 +4,26 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from rigs import DT, G, body, box, close, floor, hinge, scene, sphere, turn, weightless
+from rigs import (
+    DT,
+    G,
+    body,
+    box,
+    close,
+    drive,
+    floor,
+    hinge,
+    joint,
+    scene,
+    sphere,
+    turn,
+    weightless,
+)
+from test_sensors import sensor
 
 import jaxsim
+from bench.derivatives import blend, slopes
+from jaxsim._physics.checkpoints import checkpoint_spacing
 
 pytestmark = pytest.mark.usefixtures("x64")
 BACKENDS = pytest.mark.parametrize("backend", ["fused", "xla"])
@@ -69,7 +86,94 @@ def test_the_stopping_distance_has_the_derivatives_of_its_closed_form():
         return final(sliding, values, 1000).body("block")["position"][0]
 
     # It stops within one step in 680.
-    close(jax.jacfwd(distance)(jnp.array([0.3, 2, 1])), [-2.265262, 0.679579, 0], 1e-9, 1 / 680)
+    close(jax.grad(distance)(jnp.array([0.3, 2, 1])), [-2.265262, 0.679579, 0], 1e-9, 1 / 680)
+
+
+def lift():
+    return scene(
+        body("cart", shape=box(), mass=2),
+        joint("rail", "slider", "cart", axis=(0, 1, 0), min=-1),
+        drive("motor", "rail", mode="effort"),
+        sensor("imu", "imu", "cart"),
+    )
+
+
+@pytest.mark.parametrize("mode", [jax.jacfwd, jax.jacrev])
+def test_controls_limits_forces_and_sensors_have_their_derivatives(mode):
+    steps, mass, world = 600, 2.0, lift()
+
+    def results(pushes, mass, stop):
+        model, state = world.compile({"cart.mass": mass, "rail.min": stop}, backend="fused")
+        path = jaxsim.rollout(model, state, steps, steps, {"motor": pushes.repeat(steps // 3)})
+        rail, felt = path.joint("rail"), path.sensor("imu")["acceleration"]
+        return jnp.array([rail["position"][-1], rail["force"][-1, 1], felt[-1, 1]])
+
+    def aloft(pushes, mass, stop):
+        third = steps * DT / 3
+        height = ((pushes / mass - G) * third**2 * np.array([2.5, 1.5, 0.5])).sum()
+        return jnp.array([height, pushes[2], pushes[2] / mass])
+
+    def landed(pushes, mass, stop):
+        return jnp.array([stop, mass * G, G])
+
+    jacobian = jax.jit(mode(results, (0, 1, 2)))
+    # A control starts half a step early, and a body rests within g h² of its stop.
+    for exact, pushes in ((aloft, [30.0, 10, 25]), (landed, [1.0, 2, 3])):
+        point = np.array(pushes), mass, -1.0
+        for got, expected in zip(jacobian(*point), mode(exact, (0, 1, 2))(*point), strict=True):
+            close(got, expected, 1e-6, 3 / steps)
+
+
+def test_derivatives_compose_with_vmap_and_jit_in_any_order():
+    bob = body("bob", (0, -1, 0), sphere(1e-3))
+    pendulum = scene(bob, hinge("pivot", "bob", anchorA=(0, 1, 0), position=0.01))
+
+    def angle(gravity):
+        path = jaxsim.rollout(*pendulum.compile({"world.gravity.y": -gravity}), 500, 500)
+        return path.joint("pivot")["position"][-1] / np.radians(0.01)
+
+    def exact(gravity):
+        return jnp.cos(jnp.sqrt(gravity) * 0.5)
+
+    gravities = np.array([1.6, 3.7, 9.8])
+    for way in (
+        lambda f: jax.jit(jax.vmap(jax.grad(f))),
+        lambda f: jax.grad(lambda g: jax.vmap(jax.jit(f))(g).sum()),
+        lambda f: jax.jacfwd(jax.jit(jax.vmap(f))),
+        lambda f: jax.vmap(jax.jit(jax.hessian(f))),
+    ):
+        close(way(angle)(gravities), way(exact)(gravities), rtol=10 * G * DT**2)
+
+
+@BACKENDS
+def test_every_parameter_that_changes_a_run_has_its_slope(backend):
+    arm = body("arm", (0.3, 0, 0), box(0.3, 0.05, 0.1), spin=(0, 0, 1), drag=0.1)
+    motor = drive("motor", "pivot", stiffness=2, damping=0.1, target=20)
+    world = scene(arm, hinge("pivot", "arm", anchorA=(-0.3, 0, 0)), motor)
+    found, nudged = slopes(blend(world, 100, backend), world.parameters())
+    sloped = np.isfinite(nudged)
+    assert np.isfinite(found).all() and sloped.sum() > 25
+    close(found[sloped], nudged[sloped], rtol=0.01)  # As far as the two nudges agree.
+
+
+def test_a_gradient_does_not_depend_on_the_checkpoints():
+    thrown = scene(floor(), body("ball", (0, 0.5, 0), sphere(restitution=0.7), velocity=(1, 0, 0)))
+    values = {"ball.restitution": 0.7, "ball.friction": 0.02, "ball.velocity.x": 1.0}
+
+    def gradient(stretches, steps, every):
+        def place(values):
+            model, state = thrown.compile(values)
+            for _ in range(stretches):
+                state = jaxsim.rollout(model, state, steps, every).state
+            return state.position[-1].sum()
+
+        return jax.tree.leaves(jax.grad(place)(values))
+
+    assert checkpoint_spacing(700) == 0 < checkpoint_spacing(1400)
+    without = gradient(2, 700, 700)
+    assert np.all(np.abs(without) > 0.01)
+    for every in (1400, 7):  # Groups of steps, and groups of samples.
+        close(gradient(1, 1400, every), without, rtol=1e-11)
 
 
 def test_a_tumbling_cube_has_the_jacobian_of_a_far_finer_step():
@@ -99,7 +203,7 @@ def test_a_tumbling_cube_has_the_jacobian_of_a_far_finer_step():
         return np.linalg.norm(one - other, axis=(1, 2)) / np.linalg.norm(other, axis=(1, 2))
 
     narrow, wide = stencils(points, rotations, spins).swapaxes(0, 1)
-    jacobian = jax.vmap(jax.jacfwd(lambda *throw: landing(*throw, DT)))
+    jacobian = jax.vmap(jax.jacrev(lambda *throw: landing(*throw, DT)))
     jacobians = jax.jit(jacobian)(points, rotations, spins)
     assert np.isfinite(jacobians).all()
     errors = difference(jacobians, narrow)[difference(wide, narrow) < 0.01]

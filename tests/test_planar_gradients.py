@@ -10,20 +10,24 @@ from rigs import close
 import jaxsim
 
 pytestmark = pytest.mark.usefixtures("x64")
+# Reverse mode on XLA takes minutes to compile, so test_gradients.py tries it just once on a contact.
+BACKENDS = pytest.mark.parametrize(
+    "way", [{"mode": jax.jacrev}, {"backend": "xla"}], ids=["fused reverse", "xla forward"]
+)
 
 
-def last(subject, names, steps, read):
+def last(subject, names, steps, read, backend="fused"):
     """A function from the values of `names` to `read` of the path, at its last step."""
 
     def function(values):
-        model, state = subject.compile(dict(zip(names, values, strict=True)), backend="fused")
+        model, state = subject.compile(dict(zip(names, values, strict=True)), backend=backend)
         return read(jaxsim.rollout(model, state, steps, steps))[-1]
 
     return function, jnp.array([subject.parameters()[name] for name in names])
 
 
-def slopes(*arguments, mode=jax.jacfwd):
-    function, values = last(*arguments)
+def slopes(*arguments, mode=jax.jacfwd, **options):
+    function, values = last(*arguments, **options)
     return mode(function)(values)
 
 
@@ -47,20 +51,23 @@ def sliding():
     return scene(ground(friction=[0.5, 0.3]), box("it", (0, 0.1), velocity=(2, 0)))
 
 
-def test_a_stopping_distance_follows_kinetic_friction_and_speed():
+@BACKENDS
+def test_a_stopping_distance_follows_kinetic_friction_and_speed(way):
     names = ["ground.friction.1", "it.velocity.x", "it.mass", "ground.friction.0"]
-    found = slopes(sliding(), names, 1000, position("it", 0))
+    found = slopes(sliding(), names, 1000, position("it", 0), **way)
     # The stop is not dated within its step, which is a 680th of the slide.
     close(found, [-2.265262, 0.679579, 0, 0], rtol=2 / 680, atol=1e-9)
 
 
-def test_a_struck_ball_takes_over_the_derivatives_of_the_other():
+@BACKENDS
+def test_a_struck_ball_takes_over_the_derivatives_of_the_other(way):
     subject = scene(disc("a", (0, 0), velocity=(1, 0)), disc("b", (0.52, 0)), gravity=(0, 0))
     names = [f"{id}.{field}.x" for field in ("position", "velocity") for id in "ab"]
-    close(slopes(subject, names, 1000, position("b", 0)), [1, 0, 1, 0], atol=1e-9)
+    close(slopes(subject, names, 1000, position("b", 0), **way), [1, 0, 1, 0], atol=1e-9)
 
 
-def test_bounces_have_the_derivatives_of_continuous_time():
+@BACKENDS
+def test_bounces_have_the_derivatives_of_continuous_time(way):
     def bouncer(at, velocity, restitution, **settings):
         ball = disc("it", at, velocity=velocity, restitution=restitution)
         return scene(ground(), ground("wall", (-1, 0), -1.75), ball, **settings)
@@ -69,7 +76,7 @@ def test_bounces_have_the_derivatives_of_continuous_time():
 
     def jacobian(subject, steps):
         return slopes(
-            subject, [*names, "it.restitution"], steps, lambda p: p.body("it")["position"]
+            subject, [*names, "it.restitution"], steps, lambda p: p.body("it")["position"], **way
         )
 
     drop = jacobian(bouncer((0, 1.1), (0, 0), 0.8), 800)
@@ -102,9 +109,26 @@ def test_points_on_a_pulley_of_no_radius_have_derivatives_even_past_the_peg(mode
     assert np.isfinite(slope(values, np.array([0.0, 0, 1]))).all()
 
 
+def test_a_tension_has_the_gradient_and_the_hessian_of_its_closed_form():
+    atwood = jaxsim.scenario("atwood", m1=2, m2=3)
+    tension, masses = last(atwood, ["m1", "m2"], 50, lambda path: path.force("m2", "tension")[:, 1])
+
+    def exact(masses):
+        return 2 * 9.8 * masses.prod() / masses.sum()
+
+    for derivative in (jax.grad, jax.hessian):
+        close(derivative(tension)(masses), derivative(exact)(masses), rtol=1e-9)
+
+
 def test_a_scenario_is_differentiated_in_its_own_parameters():
     subject = jaxsim.scenario("incline-friction")
-    found = slopes(subject, ["angle", "kinetic_friction"], 1000, lambda p: p.energy()["dissipated"])
+    found = slopes(
+        subject,
+        ["angle", "kinetic_friction"],
+        1000,
+        lambda p: p.energy()["dissipated"],
+        mode=jax.grad,
+    )
 
     def work(angle, friction):
         drag = friction * 9.8 * jnp.cos(jnp.radians(angle))

@@ -20,7 +20,7 @@ from jaxsim._spatial import Array
 
 T = TypeVar("T")
 
-_FEW = 256  # Steps. Groups would save little memory, and take longer to compile.
+_FEW = 1024  # Steps. Groups would save little memory, and take longer to compile.
 
 _checkpoint = functools.partial(jax.checkpoint, prevent_cse=False)
 
