@@ -46,13 +46,13 @@ def blend(scene: jaxsim.Scene, steps: int = STEPS, backend: str = "fused") -> Ca
     return function
 
 
-def nudged_slope(function: Callable, name: str, value: float) -> float:
+def nudged_slope(function: Callable, values: dict[str, float], name: str, middle: float) -> float:
     """From one side, since a value may be on its bound. NaN if there is no clear slope."""
-    middle = function({name: value})
+    value = values[name]
     for side in (1, -1):
         try:
             changes = side * np.array(NUDGES) * (abs(value) or 1)
-            rises = np.array([function({name: value + change}) - middle for change in changes])
+            rises = np.array([function(values | {name: value + x}) - middle for x in changes])
         except jaxsim.SceneError:
             continue
         wide, narrow = rises / changes
@@ -63,8 +63,8 @@ def nudged_slope(function: Callable, name: str, value: float) -> float:
 
 def slopes(function: Callable, values: dict[str, float]) -> tuple[np.ndarray, np.ndarray]:
     """The gradient, and what nudging finds."""
-    gradient = jax.grad(function)(values)
-    nudged = [nudged_slope(function, *item) for item in values.items()]
+    middle, gradient = function(values), jax.grad(function)(values)
+    nudged = [nudged_slope(function, values, name, middle) for name in values]
     return np.array([gradient[name] for name in values]), np.array(nudged)
 
 

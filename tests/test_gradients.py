@@ -150,15 +150,18 @@ def test_every_parameter_that_changes_a_run_has_its_slope(backend):
     arm = body("arm", (0.3, 0, 0), box(0.3, 0.05, 0.1), spin=(0, 0, 1), drag=0.1)
     motor = drive("motor", "pivot", stiffness=2, damping=0.1, target=20)
     world = scene(arm, hinge("pivot", "arm", anchorA=(-0.3, 0, 0)), motor)
-    found, nudged = slopes(blend(world, 100, backend), world.parameters())
-    sloped = np.isfinite(nudged)
-    assert np.isfinite(found).all() and sloped.sum() > 25
-    close(found[sloped], nudged[sloped], rtol=0.01)  # As far as the two nudges agree.
+    everything, function = world.parameters(), blend(world, 100, backend)
+    # Once a joint's start is stated, it wins over the body's own rotation and spin.
+    for values in (everything, {k: v for k, v in everything.items() if k.startswith("arm.")}):
+        found, nudged = slopes(function, values)
+        sloped = np.isfinite(nudged)
+        assert np.isfinite(found).all() and sloped.sum() > len(values) / 2
+        close(found[sloped], nudged[sloped], rtol=0.01)  # As far as the two nudges agree.
 
 
 def test_a_gradient_does_not_depend_on_the_checkpoints():
-    thrown = scene(floor(), body("ball", (0, 0.5, 0), sphere(restitution=0.7), velocity=(1, 0, 0)))
-    values = {"ball.restitution": 0.7, "ball.friction": 0.02, "ball.velocity.x": 1.0}
+    thrown = scene(floor(friction=0.02), body("ball", (0, 1, 0), sphere()))
+    values = {"ball.restitution": 0.7, "ball.friction": 0.02, "ball.velocity.x": 3.0}
 
     def gradient(stretches, steps, every):
         def place(values):
