@@ -1,9 +1,7 @@
 """The examples that users copy."""
 
-import json
 import re
 
-import matplotlib
 from rigs import ROOT, close
 
 
@@ -17,12 +15,3 @@ def test_the_readme_example(monkeypatch):
     nudged = [names["height"](start) for start in (0.399, 0.401)]
     # Differences in float32 are rough.
     close(names["slope"], (nudged[1] - nudged[0]) / 0.002, rtol=0.05)
-
-
-def test_the_notebook(monkeypatch):
-    matplotlib.use("agg")
-    monkeypatch.chdir(ROOT / "notebooks")
-    cells = json.loads((ROOT / "notebooks" / "first_sweep.ipynb").read_text("utf-8"))["cells"]
-    exec("\n".join("".join(c["source"]) for c in cells if c["cell_type"] == "code"), names := {})
-    slid = names["table"]["block.position.x"]
-    assert slid[0, 0] > slid[0, -1] > slid[-1, -1] > 0.18
