@@ -92,6 +92,18 @@ def test_weights_multiply_the_residuals():
     close(numbers(fit.errors), np.sqrt(np.diag(covariance)), rtol=1e-6)
 
 
+def test_a_vector_is_weighed_by_its_columns_and_an_empty_one_is_named():
+    data = thrown(noise=0.01) | {"x": T * np.nan}
+    alone = jaxsim.fit(STONE, data, THROW, {("x", "y"): "stone.position"})
+    close(numbers(alone.values), regression(np.c_[T**2 / 2, T], data["y"])[0], atol=1e-5)
+    assert warned(alone, "column 'x' has no values") and "nan" not in str(alone)
+    # One speed along a line, measured twice, is their mean by the squares of the weights.
+    twice = {("x", "y"): lambda path: path.body("stone")["position"][:, (0, 0)]}
+    data, speed = {"t": T, "x": T, "y": 2 * T}, {"stone.velocity.x": (0, 9)}
+    fit = jaxsim.fit(STONE, data, speed, twice, weights={"y": 3})
+    close(fit.values["stone.velocity.x"], (1 + 9 * 2) / (1 + 9), rtol=1e-6)
+
+
 @pytest.mark.parametrize("loss", ["soft_l1", "huber", "cauchy"])
 def test_a_robust_loss_is_scipys_and_finds_its_own_scale(loss):
     data = thrown(noise=0.01)
@@ -344,6 +356,8 @@ def test_the_plot_shows_data_fit_and_residuals(tmp_path):
     close(measured, data["y"])
     close([measured - fitted, lower.lines[1].get_ydata()[:40]], fit.residuals["y"], atol=1e-12)
     assert (tmp_path / "fit.png").read_bytes().startswith(b"\x89PNG")
+    with pytest.raises(SceneError, match=r"ends in \.png"):
+        fit.plot(tmp_path / "fit")
 
 
 def test_a_notebook_shows_the_summary_with_the_title_as_text():
@@ -381,10 +395,12 @@ def starting(initial, **options):
         ({"parameters": {"stone.mass": (2, np.inf)}}, "no value in its range"),
         ({"parameters": {"stone.mass": (0, np.inf)}, "starts": 2}, "finite bounds"),
         ({"parameters": {"stone.mass": (-2, -1)}}, "mass"),
-        ({"parameters": {"stone.velocity": (0, 1)}}, "Fit its parts"),
+        ({"parameters": {"stone.velocity": (0, 1)}}, "such as 'stone.velocity.x'"),
         ({"parameters": {"world.dt": (0.1, 1)}}, "is the step"),
         ({"columns": None}, "say which output"),
         ({"columns": {"z": "stone.position.y"}}, "no column named 'z'"),
+        ({"columns": {"stone.position.y": "y"}}, "name the column first"),
+        ({"columns": Y | {"Y": "stone.position.y"}}, "'Y' is compared twice"),
         ({"columns": {"y": "stone.position"}}, "Give 2 columns"),
         ({"columns": {"y": lambda path: path.t[0]}}, "1 value for each time"),
         ({"columns": {"y": lambda path: np.sin(path.t)}}, "jax.numpy"),

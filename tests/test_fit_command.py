@@ -48,7 +48,7 @@ def test_columns_that_are_named_as_outputs_need_no_option(command):
     table = pd.DataFrame(thrown()).rename(columns={"y": "Stone.position.y"})
     table.to_csv("b.csv", index=False)
     status, out, _ = command(
-        "stone.json b.csv --fit world.gravity.y=-20:0 --set stone.velocity.y=3"
+        "stone.json b.csv --fit world.gravity.y=-20:0 --initial stone.velocity=0,3"
     )
     assert status == 0 and "-9.6000" in out
 
@@ -85,6 +85,10 @@ def test_the_manuals_examples(command):
         ("a.csv --fit stone.mass", "write NAME=LOW:HIGH"),
         ("a.csv --fit stone.mass=0,1:5", "with decimal points"),
         ("a.csv --fit stone.mass=1:2 --fit stone.mass=1:3", "twice"),
+        ("a.csv --initial stone.position.y=0,5", "with a decimal point"),
+        ("a.csv --initial stone.position.y=:5", "or LOW:HIGH"),
+        ("a.csv --initial stone.velocity=-9:9", "stone.velocity.x=LOW:HIGH"),
+        ("a.csv --weight y=0,5", "write NAME=0.5"),
         ("a.csv --column y", "write COLUMN=OUTPUT"),
         ("a.csv --residuals a.csv", "Give another name"),
         ("a.csv --out fitted.csv", "ends in .json"),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,6 +23,7 @@ from jaxsim._cli.options import (
     Rigid,
     Settings,
     Step,
+    by_name,
     check_destination,
     load_scene,
     option,
@@ -30,6 +33,7 @@ from jaxsim._cli.options import (
     stopping_on_interrupt,
 )
 from jaxsim._errors import SceneError
+from jaxsim._fit.unknowns import first_part, settable
 from jaxsim._tables import write_csv
 
 Texts = list[str] | None
@@ -39,27 +43,37 @@ Header = Annotated[int | None, option("The line that names the columns, from 1; 
 Encoding = Annotated[str | None, option("A table's encoding, if it is not UTF-8.")]
 
 
-def _pairs(flag: str, form: str, texts: Texts) -> dict[str, str]:
-    found: dict[str, str] = {}
-    for text in texts or []:
-        name, _, value = (part.strip() for part in text.rpartition("="))
-        if not (name and value):
-            raise SceneError(f"{flag} {text}: write {form}.")
-        if name in found:
-            raise SceneError(f"{flag} names {name!r} twice. Keep one.")
-        found[name] = value
-    return found
+def _text(text: str) -> str:
+    if not text.strip():
+        raise ValueError(text)
+    return text.strip()
 
 
-def _value(text: str) -> Any:
-    """A number, a column's name, LOW:HIGH or a list with commas."""
-    for mark in ":,":
-        if mark in text:
-            return tuple(map(_value, text.split(mark)))
+def _value(text: str) -> float | str:
+    """A number, or a column's name."""
+    if re.fullmatch(r"[-+]?\d*,\d+", text):  # A decimal comma.
+        raise ValueError(text)
     try:
         return float(text)
     except ValueError:
-        return text.strip()
+        return _text(text)
+
+
+def _initial(scene: jaxsim.Scene, name: str, text: str) -> Any:
+    """Python writes both a range and a planar vector as a pair, so they are told apart here."""
+    shape = settable(scene, name).shape
+    parts = text.split("," if shape else ":")
+    with contextlib.suppress(ValueError):
+        if len(parts) in (shape or (1, 2)) and not (shape and ":" in text):
+            values = tuple(map(_value, parts))
+            return values if shape or len(values) > 1 else values[0]
+    form = "a number with a decimal point, a column, or LOW:HIGH"
+    if shape:
+        form = (
+            f"{shape[0]} numbers or columns, with commas between. "
+            f"To fit a part, name it: {first_part(scene, name)}=LOW:HIGH"
+        )
+    raise SceneError(f"--initial {name}={text}: write {form}.")
 
 
 def _columns(text: str) -> tuple[str, ...]:
@@ -138,23 +152,25 @@ def fit(
     def passed(names: str) -> dict[str, Any]:
         return {name: given[name] for name in names.split()}
 
-    def values(flag: str, texts: Texts) -> dict[str, Any]:
-        return {name: _value(text) for name, text in _pairs(flag, "NAME=VALUE", texts).items()}
+    def values(flag: str, name: str, texts: Texts) -> dict[str, Any]:
+        return by_name(flag, texts or [], _value, f"{name}=0.5 or {name}=COLUMN")
 
     check_destination("--out", out, (".json", ".rig", ".rigz"), file, *data)
     check_destination("--residuals", residuals, (".csv",), file, *data)
     check_destination("--plot", plot, PICTURES, file, *data)
     scene = load_scene(file, settings, rigid, floating)
-    own = values("--initial", initial), values("--control", controls)
+    states = by_name("--initial", initial or [], _text, "NAME=VALUE")
+    states = {name: _initial(scene, name, text) for name, text in states.items()}
+    commands, weighing = values("--control", "ID", controls), values("--weight", "NAME", weights)
     reading = passed("start time separator decimal header encoding")
-    reading["units"] = _pairs("--unit", "COLUMN=UNIT", units)
-    outputs = _pairs("--column", "COLUMN=OUTPUT", columns)
+    reading["units"] = by_name("--unit", units or [], _text, "COLUMN=UNIT")
+    outputs = by_name("--column", columns or [], _text, "COLUMN=OUTPUT")
     result = jaxsim.fit(
         scene,
-        [jaxsim.Recording(table, *own, **reading) for table in data],
+        [jaxsim.Recording(table, states, commands, **reading) for table in data],
         ranges("--fit", fitted or []),
         {_columns(names): output for names, output in outputs.items()} or None,
-        weights={_columns(names): weight for names, weight in values("--weight", weights).items()},
+        weights={_columns(names): weight for names, weight in weighing.items()},
         progress=True,
         **passed("window starts seed loss loss_scale evaluations checkpoint"),
         **passed("clip dt dtype backend integrator iterations"),

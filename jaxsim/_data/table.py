@@ -40,7 +40,7 @@ class Table:
             if not isinstance(unit, str) or not parse_unit(unit):
                 fix = "Give one such as 'mm', 'deg/s' or '0.002 m'."
                 raise SceneError(f"{source}: units[{name!r}]: {unit!r} is not a known unit. {fix}")
-            self._units[self._index(name)] = unit or "1"
+            self._units[self.index(name)] = unit or "1"
 
     def __len__(self) -> int:
         return len(self._sheet.cells)
@@ -70,11 +70,11 @@ class Table:
 
     def unit(self, name: str) -> str:
         """As written, or empty."""
-        return self._units[self._index(name)]
+        return self._units[self.index(name)]
 
     def numbers(self, name: str) -> np.ndarray:
         """A column as written, whatever its unit. A gap is NaN."""
-        cells = self._sheet.cells[self._index(name)]
+        cells = self._sheet.cells[self.index(name)]
         if cells.dtype.kind in "biuf":
             values = cells.to_numpy(float, na_value=np.nan, copy=True)
         else:
@@ -101,7 +101,7 @@ class Table:
                 f"unit, {fix}"
             )
         # `x_cm` may be in centimetres, or of the centre of mass.
-        if not written and (ending := hinted_unit(self._names[self._index(name)], wanted)):
+        if not written and (ending := hinted_unit(self._names[self.index(name)], wanted)):
             doubt = f"{ending!r} may be its unit or part of its name."
             raise SceneError(f"{place}: {doubt} State the unit that it is in, {fix}")
         return self.numbers(name) * found.size
@@ -120,7 +120,8 @@ class Table:
                 return found
         return []
 
-    def _index(self, name: str) -> int:
+    def index(self, name: str) -> int:
+        """Of the one column that has this name."""
         found = self._matches(name)
         if not found:
             raise self.lacks(name)
@@ -178,7 +179,16 @@ def _sheet_of(data: Any, source: str) -> Sheet:
     for index, dtype in enumerate(cells.dtypes):
         if dtype.kind == "m":
             cells[index], units[index] = cells[index].dt.total_seconds(), "s"
-    return Sheet(headings, units, cells.dropna(how="all"))
+    cells = cells.dropna(how="all")
+    if len(cells) and _is_row_of_units(first := cells.iloc[0].dropna()):  # As in a workbook.
+        units, cells = [first.get(index, unit) for index, unit in enumerate(units)], cells[1:]
+    return Sheet(headings, units, cells)
+
+
+def _is_row_of_units(row: Any) -> bool:
+    if not all(isinstance(cell, str) and not marks_of(cell.strip()) for cell in row):
+        return False
+    return any(parse_unit(unit) for cell in row if (unit := cell.strip("()[]- ")))
 
 
 def _as_column(values: Any, place: str) -> np.ndarray:

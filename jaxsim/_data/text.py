@@ -132,7 +132,8 @@ def _find_headings(rows: dict[int, list[str]], path: str, header: int | None) ->
         raise SceneError(
             f"{path}: found no row of numbers in its first {_HEAD} lines. Give a row of names "
             "and then plain numbers, with any units in the names, as in 'x (cm)'. If the table "
-            "starts later, give the line of its names as header= (--header)."
+            "starts later, give the line of its names as header= (--header); if an unusual sign "
+            "lies between its cells, give separator= (--separator)."
         )
     # A line of details such as `Rate, 100` holds far fewer numbers than a row of the table.
     most = max(counts.values())
@@ -202,6 +203,8 @@ def read_sheet(
     rows = {}
     for number, line in enumerate(head, skipped + 1):
         row = _split(line[1:].lstrip("# ") if _is_comment(line) else line, separator)
+        if line[:1] in ("#", "%") and _names_time((bare := _split(line[1:], separator))[:1]):
+            row = bare  # As in `#t x y`. In `#,t,x` the sign is a column's name.
         is_remark = _is_comment(line) and number != header and not _names_time(row)
         # Dashes alone are a row of units, of columns that have none.
         if not is_remark and any(cell == "-" or cell.casefold() not in GAPS for cell in row):

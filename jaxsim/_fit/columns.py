@@ -13,7 +13,7 @@ from jax.interpreters import partial_eval
 
 from jaxsim import _spatial as spatial
 from jaxsim._data import Recording
-from jaxsim._errors import SceneError, suggest
+from jaxsim._errors import SceneError
 from jaxsim._model.types import Model
 from jaxsim._outputs import Output, find_outputs, known_outputs
 from jaxsim._physics.readings import Readings, blank_readings
@@ -27,6 +27,10 @@ from jaxsim._spatial import Array
 class _Formula:
     function: Callable[[Path], Any]
     fields: frozenset[str]
+
+
+class _ByPart(dict[str, Any]):
+    """A weight for each column of a vector."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,12 +95,14 @@ class Column:
 
     def weigh(self, recording: Recording, measured: np.ndarray, weight: Any) -> np.ndarray:
         """(rows, parts), and 0 where there is nothing to compare."""
-        place = f"{recording._table.source}: weights[{_key(self.names)!r}]"
-        weights = for_each_row(recording, weight, place)
-        if weights.ndim != 1 or (weights < 0).any() or np.isinf(weights).any():
-            raise SceneError(f"{place}: give finite numbers, 0 or more.")
+        each = []
+        for key, own in weight.items() if isinstance(weight, _ByPart) else [(self.names, weight)]:
+            place = f"{recording._table.source}: weights[{_key(_names(key))!r}]"
+            each.append(weights := for_each_row(recording, own, place))
+            if weights.ndim != 1 or (weights < 0).any() or np.isinf(weights).any():
+                raise SceneError(f"{place}: give finite numbers, 0 or more.")
         known = ~np.isnan(measured)[:, : len(self.parts)]
-        return np.nan_to_num(weights)[:, None] * known
+        return np.nan_to_num(np.stack(each, 1)) * known
 
 
 def _turn(measured: Array, predicted: Array) -> Array:
@@ -161,17 +167,27 @@ def _key(names: tuple[str, ...]) -> Any:
 
 def read_columns(scene: Scene, columns: Any, first: Recording) -> tuple[Column, ...]:
     model = scene._built.model
+    known = known_outputs(model)
     if columns is None:
-        known = {name.casefold(): name for name in known_outputs(model)}
-        columns = {own: known[own.casefold()] for own in first.columns if own.casefold() in known}
+        named = {name.casefold(): name for name in known}
+        columns = {own: named[own.casefold()] for own in first.columns if own.casefold() in named}
     if not isinstance(columns, Mapping) or not columns:
         raise SceneError(
             f"{first._table.source}: say which output each of its columns measures, as in "
             "columns={'y': 'ball.position.y'} (--column y=ball.position.y)."
         )
-    found = []
+    found, places = [], set()
     for key, output in columns.items():
         names = _names(key)
+        if key in known and key not in first and not callable(output) and str(output) not in known:
+            raise SceneError(f"columns[{key!r}]: name the column first, and then the output.")
+        for name in names:
+            if (place := first._table.index(name)) in places:
+                raise SceneError(
+                    f"columns: {name!r} is compared twice, which would make the errors too small. "
+                    "Keep one."
+                )
+            places.add(place)
         if callable(output):
             found.append(Column(names, "", _formula(output, model, names)))
             continue
@@ -188,8 +204,18 @@ def read_weights(columns: Sequence[Column], weights: Any) -> list[Any]:
     if not isinstance(weights, Mapping | None):
         raise SceneError(f"weights: found {weights!r:.40}. Give a dict, as in {{'y': 1 / 0.002}}.")
     given = {_names(key): weight for key, weight in (weights or {}).items()}
-    known = [column.names for column in columns]
-    for names in given.keys() - set(known):
-        hint = suggest(str(_key(names)), [str(_key(own)) for own in known])
-        raise SceneError(f"weights: {_key(names)!r} is not a key of columns. {hint}")
-    return [given.get(names, 1.0) for names in known]
+    keys = [_key(column.names) for column in columns]
+    found = []
+    for column in columns:
+        if column.names in given or column.is_rotation:
+            found.append(given.pop(column.names, 1.0))
+        elif any((name,) in given for name in column.names):
+            found.append(_ByPart({name: given.pop((name,), 1.0) for name in column.names}))
+        else:
+            found.append(1.0)
+    for names in given:
+        raise SceneError(
+            f"weights: {_key(names)!r} is not a key of columns, which has {keys}. Weigh a vector "
+            "either whole or by its columns, and a rotation whole."
+        )
+    return found

@@ -176,8 +176,8 @@ class Doubts:
             worst = max(found.values())
             meaning = (
                 "the standard errors are too small, by a factor of about "
-                f"{np.sqrt((1 + worst) / (1 - worst)):.1f}. The scene lacks something, the data "
-                "were smoothed, or this is a false minimum: look at the plot."
+                f"{np.sqrt((1 + worst) / (1 - worst)):.1f}. The scene lacks something or starts "
+                "elsewhere, the data were smoothed, or this is a false minimum: look at the plot."
             )
             if not trial.point.size:
                 meaning = "they are more than noise. Nothing was fitted: name parameters (--fit)."

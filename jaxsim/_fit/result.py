@@ -86,7 +86,8 @@ class Fit:
             lone = with_error(own.iloc[0], self.initial_errors[name].iloc[0])
             rows[f"initial {name}"] = lone if len(own) == 1 else span
         for (name, own), unit in zip(self.residuals.items(), self._units, strict=True):
-            rows[f"rms of {name}"] = f"{np.sqrt((own**2).mean()):.3g} {unit or ''}".rstrip()
+            if own.count():
+                rows[f"rms of {name}"] = f"{np.sqrt((own**2).mean()):.3g} {unit or ''}".rstrip()
         return rows
 
 

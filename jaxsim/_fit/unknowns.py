@@ -40,6 +40,11 @@ def settable(scene: Scene, name: str) -> Parameter:
     return parameter
 
 
+def first_part(scene: Scene, name: str) -> str:
+    """Of a list, as `scene.parameters()` calls it."""
+    return f"{name}.x" if f"{name}.x" in scene._parameters else f"{name}.0"
+
+
 def ranges_of(low: Any, high: Any, present: float | None, place: str) -> Ranges:
     """The guess is the `present` value, or the middle of a range that does not hold it."""
     if np.any(low >= high):
@@ -61,7 +66,8 @@ def read_parameters(scene: Scene, parameters: Any) -> Ranges:
     for name, given in parameters.items():
         parameter, place = settable(scene, name), f"{scene._source}: parameter {name!r}"
         if parameter.shape:
-            raise SceneError(f"{place}: it is a list. Fit its parts, such as '{name}.0'.")
+            part = first_part(scene, name)
+            raise SceneError(f"{place}: it is a list. Fit its parts, such as {part!r}.")
         bounds = numbers(given, place)
         if bounds.shape != (2,) or np.isnan(bounds).any():
             raise SceneError(f"{place}: found {given!r:.40}. Give its range, as (low, high).")

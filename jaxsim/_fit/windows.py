@@ -132,6 +132,15 @@ def _check_start(recording: Recording, start: float, row: int, dt: float) -> Ite
         raise SceneError(f"{source}: it ends after over {MAX_STEPS:,} steps. Check its times.")
 
 
+def _check_columns(
+    source: str, columns: Sequence[Column], measured: Sequence[np.ndarray]
+) -> Iterator[str]:
+    for column, values in zip(columns, measured, strict=True):
+        for name, is_empty in zip(column.names, np.isnan(values).all(axis=0), strict=True):
+            if is_empty:
+                yield f"{source}: column {name!r} has no values to compare, and is left out."
+
+
 def _schedule(elapsed: np.ndarray, dt: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A lane's counts, around and fraction."""
     steps = elapsed / dt
@@ -206,6 +215,7 @@ def cut(
         weighed = np.hstack([column.weigh(recording, *own) for column, *own in each])
         if not weighed[firsts[0] :].any():
             raise SceneError(f"{source}: the columns hold nothing to fit. Check them and weights.")
+        warnings += _check_columns(source, columns, [own[firsts[0] :] for own in measured])
         commands = _commands(scene, recording, starts, t[stops - 1], dt)
         for start, first, stop, command in zip(starts, firsts, stops, commands, strict=True):
             rows, clock = slice(first, stop), round((start - starts[0]) / dt)
