@@ -172,6 +172,7 @@ def test_a_gap_is_nan(saved, gap):
         ("t,x,y\n", "no row of numbers"),
         (CLEAN.replace("0.079", "about 0.079"), "line 2, column 'x': found 'about 0.079'"),
         (CLEAN.replace("1.165", "#DIV/0!"), "line 3, column 'x'"),
+        ("t,x\n#DIV/0!,inf\n1,2\n", "line 2, column 't': found '#DIV/0!'"),
         (CLEAN.replace("1.165", "1e999"), "line 3, column 'x': it is infinite"),
         (CLEAN.replace("1.165", "1_165"), "line 3, column 'x'"),
         (CLEAN.replace("12.5", '"12,5"'), "line 4, column 'x'.*decimal mark is '.'"),

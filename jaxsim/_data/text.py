@@ -25,6 +25,7 @@ _HEAD = 200  # The lines from which the layout is told.
 _SEPARATORS = ("\t", ";", ",", " ")
 _OPEN_CELL = re.compile(r'(?:^|[,;\t])"[^"]*$')
 _NUMBERS_IN_A_ROW = re.compile(r"\d[,;\t\n] *[-+−]?\.?\d")
+_FAILED_NUMBER = re.compile(r"[-+−]?(?i:inf|infinity)|#[A-Z/0]+[!?]")  # Such as #DIV/0!
 _WORD = re.compile(r'"([^"]*)"|([^\s(\[]\S*(?: [(\[][^()\[\]]*[)\]])?|\S+)')
 
 
@@ -119,9 +120,13 @@ def _holds_units(row: list[str], above: list[str], is_last: bool) -> bool:
     return 2 * len(known) >= len(filled) or (is_last and _names_time(above))
 
 
+def _is_value(cell: str) -> bool:
+    return bool(marks_of(cell) or _FAILED_NUMBER.fullmatch(cell))
+
+
 def _find_headings(rows: dict[int, list[str]], path: str, header: int | None) -> list[int]:
     """The line of the names, then those of the units and of descriptions if there are any."""
-    counts = {line: sum(bool(marks_of(cell)) for cell in row) for line, row in rows.items()}
+    counts = {line: sum(map(_is_value, row)) for line, row in rows.items()}
     words = [line for line, count in counts.items() if not count]
     if header is not None:
         if header not in rows:
