@@ -60,6 +60,19 @@ def test_a_pendulum_at_rest_has_the_derivative_of_small_swings(backend):
     close(by_mass, 0, 1e-12)
 
 
+def test_a_joint_at_rest_sticks_in_the_derivative_only_if_it_has_friction():
+    bob = body("bob", (0, -1, 0), sphere(1e-3))
+    pendulum = scene(bob, hinge("pivot", "bob", anchorA=(0, 1, 0)))
+
+    @jax.grad
+    def slope(start, friction):
+        values = {"pivot.position": jnp.degrees(start), "pivot.friction": friction}
+        path = jaxsim.rollout(*pendulum.compile(values), 1000, 1000)
+        return path.joint("pivot")["position"][-1]
+
+    close(jax.vmap(slope)(np.zeros(2), np.array([0, 0.1])), [np.cos(np.sqrt(G)), 1], G * DT**2 / 10)
+
+
 @BACKENDS
 def test_a_bounce_has_the_derivatives_of_its_closed_form(backend):
     dropped = scene(floor(), body("ball", shape=sphere()))

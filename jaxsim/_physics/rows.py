@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxsim._model.types import Model, Surfaces
 from jaxsim._physics.loops import take
-from jaxsim._spatial import Array, apply, clip, dot, join, unit, where
+from jaxsim._spatial import Array, apply, dot, join, unit, where
 
 
 class Jacobian(NamedTuple):
@@ -100,18 +100,21 @@ class Table:
         return dataclasses.replace(self, friction=self.kinetic_friction)
 
 
+def _within(impulse: Array, limit: Array) -> Array:
+    # Strictly inside, so that what is at rest with no friction does not stick in the derivative.
+    return where(jnp.abs(impulse) < limit, impulse, limit * jnp.sign(impulse))
+
+
 def within_bounds(table: Table, row: Array, impulse: Array) -> Array:
     if table.bound is None:
         return where(impulse <= 0, 0.0, impulse)
-    bound = take(table.bound, row)
-    return clip(impulse, -bound, bound)
+    return _within(impulse, take(table.bound, row))
 
 
 def within_cone(tangents: Array, limit: Array) -> Array:
     """Scale a friction impulse (2,) back onto the disc of radius `limit`."""
-    # Strictly inside, so that a smooth contact at rest does not stick in the derivative.
     if len(tangents) == 1:
-        return where(jnp.abs(tangents) < limit, tangents, limit * jnp.sign(tangents))
+        return _within(tangents, limit)
     return where(dot(tangents, tangents) < limit**2, tangents, limit * unit(tangents, np.zeros(2)))
 
 
