@@ -43,12 +43,13 @@ def playback_of(scene: Scene, seconds: float) -> float:
 
 
 def _trails(film: Film, colours: dict[int, str], is_overlaid: bool) -> list[Trail]:
-    """The file's, or else those of the bodies in a small scene, or else of the focus."""
+    """The file's, or else those of the bodies in a small scene, or else of the one to watch."""
     shown, ids = film.scene._document.presentation(), film.scene._built.model.names.bodies
     traced = shown.trails
     if traced is None:
         few = len(colours) <= _MOST_TRAILS and not is_overlaid
-        traced = list(ids) if few else [focus_of(film.scene) or ""]
+        travel = np.nansum(norm(np.diff(film.position, axis=0)), axis=0)
+        traced = list(ids) if few else [shown.focus or ids[travel.argmax()]]
     return [
         Trail(row, own, shown.trail_seconds) for row, own in colours.items() if ids[row] in traced
     ]

@@ -9,7 +9,7 @@ from jaxsim._view import flat, meshes, space
 from jaxsim._view.film import Film
 from jaxsim._view.lens import ASPECT
 
-_VAST = 4  # Scenery this many times the size of the action is cut to fit.
+_VAST = {2: 4.0, 3: 1.2}  # Scenery this many times the size of the action is cut to fit.
 
 
 def _box(points: np.ndarray) -> np.ndarray:
@@ -67,7 +67,7 @@ def _action(film: Film, up: int) -> np.ndarray:
     size, middle = norm(box[1] - box[0]), box.mean(axis=0)
     near = [box]
     for part in fixed:
-        is_vast = part[1] - part[0] > _VAST * size
+        is_vast = part[1] - part[0] > _VAST[dimensions] * size
         nearest = np.clip(middle, *part)
         if is_vast.any():  # Only its face towards the action counts.
             part = np.array([nearest, nearest])

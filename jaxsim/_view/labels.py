@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxsim._description import Camera
 from jaxsim._spatial import cross, norm, unit
 from jaxsim._view import lens
 from jaxsim._view.drawing import Drawing, Label, Layer
 
 _LETTER = np.array([1.8, 3.6])  # Dots: the width and height of one.
+_INKED = np.array([0.9, 0.7])  # The share of that which letters fill.
 _GAP = 1.0  # Dots.
 _LONGEST = 28  # Letters.
 _SIDES = ((0, 1), (1, 0), (-1, 0), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1))
@@ -83,6 +85,20 @@ def _anchor(named: Named, side: tuple[int, int], axes: np.ndarray, dot: float) -
     return middle + (np.maximum(reach, dot) + _GAP * dot)[:, None] * direction
 
 
+def _giving_way(label: Label, others: list[Label], camera: Camera | None, dot: float) -> Label:
+    """Hidden in the frames in which it would cover another, when neither could be read."""
+
+    def box(own: Label) -> tuple[np.ndarray, np.ndarray]:
+        half = half_size(own.texts[0], dot)
+        return lens.project(camera, own.points) + half * own.side, _INKED * half
+
+    (centres, half), points = box(label), label.points
+    for at, size in map(box, others):
+        if (covers := (abs(centres - at) < half + size).all(axis=1)).any():
+            points = np.where(covers[:, None], np.nan, points)
+    return label._replace(points=points)
+
+
 def place(drawing: Drawing, names: list[Named], dot: float) -> list[Label]:
     """These names, clear of the drawing's own labels and of each other where that can be."""
     camera, axes = drawing.camera, lens.screen_axes(drawing.camera)[:2]
@@ -112,5 +128,6 @@ def place(drawing: Drawing, names: list[Named], dot: float) -> list[Label]:
             )
         _, side, centres = min(choices, key=lambda choice: choice[0])
         taken.append((centres, half))
-        labels.append(Label([text], _anchor(named, side, axes, dot), side, named.colour))
+        label = Label([text], _anchor(named, side, axes, dot), side, named.colour)
+        labels.append(_giving_way(label, labels, camera, dot))
     return labels

@@ -141,25 +141,28 @@ class Space:
         if (least > most).any():
             return
         corners = origin + meshes.corners(least, most) @ axes
-        top, level = corners[:, self.up].max(), np.arange(3) != self.up
-        covers = np.ptp(corners, axis=0) > 0.999 * np.ptp(self.bounds, axis=0)
+        box, level = np.array([corners.min(axis=0), corners.max(axis=0)]), np.arange(3) != self.up
+        top, covered = box[1, self.up], np.ptp(box, axis=0) / np.ptp(self.bounds, axis=0)
         is_under = top <= self.film.position[0, list(self.colours), self.up].min(initial=np.inf)
-        is_ground = is_under and abs(axes[:, self.up]).max() > 1 - 1e-9 and covers[level].any()
-        own = STONE if is_ground else mixed(STONE, STONE_EDGE, 0.5)
-        layer = Layer.SCENERY if is_ground else Layer.BODIES
-        yield Solid(layer, 0, *meshes.hull(corners), own, opacity=0.25 if shape.sensor else 1.0)
-        if is_ground and covers[level].all() and not shape.sensor:
+        is_level = abs(axes[:, self.up]).max() > 1 - 1e-9
+        if shape.sensor or not (is_under and is_level and (covered[level] > 0.5).all()):
+            is_wall = (most - least).min() < 0.15 * (most - least).max()  # It would hide the rest.
+            opacity = 0.25 if shape.sensor else 0.55 if is_wall else 1.0
+            yield Solid(Layer.BODIES, 0, *meshes.hull(corners), STONE_EDGE, opacity=opacity)
+            return
+        yield Solid(Layer.SCENERY, 0, *meshes.hull(corners), STONE)
+        if (covered[level] > 0.999).all():
             self.floor = top if self.floor is None else max(top, self.floor)
-            yield from self._grid(top)
+        if abs(axes).max(axis=1).min() > 1 - 1e-9:  # Or its box is not its outline.
+            yield from self._grid(box)
 
-    def _grid(self, height: float) -> Iterator[Outline]:
-        level = [axis for axis in range(3) if axis != self.up]
+    def _grid(self, box: np.ndarray) -> Iterator[Outline]:
         spacing = grid_spacing(self.bounds)
-        for axis in level:
-            low, high = self.bounds[:, axis] / spacing
+        for axis in (axis for axis in range(3) if axis != self.up):
+            low, high = box[:, axis] / spacing
             for place in spacing * np.arange(np.ceil(low), high):
-                ends = self.bounds.copy()
-                ends[:, axis], ends[:, self.up] = place, height + 0.05 * self.dot
+                ends = box.copy()
+                ends[:, axis], ends[:, self.up] = place, box[1, self.up] + 0.05 * self.dot
                 line = np.linspace(ends[0], ends[1], 9)[None]  # Part may be behind the camera.
                 yield Outline(Layer.GUIDES, 0, line, mixed(STONE, STONE_EDGE, 0.45), 0.7)
 
@@ -193,9 +196,9 @@ class Space:
             along = self.film.rotation[:, joint.b.body] @ axis
             apart = self.film.point(*ends[0]) - self.film.point(*ends[1])
             travel = np.nan_to_num((apart * along).sum(axis=-1))
-            first, last = travel.min() - 4 * dot, travel.max() + 4 * dot
-            rail = meshes.rod(at + first * axis, at + last * axis, 0.35 * dot)
-            yield self._solid(joint.b.body, rail, STEEL)
+            first, last = travel.min() - 12 * dot, travel.max() + 12 * dot
+            rail = self.film.points(joint.b.body, at + np.outer([first, last], axis))
+            yield Outline(Layer.TRAILS, 0, rail, STONE_EDGE, 1.5)
         for row, anchor in ends:  # An arm shows what holds a body that lies far from its joint.
             near = (
                 ((anchor > own.min(axis=0) - dot) & (anchor < own.max(axis=0) + dot)).all()
