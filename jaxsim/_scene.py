@@ -79,12 +79,12 @@ def from_json(text: str | bytes, *, rigid: bool = False) -> Scene:
         raise SceneError(
             f"<text>: {json_file.INVALID}: it is XML. Give a URDF file's path to load."
         )
-    return _read(json_file.parse(content, "<text>"), "<text>", rigid)
+    return read_content(json_file.parse(content, "<text>"), "<text>", rigid)
 
 
 def from_dict(document: Mapping[str, Any], *, rigid: bool = False) -> Scene:
     """A scene from what its file would hold. NumPy arrays and tuples count as lists."""
-    return _read(json_file.plain_copy(document, "<dict>"), "<dict>", rigid)
+    return read_content(json_file.plain_copy(document, "<dict>"), "<dict>", rigid)
 
 
 def scenario(id: str, **params: float) -> Scene:
@@ -106,7 +106,7 @@ def overlay(runs: Iterable[Run] | Mapping[Any, Run]) -> Overlay:
     return viewing.overlay(runs)
 
 
-def _read(content: Any, source: str, rigid: bool) -> Scene:
+def read_content(content: Any, source: str, rigid: bool) -> Scene:
     findings = Findings(source)
     with np.errstate(all="ignore"):
         return Scene(_formats.read(content, findings, rigid=rigid), findings)

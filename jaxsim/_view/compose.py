@@ -16,7 +16,7 @@ from jaxsim._view.labels import Named
 
 _MOST_NAMED = 12  # With more bodies than this, only the file's focus is named.
 _MOST_TRAILS = 3
-_WATCHED = (1.0, 30.0)  # s: a run outside these lengths plays slower or faster, by default.
+_WATCHED = (0.5, 60.0)  # s: a run outside these lengths plays slower or faster, by default.
 
 
 def moving_rows(scene: Scene) -> list[int]:
@@ -39,7 +39,9 @@ def playback_of(scene: Scene, seconds: float) -> float:
     stated = scene._document.presentation().playback
     if stated is not None and stated > 0:
         return stated
-    return seconds / float(np.clip(seconds, *_WATCHED)) if seconds else 1.0
+    if not seconds or _WATCHED[0] <= seconds <= _WATCHED[1]:
+        return 1.0
+    return float(f"{seconds / (2 if seconds < 1 else 15):.1g}")
 
 
 def _trails(film: Film, colours: dict[int, str], is_overlaid: bool) -> list[Trail]:
@@ -49,7 +51,7 @@ def _trails(film: Film, colours: dict[int, str], is_overlaid: bool) -> list[Trai
     if traced is None:
         few = len(colours) <= _MOST_TRAILS and not is_overlaid
         travel = np.nansum(norm(np.diff(film.position, axis=0)), axis=0)
-        traced = list(ids) if few else [shown.focus or ids[travel.argmax()]]
+        traced = list(ids) if few else [shown.focus or ids[travel.argmax() * is_overlaid]]
     return [
         Trail(row, own, shown.trail_seconds) for row, own in colours.items() if ids[row] in traced
     ]

@@ -11,6 +11,7 @@ from jaxsim._spatial import left, norm, tangent_between, unit
 from jaxsim._view.film import Film
 
 _COILS = 9
+_BENDS = 6  # In a slack strand.
 _GRAZING = 1e-6  # rad: a rope that falls short of a whole turn by less only touches its pulley.
 
 
@@ -45,18 +46,17 @@ def coil(a: np.ndarray, b: np.ndarray, radius: float) -> np.ndarray:
     return np.concatenate([a[:, None], wound, b[:, None]], axis=1)
 
 
-def _hanging(start: np.ndarray, end: np.ndarray, slack: np.ndarray) -> np.ndarray:
-    """A parabola that is about `slack` longer than the straight line."""
+def _loose(start: np.ndarray, end: np.ndarray, slack: np.ndarray) -> np.ndarray:
+    """A wave that is about `slack` longer than the straight line. A sag would cut a table."""
     length = norm(end - start)
-    if not (slack > 1e-3 * length).any():
+    if not (is_slack := slack > 1e-3 * length).any():
         return np.stack([start, end], axis=1)
-    # The first term is exact for a shallow sag, and the second for ends that have met.
-    depth = np.sqrt(3 * length * slack / 8 + slack**2 / 4) * (slack > 1e-3 * length)
-    across = left(unit(end - start, (1, 0)))
-    across = np.where(across[:, 1:] > 0, -across, across)
-    share = np.linspace(0, 1, 17)[:, None]
-    sag = 4 * share * (1 - share) * (depth[:, None] * across)[:, None]
-    return start[:, None] + share * (end - start)[:, None] + sag
+    # The first term is exact for a shallow wave, and the second for ends that have met.
+    height = np.sqrt(4 * length * slack / np.pi**2 + slack**2 / 4) / _BENDS * is_slack
+    share = np.linspace(0, 1, 8 * _BENDS + 1)[:, None]
+    across = height[:, None] * left(unit(end - start))
+    straight = start[:, None] + share * (end - start)[:, None]
+    return straight + np.sin(np.pi * _BENDS * share) * across[:, None]
 
 
 def _wrapped(
@@ -86,5 +86,5 @@ def rope_path(rope: Rope, film: Film, slack: np.ndarray) -> np.ndarray:
         whole = lengths[segments == segments[i]].sum(axis=0)
         share = np.where(whole > 0, length / whole, 1.0)
         start, stop = (centres[end] + radii[end] * left(direction) for end in (i, i + 1))
-        pieces.append(_hanging(start, stop, share * np.maximum(slack[:, segments[i]], 0)))
+        pieces.append(_loose(start, stop, share * np.maximum(slack[:, segments[i]], 0)))
     return np.concatenate(pieces, axis=1)

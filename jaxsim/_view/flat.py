@@ -172,7 +172,7 @@ class Flat:
         """`vector` (F, 2) is at most 1 long."""
         points = curves.arrow(tail, tail + _ARROW * self.dot * vector, 2.6 * self.dot)
         points[norm(vector) < 0.05] = np.nan
-        self.notes.append(Named(note, colour, points[:, 2:5]))
+        self.notes.append(Named(note, colour, points))
         return Outline(Layer.MARKS, 0, points, colour, 0.5, colour)
 
     def _pull(self, load: Push | Shake) -> Outline:
@@ -180,7 +180,10 @@ class Flat:
         if isinstance(load, Shake):
             share = np.cos(load.frequency * t + load.phase)
             tail, force = self.film.position[:, load.body], load.amplitude
-            note = "driving"
+            # Beside the body, which would hide it for much of each swing.
+            beside, note = left(unit(force)), "driving force"
+            rim = self.film.points(load.body, body_points(self.scene, self.shown)[load.body])
+            tail = tail + (((rim[0] - tail[0]) @ beside).max() + 2.5 * self.dot) * beside
         else:
             start = -np.inf if load.start is None else load.start
             share = (t >= start) & (t < (np.inf if load.end is None else load.end))

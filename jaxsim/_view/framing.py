@@ -5,9 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from jaxsim._spatial import norm
-from jaxsim._view import flat, meshes, space
+from jaxsim._view import flat, lens, meshes, space
 from jaxsim._view.film import Film
-from jaxsim._view.lens import ASPECT
 
 _VAST = {2: 4.0, 3: 1.2}  # Scenery this many times the size of the action is cut to fit.
 
@@ -79,13 +78,12 @@ def _action(film: Film, up: int) -> np.ndarray:
 
 def _fitted(film: Film, up: int) -> np.ndarray:
     box = _action(film, up)
-    if camera := film.scene._document.presentation().camera:  # The floor reaches what it faces.
-        below = np.where(np.arange(3) == up, box[0], camera.target)
-        box = _box(
-            np.array(
-                [*box, below, 2 * below - np.where(np.arange(3) == up, below, box.mean(axis=0))]
-            )
+    camera = film.scene._document.presentation().camera
+    if camera and lens.can_see(camera):  # The floor lies evenly round what it faces.
+        reach = np.minimum(
+            abs(box - camera.target).max(axis=0), 0.7 * norm(camera.eye - camera.target)
         )
+        box = np.where(np.arange(3) == up, box, camera.target + np.array([-reach, reach]))
     size = np.ptp(box, axis=0).max() or 2.0
     half = np.ptp(box, axis=0) / 2 + 0.12 * size
     if len(half) == 2:
@@ -100,7 +98,7 @@ def _asked(film: Film) -> np.ndarray | None:
     document = film.scene._document
     if (window := document.presentation().window) is None:
         return None
-    width = ASPECT * window.half_height if window.half_width is None else window.half_width
+    width = lens.ASPECT * window.half_height if window.half_width is None else window.half_width
     if not min(half := np.array([width, window.half_height])) > 0:
         return None
     return window.centre + np.array([-half, half])
@@ -115,4 +113,4 @@ def bounds_of(films: list[Film], up: int) -> np.ndarray:
 def dot_of(window: np.ndarray) -> float:
     """A hundredth of the height of a picture that holds this part of its plane."""
     width, height = window[1] - window[0]
-    return float(max(width / ASPECT, height)) / 100
+    return float(max(width / lens.ASPECT, height)) / 100

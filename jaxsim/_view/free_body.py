@@ -35,7 +35,7 @@ _FAINT = 1e-6  # A smaller force is rounding.
 
 class Diagram(NamedTuple):
     drawing: Drawing
-    newtons: float  # In a unit of length, but for frames with an impact, which shrink to fit.
+    newtons: float  # In a unit of length, but for frames with larger forces, which shrink to fit.
     axes: str  # The letters of the world's axes that lie across and up it.
 
 
@@ -79,7 +79,7 @@ def free_body(run: Run, row: int, t: np.ndarray) -> Diagram:
     forces = graphs.forces_on(run, seen, row)
     plane, count = _plane(run, list(forces.values())), len(t)
     largest = np.max([np.zeros(count), *map(norm, forces.values())], axis=0)
-    newtons = graphs.usual(largest) or 1.0
+    newtons = float(np.median(largest[largest > 0])) if largest.any() else 1.0
     scale = np.maximum(largest, newtons)[:, None]
 
     own = colours_of(run._scene).get(row, STONE_EDGE)

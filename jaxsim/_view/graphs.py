@@ -26,6 +26,7 @@ _FORCE_COLOURS |= {"tension": colour(1), "spring": colour(2), "drag": colour(5)}
 _FORCE_COLOURS |= {"driving": colour(7), "reaction": colour(4)}
 _ENERGY_COLOURS = (colour(0), colour(2), colour(3), colour(4), INK)
 _NEGLIGIBLE = 1e-9  # Of the largest value in a graph.
+_TURNING = 1e-3  # rad/s: any less is a contact that settles.
 _SPIKE = 5  # An impact this many times the usual values runs off the graph.
 
 
@@ -103,7 +104,7 @@ def quantities_of(run: Run, row: int, asked: Sequence[str] | str | None = None) 
     """By default the motion, the forces and the energy, with the spin of a body that turns."""
     known = [name for name in _HEADINGS if name != "acceleration" or run._topology.is_planar]
     if asked is None:
-        turns = (abs(run._readings.angular_velocity[:, row]) > 1e-6).any()
+        turns = (abs(run._readings.angular_velocity[:, row]) > _TURNING).any()
         left_out = ("acceleration",) if turns else ("acceleration", "angular_velocity")
         return [name for name in known if name not in left_out]
     chosen = [asked] if isinstance(asked, str) else list(asked)

@@ -57,7 +57,9 @@ def _obstacles(drawing: Drawing, frame: int, dot: float) -> np.ndarray:
         if part.layer != Layer.GUIDES or part.fill:
             points = part.points[min(frame, len(part.points) - 1)]
             points = np.concatenate([points, points[:1]]) if part.fill else points
-            found.append(_along(drawing.posed(part.body, points, frame), 1.5 * dot))
+            found.append(edge := _along(drawing.posed(part.body, points, frame), 1.5 * dot))
+            if part.fill and part.layer == Layer.BODIES and len(edge):
+                found += [edge + share * (edge.mean(axis=0) - edge) for share in (0.3, 0.6)]
     for solid in drawing.solids:
         if solid.layer != Layer.SCENERY:
             path = solid.vertices[solid.triangles[:: len(solid.triangles) // 24 + 1].ravel()]
@@ -77,12 +79,17 @@ def _centroid(polygon: np.ndarray) -> np.ndarray:
 
 def _anchor(named: Named, side: tuple[int, int], axes: np.ndarray, dot: float) -> np.ndarray:
     """(F, D): just beyond the thing, on that side of it."""
-    middle = (named.points.max(axis=1) + named.points.min(axis=1)) / 2
     if side == (0, 0):
-        return _centroid(named.points[0])[None].repeat(len(middle), axis=0)
+        return _centroid(named.points[0])[None].repeat(len(named.points), axis=0)
     direction = unit(np.array(side, float)) @ axes
-    reach = ((named.points - middle[:, None]) @ direction).max(axis=1)
-    return middle + (np.maximum(reach, dot) + _GAP * dot)[:, None] * direction
+    heights = named.points @ direction
+    depths = heights.max(axis=1, keepdims=True) - heights
+    # A soft choice of the outermost point gives the middle of a level side, and never jumps.
+    weights = np.exp(-depths / (2 * dot))
+    weights /= weights.sum(axis=1, keepdims=True)
+    outermost = (weights[..., None] * (named.points + depths[..., None] * direction)).sum(axis=1)
+    room = _GAP * dot + np.maximum(dot - depths.max(axis=1, keepdims=True) / 2, 0)
+    return outermost + room * direction
 
 
 def _giving_way(label: Label, others: list[Label], camera: Camera | None, dot: float) -> Label:

@@ -46,9 +46,13 @@ def window(camera: Camera | None, bounds: np.ndarray) -> np.ndarray:
     return half * np.array([[-ASPECT, -1], [ASPECT, 1]])
 
 
+def can_see(camera: Camera) -> bool:
+    return bool(np.cross(camera.up, camera.eye - camera.target).any() and 0 < camera.fov < 180)
+
+
 def camera_for(bounds: np.ndarray, up: int, given: Camera | None) -> Camera:
     """The file's if it can take a picture, or else one that sees the longer side of the bounds."""
-    if given and np.cross(given.up, given.eye - given.target).any() and 0 < given.fov < 180:
+    if given and can_see(given):
         return given
     size, top, middle = bounds[1] - bounds[0], np.eye(3)[up], bounds.mean(axis=0)
     first, second = (axis for axis in range(3) if axis != up)

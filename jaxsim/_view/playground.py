@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import functools
 import pathlib
 import re
 import tempfile
@@ -16,13 +17,14 @@ from jaxsim import _scenarios
 from jaxsim._errors import SceneError
 from jaxsim._results import Run
 from jaxsim._run import count_steps
-from jaxsim._scene import Scene, from_dict, read_file, scenario
+from jaxsim._scene import Scene, from_dict, read_content, read_file, scenario
 from jaxsim._spatial import norm
 from jaxsim._view import graphs, page
 from jaxsim._view.compose import compose, focus_of, moving_rows, playback_of
 from jaxsim._view.film import film_of, readings_at, spread, times_of
 from jaxsim._view.free_body import free_body
-from jaxsim._view.sliders import Slider, sliders_of
+from jaxsim._view.labels import shortened
+from jaxsim._view.sliders import sliders_of
 
 MOST_STEPS = 1_000_000
 FIRST_SCENARIO = "projectile"
@@ -43,6 +45,7 @@ class Request(pydantic.BaseModel):
     body: str | None = None
     until: float | None = None
     clip: str | None = None  # None is the first, and "" is none.
+    rigid: bool | None = None  # For a World scene. None is as it was opened.
 
 
 def _request(text: bytes) -> Request:
@@ -55,6 +58,16 @@ def _request(text: bytes) -> Request:
 
 def _is_stale(scene: Scene) -> bool:
     return bool(getattr(scene._document, "stale", False) and scene.answers())
+
+
+def _is_rigid(scene: Scene) -> bool | None:
+    """None unless it is a World scene."""
+    return getattr(scene._document, "_rigid", None)
+
+
+@functools.lru_cache(maxsize=8)
+def _scenario(id: str) -> Scene:
+    return scenario(id)
 
 
 def _simulate(scene: Scene, until: float, clip: str | None) -> tuple[Run, int]:
@@ -80,9 +93,15 @@ def _whole_problem(scene: Scene, clip: str | None) -> tuple[Run, int, list[str]]
     run, every = _simulate(scene, until, clip)
     if finish := getattr(run, "finished", None):
         notes.append(f"At {finish['time']:.4g} s {finish['reason']}.")
-        if steps := int(finish["time"] / dt * (1 - 1e-12)):
+        # One that ends on the clock has been run, and one that never moves is watched for a while.
+        if 0 < (steps := int(finish["time"] / dt)) < round(until / dt) - 1:
             run, every = _simulate(scene, steps * dt, clip)
     return run, every, notes
+
+
+def _reading(name: str, values: np.ndarray) -> dict[str, Any]:
+    noise = max(1e-9 * graphs.usual(np.nan_to_num(values)), 1e-12)  # What rounding leaves of zero.
+    return {"name": name, "values": values, "noise": noise}
 
 
 def _about_body(run: Run, body: str | None, t: np.ndarray) -> dict[str, Any]:
@@ -100,18 +119,32 @@ def _about_body(run: Run, body: str | None, t: np.ndarray) -> dict[str, Any]:
     plane = "" if run._topology.is_planar else f", in {' and '.join(diagram.axes)}"
     return {
         "graphs": [graphs.graph(run, seen, row, quantity) for quantity in _GRAPHS],
-        "readings": [
-            # Less than a billionth of the scale is rounding, and is shown as 0.
-            {
-                "name": name,
-                "values": norm(own),
-                "scale": max(graphs.usual(np.nan_to_num(norm(own))), 1e-3),
-            }
-            for name, own in sizes.items()
-        ],
+        "readings": [_reading(name, norm(vectors)) for name, vectors in sizes.items()],
         "diagram": diagram.drawing,
-        "diagram_title": f"Free-body diagram{plane}",
+        "diagram_title": f"Forces on {shortened(body, 18)}{plane}",
     }
+
+
+def _about_scene(scene: Scene) -> dict[str, Any]:
+    is_stale = _is_stale(scene)
+    kept = [each for each in scene.warnings if not (is_stale and each.startswith("answers:"))]
+    return {
+        "title": scene.title,
+        "caption": scene._document.presentation().caption or "",
+        "rigid": _is_rigid(scene),
+        "clips": scene.clips,
+        "answers": [] if is_stale else list(scene.answers().items()),
+        "warnings": kept + [_STALE] * is_stale,
+    }
+
+
+def _handout(name: str, run: Run, every: int, clip: str | None) -> dict[str, str]:
+    """The name of the download, and the Python that repeats the run from it."""
+    file_name = re.sub(r"[^\w-]+", "-", pathlib.PurePath(name).stem)[:60] + ".json"
+    rigid = ", rigid=True" * bool(_is_rigid(run._scene))
+    options = f"{run.time_end:.10g}, {every}" + (f", clip={clip!r}" if clip else "")
+    code = f'scene = jaxsim.load("{file_name}"{rigid})\nrun = scene.run({options})'
+    return {"name": name, "file_name": file_name, "code": code}
 
 
 class Playground:
@@ -119,7 +152,6 @@ class Playground:
 
     def __init__(self, first: Scene | None = None) -> None:
         self._files: collections.OrderedDict[str, Scene] = collections.OrderedDict()
-        self._sliders: tuple[str, list[Slider]] = ("", [])
         self._first = FIRST_SCENARIO if first is None else self._keep(first)
 
     def start(self) -> dict[str, Any]:
@@ -137,30 +169,34 @@ class Playground:
 
     def open(self, name: str, content: bytes) -> str:
         """The key of the scene in an uploaded file. Its name is only ever shown."""
-        ending = re.search(r"\.[a-zA-Z]{1,8}\Z", name)
+        ending = re.search(r"(\.[a-zA-Z]{1,8})?\Z", name)
+        assert ending is not None
         with tempfile.TemporaryDirectory() as folder:
-            (path := pathlib.Path(folder, f"scene{ending[0] if ending else ''}")).write_bytes(
-                content
-            )
+            path = pathlib.Path(folder, f"scene{ending[0]}")
+            path.write_bytes(content)
             return self._keep(read_file(path, name))
 
-    def _scene(self, asked: Request) -> Scene:
+    def _unedited(self, asked: Request) -> Scene:
         if not asked.source.startswith("file "):
-            return scenario(asked.source, **asked.values)
+            return _scenario(asked.source)
         if asked.source not in self._files:
             raise SceneError("This file is no longer open. Open it again.")
         self._files.move_to_end(asked.source)
-        return self._files[asked.source].replace(asked.values)
+        scene = self._files[asked.source]
+        if asked.rigid is not None and asked.rigid != _is_rigid(scene):
+            scene = read_content(scene.to_dict(), scene._source, asked.rigid)
+        return scene
 
     def download(self, text: bytes) -> str:
-        scene = self._scene(_request(text))
+        asked = _request(text)
+        scene = self._unedited(asked).replace(asked.values)
         if _is_stale(scene):
             scene = from_dict({k: v for k, v in scene.to_dict().items() if k != "answers"})
         return scene.to_json() + "\n"
 
     def run(self, text: bytes) -> dict[str, Any]:
         asked = _request(text)
-        scene = self._scene(asked)
+        scene = (unedited := self._unedited(asked)).replace(asked.values)
         if scene._document.description.dimensions == 3:
             page.space_library()  # If it is missing, say so before compiling.
         clip = next(iter(scene.clips), None) if asked.clip is None else asked.clip or None
@@ -168,36 +204,21 @@ class Playground:
             run, every, notes = _whole_problem(scene, clip)
         else:
             (run, every), notes = _simulate(scene, asked.until, clip), []
-        if self._sliders[0] != asked.source:
-            self._sliders = asked.source, sliders_of(self._files.get(asked.source, scene))
 
         t = spread(times_of(run), page.most_frames([run]))
         bodies = [run._names.bodies[row] for row in moving_rows(scene)]
         body = next((id for id in (asked.body, focus_of(scene), *bodies) if id in bodies), None)
         name = pathlib.PurePath(scene._source).name if asked.source in self._files else asked.source
-        file_name = f"{re.sub(r'[^A-Za-z0-9_-]+', '-', pathlib.PurePath(name).stem)[:80]}.json"
-        rigid = ", rigid=True" * getattr(scene._document, "_rigid", False)
-        options = f"{run.time_end:.10g}, {every}" + (f", clip={clip!r}" if clip else "")
-        is_stale = _is_stale(scene)
-        warnings = [
-            each for each in scene.warnings if not (is_stale and each.startswith("answers:"))
-        ]
         return {
-            "title": scene.title,
-            "caption": scene._document.presentation().caption or "",
-            "name": name,
-            "file_name": file_name,
-            "code": f'scene = jaxsim.load("{file_name}"{rigid})\nrun = scene.run({options})',
-            "sliders": self._sliders[1],
+            **_about_scene(scene),
+            **_about_body(run, body, t),
+            **_handout(name, run, every, clip),
+            "sliders": sliders_of(unedited),
             "bodies": bodies,
             "body": body,
-            "clips": scene.clips,
             "clip": clip,
             "until": run.time_end,
-            "answers": [] if is_stale else list(scene.answers().items()),
             "notes": notes,
-            "warnings": warnings + [_STALE] * is_stale,
             "doubt": "" if run.status == "ok" else f"This run cannot be trusted: {run.status}.",
             "drawing": compose([film_of(run, t)]),
-            **_about_body(run, body, t),
         }

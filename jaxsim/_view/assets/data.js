@@ -61,10 +61,10 @@ function swatch(colour) {
   return made;
 }
 
-/** To so many significant digits. Less than a billionth of `scale` is rounding. */
-function shown(value, digits = 4, scale = 0) {
+/** To so many significant digits. Anything up to `noise` is 0. */
+function shown(value, digits = 4, noise = 0) {
   if (!Number.isFinite(value)) return "–";
-  if (Math.abs(value) <= 1e-9 * scale) return "0";
+  if (Math.abs(value) <= noise) return "0";
   const rounded = Number(value.toPrecision(digits)), size = Math.abs(rounded);
   const text = size >= 1e6 || size < 1e-4 ? rounded.toExponential().replace("+", "") : `${rounded}`;
   return text.replaceAll("-", "−");

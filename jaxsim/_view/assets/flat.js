@@ -22,9 +22,11 @@ class FlatStage {
     const [inset, raise] = this.isDiagram ? [0, 0] : [36, 18]; // Room for the ruler's numbers.
     const scale = Math.min((width - inset) / (right - left), (height - raise) / (top - bottom));
     if (!(scale > 0)) return;
+    // Most of any spare height goes to the sky, and not to the ground.
+    const spare = (height - raise - scale * (top - bottom)) * (this.isDiagram ? 0 : 0.2);
     const onScreen = ([x, y]) => [
       (width + inset) / 2 + scale * (x - (left + right) / 2),
-      (height - raise) / 2 - scale * (y - (bottom + top) / 2),
+      (height - raise) / 2 + spare - scale * (y - (bottom + top) / 2),
     ];
     if (!this.isDiagram) this.rule(pen, width, height, scale, onScreen([0, 0]), inset, raise);
     const outline = (part) => {

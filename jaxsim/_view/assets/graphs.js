@@ -48,7 +48,7 @@ class Chart {
     trace(pen, [[x, 2], [x, this.floor]]);
     Object.assign(pen, { strokeStyle: "#94a3b8", lineWidth: 1 }).stroke();
     this.graph.series.forEach(({ colour, values }, i) => {
-      this.values[i].value = shown(values.data[frame], 4, scale);
+      this.values[i].value = shown(values.data[frame], 4, 1e-6 * scale);
       pen.beginPath();
       pen.arc(x, this.down(values.data[frame]), 3, 0, 2 * Math.PI);
       Object.assign(pen, { fillStyle: colour }).fill();

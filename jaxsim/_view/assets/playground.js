@@ -88,6 +88,7 @@ function showSettings() {
   }
   byId("scenario").value = request.source;
   byId("body").value = reply.body;
+  byId("rigid").checked = reply.rigid;
   byId("clip").value = reply.clip ?? "";
   Object.assign(byId("until"), { value: request.until ?? "", placeholder: shown(reply.until) });
 }
@@ -97,7 +98,7 @@ function tableRow(name, cell) {
 }
 
 function show(request, reply) {
-  const isNewScene = request.source !== current?.request.source;
+  const isNewScene = request.source !== current?.request.source || reply.rigid !== current.reply.rigid;
   player.ready(reply.drawing);
   current = { request, reply };
   if (isNewScene) {
@@ -109,6 +110,7 @@ function show(request, reply) {
     offer(byId("clip"), reply.clips, reply.clip);
     byId("clip").append(new Option("None", ""));
     byId("clips").hidden = !reply.clips.length;
+    byId("solids").hidden = reply.rigid === null;
   }
   document.title = byId("title").textContent = reply.title;
   for (const id of ["caption", "code"]) byId(id).textContent = reply[id];
@@ -121,7 +123,7 @@ function show(request, reply) {
   byId("answers").replaceChildren(
     ...reply.answers.map(([name, value]) => tableRow(name, element("td", {}, shown(value, 5)))),
   );
-  byId("simulated").hidden = !reply.diagram;
+  byId("simulated").hidden = byId("forces").hidden = !reply.diagram;
   byId("diagram-title").textContent = reply.diagram_title;
   readings = reply.readings.map((reading) => ({ ...reading, cell: element("td") }));
   byId("readings").replaceChildren(...readings.map(({ name, cell }) => tableRow(name, cell)));
@@ -133,7 +135,7 @@ function show(request, reply) {
 }
 
 function showFrame(frame) {
-  for (const { cell, values, scale } of readings) cell.textContent = shown(values.data[frame], 5, scale);
+  for (const { cell, values, noise } of readings) cell.textContent = shown(values.data[frame], 5, noise);
   for (const chart of charts) chart.paint(frame);
   if (diagram.drawing) diagram.paint(frame);
 }
@@ -168,6 +170,7 @@ byId("scenario").onchange = ({ target }) => ask({ source: target.value });
 byId("body").onchange = ({ target }) => change({ body: target.value });
 byId("clip").onchange = ({ target }) => change({ clip: target.value });
 byId("until").onchange = ({ target }) => change({ until: target.value ? Number(target.value) : null });
+byId("rigid").onchange = ({ target }) => change({ rigid: target.checked, values: {} });
 byId("reset").onclick = () => change({ values: {}, until: null });
 byId("download").onclick = () => attempt(download);
 byId("open").onclick = () => byId("file").click();

@@ -1,0 +1,123 @@
+"""The playground's server, and the command that starts it."""
+
+import http.client
+import json
+import signal
+import subprocess
+import sys
+import urllib.request
+
+import browsing
+import pytest
+import sights
+
+import jaxsim
+from jaxsim._view import server as serving
+from jaxsim._view.playground import Playground
+from jaxsim._view.sliders import sliders_of
+
+
+@pytest.fixture(scope="module")
+def server():
+    with browsing.serving() as server:
+        yield server
+
+
+def ask(server, path="/", body=None, **headers):
+    connection = http.client.HTTPConnection(*server.server_address)
+    named = {name.replace("_", "-"): value for name, value in headers.items()}
+    content = json.dumps(body) if isinstance(body, dict) else body
+    connection.request("GET" if body is None else "POST", path, content, named)
+    response = connection.getresponse()
+    return response.status, response.read().decode()
+
+
+def test_it_answers_only_its_own_page_on_loopback(server):
+    host, port = server.socket.getsockname()
+    assert host == "127.0.0.1"
+    wanted = {"source": "atwood"}
+    for name in ("127.0.0.1", "localhost"):
+        own = {"Host": f"{name}:{port}", "Origin": f"http://{name}:{port}"}
+        assert ask(server, "/download", wanted, **own)[0] == 200
+    for foreign in (
+        {"Host": f"example.test:{port}"},
+        {"Host": f"example.test:{port}", "Origin": f"http://example.test:{port}"},
+        {"Origin": "http://example.test"},
+        {"Origin": f"http://127.0.0.1:{port + 1}"},
+        {"Origin": "null"},
+    ):
+        assert ask(server, **foreign)[0] == ask(server, "/download", wanted, **foreign)[0] == 403
+    assert ask(server, "/assets/../page.py")[0] == 404
+
+
+def test_a_large_upload_is_refused_before_it_is_read(server):
+    status, text = ask(server, "/open", b"", Content_Length=str(serving.MOST_BYTES + 1))
+    assert status == 413 and "32 MiB" in text
+    assert ask(server, "/open", b"", Content_Length="-1")[0] == 411
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        (b"{", "Invalid JSON"),
+        ({"source": "atwod"}, "Did you mean 'atwood'"),
+        ({"source": "file 0"}, "no longer open"),
+        ({"source": "atwood", "values": {"m3": 1}}, "no parameter named 'm3'"),
+        ({"source": "atwood", "values": {"m1": "2"}}, "values.m1"),
+        ({"source": "atwood", "until": -1}, "0 or more"),
+        ({"source": "atwood", "until": 1e4}, "limit is 1,000,000"),
+        ({"source": "atwood", "clip": "wave"}, "wave"),
+    ],
+)
+def test_a_bad_request_gets_its_reason(server, body, message):
+    status, text = ask(server, "/run", body)
+    assert status == 422 and message in text
+
+
+def test_an_upload_of_any_format_comes_back_as_a_file_that_loads(server, tmp_path):
+    jaxsim.load(sights.write("rig", tmp_path)).save(archive := tmp_path / "stone.rigz")
+    kinds = ("planar", "world", "rig", "urdf")
+    for path in (archive, *(sights.write(kind, tmp_path) for kind in kinds)):
+        _, source = ask(server, f"/open?name=../../{path.name}", path.read_bytes())
+        _, text = ask(server, "/download", {"source": source})
+        assert json.loads(text) == jaxsim.load(path).to_dict()
+
+
+def test_a_problem_runs_until_it_finishes_unless_it_never_moves():
+    def reply(**asked):
+        return Playground().run(json.dumps({"source": "atwood", **asked}).encode())
+
+    landing = (2 * 2.3 / 1.96) ** 0.5
+    assert landing - 1e-3 < reply()["until"] <= landing
+    assert reply()["notes"] == ["At 1.532 s m2 touched floor."]
+    assert reply(values={"m1": 3})["until"] == pytest.approx(2)
+    assert reply(until=0.25)["until"] == pytest.approx(0.25)
+
+
+@pytest.mark.parametrize("kind", ["planar", "world", "rig", "urdf"])
+def test_a_files_sliders_hold_its_values_and_keep_masses_positive(kind, tmp_path):
+    scene = jaxsim.load(sights.write(kind, tmp_path))
+    sliders = sliders_of(scene)
+    assert {each.name: each.value for each in sliders} == scene.parameters()
+    assert all(each.min <= each.value <= each.max for each in sliders)
+    masses = {each.name: each.min for each in sliders if each.label == "mass"}
+    assert masses and scene.replace(masses).parameters().items() >= masses.items()
+
+
+def test_the_command_serves_its_file_until_it_is_interrupted(tmp_path):
+    path = sights.write("planar", tmp_path)
+    command = [sys.executable, "-m", "jaxsim", "view", path, "--no-browser"]
+
+    def hear_interrupts():  # A job in the background inherits deafness to them.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    with subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=hear_interrupts) as process:
+        try:
+            url = process.stdout.readline().decode().split()[4]
+            assert '"source":"file ' in urllib.request.urlopen(url).read().decode()
+            port = url.split(":")[2].strip("/")
+            second = subprocess.run([*command, "--port", port], capture_output=True, text=True)
+            assert second.returncode == 2 and second.stderr.startswith(f"error: --port {port}: ")
+        finally:
+            process.send_signal(signal.SIGINT)
+    assert process.returncode == 130
