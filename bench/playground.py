@@ -3,8 +3,8 @@
 python -m bench.playground                  Every scenario, and the shipped scenes
 python -m bench.playground atwood FILE ...  Only these
 
-It needs Chromium and the `test` extra. The time is taken in the page, from the slider's event to the
-start of the frame after the one that paints the new run. The status is 1 if any took over 0.5 s.
+It needs Chromium and the `test` extra. The time is taken in the page, from the slider's event to
+the start of the frame after the one that paints the new run. It fails if any took over 0.5 s.
 """
 
 import statistics

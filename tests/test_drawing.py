@@ -99,10 +99,8 @@ def test_the_file_chooses_the_view_the_trails_and_the_pace():
     drawing = drawn(atwood(view=view, trails=["m1"], trail_length=0.5, playback=0.25))
     assert drawing.bounds.tolist() == [[-3, -1], [5, 5]] and drawing.playback == 0.25
     assert [(trail.body, trail.seconds) for trail in drawing.trails] == [(2, 0.5)]
-    unusable = drawn(atwood(view=view | {"half_height": 0}, playback=-1))
-    assert (
-        np.array_equal(unusable.bounds, drawn(atwood(view=None)).bounds) and unusable.playback == 1
-    )
+    unusable = drawn(atwood(view=view | {"half_height": 0}))
+    assert np.array_equal(unusable.bounds, drawn(atwood(view=None)).bounds)
 
 
 def test_a_world_scene_has_true_solids_and_its_own_camera():

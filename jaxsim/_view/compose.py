@@ -37,7 +37,7 @@ def colours_of(scene: Scene) -> dict[int, str]:
 
 def playback_of(scene: Scene, seconds: float) -> float:
     stated = scene._document.presentation().playback
-    if stated is not None and stated > 0:
+    if stated is not None:
         return stated
     if not seconds or _WATCHED[0] <= seconds <= _WATCHED[1]:
         return 1.0

@@ -13,6 +13,8 @@ _POSITIVE = {"mass", "density", "dt", "stepSeconds", "radius", "size", "circle",
 _POSITIVE |= {"halfExtents", "height", "inertia", "length", "scale"}
 _NOT_NEGATIVE = {"friction", "restitution", "stiffness", "damping", "coefficient", "rest_length"}
 _NOT_NEGATIVE |= {"drag", "angularDrag", "angular_frequency", "constant"}
+_PRODUCTS = ("inertia.3", "inertia.4", "inertia.5")
+_DEGREES = (".rx", ".ry", ".rz")
 _PARTS = (".x", ".y", ".z", ".w")
 
 
@@ -26,19 +28,21 @@ class Slider(NamedTuple):
     value: float
 
 
-def _guessed(name: str, owners: list[str], value: float) -> Slider:
+def _guessed(name: str, owners: list[str], values: dict[str, float]) -> Slider:
     group = next((owner for owner in owners if name.startswith(f"{owner}.")), name.split(".")[0])
-    label = name.removeprefix(f"{group}.")
+    label, value = name.removeprefix(f"{group}."), values[name]
     words, reach = set(label.split(".")), 3 * abs(value) or 1.0
     if "restitution" in words:
         reach = max(1.0, value)
-    elif not words & _POSITIVE and value == 0 and label.endswith(("rx", "ry", "rz")):
-        reach = 180.0
+    elif label.endswith(_PRODUCTS):  # They have either sign, and the moments bound them.
+        words, reach = set(), max(abs(value), min(values[f"{name[:-1]}{i}"] for i in range(3)))
+    elif label.endswith(_DEGREES):
+        reach = max(180.0, abs(value))
     step = 10.0 ** math.floor(math.log10(reach / 50))
-    high = step * math.ceil(reach / step)
-    low = (
-        -high if value < 0 else step if words & _POSITIVE else 0 if words & _NOT_NEGATIVE else -high
-    )
+    high = step * math.ceil(round(reach / step, 9))
+    low = -high
+    if value >= 0 and words & (_POSITIVE | _NOT_NEGATIVE):
+        low = min(step, value) if words & _POSITIVE else 0
     low, high, step = (float(f"{x:.9g}") for x in (low, high, step))
     return Slider(name, label, group, low, high, step, value)
 
@@ -56,7 +60,8 @@ def sliders_of(scene: Scene) -> list[Slider]:
             for each in document._scenario.entry()["params"]
         ]
     owners = sorted({*scene.bodies, *scene.joints, *scene.actuators}, key=len, reverse=True)
-    sliders = [_guessed(name, owners, value) for name, value in scene.parameters().items()]
+    values = scene.parameters()
+    sliders = [_guessed(name, owners, values) for name in values]
     # Within a group, single numbers such as a mass come before the parts of vectors.
     groups = {group: i for i, group in enumerate(dict.fromkeys(each.group for each in sliders))}
     return sorted(sliders, key=lambda each: (groups[each.group], each.label[-2:] in _PARTS))
