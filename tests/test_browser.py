@@ -169,6 +169,7 @@ def test_a_files_text_stays_text_in_the_playground(playground, tmp_path):
     assert page.evaluate("[window.hacked, document.images.length]") == [None, 0]
 
 
+@pytest.mark.filterwarnings("ignore:.*they are stale")
 def test_editing_a_file_withdraws_its_answers(playground, tmp_path):
     page = playground
     upload(page, sights.write("planar", tmp_path))
@@ -244,7 +245,7 @@ def test_a_title_stays_text_in_an_exported_page_and_in_a_notebook(page, tmp_path
     outputs = scene, run, pages._Framed(path.read_text(encoding="utf-8"))
     page.goto("about:blank")
     page.set_content("".join(output._repr_html_() for output in outputs))
-    assert page.locator("b").all_text_contents() == [HOSTILE, f"A run of {HOSTILE}"]
+    assert page.locator("b").all_text_contents() == [HOSTILE, f"{HOSTILE}: a run"]
     player = page.frames[1]
     player.wait_for_function("() => byId('time').value > 0")
     assert player.text_content("#title") == HOSTILE

@@ -15,6 +15,8 @@ from sights import HOSTILE
 
 import jaxsim
 from jaxsim._view import page
+from jaxsim._view.free_body import _LABEL as LABEL
+from jaxsim._view.free_body import free_body
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +31,8 @@ def swing(tmp_path_factory):
 
 def lines(axes):
     names = [text.get_text() for text in axes.get_legend().get_texts()]
-    return dict(zip(names, (line.get_ydata() for line in axes.lines), strict=True))
+    assert sorted(names) == sorted(line.get_label() for line in axes.lines)
+    return {line.get_label(): line.get_ydata() for line in axes.lines}
 
 
 def arrows(figure):
@@ -82,6 +85,12 @@ def test_a_free_body_has_an_arrow_to_scale_for_each_force(fall, swing):
     assert reaction == pytest.approx(swing.force("bob", "reaction")[-1, ::2])
 
 
+def test_the_labels_of_forces_never_cover_each_other():
+    run = jaxsim.scenario("vertical-circle").run(1.2)  # The tension turns through the weight.
+    first, second = free_body(run, 1, run.t).drawing.labels
+    assert not (abs(first.points - second.points) < 2 * LABEL).all(axis=1).any()
+
+
 def test_overlaid_runs_are_named_by_what_differs_and_share_a_clock(fall):
     light = jaxsim.scenario("atwood", m1=1).run(0.5)
     both = jaxsim.overlay([light, fall])
@@ -108,6 +117,8 @@ def test_a_gif_plays_the_run_at_its_pace(name, request, tmp_path):
     ]
     watched = {"fall": 1000, "swing": 2000}[name]  # ms. So short a swing is slowed down.
     assert sum(duration for _, duration in frames[:-1]) == watched
+    assert (frames[0][0][0, 0] == 255).all()
+    assert name == "swing" or (frames[0][0] == (0xE2, 0xE6, 0xEC)).all(axis=-1).mean() > 0.02
     first, last = (
         np.nonzero(rgb[..., 2] - rgb[..., 0] > 100)[0].mean() for rgb, _ in (frames[0], frames[-1])
     )

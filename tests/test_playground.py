@@ -89,11 +89,14 @@ def test_a_problem_runs_until_it_finishes_unless_it_never_moves():
 
     landing = (2 * 2.3 / 1.96) ** 0.5
     assert landing - 1e-3 < reply()["until"] <= landing
-    assert reply()["notes"] == ["At 1.532 s m2 touched floor."]
+    assert reply()["notes"] == ["Finished at 1.532 s: m2 touched floor."]
     assert reply(values={"m1": 3})["until"] == pytest.approx(2)
     assert reply(until=0.25)["until"] == pytest.approx(0.25)
+    speed = reply(source="projectile")["readings"][0]["values"]
+    assert speed[-1] == pytest.approx(20, abs=9.8 * 1e-3)  # Within a step of landing, and before.
 
 
+@pytest.mark.filterwarnings("ignore:.*they are stale")
 @pytest.mark.parametrize("kind", ["planar", "world", "rig", "urdf"])
 def test_a_files_sliders_hold_its_values_and_keep_masses_positive(kind, tmp_path):
     scene = jaxsim.load(sights.write(kind, tmp_path))
@@ -106,12 +109,13 @@ def test_a_files_sliders_hold_its_values_and_keep_masses_positive(kind, tmp_path
 
 def test_the_command_serves_its_file_until_it_is_interrupted(tmp_path):
     path = sights.write("planar", tmp_path)
-    command = [sys.executable, "-m", "jaxsim", "view", path, "--no-browser"]
-
-    def hear_interrupts():  # A job in the background inherits deafness to them.
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    with subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=hear_interrupts) as process:
+    # A job in the background inherits deafness to interrupts.
+    start = (
+        "import runpy, signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+        "runpy.run_module('jaxsim', run_name='__main__')"
+    )
+    command = [sys.executable, "-c", start, "view", path, "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
             url = process.stdout.readline().decode().split()[4]
             assert '"source":"file ' in urllib.request.urlopen(url).read().decode()

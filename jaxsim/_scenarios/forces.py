@@ -208,7 +208,7 @@ class Lift(Problem):
 
     def view(self) -> Json:
         rise = self.acceleration * self.duration**2 / 2
-        return showing((-1.5, 1.5), (min(rise, 0) - 0.5, max(rise, 0) + 1.5))
+        return showing((-1.5, 1.5), (min(rise, 0) - 1.5, max(rise, 0) + 1.5))
 
 
 class Recoil(Problem):

@@ -13,6 +13,7 @@ from jaxsim._spatial import Array, namespace, where
 
 _NEWTONS_CONSTANT = 6.674e-11  # N m²/kg²
 _EARTH_MASS = 5.972e24  # kg
+_NAMED = 1.35  # A view is this much wider than an orbit, for the satellite's name.
 _EARTH_RADIUS = 6.371e6  # m
 _MU = _NEWTONS_CONSTANT * _EARTH_MASS  # m³/s²
 _KM, _MINUTE, _HOUR = 1e3, 60.0, 3600.0  # In metres and seconds.
@@ -77,7 +78,8 @@ class CircularOrbit(_AboutTheEarth):
         return 2.05 * _period(self.radius())
 
     def view(self) -> Json:
-        return showing((-self.radius(), self.radius()), (-self.radius(), self.radius()))
+        r = self.radius()
+        return showing((-_NAMED * r, _NAMED * r), (-r, r))
 
 
 class EllipticalOrbit(_AboutTheEarth):
@@ -134,7 +136,9 @@ class EllipticalOrbit(_AboutTheEarth):
 
     def view(self) -> Json:
         semi_minor_axis = np.sqrt(self.nearest() * self.farthest())
-        return showing((-self.farthest(), self.nearest()), (-semi_minor_axis, semi_minor_axis))
+        room = (_NAMED - 1) * semi_minor_axis
+        across = -self.farthest() - room, self.nearest() + room
+        return showing(across, (-semi_minor_axis, semi_minor_axis))
 
 
 class EscapeVelocity(_AboutTheEarth):

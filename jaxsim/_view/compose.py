@@ -84,8 +84,9 @@ def _names(film: Film, bounds: np.ndarray, dot: float, colours: dict[int, str]) 
             if np.ptp(points, axis=1).any() or (points != bounds[:, None]).all():
                 names.append(Named(scene.bodies[row].id, MUTED, points, is_scenery=True))
     else:
-        clouds = {row: np.zeros((1, 3)) for row in colours}
         shapes = space.shape_clouds(film.scene)
+        solid = {shape.body for shape, _ in shapes}
+        clouds = {row: np.zeros((1, 3)) if row in solid else space.marker(dot) for row in colours}
         for shape, points in shapes:
             if shape.body in colours:
                 clouds[shape.body] = np.concatenate([clouds[shape.body], points])

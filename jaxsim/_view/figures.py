@@ -21,7 +21,7 @@ from jaxsim._view.free_body import Diagram
 from jaxsim._view.graphs import Graph
 from jaxsim._view.labels import shortened
 from jaxsim._view.lens import ASPECT
-from jaxsim._view.painting import add_legend, add_stage, paint, stage_size
+from jaxsim._view.painting import add_legend, add_stage, in_rows, paint, stage_size
 
 GIF_RATE = 25  # Frames a second.
 _DASHES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))
@@ -100,7 +100,8 @@ def _plot(axes: Any, runs: Sequence[tuple[np.ndarray, Graph]], colours: Sequence
                 dashes = "--" if is_dashed else "-"
             marker, zorder = "o" if len(t) == 1 else "", 2 + (dashes != "-")
             shown = colours[index] if colours else colour
-            axes.plot(t, values, color=shown, ls=dashes, lw=1.5, marker=marker, zorder=zorder)
+            style = {"ls": dashes, "lw": 1.5, "marker": marker, "zorder": zorder}
+            axes.plot(t, values, color=shown, label=name, **style)
             handles[name] = Line2D([], [], color=INK if colours else colour, ls=dashes)
     limits = np.array([graph.limits for graph in graphs])
     axes.set(xlabel="Time (s)", ylabel=f"{graphs[0].title} ({graphs[0].unit})")
@@ -109,9 +110,9 @@ def _plot(axes: Any, runs: Sequence[tuple[np.ndarray, Graph]], colours: Sequence
     if any(graph.is_clipped for graph in graphs):
         axes.set_xlabel("Time (s); impacts run off the scale")
     if handles:
-        style = {"handlelength": 1.5, "columnspacing": 0.9, "handletextpad": 0.4, "borderpad": 0}
-        above = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": 3}
-        axes.legend(handles.values(), handles, **above, **style)
+        tight = {"handlelength": 1.5, "columnspacing": 0.9, "handletextpad": 0.4, "borderpad": 0}
+        above = {"loc": "lower right", "bbox_to_anchor": (1, 1)}
+        axes.legend(**in_rows(list(handles.values()), list(handles), 3), **above, **tight)
 
 
 def graph_figure(
@@ -129,6 +130,21 @@ def graph_figure(
         figure.suptitle(_title(title, figure.get_figwidth()))
         add_legend(figure, legend)
     return figure
+
+
+def _palette(images: list[Image.Image]) -> Image.Image:
+    """The colours of the large areas exactly, and others that span the rest."""
+    whole = Image.fromarray(np.concatenate([np.asarray(image) for image in images]))
+    counted: Any = whole.getcolors(whole.width * whole.height)
+    common = [rgb for _, rgb in sorted(counted, reverse=True)[:16]]
+    palette = whole.quantize(160, Image.Quantize.MAXCOVERAGE)
+    kept: list[Sequence[int]] = []
+    for rgb in [*common, *np.reshape(palette.getpalette() or [], (-1, 3)).tolist()]:
+        # Pillow matches a pixel by six bits of each part, so it would confuse closer colours.
+        if all(math.dist(rgb, other) > 11 for other in kept):
+            kept.append(rgb)
+    palette.putpalette([part for rgb in kept for part in rgb])
+    return palette
 
 
 def write_gif(drawing: Drawing, title: str, path: pathlib.Path) -> None:
@@ -151,8 +167,7 @@ def write_gif(drawing: Drawing, title: str, path: pathlib.Path) -> None:
                 artist.remove()
             images.append(Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB"))
     # One palette for every frame keeps still pixels the same, and so the file small.
-    some = [np.asarray(images[i]) for i in (0, len(images) // 2, -1)]
-    palette = Image.fromarray(np.concatenate(some)).quantize(128, Image.Quantize.MAXCOVERAGE)
+    palette = _palette([images[i] for i in (0, len(images) // 2, -1)])
     first, *rest = (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in images)
     # A GIF counts hundredths of a second, and browsers slow down fewer than two.
     ticks = np.diff(np.round(100 * drawing.t / drawing.playback))

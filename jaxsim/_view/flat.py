@@ -175,6 +175,15 @@ class Flat:
         self.notes.append(Named(note, colour, points))
         return Outline(Layer.MARKS, 0, points, colour, 0.5, colour)
 
+    def _pushes(self, load: Push) -> bool:
+        """Whether its arrow ends at its point: it acts from behind, or would hide what is ahead."""
+        at, row = self.film.point(*load.at)[0], load.at.body
+        ahead = at + _ARROW * self.dot / 2 * unit(load.force)
+        clouds = body_points(self.scene, self.shown)
+        others = (self.film.points(i, clouds[i])[0] for i in self.colours if i != row)
+        hides = any(((each.min(0) < ahead) & (ahead < each.max(0))).all() for each in others)
+        return hides or (at - self.film.position[0, row]) @ load.force < 0
+
     def _pull(self, load: Push | Shake) -> Outline:
         t = self.film.t
         if isinstance(load, Shake):
@@ -189,9 +198,7 @@ class Flat:
             share = (t >= start) & (t < (np.inf if load.end is None else load.end))
             tail, force = self.film.point(*load.at), load.force
             note = quantity(norm(force), "N")
-            if (tail - self.film.position[:, load.at.body])[
-                0
-            ] @ force < 0:  # It pushes from behind.
+            if self._pushes(load):
                 tail = tail - _ARROW * self.dot * unit(force)
         return self._arrow(tail, share[:, None] * unit(force, (0, 0)), INK, note)
 

@@ -63,6 +63,9 @@ def _action(film: Film, up: int) -> np.ndarray:
     if fixed and not grounds:  # What falls off the scenery would shrink all the rest to nothing.
         points = points[points[:, up] >= start[0, up] - norm(start[1] - start[0])]
     box = _box(points)
+    if len(moving) == 1 and not fixed:  # A lone body would fill the picture.
+        room = 2 * np.ptp(path[0], axis=0).max()
+        box = _box(np.array([*box, box.mean(axis=0) - room, box.mean(axis=0) + room]))
     size, middle = norm(box[1] - box[0]), box.mean(axis=0)
     near = [box]
     for part in fixed:

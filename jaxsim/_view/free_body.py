@@ -28,9 +28,9 @@ from jaxsim._view.labels import quantity
 _BODY = 0.42
 _SHORTEST = 0.14  # So that a slight force still shows its direction.
 _APART = 0.13  # Between arrows that point the same way.
-_LABEL = np.array([0.34, 0.17])  # Half its width and height.
+_LABEL = np.array([0.36, 0.2])  # Half its width and height.
 _HALF = np.array([1.8, 1.45])
-_FAINT = 1e-6  # A smaller force is rounding.
+_FAINT = 1e-5  # A smaller force is what a solver leaves of zero.
 
 
 class Diagram(NamedTuple):
@@ -67,10 +67,17 @@ def _silhouettes(run: Run, row: int, rotation: np.ndarray) -> list[np.ndarray]:
 
 
 def _clear_of(centres: np.ndarray, others: list[np.ndarray], way: np.ndarray) -> np.ndarray:
-    """Labels' centres (F, 2), moved along `way` until they cover no others."""
+    """Labels' centres (F, 2), moved along `way` or against it until they cover no others."""
+    sense = np.zeros(len(centres))  # Away from the first that each covers.
     for _ in range(12):
-        hits = sum((abs(centres - other) < 2 * _LABEL).all(axis=1) for other in others)
-        centres = centres + 0.07 * way * np.reshape(hits, (-1, 1)).astype(bool)
+        covers = np.zeros(len(centres), bool)
+        for other in others:
+            hit = (abs(centres - other) < 2 * _LABEL).all(axis=1)
+            away = np.where(dot(centres - other, way) < 0, -1, 1)
+            sense, covers = np.where(hit & (sense == 0), away, sense), covers | hit
+        if not covers.any():
+            break
+        centres = centres + 0.07 * (sense * covers)[:, None] * way
     return centres
 
 

@@ -14,6 +14,7 @@ from jaxsim._view.drawing import Drawing, Label, Layer
 _LETTER = np.array([1.8, 3.6])  # Dots: the width and height of one.
 _INKED = np.array([0.9, 0.7])  # The share of that which letters fill.
 _GAP = 1.0  # Dots.
+_APART = np.array([1.5, 0.0])  # Dots between two labels, or they read as one.
 _LONGEST = 28  # Letters.
 _SIDES = ((0, 1), (1, 0), (-1, 0), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1))
 _FRAMES = 9  # That are compared.
@@ -112,10 +113,14 @@ def place(drawing: Drawing, names: list[Named], dot: float) -> list[Label]:
     frames = np.unique(np.linspace(0, len(drawing.t) - 1, _FRAMES).astype(int))
     weights = np.where((frames == 0) | (frames == frames[-1]), 3.0, 1.0)  # Those that stay in view.
     obstacles = [_obstacles(drawing, frame, dot) for frame in frames]
-    low, high = lens.window(camera, drawing.bounds)
+    low, high = lens.widened(lens.window(camera, drawing.bounds))
     labels = list(drawing.labels)
     taken = [(lens.project(camera, own.points), half_size(own.texts[0], dot)) for own in labels]
-    for named in names:
+    # A name that has only one place, such as the ground's, is avoided by those that come first.
+    pinned = {i: own for i, own in enumerate(names) if own.is_scenery and own.points.shape[1] == 1}
+    for index, named in enumerate(names):
+        ahead = (own for i, own in pinned.items() if i > index)
+        boxes = taken + [(own.points[:, 0], half_size(own.text, dot)) for own in ahead]
         text, half = shortened(named.text), half_size(named.text, dot)
         some = named._replace(points=named.points[np.minimum(frames, len(named.points) - 1)])
         choices = []
@@ -126,7 +131,8 @@ def place(drawing: Drawing, names: list[Named], dot: float) -> list[Label]:
                 (abs(points - centre) < half).all(axis=1).sum()
                 for points, centre in zip(obstacles, centres, strict=True)
             ]
-            covered = sum((abs(centres - at) < half + size).all(axis=1) for at, size in taken)
+            reach = half + _APART * dot
+            covered = sum((abs(centres - at) < reach + size).all(axis=1) for at, size in boxes)
             outside = ((centres - half < low) | (centres + half > high)).any(axis=1)
             far = np.nan_to_num(norm(anchors - some.points.mean(axis=1)) / dot)
             costs = np.array(hidden) + 40 * covered + 15 * outside + 0.04 * far

@@ -46,6 +46,13 @@ def window(camera: Camera | None, bounds: np.ndarray) -> np.ndarray:
     return half * np.array([[-ASPECT, -1], [ASPECT, 1]])
 
 
+def widened(window: np.ndarray) -> np.ndarray:
+    """The least that a picture of it shows, since no picture is a narrow strip."""
+    size = window[1] - window[0]
+    half = np.maximum(size, size[::-1] * [0.8, 0.3]) / 2
+    return window.mean(axis=0) + np.array([-half, half])
+
+
 def can_see(camera: Camera) -> bool:
     return bool(np.cross(camera.up, camera.eye - camera.target).any() and 0 < camera.fov < 180)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from jaxsim._description import Camera
 from jaxsim._spatial import dot, norm, unit
 from jaxsim._view import lens
 from jaxsim._view.drawing import MUTED, PAPER, Drawing, Layer, Solid, at_frame
+from jaxsim._view.meshes import corners
 
 _POINTS = 0.8  # In a pixel.
 _SHADOW = "#c3cad5"
@@ -23,12 +25,24 @@ _ACROSS, _UP = {-1: "right", 0: "center", 1: "left"}, {-1: "top", 0: "center", 1
 _PIECES = 20  # Across the picture. Triangles are sorted by depth, which long ones would defeat.
 
 
+def _window(drawing: Drawing) -> np.ndarray:
+    """What the camera sees, less any empty band above and below it."""
+    window = lens.window(drawing.camera, drawing.bounds)
+    if drawing.camera is None:
+        return window
+    points = np.concatenate([corners(*drawing.bounds), *(own.points for own in drawing.labels)])
+    heights = lens.project(drawing.camera, points)[:, 1]
+    if not np.isfinite(heights[:8]).all():  # The camera is within the scene.
+        return window
+    room = 0.05 * np.ptp(window[:, 1])
+    low, high = np.clip([np.nanmin(heights) - room, np.nanmax(heights) + room], *window[:, 1])
+    return np.c_[window[:, 0], [low, high]] if low < high else window
+
+
 def add_stage(figure: Figure, drawing: Drawing, place: Any = 111) -> Any:
     """Axes that show the drawing's bounds to scale, or what its camera sees."""
     axes = figure.add_subplot(place, aspect="equal")
-    window = lens.window(drawing.camera, drawing.bounds)
-    half = stage_size(drawing) / 2
-    xlim, ylim = (window.mean(axis=0) + np.array([-half, half])).T
+    xlim, ylim = lens.widened(_window(drawing)).T
     axes.set(xlim=xlim, ylim=ylim)
     if drawing.camera is None:
         axes.set(xlabel="x (m)", ylabel="y (m)")
@@ -39,9 +53,8 @@ def add_stage(figure: Figure, drawing: Drawing, place: Any = 111) -> Any:
 
 
 def stage_size(drawing: Drawing) -> np.ndarray:
-    """In metres. A narrow view is widened."""
-    size = np.ptp(lens.window(drawing.camera, drawing.bounds), axis=0)
-    return np.maximum(size, size[::-1] * [0.8, 0.3])
+    """In metres."""
+    return np.ptp(lens.widened(_window(drawing)), axis=0)
 
 
 def _halved(triangles: np.ndarray, longest: float) -> np.ndarray:
@@ -85,6 +98,22 @@ def _shadows(drawing: Drawing, frame: int) -> np.ndarray:
     return shadows
 
 
+def _distinct(drawing: Drawing, frame: int) -> list[Solid]:
+    """Without those that lie on an earlier one, as overlaid runs' do: they would be mottled."""
+    if not drawing.legend:
+        return drawing.solids
+    close = 1e-3 * np.ptp(drawing.bounds, axis=0).max()
+    kept = []
+    seen: dict[tuple[int, bytes], list[np.ndarray]] = {}
+    for solid in drawing.solids:
+        alike = seen.setdefault((len(solid.vertices), solid.triangles.tobytes()), [])
+        points = drawing.posed(solid.body, solid.vertices, frame)
+        if not any(abs(points - other).max() < close for other in alike):
+            alike.append(points)
+            kept.append(solid)
+    return kept
+
+
 def _paint_solids(axes: Any, drawing: Drawing, frame: int, camera: Camera) -> list[Any]:
     def add(triangles: np.ndarray, colours: np.ndarray, zorder: float) -> Any:
         flat = lens.project(camera, triangles)
@@ -95,9 +124,9 @@ def _paint_solids(axes: Any, drawing: Drawing, frame: int, camera: Camera) -> li
         faces = PolyCollection(flat[order], fc=colours[order], ec=edges, lw=0.45, zorder=zorder)
         return axes.add_collection(faces, autolim=False)
 
-    artists = []
+    artists, distinct = [], _distinct(drawing, frame)
     for layer in (Layer.SCENERY, Layer.BODIES):
-        solids = (solid for solid in drawing.solids if solid.layer == layer)
+        solids = (solid for solid in distinct if solid.layer == layer)
         if faces := [_faces(drawing, solid, frame, camera) for solid in solids]:
             triangles, colours = map(np.concatenate, zip(*faces, strict=True))
             artists.append(add(triangles, colours, layer))
@@ -138,11 +167,19 @@ def paint(axes: Any, drawing: Drawing, frame: int, scale: float = 1.0) -> list[A
     return artists
 
 
+def in_rows(handles: list[Line2D], names: list[str], most: int) -> dict[str, Any]:
+    """The arguments of a legend that reads across, in even rows of at most `most`."""
+    columns = math.ceil(len(names) / math.ceil(len(names) / most))
+    order = sorted(range(len(names)), key=lambda i: i % columns)  # Matplotlib fills columns.
+    labels = [names[i] for i in order]
+    return {"handles": [handles[i] for i in order], "labels": labels, "ncols": columns}
+
+
 def add_legend(figure: Figure, entries: list[tuple[str, str]]) -> None:
     """Of the runs that are overlaid, under the figure."""
     if entries:
         handles = [Line2D([], [], color=colour, lw=3) for _, colour in entries]
         names = [name for name, _ in entries]
         letters = int(12 * figure.get_figwidth())
-        columns = min(len(names), max(1, letters // (max(map(len, names)) + 9)))
-        figure.legend(handles, names, loc="outside lower center", ncols=columns)
+        most = max(1, letters // (max(map(len, names)) + 9))
+        figure.legend(**in_rows(handles, names, most), loc="outside lower center")

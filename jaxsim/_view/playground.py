@@ -92,16 +92,23 @@ def _whole_problem(scene: Scene, clip: str | None) -> tuple[Run, int, list[str]]
     notes = [f"Cut short at {MOST_STEPS:,} steps."] * (until == MOST_STEPS * dt)
     run, every = _simulate(scene, until, clip)
     if finish := getattr(run, "finished", None):
-        notes.append(f"At {finish['time']:.4g} s {finish['reason']}.")
+        time, reason = finish["time"], finish["reason"]
+        notes.append(f"Finished at {time:.4g} s: {reason}." if time else f"{reason.capitalize()}.")
+        # Rest is noticed just after a landing, whose speed is what the last frame should show.
+        impacts = (each["time"] for each in run.events if each["kind"] == "contact_begin")
+        last = next((at for at in impacts if time - 2 * dt < at < time), time)
         # One that ends on the clock has been run, and one that never moves is watched for a while.
-        if 0 < (steps := int(finish["time"] / dt)) < round(until / dt) - 1:
+        if 0 < (steps := int(last / dt)) < round(until / dt) - 1:
             run, every = _simulate(scene, steps * dt, clip)
     return run, every, notes
 
 
-def _reading(name: str, values: np.ndarray) -> dict[str, Any]:
-    noise = max(1e-9 * graphs.usual(np.nan_to_num(values)), 1e-12)  # What rounding leaves of zero.
-    return {"name": name, "values": values, "noise": noise}
+def _readings(vectors: dict[str, np.ndarray]) -> list[dict[str, Any]]:
+    """The sizes of vectors of one unit. Up to `noise` is what a solver leaves of zero."""
+    sizes = {name: norm(each) for name, each in vectors.items()}
+    usual = max((graphs.usual(np.nan_to_num(each)) for each in sizes.values()), default=0.0)
+    noise = max(1e-6 * usual, 1e-12)
+    return [{"name": name, "values": each, "noise": noise} for name, each in sizes.items()]
 
 
 def _about_body(run: Run, body: str | None, t: np.ndarray) -> dict[str, Any]:
@@ -114,12 +121,13 @@ def _about_body(run: Run, body: str | None, t: np.ndarray) -> dict[str, Any]:
     if "angular_velocity" in graphs.quantities_of(run, row):
         sizes["Angular speed (rad/s)"] = seen.angular_velocity[:, row]
     forces = graphs.forces_on(run, seen, row)
-    sizes |= {f"{kind.capitalize()} (N)": force for kind, force in forces.items()}
+    groups = [{name: vectors} for name, vectors in sizes.items()]
+    groups.append({f"{kind.capitalize()} (N)": force for kind, force in forces.items()})
     diagram = free_body(run, row, t)
     plane = "" if run._topology.is_planar else f", in {' and '.join(diagram.axes)}"
     return {
         "graphs": [graphs.graph(run, seen, row, quantity) for quantity in _GRAPHS],
-        "readings": [_reading(name, norm(vectors)) for name, vectors in sizes.items()],
+        "readings": [reading for group in groups for reading in _readings(group)],
         "diagram": diagram.drawing,
         "diagram_title": f"Forces on {shortened(body, 18)}{plane}",
     }

@@ -16,6 +16,7 @@ _NOT_NEGATIVE |= {"drag", "angularDrag", "angular_frequency", "constant"}
 _PRODUCTS = ("inertia.3", "inertia.4", "inertia.5")
 _DEGREES = (".rx", ".ry", ".rz")
 _PARTS = (".x", ".y", ".z", ".w")
+_LEADING = ("mass", "density", "friction", "restitution")  # What people change most.
 
 
 class Slider(NamedTuple):
@@ -47,6 +48,12 @@ def _guessed(name: str, owners: list[str], values: dict[str, float]) -> Slider:
     return Slider(name, label, group, low, high, step, value)
 
 
+def _rank(label: str) -> tuple[int, ...]:
+    """Its place in a group: single numbers come before the parts of vectors, and inertia last."""
+    leading = (i for i, word in enumerate(_LEADING) if word in label.split("."))
+    return next(leading, len(_LEADING)), label.startswith("inertia."), label.endswith(_PARTS)
+
+
 def sliders_of(scene: Scene) -> list[Slider]:
     """A scenario's own parameters, or else every number of the file, grouped by their owners."""
     if isinstance(document := scene._document, ScenarioDocument):
@@ -62,6 +69,5 @@ def sliders_of(scene: Scene) -> list[Slider]:
     owners = sorted({*scene.bodies, *scene.joints, *scene.actuators}, key=len, reverse=True)
     values = scene.parameters()
     sliders = [_guessed(name, owners, values) for name in values]
-    # Within a group, single numbers such as a mass come before the parts of vectors.
     groups = {group: i for i, group in enumerate(dict.fromkeys(each.group for each in sliders))}
-    return sorted(sliders, key=lambda each: (groups[each.group], each.label[-2:] in _PARTS))
+    return sorted(sliders, key=lambda each: (groups[each.group], _rank(each.label)))

@@ -48,6 +48,11 @@ def shape_clouds(scene: Scene) -> list[tuple[Shape, np.ndarray]]:
     return [(shape, on_body(scene, shape, meshes.shape_points(shape))) for shape in finite]
 
 
+def marker(dot: float) -> np.ndarray:
+    """The ball that stands for a body with no shape."""
+    return meshes.ball(2 * dot)
+
+
 def joint_frames(scene: Scene) -> list[tuple[Pose, Pose]]:
     return [(fit.frame_a, fit.frame_b) for fit in scene._built.joints.values()]
 
@@ -75,6 +80,12 @@ def triad(
     feet = meshes.corners(bounds[0] + 0.3 * length, bounds[1] - 1.3 * length)
     feet[:, up] = (bounds[0, up] if floor is None else floor) + 0.1 * dot
     origin = feet[(feet @ (axes[0] - 0.6 * axes[2])).argmin()]
+    middle = np.where(np.arange(3) == up, origin, camera.target)
+    for _ in range(12):  # A file's camera may not see that corner.
+        tips = lens.project(camera, origin + length * np.eye(4, 3))
+        if (abs(tips) < lens.window(camera, bounds)[1] - 9 * dot).all():
+            break
+        origin = origin + 0.12 * (middle - origin)
     lines, names = [], []
     for name, along in zip("xyz", np.eye(3), strict=True):
         ends = origin + np.array([[0 * along, length * along]])
@@ -82,6 +93,12 @@ def triad(
         beyond = 2.2 * dot * unit(axes[:2] @ along) @ axes[:2]
         names.append(Label([name], ends[:, 1] + beyond, (0, 0), MUTED))
     return lines, names
+
+
+def _reach(clouds: list[np.ndarray], frame: Pose) -> float:
+    """Of a body's shapes, along the axis of a joint's frame on it."""
+    axis = matrix(frame.rotation)[:, 2]
+    return max((abs((points - frame.position) @ axis).max() for points in clouds), default=0.0)
 
 
 class Space:
@@ -108,7 +125,7 @@ class Space:
             else:
                 yield from self._slab(shape)
         for row in sorted(self.colours.keys() - {shape.body for shape in looks}):
-            yield self._solid(row, meshes.ball(2 * self.dot), self.colours[row], is_smooth=True)
+            yield self._solid(row, marker(self.dot), self.colours[row], is_smooth=True)
         for index, frames in enumerate(joint_frames(self.film.scene)):
             yield from self._joint(index, *frames)
 
@@ -168,9 +185,9 @@ class Space:
 
     def _thickness(self, row: int, frame: Pose) -> float:
         """How far a body reaches along a joint's axis, from the joint; at most a few dots."""
-        axis, clouds = matrix(frame.rotation)[:, 2], self.clouds.get(row, [])
-        reaches = [abs((points - frame.position) @ axis).max() for points in clouds]
-        return min(8 * self.dot, max(reaches, default=np.inf if row not in self.colours else 0))
+        is_bare_scenery = row not in self.clouds and row not in self.colours
+        reach = np.inf if is_bare_scenery else _reach(self.clouds.get(row, []), frame)
+        return min(8 * self.dot, reach)
 
     def _joint(self, index: int, in_a: Pose, in_b: Pose) -> Iterator[Solid | Outline]:
         joint, dot = self.scene.joints[index], self.dot
@@ -196,7 +213,8 @@ class Space:
             along = self.film.rotation[:, joint.b.body] @ axis
             apart = self.film.point(*ends[0]) - self.film.point(*ends[1])
             travel = np.nan_to_num((apart * along).sum(axis=-1))
-            first, last = travel.min() - 12 * dot, travel.max() + 12 * dot
+            reach = _reach(self.clouds.get(joint.a.body, []), in_a) + 8 * dot
+            first, last = travel.min() - reach, travel.max() + reach
             rail = self.film.points(joint.b.body, at + np.outer([first, last], axis))
             yield Outline(Layer.TRAILS, 0, rail, STONE_EDGE, 1.5)
         for row, anchor in ends:  # An arm shows what holds a body that lies far from its joint.

@@ -22,7 +22,7 @@ def _listed(items: Iterable[str], between: str = ", ") -> str:
 
 
 def card(title: str, rows: Mapping[str, str], picture: str = "") -> str:
-    cell = 'style="text-align:left;vertical-align:top;white-space:pre-line"'
+    cell = 'style="text-align:left;vertical-align:top;white-space:pre-line;padding:2px 8px"'
     body = "".join(
         f"<tr><th {cell}>{html.escape(key)}</th><td {cell}>{html.escape(text)}</td></tr>"
         for key, text in rows.items()
@@ -63,4 +63,4 @@ def of_run(run: Run) -> str:
         "Energy unaccounted for": f"{abs(conserved - conserved[0]).max():.2g} J",
         "To see it": "plot(), free_body(), show()",
     }
-    return card(f"A run of {run._scene.title}", rows)
+    return card(f"{run._scene.title}: a run", rows)

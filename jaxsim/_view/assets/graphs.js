@@ -20,7 +20,7 @@ class Chart {
     const inset = 6 + Math.max(0, ...levels.map((y) => pen.measureText(shown(y, 8)).width));
     const across = (time) => inset + ((width - inset - 4) * time) / end;
     // Far beyond the edge a canvas loses precision, and an impact may lie there.
-    const down = (y) => floor - (floor - 4) * Math.min(Math.max((y - low) / (high - low), -9), 9);
+    const down = (y) => floor - (floor - 7) * Math.min(Math.max((y - low) / (high - low), -9), 9);
     Object.assign(this, { across, down, floor, size: `${width} ${height}` });
     for (const y of levels) {
       trace(pen, [[inset, down(y)], [width - 4, down(y)]]);

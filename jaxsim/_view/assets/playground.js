@@ -45,10 +45,13 @@ async function ask(request) {
 
 const change = (part) => wanted && ask({ ...wanted, ...part });
 
+/** A file's number as its box shows it. The scene keeps every digit until it is changed. */
+const short = (value) => Number(value.toPrecision(6));
+
 function sliderFor({ name, label, min, max, step, value }) {
   const range = element("input", { type: "range", min, max, step, ariaLabel: label, name });
   const box = element("input", { type: "number", step: "any", name });
-  range.value = box.value = wanted.values?.[name] ?? value;
+  range.value = box.value = wanted.values?.[name] ?? short(value);
   const set = (from, to) => {
     if (from.value === "") return showSettings();
     to.value = from.value;
@@ -82,7 +85,7 @@ function offer(select, names, chosen) {
 function showSettings() {
   const { request, reply } = current;
   for (const [name, { range, box, value }] of fields) {
-    const held = request.values?.[name] ?? value;
+    const held = request.values?.[name] ?? short(value);
     range.value = held;
     if (box !== document.activeElement || byId("message").textContent) box.value = held;
   }

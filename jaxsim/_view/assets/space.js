@@ -127,6 +127,7 @@ class SpaceStage {
       return z < 1 ? [((1 + x) * width) / 2, ((1 - y) * height) / 2] : [NaN, NaN];
     };
     writeLabels(pen, drawing, frame, onScreen, labelSize(width, height));
-    write(pen, `${drawing.scale}. Drag to orbit.`, [8, height - 5], [1, 1], MUTED, 10);
+    Object.assign(pen, { fillStyle: "#ffffff" }).fillRect(0, height - 16, width, 16);
+    write(pen, `${drawing.scale}. Drag to orbit.`, [0, height - 1], [1, 1], MUTED, 10);
   }
 }
