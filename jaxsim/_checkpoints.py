@@ -23,6 +23,7 @@ from jaxsim._batches import Arrays, byte_count
 from jaxsim._digests import digest
 from jaxsim._errors import SceneError, import_extra, warn_caller
 from jaxsim._files import FULL_DISK
+from jaxsim._releases import release
 
 VERSION = 1
 _OVERHEAD_BYTES = 2**17  # Of the small files in one save.
@@ -33,6 +34,10 @@ Folder = str | os.PathLike[str]
 
 def _orbax() -> Any:
     return import_extra("orbax.checkpoint", "checkpoint", "a checkpoint")
+
+
+def _path(folder: Folder) -> Path:
+    return Path(folder).expanduser()
 
 
 def _key(name: str) -> str:
@@ -48,7 +53,7 @@ class Store:
     """The saves in a folder, each of which is whole or absent."""
 
     def __init__(self, folder: Folder) -> None:
-        self._name, self._path = os.fspath(folder), Path(folder).resolve()
+        self._name, self._path = os.fspath(folder), _path(folder).resolve()
         self._checkpointer = _orbax().Checkpointer(_orbax().PyTreeCheckpointHandler())
 
     def saves(self) -> list[Path]:
@@ -131,7 +136,7 @@ def check_folder(folder: Any, kind: str, digests: Mapping[str, str]) -> bool:
     """Whether this request has used the folder before. It is refused if anything else has."""
     if not isinstance(folder, str | os.PathLike) or not os.fspath(folder):
         raise SceneError(f"checkpoint: found {folder!r:.40}. Give the path of a folder.")
-    path, name, other = Path(folder), os.fspath(folder), "Give another folder"
+    path, name, other = _path(folder), os.fspath(folder), "Give another folder"
     if blocking := next((p for p in (path, *path.parents) if p.is_file()), None):
         raise SceneError(f"{name}: {blocking} is a file, not a folder. {other}.")
     if not (path / _MANIFEST).exists():
@@ -164,8 +169,8 @@ def check_folder(folder: Any, kind: str, digests: Mapping[str, str]) -> bool:
 def _locked(folder: Folder) -> Iterator[None]:
     """The system frees the lock when its process ends, however that happens."""
     locket = import_extra("locket", "checkpoint", "a checkpoint")
-    Path(folder).mkdir(parents=True, exist_ok=True)
-    lock = locket.lock_file(Path(folder).resolve() / _LOCK, timeout=0)
+    _path(folder).mkdir(parents=True, exist_ok=True)
+    lock = locket.lock_file(_path(folder).resolve() / _LOCK, timeout=0)
     try:
         lock.acquire()
     except locket.LockError:
@@ -180,14 +185,24 @@ def _locked(folder: Folder) -> Iterator[None]:
 
 
 def _write_manifest(folder: Folder, kind: str, digests: Mapping[str, str]) -> None:
+    manifest = {"version": VERSION, "kind": kind, "release": release(), "request": digests}
     try:
-        with (Path(folder) / _DRAFT).open("w") as draft:
-            json.dump({"version": VERSION, "kind": kind, "request": digests}, draft, indent=2)
+        with (_path(folder) / _DRAFT).open("w") as draft:
+            json.dump(manifest, draft, indent=2)
             draft.flush()
             os.fsync(draft.fileno())  # Were a power cut to empty it, every save would be lost.
-        Path(draft.name).replace(Path(folder) / _MANIFEST)
+        Path(draft.name).replace(_path(folder) / _MANIFEST)
     except OSError as error:
         raise _write_error(error, os.fspath(folder)) from error
+
+
+def _warn_of_another_release(folder: Folder, kind: str) -> None:
+    begun = json.loads((_path(folder) / _MANIFEST).read_bytes()).get("release")
+    if begun and release() and begun != release():
+        warn_caller(
+            f"{os.fspath(folder)}: this {kind} was begun by jaxsim {begun}, and this is "
+            f"{release()}, whose results may differ. Those that are saved are kept."
+        )
 
 
 def how_to_resume(folder: Folder) -> str:
@@ -203,6 +218,8 @@ def open_checkpoint(folder: Folder, kind: str, request: Mapping[str, Any]) -> It
     with _locked(folder):
         if not check_folder(folder, kind, digests):
             _write_manifest(folder, kind, digests)
+        elif digests:  # Without a request, nothing is resumed.
+            _warn_of_another_release(folder, kind)
         store._remove_unfinished()
         try:
             yield store

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import concurrent.futures
 import contextlib
 import functools
 import logging
@@ -31,6 +32,7 @@ from jaxsim._batches import (
 from jaxsim._engine import whole_number
 from jaxsim._errors import SceneError, import_extra
 from jaxsim._fused import core_count
+from jaxsim._releases import release
 
 MAX_WORKERS = 256
 _CONNECT_SECONDS = 10
@@ -52,14 +54,24 @@ def check_client(client: Any) -> None:
 _unpickled = functools.lru_cache(maxsize=16)(pickle.loads)
 
 
+def _check_release(wanted: str | None) -> None:
+    if wanted and release() and wanted != release():
+        raise SceneError(
+            f"a worker has jaxsim {release()}, not {wanted}. Install one release on all."
+        )
+
+
 def _batch_size(work: bytes) -> int:
     with _ONE_TASK:
         size: int = _unpickled(work)[1]()
     return size
 
 
-def _run_chunk(work: bytes, is_x64: bool, inputs: Any, most: int) -> tuple[Arrays, float]:
+def _run_chunk(
+    work: bytes, is_x64: bool, inputs: Any, most: int, callers_release: str | None
+) -> tuple[Arrays, float]:
     """On a worker: the results, and the seconds that a run took."""
+    _check_release(callers_release)
     size, count, batches = min(_batch_size(work), most), row_count(inputs), []
     with _ONE_TASK, jax.enable_x64(is_x64):
         started = time.perf_counter()
@@ -84,9 +96,10 @@ class _Sender:
     def send(self, runs: range, most: int) -> tuple[Any, int]:
         """A task for the first of these runs, and their count."""
         count = min(len(runs), self._size * min(self._batches, math.ceil(most / self._size)))
+        inputs = self._part.inputs(runs.start, runs.start + count)
         # Pickled here, so that Dask does not take a tuple or a name in it for a task of its own.
         task = functools.partial(
-            _run_chunk, inputs=self._part.inputs(runs.start, runs.start + count), most=self._share
+            _run_chunk, inputs=inputs, most=self._share, callers_release=release()
         )
         return self._client.submit(task, self._work, jax.enable_x64.value, pure=False), count
 
@@ -147,6 +160,20 @@ async def _end_workers(cluster: Any) -> None:
 
 
 @contextlib.contextmanager
+def _failures_in_words() -> Iterator[None]:
+    again = "With --checkpoint, the same command resumes."
+    try:
+        yield
+    except _dask().KilledWorker as error:
+        why = "They may be short of memory: see their logs, or use fewer."
+        raise SceneError(
+            f"one chunk of runs has killed worker after worker. {why} {again}"
+        ) from error
+    except (concurrent.futures.CancelledError, _dask().comm.CommClosedError) as error:
+        raise SceneError(f"the connection to the scheduler is lost. {again}") from error
+
+
+@contextlib.contextmanager
 def connected(scheduler: str | None, workers: int | None) -> Iterator[Any]:
     """A client of the scheduler at an address, or of new workers on this machine, or else None."""
     if scheduler is not None and workers is not None:
@@ -167,4 +194,5 @@ def connected(scheduler: str | None, workers: int | None) -> Iterator[Any]:
                     f"--scheduler {scheduler}: {error}. Give the address that `dask scheduler` "
                     "printed, such as tcp://127.0.0.1:8786."
                 ) from error
-        yield client
+        with _failures_in_words() if client is not None else contextlib.nullcontext():
+            yield client

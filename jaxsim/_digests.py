@@ -68,7 +68,13 @@ def _scene(scene: Scene) -> Any:
     if isinstance(document, ScenarioDocument):  # What it writes may round differently elsewhere.
         edits = {edit.name: edit.number for edit in document._overlay}
         return _plain([document._scenario.id, sorted(document._values.items()), edits], ())
-    return [json.dumps(document.content, sort_keys=True), getattr(document, "_rigid", False)]
+    content = json.loads(json.dumps(document.content), parse_float=_number)
+    return [json.dumps(content, sort_keys=True), getattr(document, "_rigid", False)]
+
+
+def _number(text: str) -> float:
+    """An editor that saves 1.0 as 1 has not changed the scene."""
+    return int(number) if (number := float(text)).is_integer() else number
 
 
 def _codes(code: types.CodeType) -> Iterator[types.CodeType]:

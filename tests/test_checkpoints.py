@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
+import xarray
 from checkpoints import samples
 from rigs import close
 
@@ -90,6 +91,15 @@ def test_an_interrupted_job_says_how_to_resume_and_does_so_in_other_batches_and_
         job(tmp_path, ((0, 2), (1,)), 25, before=stop_at(2015))
     assert job(tmp_path, ((0, 1, 2),), 25, size=7) == [*range(1000, 1025), *range(2015, 2025)]
     assert job(tmp_path, ((2,), (0,), (1,)), 25) == []
+
+
+def test_resuming_under_another_release_warns(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr(_checkpoints, "release", lambda: "0.1")
+    job("~/saves")
+    monkeypatch.setattr(_checkpoints, "release", lambda: "0.2")
+    with pytest.warns(SceneWarning, match=r"begun by jaxsim 0\.1, and this is 0\.2"):
+        assert job(tmp_path / "saves") == []
 
 
 def test_an_error_keeps_what_was_finished(tmp_path):
@@ -210,6 +220,11 @@ def test_digests_tell_requests_apart():
     values += [pd.DataFrame({"a": [1]}), pd.DataFrame({"b": [1]})]
     assert len(set(map(digest, values))) == len(values)
     assert digest(jaxsim.from_json(cube.to_json())) == digest(cube)
+    masses = [
+        jaxsim.from_json(re.sub(r'"mass": [\d.]+', f'"mass": {x}', cube.to_json()))
+        for x in (7, 7.0)
+    ]
+    assert digest(masses[0]) == digest(masses[1]) != digest(cube)
     assert digest(scaled(2)) == digest(scaled(2.0))
 
 
@@ -299,6 +314,39 @@ def test_a_sweep_that_an_earlier_release_left_half_done_resumes(tmp_path, monkey
     # The floor is smooth, and leapfrog is exact under constant gravity.
     close(table["reach"], samples.SPEEDS, 1e-9)
     close(flat["ball.position"][:, 1], 15, 1e-12)
+
+
+@stored("results")
+def test_an_earlier_releases_results_keep_their_layout_and_their_provenance_repeats_them(
+    tmp_path, monkeypatch, folder
+):
+    """If the default outputs grow, resuming must redo the saved runs that lack the new ones."""
+    monkeypatch.delattr(_chunks, "run_batch")  # So the numbers are the stored ones.
+    saves = shutil.copytree(folder / "checkpoint", tmp_path / "saves")
+    for ending in samples.ENDINGS:
+        table = samples.draws(saves, tmp_path / f"draws{ending}")
+    assert table.attrs["outcome"] == "4 ok, 4 invalid parameter"
+    close(table["ball.position"][:, 0, :, 1, 0], [table["ball.velocity.x"] / 2] * 2, 1e-9)
+
+    def read(folder):
+        parquet = pd.read_parquet(folder / "draws.parquet")
+        netcdf = xarray.load_dataset(folder / "draws.nc")
+        notes = json.loads((folder / "draws.csv.json").read_text())
+        assert notes == parquet.attrs
+        assert notes["provenance"] == json.loads(netcdf.attrs.pop("provenance"))
+        return (folder / "draws.csv").read_text(), parquet, netcdf, notes
+
+    old, new = read(folder), read(tmp_path)
+    assert (old[0], old[3]["units"]) == (new[0], new[3]["units"])
+    pd.testing.assert_frame_equal(old[1], new[1])
+    xarray.testing.assert_identical(old[2], new[2])
+
+    record = old[3]["provenance"]
+    assert record["format"] == 1 and record.keys() <= new[3]["provenance"].keys()
+    throw, solid = record["scenes"].values()
+    scenes = {"=throw": jaxsim.scenario(throw["scenario"]).replace(throw["values"])}
+    scenes["solid"] = jaxsim.from_dict(solid["document"], rigid=solid["rigid"])
+    assert jaxsim.sweep(scenes, **record["arguments"], checkpoint=saves).equals(table)
 
 
 @stored("state")

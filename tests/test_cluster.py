@@ -58,6 +58,17 @@ def test_an_error_on_a_worker_reaches_the_caller(client):
         run(client, compute, 9, 2)
 
 
+def test_a_worker_of_another_release_is_refused(client, monkeypatch):
+    def pretend(release):
+        _cluster.release = release
+
+    client.run(pretend, lambda: "0.1")
+    with monkeypatch.context() as patch, pytest.raises(jaxsim.SceneError, match=r"0\.1, not 0\.2"):
+        patch.setattr(_cluster, "release", lambda: "0.2")
+        run(client, lambda runs, real: {"run": runs}, 9, 2)
+    client.run(pretend, _cluster.release)
+
+
 def test_a_sweep_that_loses_a_worker_midway_equals_the_local_one(client, tmp_path, monkeypatch):
     values = {"ball.velocity.y": np.linspace(-3, 3, 5001)}
     sweep = functools.partial(jaxsim.sweep, jaxsim.scenario("projectile"), values, until=1.0)

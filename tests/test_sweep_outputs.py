@@ -101,6 +101,29 @@ def test_each_sampler_is_seeded_and_as_even_as_it_promises(sampler):
     assert (slices == [64, 64], squares == 64) == (sampler != "random", sampler == "sobol")
 
 
+@pytest.mark.parametrize(
+    ("sampler", "first"),
+    [
+        ("random", [0.753986785017, 0.078717606617]),
+        ("latin", [0.473422000453, 0.104652374221]),
+        ("sobol", [0.871310207061, 0.429486674257]),
+    ],
+)
+def test_a_seed_gives_the_draws_that_it_gave_in_the_first_release(sampler, first):
+    """A result's provenance keeps only the seed, and a checkpoint only a digest of the draws."""
+    close(draws(sampler, 4)[:, 0], first, 1e-12)
+
+
+@pytest.mark.parametrize("text", [",angle\n0,30\n1,45\n", '"","angle"\n"1",30\n"2",45\n'])
+def test_the_row_numbers_of_pandas_and_r_are_no_parameter(tmp_path, text):
+    (path := tmp_path / "runs.csv").write_text(text)
+    axes = read_grid(THROW, {}, False, None, None, path).axes
+    assert {name: axis.values.tolist() for name, axis in axes.items()} == {"angle": [30, 45]}
+    path.write_text(text.replace("1", "7"))
+    with pytest.raises(jaxsim.SceneError, match=r"remove any other.*'#1'"):
+        read_grid(THROW, {}, False, None, None, path)
+
+
 def test_a_table_and_ranges_cross_a_grid(tmp_path):
     (tmp_path / "runs.csv").write_bytes(
         "\ufeffstone.velocity.y; stone.mass (kg)\r\n1,5;2\r\n-3;4\r\n".encode()

@@ -55,6 +55,15 @@ def test_files_of_two_structures_compile_twice_and_equal_their_own_runs(tmp_path
         assert row[f"{'ball0' if ball == 'ball' else 'ball'}.position"].isnull().all()
 
 
+def test_a_list_may_hold_folders(tmp_path):
+    files = [tmp_path / "a" / "1.json", tmp_path / "b" / "1.json", tmp_path / "2.json"]
+    for speed, file in enumerate(files):
+        thrown(speed).save(file)
+    table = jaxsim.sweep([tmp_path / "a", str(tmp_path / "b"), files[2]], until=0.3)
+    assert table["scene"].values.tolist() == list(map(str, files))
+    close(table["ball.velocity"][:, 0], [0, 1, 2])
+
+
 def test_planar_and_solid_scenes_share_variables_in_memory_and_on_disk(tmp_path):
     spun = rigs.scene(body("ball", shape=sphere(), velocity=(0, 0, 2), spin=(1, 0, 0)))
     scenes = {"flat": thrown(3), "lost": tmp_path / "lost.json", "solid": spun}
@@ -101,8 +110,9 @@ def test_a_swept_parameter_brings_the_outputs_that_it_implies():
 @pytest.mark.parametrize(
     ("scenes", "options", "words"),
     [
-        ([], {}, "a list of scenes or files"),
-        ("one.json", {}, "jaxsim.load"),
+        ([], {}, "not an empty list"),
+        (__file__, {}, "jaxsim.load"),
+        ("missing", {}, "no such folder of scenes. Check the path"),
         (["missing.json"], {}, "No such file"),
         (["missing.json", thrown(1)], {"dt": -1}, "dt: found -1"),
         ([thrown(1), thrown(1, dt=0.01)], {"record_every": 1}, "share no times"),

@@ -113,8 +113,8 @@ def _numbers(text: str) -> np.ndarray:
     if ":" not in text:
         return np.array([float(value) for value in text.split(",")])
     start, stop, count = text.split(":")
-    if not 1 <= int(count) <= _MOST_VALUES:
-        raise ValueError(count)
+    if not (1 <= int(count) <= _MOST_VALUES and np.isfinite(float(stop) - float(start))):
+        raise ValueError(text)
     return np.linspace(float(start), float(stop), int(count))
 
 

@@ -151,7 +151,7 @@ def run(
 def sweep(
     files: Annotated[
         list[Path],
-        typer.Argument(help="A scene file, several, or a folder of them.", metavar="FILE..."),
+        typer.Argument(help="Scene files, or folders of them.", metavar="FILE..."),
     ],
     until: Until,
     vary: Annotated[
@@ -268,4 +268,6 @@ def sweep(
         given = files if files[1:] else files[0]
         scenes = load(files[0]) if is_single else read_scenes(given, load)
         with _cluster.connected(scheduler, workers) as client:
+            if client is not None and not client.nthreads():
+                say(f"{scheduler} has no workers yet. The sweep waits for them.")
             _simulate(scenes, out, plot, client=client, progress=True, **request)

@@ -97,9 +97,8 @@ def sweep(
         layout = Layout(plans, wishes, errors if single is None else None)
         parts, precision, store = make_parts(plans, wishes), jnp.result_type(float).name, None
         check_room(layout, path)
-        if (
-            checkpoint is not None
-        ):  # Before `out` is touched, which the folder's user may be writing.
+        # Before `out` is touched, which the folder's user may be writing.
+        if checkpoint is not None:
             request = run_arguments(wishes, precision) | {
                 "scenes": [(place, plan.scene) for place, plan in plans.items()],
                 "values": [(name, own.dimension, own.values) for name, own in grid.axes.items()],

@@ -28,10 +28,10 @@ _LESS = "use fewer values or outputs, or raise record_every."
 def read_out(out: Any) -> Path | None:
     if out is None:
         return None
-    is_path = isinstance(out, str | os.PathLike)
-    if fault := destination_fault(Path(out), ENDINGS) if is_path else "give the name of a file.":
+    path = Path(out).expanduser() if isinstance(out, str | os.PathLike) else None
+    if fault := destination_fault(path, ENDINGS) if path else "give the name of a file.":
         raise SceneError(f"out={out!s:.200}: {fault}")
-    return Path(out)
+    return path
 
 
 def _is_streamed(layout: Layout, out: Path) -> bool:

@@ -99,14 +99,24 @@ def _column(table: Table, name: str, scene: Scene | None) -> np.ndarray:
     return values
 
 
+def _has_row_numbers(table: Table) -> bool:
+    """Whether a nameless first column counts the rows, as pandas and R write one."""
+    if len(table.names) < 2 or table.names[0] != "#1":
+        return False
+    counts = table.numbers("#1")
+    return counts[0] in (0, 1) and bool((np.diff(counts) == 1).all())
+
+
 def _rows(rows: Any, scene: Scene | None) -> dict[str, np.ndarray]:
     table = rows if isinstance(rows, Table) else read_table(rows, source="rows")
+    names = table.names[_has_row_numbers(table) :]
     try:
         if scene:
-            check_names(scene, table.names)
+            check_names(scene, names)
     except SceneError as error:
-        raise SceneError(f"{table.source}: each column must be a parameter. {error}") from None
-    return {name: _column(table, name, scene) for name in table.names}
+        rule = "each column must be a parameter, so remove any other"
+        raise SceneError(f"{table.source}: {rule}. {error}") from None
+    return {name: _column(table, name, scene) for name in names}
 
 
 def _domains(scene: Scene | None, listed: Iterable[str], ranges: Any) -> list[Domain]:
@@ -136,11 +146,13 @@ def _draw(domains: list[Domain], samples: int, seed: int, sampler: Sampler) -> l
     streams = [_stream(seed, own.seed, own.parameter) for own in domains]
     if sampler == "random":
         return [s.uniform(d.low, d.high, samples) for s, d in zip(streams, domains, strict=True)]
-    from scipy.stats import qmc  # Slow to import.
-
     if sampler == "latin":
-        shares = [qmc.LatinHypercube(1, seed=stream).random(samples)[:, 0] for stream in streams]
+        shares = [
+            (own.random(samples).argsort() + own.random(samples)) / samples for own in streams
+        ]
     else:
+        from scipy.stats import qmc  # Slow to import.
+
         points = qmc.Sobol(len(domains), seed=_stream(seed, *(own.seed for own in domains)))
         with warnings.catch_warnings(action="ignore"):  # That a power of two would be more even.
             shares = list(points.random(samples).T)

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import functools
-import importlib.metadata
 import inspect
 import json
 from collections.abc import Mapping
@@ -15,20 +12,13 @@ import numpy as np
 from jaxsim._digests import digest
 from jaxsim._errors import SceneError
 from jaxsim._formats.urdf import UrdfDocument
+from jaxsim._releases import DISTRIBUTION, release
 from jaxsim._scenario_document import ScenarioDocument
 from jaxsim._scene import Scene
 from jaxsim._sweep.plan import Wishes
 
+FORMAT = 1  # Of result files and of this record. `tests/checkpoints` keeps samples of each.
 _MOST_LISTED = 10_000  # Values of a parameter. More are left to the result's own coordinates.
-
-
-@functools.cache
-def _versions() -> dict[str, str]:
-    found = {}
-    for package in ("jaxsim-scenes", "jax", "numpy", "scipy"):
-        with contextlib.suppress(importlib.metadata.PackageNotFoundError):  # Run from a clone.
-            found[package] = importlib.metadata.version(package)
-    return found
 
 
 def _scene(scene: Scene | SceneError) -> dict[str, Any]:
@@ -77,8 +67,8 @@ def provenance(
             arguments.setdefault("rows" if dimension == "run" else "parameters", {})[name] = own
     arguments |= draws | run_arguments(wishes, dtype)
     record = {
-        "format": 1,
-        "versions": _versions(),
+        "format": FORMAT,
+        "versions": {name: release(name) for name in (DISTRIBUTION, "jax", "numpy", "scipy")},
         "arguments": {name: value for name, value in arguments.items() if value is not None},
         "measure": None if wishes.measure is None else _source(wishes.measure),
         "scenes": {label: _scene(scene) for label, scene in scenes.items()},

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,13 @@ def _files_in(folder: Path) -> dict[str, Path]:
     return files
 
 
+def _opened(items: Iterable[Any]) -> Iterator[Any]:
+    """With each folder's files in its place."""
+    for item in items:
+        is_folder = isinstance(item, str | os.PathLike) and Path(item).is_dir()
+        yield from _files_in(Path(item)).values() if is_folder else [item]
+
+
 def _labelled(items: Iterable[Any]) -> dict[str, Any]:
     """By the name of its file, or else by its title. Later ones of the same name are numbered."""
     found: dict[str, Any] = {}
@@ -54,14 +61,17 @@ def read_scenes(given: Any, read: Callable[[Path], Scene] = load) -> dict[str, S
     """From a folder, a list or a dict. A file that cannot be read is there as its error."""
     items: Mapping[Any, Any] = {}
     if isinstance(given, str | os.PathLike):
-        items = _files_in(Path(given)) if Path(given).is_dir() else {}
+        if not Path(given).is_dir():
+            fix = "Read one file with jaxsim.load" if Path(given).exists() else "Check the path"
+            raise SceneError(f"{os.fspath(given)}: there is no such folder of scenes. {fix}.")
+        items = _files_in(Path(given))
     elif isinstance(given, Iterable):
-        items = given if isinstance(given, Mapping) else _labelled(given)
+        items = given if isinstance(given, Mapping) else _labelled(_opened(given))
     kinds = Scene | SceneError | str | os.PathLike
     if not items or not all(isinstance(item, kinds) for item in items.values()):
+        found = "an empty list" if isinstance(given, Iterable) and not items else repr(given)
         raise SceneError(
-            f"sweep takes a Scene, a list of scenes or files, or a folder, not {given!r:.40}. "
-            "Read one file with jaxsim.load."
+            f"sweep takes a Scene, a list of scenes or files, or a folder, not {found:.40}."
         )
 
     def attempt(item: Any) -> Scene | SceneError:

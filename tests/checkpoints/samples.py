@@ -1,4 +1,4 @@
-"""The calls that made the stored checkpoints. These and their scenes must stay as they are.
+"""The calls that made the stored checkpoints and results. They and their scenes must not change.
 
 `python -m tests.checkpoints.samples` writes the folder of a new version of the format.
 """
@@ -17,6 +17,7 @@ from jaxsim import _checkpoints, _chunks
 FOLDER = Path(__file__).parent
 SPEEDS = np.arange(6.0)
 SAVED_RUNS = 10
+ENDINGS = (".csv", ".parquet", ".nc")
 
 
 def solid():
@@ -35,6 +36,20 @@ def sweep(folder):
     outputs = ["ball.position", "ball.angle", "axle.position", "thread.broken"]
     values, measure = {"ball.velocity.x": SPEEDS}, {"reach": reach}
     return jaxsim.sweep([solid(), flat()], values, 1.0, outputs, measure=measure, checkpoint=folder)
+
+
+def draws(folder, out=None):
+    """A scenario and a file, with the default outputs, drawn values and trajectories."""
+    scenes = {"=throw": jaxsim.scenario("projectile", angle=30)}
+    scenes["solid"] = jaxsim.from_json((FOLDER / "solid.rig").read_text())  # Without its path.
+    drawn = {"samples": 2, "ranges": {"ball.velocity.x": (1, 2)}, "sampler": "latin", "seed": 5}
+    options = {"record_every": 50, "dt": 0.01, "checkpoint": folder, "out": out}
+    return jaxsim.sweep(scenes, {"ball.mass": [1, -1]}, 0.5, **drawn, **options)
+
+
+def _write_results(folder):
+    for ending in ENDINGS:
+        draws(folder / "checkpoint", folder / f"draws{ending}")
 
 
 def _write_sweep(folder):
@@ -64,6 +79,7 @@ if __name__ == "__main__":
     version = FOLDER / f"v{_checkpoints.VERSION}"
     (version / "state").mkdir(parents=True)
     _write_sweep(version / "sweep")
+    _write_results(version / "results")
     _write_states(version / "state" / "solid", solid())
     _write_states(version / "state" / "flat", flat())
     # Orbax's note holds only the path that was written to.
