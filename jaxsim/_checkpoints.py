@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import json
+import logging
 import os
 import re
 import shutil
@@ -36,6 +37,19 @@ def _orbax() -> Any:
     return import_extra("orbax.checkpoint", "checkpoint", "a checkpoint")
 
 
+@contextlib.contextmanager
+def _sparing_the_log() -> Iterator[None]:
+    """Orbax logs through Abseil, which configures the root logger if that has no handler.
+
+    Dask's every notice would then be printed, and the user's own `basicConfig` would do nothing.
+    """
+    logging.root.addHandler(placeholder := logging.NullHandler())
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(placeholder)
+
+
 def _path(folder: Folder) -> Path:
     return Path(folder).expanduser()
 
@@ -52,6 +66,7 @@ def _checksum(array: np.ndarray) -> int:
 class Store:
     """The saves in a folder, each of which is whole or absent."""
 
+    @_sparing_the_log()
     def __init__(self, folder: Folder) -> None:
         self._name, self._path = os.fspath(folder), _path(folder).resolve()
         self._checkpointer = _orbax().Checkpointer(_orbax().PyTreeCheckpointHandler())
@@ -61,6 +76,7 @@ class Store:
         numbered = (path for path in self._path.iterdir() if path.name.isdecimal())
         return sorted(numbered, key=lambda path: int(path.name))
 
+    @_sparing_the_log()
     def add(self, arrays: Arrays, notes: Any = None) -> None:
         """`notes` is JSON."""
         arrays = {name: np.asarray(x) for name, x in arrays.items()}
@@ -85,6 +101,7 @@ class Store:
         for path in self._path.glob("[0-9]*.orbax-checkpoint-tmp*"):
             shutil.rmtree(path, ignore_errors=True)
 
+    @_sparing_the_log()
     def read(self, path: Path) -> tuple[Arrays, Any]:
         """The arrays and the notes of one of the `saves`."""
         try:

@@ -15,6 +15,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxsim._formats.urdf import UrdfDocument
 from jaxsim._scenario_document import ScenarioDocument
 from jaxsim._scene import Scene
 
@@ -69,7 +70,9 @@ def _scene(scene: Scene) -> Any:
         edits = {edit.name: edit.number for edit in document._overlay}
         return _plain([document._scenario.id, sorted(document._values.items()), edits], ())
     content = json.loads(json.dumps(document.content), parse_float=_number)
-    return [json.dumps(content, sort_keys=True), getattr(document, "_rigid", False)]
+    marks = [getattr(document, "_rigid", False)]
+    marks += ["urdf"] * isinstance(document, UrdfDocument)  # Its parameters have other units.
+    return [json.dumps(content, sort_keys=True), *marks]
 
 
 def _number(text: str) -> float:

@@ -1,6 +1,7 @@
 """Checkpoints of jobs and of states."""
 
 import json
+import logging
 import re
 import resource
 import shutil
@@ -100,6 +101,12 @@ def test_resuming_under_another_release_warns(tmp_path, monkeypatch):
     monkeypatch.setattr(_checkpoints, "release", lambda: "0.2")
     with pytest.warns(SceneWarning, match=r"begun by jaxsim 0\.1, and this is 0\.2"):
         assert job(tmp_path / "saves") == []
+
+
+def test_a_checkpoint_leaves_logging_unconfigured(tmp_path, monkeypatch):
+    monkeypatch.setattr(logging.root, "handlers", [])
+    job(tmp_path), job(tmp_path)
+    assert not logging.root.handlers
 
 
 def test_an_error_keeps_what_was_finished(tmp_path):
@@ -218,6 +225,8 @@ def test_digests_tell_requests_apart():
     values += [jnp.cos, {"a": 1, "b": 2}, {"b": 2, "a": 1}, np.zeros((0, 2))]
     values += [scaled(jax.random.key(1)), scaled(jax.random.key(2))]
     values += [pd.DataFrame({"a": [1]}), pd.DataFrame({"b": [1]})]
+    robot = jaxsim.load(ROOT / "scenes" / "urdf" / "cartpole.urdf")
+    values += [robot, jaxsim.from_dict(robot.to_dict())]
     assert len(set(map(digest, values))) == len(values)
     assert digest(jaxsim.from_json(cube.to_json())) == digest(cube)
     masses = [

@@ -4,6 +4,7 @@ import json
 import resource
 import shutil
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -84,6 +85,17 @@ def test_the_provenance_repeats_the_sweep():
     (source,) = record["scenes"].values()
     again = jaxsim.from_dict(source["document"], rigid=source["rigid"])
     xarray.testing.assert_identical(jaxsim.sweep(again, **record["arguments"]), first)
+
+
+def test_a_robots_provenance_keeps_its_parameters_in_its_own_units(monkeypatch):
+    monkeypatch.setattr(_sweep, "run_parts", lambda *_: None)
+    robot = jaxsim.load(Path(__file__).parents[1] / "scenes" / "urdf" / "cartpole.urdf")
+    tilted = robot.replace({"pivot.position": 0.5})
+    (source,) = json.loads(jaxsim.sweep(tilted, until=0).attrs["provenance"])["scenes"].values()
+    assert "document" not in source
+    again = jaxsim.load(source["source"]).replace(source["values"])
+    assert again.parameters() == tilted.parameters() != robot.parameters()
+    close(jaxsim.from_dict(source["as_rig"]).parameters()["pivot.position"], np.degrees(0.5))
 
 
 def test_a_result_with_no_room_is_refused_with_its_size_and_the_remedy(tmp_path, monkeypatch):

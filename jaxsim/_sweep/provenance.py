@@ -25,12 +25,15 @@ def _scene(scene: Scene | SceneError) -> dict[str, Any]:
     if isinstance(scene, SceneError):
         return {"error": str(scene)}
     document = scene._document
+    if isinstance(document, UrdfDocument):
+        # Not as `document`: read as a Rig file, it would take the swept radians for degrees.
+        return {"source": scene._source, "values": scene.parameters(), "as_rig": document.content}
     found: dict[str, Any] = {"source": scene._source, "document": document.content}
     found["rigid"] = getattr(document, "_rigid", False)
     if isinstance(document, ScenarioDocument):
         edits = {edit.name: edit.number for edit in document._overlay}
         found |= {"scenario": document._scenario.id, "values": document._values | edits}
-    return found | {"urdf": True} if isinstance(document, UrdfDocument) else found
+    return found
 
 
 def _source(function: Any) -> Any:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import abc
 import collections
+import io
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -85,7 +86,7 @@ class OnDisk(Results):
     """
 
     def collect(
-        self, fill: Callable[[Results], None], attributes: dict[str, Any], file: BinaryIO
+        self, fill: Callable[[Results], None], attributes: dict[str, Any], file: io.BufferedRandom
     ) -> None:
         import h5netcdf
         import xarray
