@@ -9,6 +9,7 @@ the start of the frame after the one that paints the new run. It fails if any to
 
 import statistics
 import sys
+import warnings
 from pathlib import Path
 
 import jaxsim
@@ -52,6 +53,7 @@ def main() -> int:
     files = [str(path) for kind in FORMATS for path in sorted(ROOT.glob(f"scenes/{kind}/*"))]
     sources = sys.argv[1:] or [entry["id"] for entry in jaxsim.catalogue()] + files
     slow = []
+    warnings.filterwarnings("ignore", ".*they are stale")
     with browsing.serving() as server, browsing.chromium() as browser:
         page = browser.new_page(viewport={"width": 1366, "height": 768})
         page.set_default_timeout(browsing.PATIENCE)

@@ -83,6 +83,12 @@ def test_an_upload_of_any_format_comes_back_as_a_file_that_loads(server, tmp_pat
         assert json.loads(text) == jaxsim.load(path).to_dict()
 
 
+def test_an_upload_copied_with_its_code_fence_is_told_so(server):
+    fenced = f"```json\n{jaxsim.scenario('atwood').to_json()}\n```"
+    status, text = ask(server, "/open?name=pasted.json", fenced.encode())
+    assert status == 422 and text.startswith("pasted.json: line 1") and "lines of ```" in text
+
+
 def test_a_problem_runs_until_it_finishes_unless_it_never_moves():
     def reply(**asked):
         return Playground().run(json.dumps({"source": "atwood", **asked}).encode())

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from jaxsim._cli.options import Floating, Rigid, load_scene, option, stopping_on_interrupt
-from jaxsim._errors import SceneError
+from jaxsim._errors import SceneError, SceneWarning
 
 
 def view(
@@ -37,7 +37,8 @@ def view(
         raise SceneError(
             f"--port {port}: {error.strerror}. Give another, or leave it out."
         ) from None
-    warnings.filterwarnings("ignore", "this run cannot be trusted")  # The page says so.
+    warnings.filterwarnings("ignore", "this run cannot be trusted")  # The page shows these.
+    warnings.simplefilter("ignore", SceneWarning)
     with stopping_on_interrupt(), listening:
         typer.echo(f"The playground is at {listening.url} (Ctrl-C stops it)")
         if browser:  # Some browsers do not return until they are closed.

@@ -33,9 +33,11 @@ def parse(content: bytes, source: str) -> Any:
     try:
         return json.loads(content, object_pairs_hook=unique_keys)
     except json.JSONDecodeError as error:
+        hint = "Look there for a missing or extra comma, bracket or quote, or for a comment."
+        if error.doc.startswith("```", error.pos):
+            hint = "Remove the lines of ``` that were copied with it."
         raise SceneError(
-            f"{source}: line {error.lineno}, column {error.colno}: {INVALID} ({error.msg}). "
-            "Look there for a missing or extra comma, bracket or quote, or for a comment."
+            f"{source}: line {error.lineno}, column {error.colno}: {INVALID} ({error.msg}). {hint}"
         ) from None
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1

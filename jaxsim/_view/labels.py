@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +53,17 @@ def _along(points: np.ndarray, spacing: float) -> np.ndarray:
     return np.stack([np.interp(places, travelled, part) for part in points.T], axis=1)
 
 
-def _obstacles(drawing: Drawing, frame: int, dot: float) -> np.ndarray:
+def _skins(drawing: Drawing, dot: float) -> Iterator[tuple[int, np.ndarray]]:
+    """Points spread over each solid, with the body that they are on."""
+    for solid in drawing.solids:
+        if solid.layer != Layer.SCENERY:
+            path = solid.vertices[solid.triangles[:: len(solid.triangles) // 24 + 1].ravel()]
+            yield solid.body, _along(path, 3 * dot)
+
+
+def _obstacles(
+    drawing: Drawing, skins: list[tuple[int, np.ndarray]], frame: int, dot: float
+) -> np.ndarray:
     found = [drawing.bounds[:0]]
     for part in drawing.outlines:
         if part.layer != Layer.GUIDES or part.fill:
@@ -61,10 +72,7 @@ def _obstacles(drawing: Drawing, frame: int, dot: float) -> np.ndarray:
             found.append(edge := _along(drawing.posed(part.body, points, frame), 1.5 * dot))
             if part.fill and part.layer == Layer.BODIES and len(edge):
                 found += [edge + share * (edge.mean(axis=0) - edge) for share in (0.3, 0.6)]
-    for solid in drawing.solids:
-        if solid.layer != Layer.SCENERY:
-            path = solid.vertices[solid.triangles[:: len(solid.triangles) // 24 + 1].ravel()]
-            found.append(_along(drawing.posed(solid.body, path, frame), 3 * dot))
+    found += [drawing.posed(body, points, frame) for body, points in skins]
     points = lens.project(drawing.camera, np.concatenate(found))
     middle = lens.window(drawing.camera, drawing.bounds).mean(axis=0)
     near = points[(abs(points - middle) < 100 * dot).all(axis=1)]
@@ -112,7 +120,8 @@ def place(drawing: Drawing, names: list[Named], dot: float) -> list[Label]:
     camera, axes = drawing.camera, lens.screen_axes(drawing.camera)[:2]
     frames = np.unique(np.linspace(0, len(drawing.t) - 1, _FRAMES).astype(int))
     weights = np.where((frames == 0) | (frames == frames[-1]), 3.0, 1.0)  # Those that stay in view.
-    obstacles = [_obstacles(drawing, frame, dot) for frame in frames]
+    skins = list(_skins(drawing, dot))
+    obstacles = [_obstacles(drawing, skins, frame, dot) for frame in frames]
     low, high = lens.widened(lens.window(camera, drawing.bounds))
     labels = list(drawing.labels)
     taken = [(lens.project(camera, own.points), half_size(own.texts[0], dot)) for own in labels]

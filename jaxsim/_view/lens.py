@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
 
 from jaxsim._description import Camera, Description
@@ -24,8 +26,13 @@ def screen_axes(camera: Camera | None) -> np.ndarray:
     """Rows that point to the right and up, and in space towards the eye."""
     if camera is None:
         return np.eye(2)
-    back = unit(camera.eye - camera.target)
-    right = unit(np.cross(camera.up, back))
+    return _axes(tuple(camera.eye - camera.target), tuple(camera.up))
+
+
+@functools.lru_cache(maxsize=8)  # Placing names projects hundreds of times.
+def _axes(to_eye: tuple[float, ...], up: tuple[float, ...]) -> np.ndarray:
+    back = unit(np.array(to_eye))
+    right = unit(np.cross(up, back))
     return np.array([right, np.cross(back, right), back])
 
 

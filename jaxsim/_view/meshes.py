@@ -20,8 +20,9 @@ def corners(low: np.ndarray, high: np.ndarray) -> np.ndarray:
 
 def ball(radius: float) -> np.ndarray:
     latitudes = np.linspace(-np.pi / 2, np.pi / 2, _SIDES // 2 + 1)[1:-1]
-    rings = [np.insert(np.cos(up) * circle(1, _SIDES), 1, np.sin(up), axis=1) for up in latitudes]
-    return radius * np.concatenate([*rings, [[0, 1, 0], [0, -1, 0]]])
+    (x, z), up = circle(1, _SIDES).T, latitudes[:, None]
+    rings = np.stack(np.broadcast_arrays(np.cos(up) * x, np.sin(up), np.cos(up) * z), axis=-1)
+    return radius * np.concatenate([rings.reshape(-1, 3), [[0, 1, 0], [0, -1, 0]]])
 
 
 def rod(start: np.ndarray, end: np.ndarray, radius: float) -> np.ndarray:

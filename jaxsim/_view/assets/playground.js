@@ -115,7 +115,7 @@ function show(request, reply) {
     byId("clips").hidden = !reply.clips.length;
     byId("solids").hidden = reply.rigid === null;
   }
-  document.title = byId("title").textContent = reply.title;
+  document.title = byId("title").textContent = reply.title || reply.name;
   for (const id of ["caption", "code"]) byId(id).textContent = reply[id];
   byId("message").textContent = reply.doubt;
   byId("notes").replaceChildren(
