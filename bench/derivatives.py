@@ -2,9 +2,10 @@
 
     python -m bench.derivatives [NAME ...]
 
-The function is a random blend of all bodies' poses and velocities at ten instants. Each parameter
-is also nudged, as if in the file. It exits with status 1 if a gradient is not finite, or if it is
-zero where the function has a slope.
+The function is a random blend of all bodies' poses and velocities at ten instants. Up to 60
+parameters are also nudged both ways, as if in the file. A slope is smooth if both ways find it, and
+otherwise at a kink or on a bound. It exits with status 1 if a gradient is not finite, or if it is
+zero where there is a smooth slope.
 """
 
 import argparse
@@ -19,7 +20,7 @@ import numpy as np
 import jaxsim
 
 SCENES = Path(__file__).parent.parent / "scenes"
-STEPS, SAMPLES = 500, 10
+STEPS, SAMPLES, MOST_NUDGED = 500, 10, 60
 NUDGES = 1e-5, 1e-6  # Relative, or absolute from 0. There is a slope if both find the same one.
 
 
@@ -46,26 +47,29 @@ def blend(scene: jaxsim.Scene, steps: int = STEPS, backend: str = "fused") -> Ca
     return function
 
 
-def nudged_slope(function: Callable, values: dict[str, float], name: str, middle: float) -> float:
-    """From one side, since a value may be on its bound. NaN if there is no clear slope."""
-    value = values[name]
-    for side in (1, -1):
-        try:
-            changes = side * np.array(NUDGES) * (abs(value) or 1)
-            rises = np.array([function(values | {name: value + x}) - middle for x in changes])
-        except jaxsim.SceneError:
-            continue
-        wide, narrow = rises / changes
-        is_clear = abs(rises[1]) > 1e-11 * abs(middle) and abs(wide - narrow) < 0.01 * abs(narrow)
-        return narrow if is_clear else np.nan
-    return np.nan
+def nudged_slope(function: Callable, values: dict, name: str, side: int, middle: float) -> float:
+    """NaN if there is no clear slope on this side, or the file could not hold such a value."""
+    changes = side * np.array(NUDGES) * (abs(values[name]) or 1)
+    try:
+        rises = np.array([function(values | {name: values[name] + x}) - middle for x in changes])
+    except jaxsim.SceneError:
+        return np.nan
+    wide, narrow = rises / changes
+    return narrow if abs(rises[1]) > 1e-11 * abs(middle) and agree(wide, narrow) else np.nan
 
 
-def slopes(function: Callable, values: dict[str, float]) -> tuple[np.ndarray, np.ndarray]:
-    """The gradient, and what nudging finds."""
+def agree(one, other):
+    return abs(one - other) < 0.01 * abs(other)
+
+
+def slopes(function: Callable, values: dict[str, float]) -> np.ndarray:
+    """Three rows: the gradient, and what nudging finds above and below."""
     middle, gradient = function(values), jax.grad(function)(values)
-    nudged = [nudged_slope(function, values, name, middle) for name in values]
-    return np.array([gradient[name] for name in values]), np.array(nudged)
+    found = np.full((3, len(values)), np.nan)
+    found[0] = [gradient[name] for name in values]
+    for i in np.random.default_rng(0).permutation(len(values))[:MOST_NUDGED]:
+        found[1:, i] = [nudged_slope(function, values, [*values][i], x, middle) for x in (1, -1)]
+    return found
 
 
 def main() -> int:
@@ -74,18 +78,19 @@ def main() -> int:
     chosen, totals = parser.parse_args().names, np.zeros(5, int)
     jax.config.update("jax_enable_x64", True)
     warnings.filterwarnings("ignore", ".*stale")
-    print("| Scene | Parameters | Not finite | With a slope | Of those, zero | Over 1 % off |")
+    print("| Scene | Parameters | Not finite | Smooth | Of those, zero | Over 1 % off |")
     print("|---" * 6 + "|")
     for title, scene, names in subjects():
         if chosen and title.partition(",")[0] not in chosen:
             continue
-        found, nudged = slopes(blend(scene), {name: scene.parameters()[name] for name in names})
-        sloped, is_off = np.isfinite(nudged), abs(found - nudged) > 0.01 * abs(nudged)
-        flags = [np.ones_like(sloped), ~np.isfinite(found), sloped, sloped & (found == 0), is_off]
+        found, above, below = slopes(blend(scene), {x: scene.parameters()[x] for x in names})
+        smooth, is_lost = agree(above, below), ~np.isfinite(found)
+        is_off = smooth & ~agree(found, (above + below) / 2)
+        flags = [np.ones_like(smooth), is_lost, smooth, smooth & (found == 0), is_off]
         totals += (counts := np.sum(flags, axis=1))
         print(f"| {title} | {' | '.join(map(str, counts))} |", flush=True)
-        for i in np.flatnonzero(flags[1] | is_off)[:12]:
-            print(f"    {names[i]}: {found[i]:.6g}, nudged {nudged[i]:.6g}", file=sys.stderr)
+        for i in np.flatnonzero(is_lost | is_off)[:12]:
+            print(f"    {names[i]}: {found[i]:.6g}, nudged {above[i]:.6g}", file=sys.stderr)
     print(f"| All | {' | '.join(map(str, totals))} |")
     return int(totals[1] + totals[3] > 0 or not totals[0])
 

@@ -65,7 +65,9 @@ def cross(u: Array, v: Array) -> Array:
             return dot(left(u), v)[..., None]
         case 1, 2:
             return u * left(v)
-    return namespace(u, v).cross(u, v)
+    if namespace(u, v) is np:  # NumPy's own is slow for short vectors, of which loading has many.
+        return u[..., _NEXT] * v[..., _LAST] - u[..., _LAST] * v[..., _NEXT]
+    return jnp.cross(u, v)
 
 
 def join(*parts: Array) -> Array:

@@ -166,10 +166,26 @@ def test_every_parameter_that_changes_a_run_has_its_slope(backend):
     everything, function = world.parameters(), blend(world, 100, backend)
     # Once a joint's start is stated, it wins over the body's own rotation and spin.
     for values in (everything, {k: v for k, v in everything.items() if k.startswith("arm.")}):
-        found, nudged = slopes(function, values)
+        found, nudged, _ = slopes(function, values)
         sloped = np.isfinite(nudged)
         assert np.isfinite(found).all() and sloped.sum() > len(values) / 2
         close(found[sloped], nudged[sloped], rtol=0.01)  # As far as the two nudges agree.
+
+
+def test_a_chain_at_rest_has_the_slopes_of_its_first_velocity_and_its_scale():
+    tilted = turn((1, 2, 3), 40)  # Its scale is then 1 only to rounding.
+    links = [body(f"link{i}", (i, 0, 0), sphere(), tilted) for i in (1, 2)]
+    chain = scene(*links, joint("top", "ball", "link1"), joint("middle", "ball", "link2", "link1"))
+    chain = chain.replace({"top.anchorA": (-0.5, 0, 0), "middle.anchorA": (-0.5, 0, 0)})
+    values = {"link1.velocity.y": 0.0} | {f"link2.scale.{axis}": 1.0 for axis in "xyz"}
+
+    def spins(values):
+        model, state = chain.compile(values)
+        return state.angular_velocity.sum() + 100 * model.shapes.radius.sum()
+
+    gradient = jax.grad(spins)(values)
+    close(gradient["link1.velocity.y"], slopes(spins, values)[1:, 0].mean(), rtol=1e-6)
+    close([gradient[f"link2.scale.{axis}"] for axis in "xyz"], 100 * 0.1 / 3, rtol=1e-9)
 
 
 def test_a_gradient_does_not_depend_on_the_checkpoints():

@@ -153,8 +153,11 @@ def _projected_rate(
     axis, spread = rotate(frame.rotation, z_axis()), turned(child.pose.rotation, own.spread)
     # A bob that is given a velocity and no spin is meant to swing, so keeps its angular momentum.
     # A link written at rest on a moving parent is meant to follow it.
-    swings = (spin == 0).all() & ((child.velocity != 0).any() | (parent.velocity == 0).all())
-    momentum, inertia = where(swings, cross(arm, velocity), 0.0), spread + point_spread(arm)
+    is_moving = (child.velocity != 0).any()
+    swings = (spin == 0).all() & (is_moving | (parent.velocity == 0).all())
+    # With both at rest, each of the two has the derivative of its own rule.
+    thrown = where(is_moving | (velocity != 0).any(), velocity, child.velocity)
+    momentum, inertia = where(swings, cross(arm, thrown), 0.0), spread + point_spread(arm)
     rate, kept_spin = np.float64(0), np.zeros(3)
     if joint.kind == "hinge":
         rate = dot(spin, axis) + dot(momentum, axis) / dot(axis, apply(inertia, axis))

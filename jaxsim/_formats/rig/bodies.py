@@ -120,10 +120,13 @@ def _size(
         findings.require((half > 0).all(), entity.place(schema.Collider, "half_extents"), message)
         return half, 0.0
     across = scale[::2] if kind == "cylinder" else scale
-    radius, unequal = across.max() * collider.radius, across.min() < across.max() * (1 - 1e-6)
+    largest = across.max()
+    tied = across >= largest * (1 - 1e-6)
     findings.warn(
-        entity.id, "its scale is unequal, so its radius takes the largest", only_if=unequal
+        entity.id, "its scale is unequal, so its radius takes the largest", only_if=~tied.all()
     )
+    # Factors that differ only by rounding share the derivative.
+    radius = collider.radius * (largest + where(tied, across - largest, 0.0).sum() / tied.sum())
     length = 0.0 if kind == "sphere" else scale[1] * collider.height / 2
     if kind == "cylinder":
         message = "a cylinder needs a height above 0. Write its length."
