@@ -11,7 +11,7 @@ from scipy.spatial import ConvexHull
 
 import jaxsim
 from jaxsim._view import lens, page
-from jaxsim._view.compose import compose
+from jaxsim._view.compose import compose, moving_rows
 from jaxsim._view.drawing import ROPE, Layer
 from jaxsim._view.film import film_of, still_of, times_of
 
@@ -50,6 +50,16 @@ def test_every_shipped_scene_starts_in_view_with_its_bodies_named(source):
     assert set(moving) <= {part.body for part in (*drawing.outlines, *drawing.solids)}
     named = {label.texts[0] for label in drawing.labels if np.isfinite(label.points).all()}
     assert {bodies[row].id for row in moving} <= named or len(moving) > 12
+
+
+@pytest.mark.parametrize(("source", "until"), [("recoil", 2), (SCENES / "world/dice.json", 4)])
+def test_what_no_friction_stops_stays_in_view(source, until):
+    scene = jaxsim.scenario(source) if isinstance(source, str) else jaxsim.load(source)
+    run = scene.run(until, 100)
+    drawing = compose([film_of(run, run.t)])
+    low, high = lens.window(drawing.camera, drawing.bounds)
+    seen = lens.project(drawing.camera, drawing.position[:, moving_rows(scene)])
+    assert ((low < seen) & (seen < high)).all()
 
 
 def test_a_rope_goes_over_its_pulley_and_keeps_its_length():

@@ -249,7 +249,8 @@ class Recoil(Problem):
         }
 
     def view(self) -> Json:
-        return showing((-self.shell * self.speed / self.gun * self.duration - 1, 8), (0, 2))
+        flight = self.speed * self.duration
+        return showing((-flight * self.shell / self.gun - 1, flight + 2), (0, 2))
 
 
 class MassesOverPulley(Problem):
