@@ -89,6 +89,15 @@ def test_an_upload_copied_with_its_code_fence_is_told_so(server):
     assert status == 422 and text.startswith("pasted.json: line 1") and "lines of ```" in text
 
 
+@pytest.mark.parametrize(
+    ("name", "saved"), [("atwood (1).json", "atwood-1.json"), ("?.json", "scene.json")]
+)
+def test_a_download_has_a_plain_name(name, saved):
+    playground = Playground()
+    source = playground.open(name, jaxsim.scenario("atwood").to_json().encode())
+    assert playground.run(json.dumps({"source": source}).encode())["file_name"] == saved
+
+
 def test_a_problem_runs_until_it_finishes_unless_it_never_moves():
     def reply(**asked):
         return Playground().run(json.dumps({"source": "atwood", **asked}).encode())

@@ -79,6 +79,14 @@ def _obstacles(
     return near[:: len(near) // _MOST_OBSTACLES + 1]
 
 
+def _stacked(clouds: list[np.ndarray]) -> np.ndarray:
+    """(2, F, P) of each frame's points (P, 2), filled up with NaN."""
+    stack = np.full((2, len(clouds), max(map(len, clouds))), np.nan)
+    for frame, points in enumerate(clouds):
+        stack[:, frame, : len(points)] = points.T
+    return stack
+
+
 def _centroid(polygon: np.ndarray) -> np.ndarray:
     middle = polygon.mean(axis=0)
     here, following = polygon - middle, np.roll(polygon - middle, -1, axis=0)
@@ -117,11 +125,13 @@ def _giving_way(label: Label, others: list[Label], camera: Camera | None, dot: f
 
 def place(drawing: Drawing, names: list[Named], dot: float) -> list[Label]:
     """These names, clear of the drawing's own labels and of each other where that can be."""
+    if not names:
+        return drawing.labels
     camera, axes = drawing.camera, lens.screen_axes(drawing.camera)[:2]
     frames = np.unique(np.linspace(0, len(drawing.t) - 1, _FRAMES).astype(int))
     weights = np.where((frames == 0) | (frames == frames[-1]), 3.0, 1.0)  # Those that stay in view.
     skins = list(_skins(drawing, dot))
-    obstacles = [_obstacles(drawing, skins, frame, dot) for frame in frames]
+    obstacles = _stacked([_obstacles(drawing, skins, frame, dot) for frame in frames])
     low, high = lens.widened(lens.window(camera, drawing.bounds))
     labels = list(drawing.labels)
     taken = [(lens.project(camera, own.points), half_size(own.texts[0], dot)) for own in labels]
@@ -136,15 +146,13 @@ def place(drawing: Drawing, names: list[Named], dot: float) -> list[Label]:
         for rank, side in enumerate([(0, 0)] * named.is_scenery + list(_SIDES)):
             anchors = _anchor(some, side, axes, dot)
             centres = lens.project(camera, anchors) + half * side
-            hidden = [
-                (abs(points - centre) < half).all(axis=1).sum()
-                for points, centre in zip(obstacles, centres, strict=True)
-            ]
+            across, up = abs(obstacles - centres.T[..., None]) < half[:, None, None]
+            hidden = (across & up).sum(axis=1)
             reach = half + _APART * dot
             covered = sum((abs(centres - at) < reach + size).all(axis=1) for at, size in boxes)
             outside = ((centres - half < low) | (centres + half > high)).any(axis=1)
             far = np.nan_to_num(norm(anchors - some.points.mean(axis=1)) / dot)
-            costs = np.array(hidden) + 40 * covered + 15 * outside + 0.04 * far
+            costs = hidden + 40 * covered + 15 * outside + 0.04 * far
             choices.append(
                 (np.average(costs, weights=weights) + 0.05 * rank + 0.5 * all(side), side, centres)
             )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 
 import numpy as np
@@ -18,11 +19,16 @@ def corners(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     return np.array(list(itertools.product(*zip(low, high, strict=True))))
 
 
-def ball(radius: float) -> np.ndarray:
+@functools.cache
+def _unit_ball() -> np.ndarray:
     latitudes = np.linspace(-np.pi / 2, np.pi / 2, _SIDES // 2 + 1)[1:-1]
     (x, z), up = circle(1, _SIDES).T, latitudes[:, None]
     rings = np.stack(np.broadcast_arrays(np.cos(up) * x, np.sin(up), np.cos(up) * z), axis=-1)
-    return radius * np.concatenate([rings.reshape(-1, 3), [[0, 1, 0], [0, -1, 0]]])
+    return np.concatenate([rings.reshape(-1, 3), [[0, 1, 0], [0, -1, 0]]])
+
+
+def ball(radius: float) -> np.ndarray:
+    return radius * _unit_ball()
 
 
 def rod(start: np.ndarray, end: np.ndarray, radius: float) -> np.ndarray:
@@ -38,12 +44,19 @@ def shape_points(shape: Shape) -> np.ndarray:
     if shape.kind == "cylinder":
         rings = [np.insert(circle(1, 2 * _SIDES), 1, end, axis=1) for end in (-1, 1)]
         return shape.half * np.concatenate(rings)
-    core = np.unique(corners(-shape.half, shape.half) + 0.0, axis=0)
+    core = np.array(list(itertools.product(*(sorted({0.0 - x, x}) for x in shape.half))))
     return (core[:, None] + ball(shape.radius)).reshape(-1, 3) if shape.radius else core
 
 
 def hull(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Its vertices, and its triangles, counter-clockwise from outside."""
+    used, triangles = _triangulated(np.asarray(points, float).tobytes())
+    return points[used], triangles.copy()
+
+
+@functools.lru_cache(maxsize=256)  # Few shapes change when a slider moves.
+def _triangulated(packed: bytes) -> tuple[np.ndarray, np.ndarray]:
+    points = np.frombuffer(packed).reshape(-1, 3)
     centred = points - points.mean(axis=0)
     # Joggled, so that a shape with no thickness has triangles too.
     found = ConvexHull(centred / (abs(centred).max() or 1.0), qhull_options="QJ")
@@ -51,4 +64,4 @@ def hull(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     inward = spatial.dot(np.cross(b - a, c - a), found.equations[:, :3]) < 0
     triangles = np.where(inward[:, None], found.simplices[:, ::-1], found.simplices)
     used, renumbered = np.unique(triangles, return_inverse=True)
-    return points[used], renumbered.reshape(-1, 3)
+    return used, renumbered.reshape(-1, 3)

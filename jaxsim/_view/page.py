@@ -39,6 +39,8 @@ def most_frames(runs: Sequence[Run]) -> int:
 
 def _plain(item: Any, key: str = "") -> Any:
     """What JSON can hold. An array is its shape and its bytes, which `assets/data.js` reads."""
+    if type(item) in (str, float, int, bool):  # Most items, so they skip the slower tests.
+        return item
     if dataclasses.is_dataclass(item):
         item = vars(item)
     elif hasattr(item, "_asdict"):
@@ -46,7 +48,7 @@ def _plain(item: Any, key: str = "") -> Any:
     if isinstance(item, dict):
         return {name: _plain(value, name) for name, value in item.items()}
     if isinstance(item, list | tuple):
-        return [each if isinstance(each, str) else _plain(each) for each in item]
+        return [_plain(each) for each in item]
     if isinstance(item, np.ndarray):
         kind = "<f8" if key in _EXACT else "<f4"
         packed = base64.b64encode(item.astype(kind).tobytes()).decode()

@@ -24,7 +24,7 @@ from jaxsim._view.compose import compose, focus_of, moving_rows, playback_of
 from jaxsim._view.film import film_of, readings_at, spread, times_of
 from jaxsim._view.free_body import free_body
 from jaxsim._view.labels import shortened
-from jaxsim._view.sliders import sliders_of
+from jaxsim._view.sliders import Slider, sliders_of
 
 MOST_STEPS = 1_000_000
 FIRST_SCENARIO = "projectile"
@@ -68,6 +68,11 @@ def _is_rigid(scene: Scene) -> bool | None:
 @functools.lru_cache(maxsize=8)
 def _scenario(id: str) -> Scene:
     return scenario(id)
+
+
+@functools.lru_cache(maxsize=1)
+def _sliders(unedited: Scene) -> list[Slider]:
+    return sliders_of(unedited)
 
 
 def _simulate(scene: Scene, until: float, clip: str | None) -> tuple[Run, int]:
@@ -148,7 +153,8 @@ def _about_scene(scene: Scene) -> dict[str, Any]:
 
 def _handout(name: str, run: Run, every: int, clip: str | None) -> dict[str, str]:
     """The name of the download, and the Python that repeats the run from it."""
-    file_name = re.sub(r"[^\w-]+", "-", pathlib.PurePath(name).stem)[:60] + ".json"
+    stem = re.sub(r"[^\w-]+", "-", pathlib.PurePath(name).stem)[:60].strip("-")
+    file_name = f"{stem or 'scene'}.json"
     rigid = ", rigid=True" * bool(_is_rigid(run._scene))
     options = f"{run.time_end:.10g}, {every}" + (f", clip={clip!r}" if clip else "")
     code = f'scene = jaxsim.load("{file_name}"{rigid})\nrun = scene.run({options})'
@@ -221,7 +227,7 @@ class Playground:
             **_about_scene(scene),
             **_about_body(run, body, t),
             **_handout(name, run, every, clip),
-            "sliders": sliders_of(unedited),
+            "sliders": _sliders(unedited),
             "bodies": bodies,
             "body": body,
             "clip": clip,
