@@ -16,7 +16,7 @@ from rigs import ROOT
 from sights import HOSTILE
 
 import jaxsim
-from jaxsim._view import page
+from jaxsim._view import figures, page
 from jaxsim._view.free_body import _LABEL as LABEL
 from jaxsim._view.free_body import free_body
 
@@ -79,7 +79,7 @@ def test_a_free_body_has_an_arrow_to_scale_for_each_force(fall, swing):
         "gravity\n29.4 N": pytest.approx([0, -29.4]),
         "tension\n23.5 N": pytest.approx([0, 23.52]),
     }
-    assert "gravity\n19.6 N" in arrows(fall.free_body("m1", 0.5))
+    assert "gravity\n19.6 N" in arrows(fall.free_body("m1", np.array(0.5)))
     figure = swing.free_body(t=0.4)
     assert figure.axes[0].get_ylabel() == "Force along z (N)"
     gravity, reaction = arrows(figure).values()
@@ -107,6 +107,24 @@ def test_overlaid_runs_are_named_by_what_differs_and_share_a_clock(fall):
     assert drawing.position[-1, [trail.body for trail in drawing.trails]] == pytest.approx(
         np.array(ends)
     )
+
+
+def test_many_overlaid_runs_keep_their_own_colours_and_their_stage(fall):
+    def drawn(count):
+        many = jaxsim.overlay({f"the rather long name of run {i}": fall for i in range(count)})
+        drawing = many._drawing(fall.t[:2])
+        (figure := figures.scene_figure(drawing, "")).draw_without_rendering()
+        colours = [own for _, own in drawing.legend]
+        assert [trail.colour for trail in drawing.trails] == colours
+        assert len(set(colours)) == count
+        return figure.axes[0].bbox.height
+
+    assert drawn(16) > 0.9 * drawn(2)
+
+
+def test_the_clock_of_a_gif_moves_in_a_short_run():
+    clocks = [figures._clock(end / 3, end) for end in (0.003, 1.5, 6000, 0)]
+    assert clocks == ["t = 0.00100 s", "t = 0.50 s", "t = 2000 s", "t = 0.00 s"]
 
 
 @pytest.mark.parametrize("name", ["fall", "swing"])
@@ -197,6 +215,9 @@ def test_only_a_player_in_space_needs_the_extra(fall, swing, monkeypatch, tmp_pa
         (lambda run, _: run.plot("m3"), "no body named"),
         (lambda run, _: run.plot(quantities=["forces"]), "Did you mean 'force'"),
         (lambda _, run: run.plot(quantities="acceleration"), "no graph 'acceleration'"),
+        (lambda run, _: run.plot("energy"), "write quantities='energy'"),
+        (lambda run, _: run.plot(quantities=3), "no graph '3'"),
+        (lambda run, _: run.free_body(0.5), "write t=0.5"),
         (lambda run, _: run.free_body(t=1.5), "from 0 to 1"),
         (lambda run, _: run.free_body(t=float("nan")), "from 0 to 1"),
         (lambda run, _: run.free_body("floor"), "is static"),

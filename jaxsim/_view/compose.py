@@ -10,7 +10,18 @@ import numpy as np
 from jaxsim._scene import Scene
 from jaxsim._spatial import left, norm
 from jaxsim._view import flat, framing, labels, lens, space
-from jaxsim._view.drawing import INK, MUTED, Drawing, Layer, Outline, Solid, Trail, colour, mixed
+from jaxsim._view.drawing import (
+    INK,
+    MUTED,
+    Drawing,
+    Layer,
+    Outline,
+    Solid,
+    Trail,
+    colour,
+    mixed,
+    run_colours,
+)
 from jaxsim._view.film import Film
 from jaxsim._view.labels import Named
 
@@ -33,6 +44,12 @@ def focus_of(scene: Scene) -> str | None:
 
 def colours_of(scene: Scene) -> dict[int, str]:
     return {row: colour(index) for index, row in enumerate(moving_rows(scene))}
+
+
+def legend_of(names: Sequence[str]) -> list[tuple[str, str]]:
+    """The name and the colour of each overlaid run."""
+    shown = (labels.shortened(name, 48) for name in names)
+    return list(zip(shown, run_colours(len(names)), strict=True))
 
 
 def playback_of(scene: Scene, seconds: float) -> float:
@@ -138,9 +155,9 @@ def _compose(films: list[Film], names: Sequence[str], is_still: bool) -> Drawing
     trails: list[Trail] = []
     floors, offset = [], 0
     seen: set[bytes] = set()
-    for index, film in enumerate(films):
+    for index, (film, tint) in enumerate(zip(films, run_colours(len(films)), strict=True)):
         colours = colours_of(film.scene)
-        colours = dict.fromkeys(colours, colour(index)) if is_overlaid else colours
+        colours = dict.fromkeys(colours, tint) if is_overlaid else colours
         own: list[Outline | Solid]
         if scene.dimensions == 2:
             painter = flat.Flat(film, bounds, dot, colours)
@@ -152,7 +169,7 @@ def _compose(films: list[Film], names: Sequence[str], is_still: bool) -> Drawing
             floors.append(sculptor.floor)
         for part in _unseen(own, film, seen):
             if index and isinstance(part, Outline) and part.layer == Layer.SCENERY:
-                part = part._replace(stroke=colour(index), opacity=0.3)
+                part = part._replace(stroke=tint, opacity=0.3)
             parts.append(part._replace(body=part.body + offset))
         trails += [t._replace(body=t.body + offset) for t in _trails(film, colours, is_overlaid)]
         offset += film.position.shape[1]
@@ -170,7 +187,7 @@ def _compose(films: list[Film], names: Sequence[str], is_still: bool) -> Drawing
         letters,
         solids=[part for part in parts if isinstance(part, Solid)],
         trails=trails,
-        legend=[(labels.shortened(name, 48), colour(i)) for i, name in enumerate(names)],
+        legend=legend_of(names),
         playback=playback_of(first.scene, float(t[-1])),
         camera=camera,
         scale=f"The axes x, y and z are each {space.grid_spacing(bounds):g} m long" * bool(camera),

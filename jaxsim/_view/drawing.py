@@ -9,7 +9,9 @@ import dataclasses
 import enum
 from typing import NamedTuple
 
+import matplotlib
 import numpy as np
+from matplotlib.colors import to_hex
 
 from jaxsim._description import Camera
 
@@ -26,6 +28,14 @@ def mixed(first: str, second: str, share: float) -> str:
     """The colour `share` of the way from `first` to `second`."""
     pairs = zip(bytes.fromhex(first[1:]), bytes.fromhex(second[1:]), strict=True)
     return "#" + bytes(round(a + share * (b - a)) for a, b in pairs).hex()
+
+
+def run_colours(count: int) -> list[str]:
+    """A different one for each overlaid run. Many runs follow the spectrum, in their order."""
+    if count <= len(_COLOURS):
+        return list(_COLOURS[:count])
+    spectrum = matplotlib.colormaps["turbo"](np.linspace(0.02, 1, count))
+    return [mixed(to_hex(own), INK, 0.15) for own in spectrum]  # Its middle is too pale on paper.
 
 
 class Layer(enum.IntEnum):

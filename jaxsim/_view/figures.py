@@ -21,7 +21,7 @@ from jaxsim._view.free_body import Diagram
 from jaxsim._view.graphs import Graph
 from jaxsim._view.labels import shortened
 from jaxsim._view.lens import ASPECT
-from jaxsim._view.painting import add_legend, add_stage, in_rows, paint, stage_size
+from jaxsim._view.painting import add_legend, add_stage, in_rows, legend_height, paint, stage_size
 
 GIF_RATE = 25  # Frames a second.
 _DASHES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))
@@ -63,7 +63,8 @@ def _inches(drawing: Drawing) -> tuple[float, float]:
     """Inches, such that text has about the size that its place was chosen for."""
     width, height = stage_size(drawing)
     inches = 4.1 / max(height, width / ASPECT)
-    return inches * width + 0.9, inches * height + 1.0 + 0.3 * math.ceil(len(drawing.legend) / 3)
+    across = inches * width + 0.9
+    return across, inches * height + 1.0 + legend_height(drawing.legend, across)
 
 
 def _title(text: str, inches: float) -> str:
@@ -121,7 +122,8 @@ def graph_figure(
     """Each panel has the times and the graph of every run."""
     columns = len(panels) if len(panels) <= 3 else math.ceil(len(panels) / 2)
     rows = math.ceil(len(panels) / columns)
-    with picture(max(3.9 * columns, 5.4), 2.75 * rows + 0.6 + 0.3 * bool(legend)) as figure:
+    width = max(3.9 * columns, 5.4)
+    with picture(width, 2.75 * rows + 0.6 + legend_height(legend, width)) as figure:
         grid = figure.add_gridspec(rows, columns)
         for index, runs in enumerate(panels):
             row, column = divmod(index, columns)
@@ -147,6 +149,11 @@ def _palette(images: list[Image.Image]) -> Image.Image:
     return palette
 
 
+def _clock(time: float, end: float) -> str:
+    """To the third digit of the end, so that it moves in a run of any length."""
+    return f"t = {time:.{max(2 - math.floor(math.log10(end or 1)), 0)}f} s"
+
+
 def write_gif(drawing: Drawing, title: str, path: pathlib.Path) -> None:
     """It plays for as long as the drawing does, and holds its last frame for a second."""
     images = []
@@ -160,7 +167,7 @@ def write_gif(drawing: Drawing, title: str, path: pathlib.Path) -> None:
         empty = canvas.copy_from_bbox(figure.bbox)
         for frame, time in enumerate(drawing.t):
             canvas.restore_region(empty)
-            clock.set_text(f"t = {time:.{0 if drawing.t[-1] >= 100 else 2}f} s")
+            clock.set_text(_clock(time, drawing.t[-1]))
             figure.draw_artist(clock)
             for artist in sorted(paint(axes, drawing, frame), key=lambda artist: artist.zorder):
                 axes.draw_artist(artist)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -100,6 +100,14 @@ def graph(run: Run, seen: Readings, row: int, quantity: str) -> Graph:
     return Graph(*_HEADINGS[quantity], series, limits, bool(abs(values).max() > reach))
 
 
+def _listed(asked: Any) -> list[Any]:
+    return list(asked) if np.iterable(asked) and not isinstance(asked, str) else [asked]
+
+
+def are_quantities(asked: Any) -> bool:
+    return all(str(name) in _HEADINGS for name in _listed(asked))
+
+
 def quantities_of(run: Run, row: int, asked: Sequence[str] | str | None = None) -> list[str]:
     """By default the motion, the forces and the energy, with the spin of a body that turns."""
     known = [name for name in _HEADINGS if name != "acceleration" or run._topology.is_planar]
@@ -107,7 +115,7 @@ def quantities_of(run: Run, row: int, asked: Sequence[str] | str | None = None) 
         turns = (abs(run._readings.angular_velocity[:, row]) > _TURNING).any()
         left_out = ("acceleration",) if turns else ("acceleration", "angular_velocity")
         return [name for name in known if name not in left_out]
-    chosen = [asked] if isinstance(asked, str) else list(asked)
+    chosen = [str(name) for name in _listed(asked)]
     for name in chosen or [""]:
         if name not in known:
             raise SceneError(f"quantities: this run has no graph {name!r}. {suggest(name, known)}")

@@ -175,11 +175,19 @@ def in_rows(handles: list[Line2D], names: list[str], most: int) -> dict[str, Any
     return {"handles": [handles[i] for i in order], "labels": labels, "ncols": columns}
 
 
+def _most_across(entries: list[tuple[str, str]], inches: float) -> int:
+    return max(1, int(12 * inches) // (max(len(name) for name, _ in entries) + 9))
+
+
+def legend_height(entries: list[tuple[str, str]], width: float) -> float:
+    """Inches, under a figure of that width."""
+    return 0.15 + 0.19 * math.ceil(len(entries) / _most_across(entries, width)) if entries else 0.0
+
+
 def add_legend(figure: Figure, entries: list[tuple[str, str]]) -> None:
     """Of the runs that are overlaid, under the figure."""
     if entries:
         handles = [Line2D([], [], color=colour, lw=3) for _, colour in entries]
         names = [name for name, _ in entries]
-        letters = int(12 * figure.get_figwidth())
-        most = max(1, letters // (max(map(len, names)) + 9))
+        most = _most_across(entries, figure.get_figwidth())
         figure.legend(**in_rows(handles, names, most), loc="outside lower center")

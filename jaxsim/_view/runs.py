@@ -16,8 +16,8 @@ from jaxsim._files import destination_fault, replacing
 from jaxsim._results import Run
 from jaxsim._scene import Scene
 from jaxsim._view import figures, graphs, page
-from jaxsim._view.compose import compose, focus_of, playback_of
-from jaxsim._view.drawing import Drawing, colour
+from jaxsim._view.compose import compose, focus_of, legend_of, playback_of
+from jaxsim._view.drawing import Drawing
 from jaxsim._view.film import film_of, readings_at, spread, still_of, times_of
 from jaxsim._view.free_body import free_body
 from jaxsim._view.labels import shortened
@@ -40,6 +40,10 @@ def _row(run: Run, id: str | None) -> int:
 
 
 def plot_free_body(run: Run, id: str | None, t: Any) -> Figure:
+    if isinstance(id, numbers.Real):
+        raise SceneError(f"free_body takes a body's id first. For a time, write t={id}.")
+    if np.ndim(t) == 0:  # As JAX and xarray give one number.
+        t = np.asarray(t).item()
     row = _row(run, id)
     name, slack = run._names.bodies[row], 1e-6 * run.time_end
     if not isinstance(t, numbers.Real) or not -slack <= float(t) <= run.time_end + slack:
@@ -90,6 +94,8 @@ class Overlay:
 
     def plot(self, id: str | None = None, quantities: Sequence[str] | str | None = None) -> Figure:
         """Graphs of a body and of the energy, as `Run.plot` draws them, a colour a run."""
+        if id is not None and id not in self._runs[0]._names.bodies and graphs.are_quantities(id):
+            raise SceneError(f"plot takes a body's id first. For graphs, write quantities={id!r}.")
         rows = [_row(run, id) for run in self._runs]
         readings = [readings_at(run, spread(times_of(run), _MOST_POINTS)) for run in self._runs]
         each = list(zip(self._runs, readings, rows, strict=True))
@@ -98,7 +104,7 @@ class Overlay:
             for quantity in graphs.quantities_of(self._runs[0], rows[0], quantities)
         ]
         bodies = dict.fromkeys(shortened(run._names.bodies[row]) for run, _, row in each)
-        legend = [(shortened(name, 48), colour(i)) for i, name in enumerate(self._names)]
+        legend = legend_of(self._names)
         return figures.graph_figure(panels, f"{self._title}: {', '.join(bodies)}", legend)
 
     def _page(self) -> str:
