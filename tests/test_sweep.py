@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from rigs import G, body, close, entity, hinge, scene, shipped, sphere
+from rigs import G, body, close, entity, hinge, scene, shipped, sphere, weightless
 
 import jaxsim
 from jaxsim._sweep.grid import read_grid
@@ -182,3 +182,9 @@ def test_a_domain_takes_the_first_component_with_its_field_or_says_why_not():
 def test_bad_sampling_is_refused(world, options, words):
     with pytest.raises(jaxsim.SceneError, match=words):
         jaxsim.sweep(world, **{"until": 1.0, **options})
+
+
+def test_a_step_may_be_given_as_an_array():
+    ball, speeds = weightless(body("ball")), {"ball.velocity.x": [1.0, 2.0]}
+    table = jaxsim.sweep(ball, speeds, 1.0, dt=np.array(0.25))
+    close(table["ball.position"].sel(axis="x"), [1, 2], 1e-12)

@@ -17,7 +17,7 @@ from jaxsim._errors import SceneError, suggest, warn_caller
 from jaxsim._model.types import Backend, Integrator
 from jaxsim._progress import progress_bar
 from jaxsim._results import Path
-from jaxsim._scene import Scene
+from jaxsim._scene import Scene, checked_step
 from jaxsim._sweep.batching import make_parts
 from jaxsim._sweep.destination import check_room, gather, read_out
 from jaxsim._sweep.grid import Grid, Sampler, read_grid
@@ -86,7 +86,11 @@ def sweep(
         check_client(client)
     path, listed = read_out(out), {} if parameters is None else parameters
     grid = read_grid(single, listed, paired, samples, seed, rows, ranges, sampler)
-    options = {"dt": dt, "clip": clip, "backend": backend}
+    options = {
+        "dt": dt if dt is None else float(checked_step(dt)),
+        "clip": clip,
+        "backend": backend,
+    }
     options |= {"integrator": integrator, "iterations": iterations}
     wanted = None if outputs is None else _names("outputs", outputs)
     slopes = _gradient_names(gradient, grid)

@@ -100,7 +100,7 @@ class Group:
         if not grid.axes:
             return stacked([plan.start], Names())
         # Outside jit, each operation is compiled once for all the scenes.
-        build = jax.vmap(functools.partial(start_at, plan.scene, self._wishes))
+        build = jax.vmap(functools.partial(start_at, plan.scene, self._wishes.options))
         return jax.device_get(build(grid.at(grid.indices(np.arange(grid.size)))))
 
     def _inputs(self, start: int, stop: int) -> tuple[Any, np.ndarray]:

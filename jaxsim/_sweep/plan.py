@@ -118,19 +118,24 @@ def _held(scene: Scene, wishes: Wishes) -> dict[str, float]:
     return values
 
 
-def start_at(scene: Scene, wishes: Wishes, values: Mapping[str, Any]) -> Start:
-    return jax.tree.map(_on_device, unsettled(scene, values=values, **wishes.options))
+def start_at(scene: Scene, options: Mapping[str, Any], values: Mapping[str, Any]) -> Start:
+    return jax.tree.map(_on_device, unsettled(scene, values=values, **options))
+
+
+@functools.lru_cache(maxsize=64)
+def _shapes(scene: Scene, names: tuple[str, ...], is_x64: bool, **options: Any) -> Start:
+    """Remembered, as tracing the scene can take as long as a thousand runs of it."""
+    return jax.eval_shape(functools.partial(start_at, scene, options), dict.fromkeys(names, 0.0))
 
 
 def make_plan(scene: Scene, wishes: Wishes) -> Plan:
     """Outputs that the scene lacks are left out, as another scene may have them."""
     check_names(scene, wishes.grid.axes)
     held = _held(scene, wishes)
-    if given := dict.fromkeys([*wishes.grid.axes, *held], 0.0):
+    start = unsettled(scene, **wishes.options)
+    if given := (*wishes.grid.axes, *held):
         # Giving a parameter may add structure, such as a drag, and with it outputs.
-        start = jax.eval_shape(functools.partial(start_at, scene, wishes), given)
-    else:
-        start = unsettled(scene, **wishes.options)
+        start = _shapes(scene, given, jax.enable_x64.value, **wishes.options)
     schedule, known, at = Schedule.of(scene, wishes), offered(start), None
     wanted = wishes.outputs
     if wanted is None:

@@ -1,0 +1,102 @@
+"""Times what one user waits for: a first result, one scene alone, and a loop with a policy in it.
+
+    python -m bench.waiting [first | alone | policy ...]
+
+It exits with status 1 if a target is missed.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+
+import jax
+import numpy as np
+
+import jaxsim
+from bench.speed import PLAN, REPEATS, ROOT, STEPS, MuJoCo, timed
+
+QUICK, QUICK_SECONDS, COLD_SECONDS, WARM_SECONDS = ("cube", "chain8", "atwood"), 10, 30, 3
+POLICY_RUNS, POLICY_STEPS, POLICY_SHARE = 4096, 100, 0.5
+
+Rows = Iterator[tuple[str, bool]]
+
+
+def shipped(name: str) -> jaxsim.Scene:
+    return jaxsim.load(ROOT / "scenes" / "rig" / f"{name}.rig")
+
+
+def first() -> Rows:
+    """From the start of a process to the end of a run of one second."""
+    yield "| Scene | Cold, s | Warm, s |\n|---|---|---|", True
+    files = [x for x in sorted(ROOT.glob("scenes/*/*.*")) if x.suffix in (".json", ".rig", ".urdf")]
+    sources = {f"{x.parent.name}/{x.stem}": f"load({str(x)!r})" for x in files}
+    for name, source in {"atwood": "scenario('atwood')", **sources}.items():
+        with tempfile.TemporaryDirectory() as folder:
+            command = [sys.executable, "-c", f"import jaxsim; jaxsim.{source}.run(1.0)"]
+            variables = os.environ | {"JAXSIM_CACHE": folder}
+            cold, warm = (
+                timed(lambda: subprocess.run(command, env=variables, check=True)) for _ in range(2)
+            )
+        most = QUICK_SECONDS if name.rpartition("/")[2] in QUICK else COLD_SECONDS
+        row = f"| {name} | {cold:.1f} ({most}) | {warm:.1f} ({WARM_SECONDS}) |"
+        yield row, cold <= most and warm <= WARM_SECONDS
+
+
+def alone() -> Rows:
+    """One `rollout` of one scene, against MuJoCo's, which then has one thread's work."""
+    yield "| Scene | µs a step | MuJoCo | Ratio |\n|---|---|---|---|", True
+    for name in PLAN:
+        start, theirs = shipped(name).compile(), MuJoCo(name).sweeper(1)
+        ours = jax.jit(lambda *start: jaxsim.rollout(*start, STEPS, STEPS).state)
+        calls = lambda: jax.block_until_ready(ours(*start)), theirs
+        own, peer = np.min([[*map(timed, calls)] for _ in range(5 * REPEATS)], axis=0) * 1e6 / STEPS
+        yield f"| {name} | {own:.1f} | {peer:.1f} | {peer / own:.2f} (1) |", own <= peer
+
+
+def policy() -> Rows:
+    """A `lax.scan` over `vmap(step)` with a linear policy, against a batched `rollout`."""
+    yield "| Scene | Steps/s in the loop | In `rollout` | Share |\n|---|---|---|---|", True
+    for scene in (jaxsim.load(ROOT / "scenes" / "urdf" / "cartpole.urdf"), shipped("walker")):
+        model, state = scene.compile()
+        states = jax.tree.map(lambda x: jax.numpy.broadcast_to(x, (POLICY_RUNS, *x.shape)), state)
+        gains = np.random.default_rng(0).normal(
+            0, 0.01, (len(scene.actuators), state.velocity.size)
+        )
+
+        def act(state):
+            return jaxsim.step(model, state, gains @ state.velocity.ravel())
+
+        def loop(states):
+            return jax.lax.scan(lambda x, _: (jax.vmap(act)(x), None), states, length=POLICY_STEPS)
+
+        def whole(state):
+            return jaxsim.rollout(model, state, POLICY_STEPS, POLICY_STEPS).state
+
+        both = jax.jit(loop), jax.jit(jax.vmap(whole))
+        times = [[timed(lambda: jax.block_until_ready(f(states))) for f in both] for _ in range(4)]
+        own, best = POLICY_RUNS * POLICY_STEPS / np.min(times, axis=0)
+        row = f"| {scene.title} | {own:,.0f} | {best:,.0f} | {own / best:.2f} ({POLICY_SHARE}) |"
+        yield row, own / best >= POLICY_SHARE
+
+
+def main() -> int:
+    parts = {part.__name__: part for part in (first, alone, policy)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}")
+    chosen, all_met = parser.parse_args().parts or parts, True
+    if unknown := set(chosen) - set(parts):
+        parser.error(f"no part named {unknown.pop()!r}")
+    jax.config.update("jax_enable_x64", True)
+    for name in chosen:
+        for row, met in parts[name]():
+            print(row if met else f"{row} MISSED", flush=True)
+            all_met &= met
+        print()
+    return 0 if all_met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
