@@ -6,12 +6,14 @@ import signal
 import subprocess
 import sys
 import urllib.request
+from pathlib import Path
 
 import browsing
 import pytest
 import sights
 
 import jaxsim
+from jaxsim._cli.view import view
 from jaxsim._view import server as serving
 from jaxsim._view.playground import Playground
 from jaxsim._view.sliders import sliders_of
@@ -120,6 +122,11 @@ def test_a_files_sliders_hold_its_values_and_keep_masses_positive(kind, tmp_path
     assert all(each.min <= each.value <= each.max for each in sliders)
     masses = {each.name: each.min for each in sliders if each.label == "mass"}
     assert masses and scene.replace(masses).parameters().items() >= masses.items()
+
+
+def test_the_command_tells_a_scenario_from_a_missing_file():
+    with pytest.raises(jaxsim.SceneError, match="choose it in the page"):
+        view(Path("atwood"), browser=False)
 
 
 def test_the_command_serves_its_file_until_it_is_interrupted(tmp_path):

@@ -12,6 +12,7 @@ import typer
 
 from jaxsim._cli.options import Floating, Rigid, load_scene, option, stopping_on_interrupt
 from jaxsim._errors import SceneError, SceneWarning
+from jaxsim._scenarios import catalogue
 
 
 def view(
@@ -28,6 +29,8 @@ def view(
 
     if file is None and (rigid or floating):
         raise SceneError("--rigid and --floating are options of a FILE. Name one.")
+    if file and not file.exists() and any(each["id"] == str(file) for each in catalogue()):
+        raise SceneError(f"{file} is a scenario. Run `jaxsim view`, and choose it in the page.")
     scene = None if file is None else load_scene(file, None, rigid, floating)
     if scene is not None and scene._document.description.dimensions == 3:
         page.space_library()

@@ -181,7 +181,7 @@ def _most_across(entries: list[tuple[str, str]], inches: float) -> int:
 
 def legend_height(entries: list[tuple[str, str]], width: float) -> float:
     """Inches, under a figure of that width."""
-    return 0.15 + 0.19 * math.ceil(len(entries) / _most_across(entries, width)) if entries else 0.0
+    return 0.2 + 0.22 * math.ceil(len(entries) / _most_across(entries, width)) if entries else 0.0
 
 
 def add_legend(figure: Figure, entries: list[tuple[str, str]]) -> None:
