@@ -102,6 +102,18 @@ def test_the_stopping_distance_has_the_derivatives_of_its_closed_form():
     close(jax.grad(distance)(jnp.array([0.3, 2, 1])), [-2.265262, 0.679579, 0], 1e-9, 1 / 680)
 
 
+def test_the_corners_of_a_box_at_rest_bear_loads_in_proportion_to_its_mass():
+    """Statics leaves their shares open, so they depend on the solver's path."""
+    resting = scene(floor(), body("block", (0, 0.1, 0), box()))
+
+    def loads(mass):
+        return final(resting, {"block.mass": mass}, 50).contacts("block", "floor")["force"]
+
+    forces, by_mass = jax.jvp(loads, (2.0,), (1.0,))
+    close(forces.sum(axis=0), [0, 2 * G, 0], 1e-6)
+    close(by_mass, forces / 2, 1e-9)
+
+
 def lift():
     return scene(
         body("cart", shape=box(), mass=2),

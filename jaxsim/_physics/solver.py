@@ -45,7 +45,8 @@ class Solution(NamedTuple):
 def _normal_step(step: Array, own: Array, old: Array) -> Array:
     """Strong friction at a corner lifts it. It falls with the normal impulse, so the step must be
     shorter, or the two would switch each other on and off for ever."""
-    step, lift, normal = lax.stop_gradient((step, step * dot(own[1:], old[1:]), old[0]))
+    # The step keeps its derivative: it decides how redundant contacts share their load.
+    lift, normal = lax.stop_gradient((step * dot(own[1:], old[1:]), old[0]))
     strong = lift > normal / 2
     return where(strong, step * normal / where(strong, normal + lift, 1.0), step)
 
