@@ -143,3 +143,17 @@ def test_a_custom_derivative_is_left_to_jax(pull_backs):
     doubled.defjvps(lambda change, *_: 2 * change)
     assert jax.grad(fuse(doubled, strict=True))(1.0) == 2
     assert not pull_backs
+
+
+def test_a_pull_back_can_be_transposed_as_linear_solvers_do():
+    def function(x, y):
+        return jnp.cos(y), jnp.sin(x) * y
+
+    def pushed_forward(function):
+        def wanted(x, y):
+            return jax.vmap(function, (0, None))(x, y)[1]
+
+        result, pull_back = jax.vjp(wanted, UNEVEN.astype(float), np.arange(3.0))
+        return jax.linear_transpose(pull_back, result)((result, result[1]))
+
+    np.testing.assert_allclose(*map(pushed_forward, (fuse(function), function)), rtol=1e-13)

@@ -173,21 +173,26 @@ def _jvp(arguments: Any, tangents: Any, *, program: Program, batched: Flags) -> 
 
 
 def _transpose(cotangents: Any, *arguments: Any, program: Program, batched: Flags) -> Any:
-    if program.tangent_of is None:
-        raise NotImplementedError("only the tangent of a fused function can be transposed")
-    original, moved = program.tangent_of
+    if program.tangent_of:
+        original, moved = program.tangent_of
+        weighted = tuple(not isinstance(cotangent, ad.Zero) for cotangent in cotangents)
+        transposed, weights = original.cotangent(moved, weighted), chosen(cotangents, weighted)
+        kept = (True,) * sum(moved)
+    elif program.cotangent_of:
+        original, moved, kept = program.cotangent_of
+        transposed, weights = original.tangent(moved), [*map(ad.instantiate_zeros, cotangents)]
+    else:
+        raise NotImplementedError("only a derivative of a fused function can be transposed")
     count = len(moved)
-    weighted = tuple(not isinstance(cotangent, ad.Zero) for cotangent in cotangents)
-    weights = chosen(cotangents, weighted)
     results = _fused.bind(
         *arguments[:count],
         *weights,
-        program=original.cotangent(moved, weighted),
+        program=transposed,
         batched=(*batched[:count], *[any(batched)] * len(weights)),
     )
     summed = [
         x.sum(axis=0) if any(batched) and not flag else x
-        for x, flag in zip(results, batched[count:], strict=True)
+        for x, flag in zip(chosen(results, kept), batched[count:], strict=True)
     ]
     wanted = map(ad.is_undefined_primal, arguments[count:])
     return [None] * count + [x if flag else None for x, flag in zip(summed, wanted, strict=True)]

@@ -52,7 +52,7 @@ class Program:
         self.inputs, self.outputs = inputs, outputs
         self.strict, self._key = strict, key
         self.tangent_of: tuple[Program, Flags] | None = None
-        self._cotangent_of: tuple[Program, Flags, Flags] | None = None
+        self.cotangent_of: tuple[Program, Flags, Flags] | None = None
         self.cpu_kernel = functools.cache(self._cpu_kernel)
         self.gpu_kernel = functools.cache(self._gpu_kernel)
         self.tangent = functools.cache(self._tangent)
@@ -74,10 +74,10 @@ class Program:
         return core.ClosedJaxpr(pruned, self.jaxpr.consts)
 
     def _lower(self, tape: int, in_place: Collection[int] = ()) -> Block:
-        if self._cotangent_of:
+        if self.cotangent_of:
             # JAX's own reverse pass lowers too, but copies a whole array for each row it visits.
             with contextlib.suppress(UnsupportedError):
-                original, moved, weighted = self._cotangent_of
+                original, moved, weighted = self.cotangent_of
                 flags = iter(weighted)
                 wanted = [is_float(aval) and next(flags) for aval in original.outputs]
                 forward = lower(original._pruned(wanted), in_place, differentiable=True)
@@ -177,5 +177,5 @@ class Program:
 
         weights = chosen(self._float_outputs, weighted)
         program = self._derive(cotangents, weights, chosen(self.inputs, moved), moved, weighted)
-        program._cotangent_of = (self, moved, weighted)
+        program.cotangent_of = (self, moved, weighted)
         return program
