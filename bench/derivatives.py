@@ -2,10 +2,10 @@
 
     python -m bench.derivatives [NAME ...]
 
-The function is a random blend of all bodies' poses and velocities at ten instants. Up to 60
-parameters are also nudged both ways, as if in the file. A slope is smooth if both ways find it, and
-otherwise at a kink or on a bound. It exits with status 1 if a gradient is not finite, or if it is
-zero where there is a smooth slope.
+The function is a random blend of the bodies' motion, the joints' motion and forces, and the
+energies, at ten instants. Up to 30 parameters are also nudged both ways, as if in the file. A slope
+is smooth if both ways find it, and otherwise at a kink or on a bound. It exits with status 1 if a
+gradient is not finite, or if it is zero where there is a smooth slope.
 """
 
 import argparse
@@ -20,7 +20,7 @@ import numpy as np
 import jaxsim
 
 SCENES = Path(__file__).parent.parent / "scenes"
-STEPS, SAMPLES, MOST_NUDGED = 500, 10, 60
+STEPS, SAMPLES, MOST_NUDGED = 500, 10, 30
 NUDGES = 1e-5, 1e-6  # Relative, or absolute from 0. There is a slope if both find the same one.
 
 
@@ -41,6 +41,8 @@ def blend(scene: jaxsim.Scene, steps: int = STEPS, backend: str = "fused") -> Ca
         model, state = scene.compile(values, backend=backend)
         path = jaxsim.rollout(model, state, steps, steps // SAMPLES)
         series = [x for body in scene.bodies for x in path.body(body).values()]
+        series += [x for joint in scene.joints for x in path.joint(joint).values()]
+        series = [x for x in (*series, *path.energy().values()) if x.dtype != bool]
         random = np.random.default_rng(0)
         return sum((random.normal(size=x.shape) * x).sum() for x in series)
 
@@ -62,12 +64,12 @@ def agree(one, other):
     return abs(one - other) < 0.01 * abs(other)
 
 
-def slopes(function: Callable, values: dict[str, float]) -> np.ndarray:
+def slopes(function: Callable, values: dict[str, float], most: int | None = None) -> np.ndarray:
     """Three rows: the gradient, and what nudging finds above and below."""
     middle, gradient = function(values), jax.grad(function)(values)
     found = np.full((3, len(values)), np.nan)
     found[0] = [gradient[name] for name in values]
-    for i in np.random.default_rng(0).permutation(len(values))[:MOST_NUDGED]:
+    for i in np.random.default_rng(0).permutation(len(values))[:most]:
         found[1:, i] = [nudged_slope(function, values, [*values][i], x, middle) for x in (1, -1)]
     return found
 
@@ -83,7 +85,8 @@ def main() -> int:
     for title, scene, names in subjects():
         if chosen and title.partition(",")[0] not in chosen:
             continue
-        found, above, below = slopes(blend(scene), {x: scene.parameters()[x] for x in names})
+        values = {name: scene.parameters()[name] for name in names}
+        found, above, below = slopes(blend(scene), values, MOST_NUDGED)
         smooth, is_lost = agree(above, below), ~np.isfinite(found)
         is_off = smooth & ~agree(found, (above + below) / 2)
         flags = [np.ones_like(smooth), is_lost, smooth, smooth & (found == 0), is_off]

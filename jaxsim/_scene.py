@@ -31,7 +31,8 @@ from jaxsim._model.types import Backend, Integrator, Model, State
 from jaxsim._planar_run import PlanarRun
 from jaxsim._results import Run
 from jaxsim._scenario_document import ScenarioDocument
-from jaxsim._spatial import dot
+from jaxsim._spatial import Array, dot
+from jaxsim._traced_build import build_start
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -253,11 +254,15 @@ class Scene:
             raise SceneError(f"{self._source}: no parameter named {name!r}. {hint}")
         return self._parameters[name]
 
-    def _edits(self, values: Mapping[str, Any], findings: Findings) -> list[Edit]:
-        named = {
-            name: (self._parameter(name), numbers(given, f"{self._source}: parameter {name!r}"))
-            for name, given in values.items()
+    def _numbers(self, values: Mapping[str, Any]) -> dict[str, Array]:
+        for name in values:
+            self._parameter(name)
+        return {
+            name: numbers(x, f"{self._source}: parameter {name!r}") for name, x in values.items()
         }
+
+    def _edits(self, values: Mapping[str, Any], findings: Findings) -> list[Edit]:
+        named = {name: (self._parameter(name), x) for name, x in self._numbers(values).items()}
         return read_edits(named, findings)
 
     def replace(self, values: Mapping[str, Any]) -> Scene:
@@ -278,6 +283,22 @@ class Scene:
             description = self._document.describe(self._edits(values, findings), findings)
         return build(description, findings, clip)
 
+    def _unsettled(
+        self,
+        values: Mapping[str, Any] | None = None,
+        *,
+        dt: Any,
+        clip: str | None,
+        backend: Backend,
+        integrator: Integrator | None,
+        iterations: int,
+    ) -> tuple[Model, State]:
+        """What `compile` builds, before it moves a planar scene to meet its constraints."""
+        model, state = build_start(self._build, self._numbers(values or {}), clip, backend != "xla")
+        integrator = self._document.integrator if integrator is None else integrator
+        model = _engine.with_options(model, backend, integrator, iterations)
+        return (model if dt is None else dataclasses.replace(model, dt=checked_step(dt))), state
+
     def compile(
         self,
         values: Mapping[str, Any] | None = None,
@@ -292,12 +313,10 @@ class Scene:
 
         A traced value that a file could not hold sets `State.status`; any other raises.
         """
-        built = self._build(values, clip)
-        integrator = self._document.integrator if integrator is None else integrator
-        model = _engine.with_options(built.model, backend, integrator, iterations)
-        if dt is not None:
-            model = dataclasses.replace(model, dt=checked_step(dt))
-        model, state = jax.tree.map(_on_device, (model, built.state))
+        start = self._unsettled(
+            values, dt=dt, clip=clip, backend=backend, integrator=integrator, iterations=iterations
+        )
+        model, state = jax.tree.map(_on_device, start)
         return model, _engine.settled(model, state)
 
     def initial_state(self, values: Mapping[str, Any] | None = None) -> State:

@@ -3,34 +3,18 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxsim._engine import settled, with_options
+from jaxsim._engine import settled
 from jaxsim._errors import SceneError
 from jaxsim._model.types import Backend, Integrator, Model, Names, State
-from jaxsim._scene import Scene, _on_device, checked_step
+from jaxsim._scene import Scene, _on_device
 
 Start = tuple[Model, State]
-
-
-def unsettled(
-    scene: Scene,
-    dt: Any,
-    clip: str | None,
-    backend: Backend,
-    integrator: Integrator | None,
-    iterations: int,
-    values: Mapping[str, Any] | None = None,
-) -> Start:
-    """What `Scene.compile` builds, before it moves a planar scene to meet its constraints."""
-    built = scene._build(values, clip)
-    integrator = scene._document.integrator if integrator is None else integrator
-    model = with_options(built.model, backend, integrator, iterations)
-    return (model if dt is None else dataclasses.replace(model, dt=checked_step(dt))), built.state
 
 
 def structure(start: Start) -> Hashable:
@@ -87,7 +71,12 @@ def stack(
     listed = list(scenes) if isinstance(scenes, Iterable) else []
     if not listed or not all(isinstance(scene, Scene) for scene in listed):
         raise SceneError(f"stack takes a list of Scenes, not {scenes!r:.60}. Use jaxsim.load.")
-    starts = [unsettled(scene, dt, clip, backend, integrator, iterations) for scene in listed]
+    starts = [
+        scene._unsettled(
+            dt=dt, clip=clip, backend=backend, integrator=integrator, iterations=iterations
+        )
+        for scene in listed
+    ]
     shared = structure(starts[0])
     for index, start in enumerate(starts):
         if structure(start) != shared:

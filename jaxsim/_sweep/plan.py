@@ -17,7 +17,7 @@ from jaxsim._errors import SceneError, suggest
 from jaxsim._formats.parameters import Edit
 from jaxsim._outputs import Event, Output, known_events, known_outputs, usual_outputs
 from jaxsim._scene import Scene, _on_device, checked_step
-from jaxsim._stack import Start, unsettled
+from jaxsim._stack import Start
 from jaxsim._sweep.grid import Grid, check_names
 from jaxsim._sweep.measure import Measure, read_measure
 
@@ -119,7 +119,7 @@ def _held(scene: Scene, wishes: Wishes) -> dict[str, float]:
 
 
 def start_at(scene: Scene, options: Mapping[str, Any], values: Mapping[str, Any]) -> Start:
-    return jax.tree.map(_on_device, unsettled(scene, values=values, **options))
+    return jax.tree.map(_on_device, scene._unsettled(values, **options))
 
 
 @functools.lru_cache(maxsize=64)
@@ -132,7 +132,7 @@ def make_plan(scene: Scene, wishes: Wishes) -> Plan:
     """Outputs that the scene lacks are left out, as another scene may have them."""
     check_names(scene, wishes.grid.axes)
     held = _held(scene, wishes)
-    start = unsettled(scene, **wishes.options)
+    start = scene._unsettled(**wishes.options)
     if given := (*wishes.grid.axes, *held):
         # Giving a parameter may add structure, such as a drag, and with it outputs.
         start = _shapes(scene, given, jax.enable_x64.value, **wishes.options)
