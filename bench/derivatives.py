@@ -12,23 +12,21 @@ import argparse
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 import jax
 import numpy as np
 
 import jaxsim
+from bench.speed import shipped_files
 
-SCENES = Path(__file__).parent.parent / "scenes"
 STEPS, SAMPLES, MOST_NUDGED = 500, 10, 30
 NUDGES = 1e-5, 1e-6  # Relative, or absolute from 0. There is a slope if both find the same one.
 
 
 def subjects() -> Iterator[tuple[str, jaxsim.Scene, list[str]]]:
     """A scenario comes twice, as its own parameters set the fields of its file."""
-    for path in sorted(SCENES.glob("*/*.*")):
-        if path.suffix in (".json", ".rig", ".urdf"):
-            yield path.stem, (scene := jaxsim.load(path)), list(scene.parameters())
+    for path in shipped_files():
+        yield path.stem, (scene := jaxsim.load(path)), list(scene.parameters())
     for entry in jaxsim.catalogue():
         scene = jaxsim.scenario(entry["id"])
         own = [name for name in scene.parameters() if "." not in name]

@@ -17,8 +17,15 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-import jaxsim
-from bench.speed import PLAN, ROOT, STEPS, MuJoCo, sweeper, timed, variations
+from bench.speed import (
+    PLAN,
+    STEPS,
+    MuJoCo,
+    shipped,
+    sweeper,
+    timed,
+    variations,
+)
 
 RUNS = {"fused": 65536, "xla": 8192, "mjx": 8192}
 ENOUGH_SECONDS, REPEATS = 1.0, 5  # A timing is repeated until it has reached either.
@@ -61,7 +68,7 @@ def mjx_sweeper(name: str, runs: int):
 def measure(name: str, engine: str, dtype: str, compiled, turn) -> Result:
     try:
         jax.config.update("jax_enable_x64", dtype == "float64")
-        scene = jaxsim.load(ROOT / "scenes" / "rig" / f"{name}.rig")
+        scene = shipped(name)
         if engine == "mjx":
             sweep, expected = mjx_sweeper(name, RUNS[engine]), None
         else:

@@ -13,7 +13,14 @@ import jax
 import numpy as np
 
 import jaxsim
-from bench.speed import REPEATS, ROOT, STEPS, peak_megabytes, timed, variations
+from bench.speed import (
+    REPEATS,
+    STEPS,
+    peak_megabytes,
+    shipped,
+    timed,
+    variations,
+)
 
 MOST_COST = 8
 RUNS = 1024
@@ -33,7 +40,7 @@ def objective(scene: jaxsim.Scene, steps: int):
 
 
 def cost(name: str) -> tuple[str, bool]:
-    scene = jaxsim.load(ROOT / "scenes" / "rig" / f"{name}.rig")
+    scene = shipped(name)
     function, vector = objective(scene, STEPS)
     batch = np.tile(vector, (RUNS, 1))
     batch[:, list(scene.parameters()).index("world.gravity.y")] *= variations(RUNS)[1]
@@ -49,7 +56,7 @@ def cost(name: str) -> tuple[str, bool]:
 
 
 def memory() -> tuple[str, bool]:
-    chain = jaxsim.load(ROOT / "scenes" / "rig" / "chain8.rig")
+    chain = shipped("chain8")
     tilt = np.radians(SMALL_SWING)
     function, vector = objective(
         chain.replace({"world.gravity": 9.81 * np.array([np.cos(tilt), np.sin(tilt), 0])}),

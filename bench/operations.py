@@ -15,8 +15,7 @@ import jax
 import numpy as np
 from jax.extend import core
 
-import jaxsim
-from bench.speed import PLAN, REPEATS, ROOT, STEPS, sweeper, timed
+from bench.speed import PLAN, REPEATS, STEPS, shipped, sweeper, timed
 from jaxsim._fused import fuse, lowering, machine
 from jaxsim._fused.ir import Block, Buffer, Store, Value, statements
 from jaxsim._fused.simd import LaneWriter
@@ -76,7 +75,7 @@ def executed(name: str, dtype: str) -> list[tuple[object, tuple[str, ...], float
         mock.patch.object(lowering._Lowering, "_apply", noting),
         mock.patch.object(machine, "LaneWriter", Counting),
     ):
-        scene = jaxsim.load(ROOT / "scenes" / "rig" / f"{name}.rig")
+        scene = shipped(name)
         sweeper(scene, COUNTED_RUNS, dtype, "fused")()  # Not the kernel that is timed.
     found = []
     for block, count in zip(blocks, visits / (visits[0] * STEPS), strict=False):
@@ -118,7 +117,7 @@ def main() -> None:
     print("|---" * 5 + "|")
     for name in arguments.scenes or PLAN:
         found, runs = executed(name, dtype), PLAN[name][0]
-        sweep = sweeper(jaxsim.load(ROOT / "scenes" / "rig" / f"{name}.rig"), runs, dtype)
+        sweep = sweeper(shipped(name), runs, dtype)
         speed = runs * STEPS / min(timed(sweep) for _ in range(4))
         every = sum(count for _, _, count in found)
         memory = sum(

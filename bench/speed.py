@@ -41,6 +41,14 @@ GPU_RUNS = 16384
 GPU_CHECK_SECONDS = 0.2  # Short, because chains and piles amplify rounding.
 
 
+def shipped(name: str) -> jaxsim.Scene:
+    return jaxsim.load(ROOT / "scenes" / "rig" / f"{name}.rig")
+
+
+def shipped_files() -> list[Path]:
+    return [x for x in sorted(ROOT.glob("scenes/*/*.*")) if x.suffix in (".json", ".rig", ".urdf")]
+
+
 def variations(runs: int) -> np.ndarray:
     """Factors on mass and on gravity."""
     return np.random.default_rng(0).uniform(0.9, 1.1, (runs, 2)).T
@@ -119,7 +127,7 @@ def peak_megabytes() -> float:
 
 
 def large_sweep(dtype: str) -> tuple[str, bool]:
-    sweeper(jaxsim.load(ROOT / "scenes" / "rig" / "cube.rig"), LARGE_SWEEP, dtype)()
+    sweeper(shipped("cube"), LARGE_SWEEP, dtype)()
     peak = peak_megabytes()
     line = f"\nA sweep of {LARGE_SWEEP:,} cube runs peaks at {peak:.0f} MB ({LARGE_SWEEP_MB})."
     return line, peak < LARGE_SWEEP_MB
@@ -135,7 +143,7 @@ def gpu_difference(scene: jaxsim.Scene, dtype: str) -> float:
 
 def measure(name: str, dtype: str) -> tuple[str, bool]:
     """One row of the table, and whether its targets are met."""
-    scene, figure = jaxsim.load(ROOT / "scenes" / "rig" / f"{name}.rig"), FIGURES[name]
+    scene, figure = shipped(name), FIGURES[name]
     on_gpu = jax.default_backend() != "cpu"
     runs, peer_runs = (count * core_count() for count in PLAN[name][:2])
     runs = GPU_RUNS if on_gpu else runs

@@ -16,7 +16,7 @@ import jax
 import numpy as np
 
 import jaxsim
-from bench.speed import PLAN, REPEATS, ROOT, STEPS, MuJoCo, timed
+from bench.speed import PLAN, REPEATS, ROOT, STEPS, MuJoCo, shipped, shipped_files, timed
 
 QUICK, QUICK_SECONDS, COLD_SECONDS, WARM_SECONDS = ("cube", "chain8", "atwood"), 10, 30, 3
 POLICY_RUNS, POLICY_STEPS, POLICY_SHARE = 4096, 100, 0.5
@@ -24,15 +24,10 @@ POLICY_RUNS, POLICY_STEPS, POLICY_SHARE = 4096, 100, 0.5
 Rows = Iterator[tuple[str, bool]]
 
 
-def shipped(name: str) -> jaxsim.Scene:
-    return jaxsim.load(ROOT / "scenes" / "rig" / f"{name}.rig")
-
-
 def first() -> Rows:
     """From the start of a process to the end of a run of one second."""
     yield "| Scene | Cold, s | Warm, s |\n|---|---|---|", True
-    files = [x for x in sorted(ROOT.glob("scenes/*/*.*")) if x.suffix in (".json", ".rig", ".urdf")]
-    sources = {f"{x.parent.name}/{x.stem}": f"load({str(x)!r})" for x in files}
+    sources = {f"{x.parent.name}/{x.stem}": f"load({str(x)!r})" for x in shipped_files()}
     for name, source in {"atwood": "scenario('atwood')", **sources}.items():
         with tempfile.TemporaryDirectory() as folder:
             command = [sys.executable, "-c", f"import jaxsim; jaxsim.{source}.run(1.0)"]

@@ -10,6 +10,7 @@ import uuid
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+PICTURES = (".png", ".svg", ".pdf")
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 

@@ -261,21 +261,23 @@ class Scene:
             name: numbers(x, f"{self._source}: parameter {name!r}") for name, x in values.items()
         }
 
-    def _edits(self, values: Mapping[str, Any], findings: Findings) -> list[Edit]:
-        named = {name: (self._parameter(name), x) for name, x in self._numbers(values).items()}
-        return read_edits(named, findings)
+    def _edits(self, values: Mapping[str, Array], findings: Findings) -> list[Edit]:
+        return read_edits(
+            {name: (self._parameters[name], x) for name, x in values.items()}, findings
+        )
 
     def replace(self, values: Mapping[str, Any]) -> Scene:
         """The scene of the file edited to these values."""
         _refuse_traced("replace", values)
         findings = Findings(self._source, [*self._wrapping.warnings])
-        edits = self._edits(values, findings)
+        edits = self._edits(self._numbers(values), findings)
         if not any(edit.is_change for edit in edits):
             return self
         with np.errstate(all="ignore"):
             return self._successor(self._document.edited(edits, findings), findings)
 
-    def _build(self, values: Mapping[str, Any] | None, clip: str | None = None) -> Built:
+    def _build(self, values: Mapping[str, Array], clip: str | None = None) -> Built:
+        """`values` are as `_numbers` gives them."""
         if not values and clip is None:
             return self._built
         findings, description = Findings(self._source), self._document.description

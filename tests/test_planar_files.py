@@ -471,7 +471,7 @@ def test_traced_parameters_build_the_edited_file_or_mark_the_run(x64):
 
     @jax.jit
     def arrays(values):
-        built = scene._build(values)
+        built = scene._build(scene._numbers(values))
         return built.model, built.state
 
     expected = jaxsim.from_dict(edited(AS_WRITTEN))._built
@@ -486,7 +486,7 @@ def test_points_and_a_rope_end_on_its_peg_have_finite_derivatives(x64):
     scene = jaxsim.from_dict(edited({ROPE: {"nodes": nodes, "length": 9}}))
 
     def total(values):
-        built = scene._build(values)
+        built = scene._build(scene._numbers(values))
         return sum(leaf.sum() for leaf in jax.tree.leaves((built.model, built.state)))
 
     values = {

@@ -11,7 +11,6 @@ import typer
 
 import jaxsim
 from jaxsim._cli.options import (
-    PICTURES,
     Backend,
     Clip,
     File,
@@ -33,6 +32,7 @@ from jaxsim._cli.options import (
     stopping_on_interrupt,
 )
 from jaxsim._errors import SceneError
+from jaxsim._files import PICTURES
 from jaxsim._fit.unknowns import first_part, settable
 from jaxsim._tables import write_csv
 

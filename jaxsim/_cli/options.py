@@ -18,7 +18,6 @@ from jaxsim._errors import SceneError, SceneWarning
 from jaxsim._files import destination_fault
 
 _MOST_VALUES = 10_000_000  # In one range.
-PICTURES = (".png", ".svg", ".pdf")
 T = TypeVar("T")
 
 

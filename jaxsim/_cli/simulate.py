@@ -15,7 +15,6 @@ import jaxsim
 from jaxsim import _cluster, _tables
 from jaxsim._checkpoints import how_to_resume
 from jaxsim._cli.options import (
-    PICTURES,
     Backend,
     Clip,
     File,
@@ -41,6 +40,7 @@ from jaxsim._cli.options import (
 )
 from jaxsim._data import read_table
 from jaxsim._errors import SceneError, SceneWarning, suggest
+from jaxsim._files import PICTURES
 from jaxsim._sweep.destination import ENDINGS
 from jaxsim._sweep.scenes import read_scenes
 

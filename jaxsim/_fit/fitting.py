@@ -128,7 +128,8 @@ def fit(
                 store = stack.enter_context(open_checkpoint(checkpoint, "fit", request))
             outcome = race(problem, replay, points, evaluations, store, progress)
         if outcome is None:
-            scene._build(first_values(problem, points[0]))  # This may name the value at fault.
+            # This may name the value at fault.
+            scene._build(scene._numbers(first_values(problem, points[0])))
             raise SceneError(
                 f"{scene._source}: no start gives finite residuals and derivatives. The first "
                 f"one's status is: {replay([points[0]])[0].status}. Check the ranges, the initial "

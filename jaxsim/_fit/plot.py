@@ -11,13 +11,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from jaxsim._errors import SceneError
-from jaxsim._files import destination_fault, replacing
+from jaxsim._files import PICTURES, destination_fault, replacing
 from jaxsim._fit.result import Curve, Fit, with_error
 from jaxsim._view.figures import picture
 
 _MOST_PANELS = 12
 _COLUMNS = 3
-_ENDINGS = (".png", ".svg", ".pdf")
 
 
 def _draw(fit: Fit, curve: Curve, recording: int, upper: Any, lower: Any) -> None:
@@ -41,7 +40,7 @@ def _draw(fit: Fit, curve: Curve, recording: int, upper: Any, lower: Any) -> Non
 
 
 def plot_fit(fit: Fit, path: str | os.PathLike[str] | None) -> Figure:
-    if path is not None and (fault := destination_fault(Path(path), _ENDINGS)):
+    if path is not None and (fault := destination_fault(Path(path), PICTURES)):
         raise SceneError(f"{os.fspath(path)}: {fault}")
     panels = [(curve, index) for index in range(len(fit._sources)) for curve in fit._curves]
     notes = [f"{name} = {with_error(x, fit.errors[name])}" for name, x in fit.values.items()]

@@ -132,7 +132,7 @@ def make_plan(scene: Scene, wishes: Wishes) -> Plan:
     """Outputs that the scene lacks are left out, as another scene may have them."""
     check_names(scene, wishes.grid.axes)
     held = _held(scene, wishes)
-    start = scene._unsettled(**wishes.options)
+    start = scene._unsettled(**wishes.options)  # It checks the options, before they key a cache.
     if given := (*wishes.grid.axes, *held):
         # Giving a parameter may add structure, such as a drag, and with it outputs.
         start = _shapes(scene, given, jax.enable_x64.value, **wishes.options)

@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from jaxsim._errors import SceneError
-from jaxsim._files import destination_fault, replacing
+from jaxsim._files import PICTURES, destination_fault, replacing
 from jaxsim._results import Run
 from jaxsim._scene import Scene
 from jaxsim._view import figures, graphs, page
@@ -118,7 +118,7 @@ class Overlay:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a player that works offline (.html), an animation (.gif), or the last frame."""
         target = pathlib.Path(path)
-        if fault := destination_fault(target, (".html", ".gif", ".png", ".svg", ".pdf")):
+        if fault := destination_fault(target, (".html", ".gif", *PICTURES)):
             raise SceneError(f"{os.fspath(path)}: {fault}")
         t, ending = self._times, target.suffix.lower()
         with replacing(target) as draft:
