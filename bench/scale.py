@@ -24,8 +24,8 @@ import jax
 import numpy as np
 
 import jaxsim
-from jaxsim import _checkpoints, _chunks, _cluster
-from jaxsim._batches import row_count
+from jaxsim._jobs import checkpoints, chunks, cluster
+from jaxsim._jobs.batches import row_count
 
 CUBE = Path(__file__).parents[1] / "scenes" / "rig" / "cube.rig"
 SCENE = jaxsim.load(CUBE)
@@ -75,7 +75,7 @@ def checkpoint(folder, runs):
 
 def victim(folder, runs):
     """What `kills` kills. It prints each finished batch's runs, and a slash as a save begins."""
-    run_batch, write = _chunks.run_batch, _chunks._write
+    run_batch, write = chunks.run_batch, chunks._write
 
     def counted(*arguments):
         results = run_batch(*arguments)
@@ -86,13 +86,13 @@ def victim(folder, runs):
         print("/", flush=True)
         write(*arguments)
 
-    _chunks.run_batch, _chunks._write = counted, marked
+    chunks.run_batch, chunks._write = counted, marked
     sweep(runs, checkpoint=folder)
     return True
 
 
 def saved_runs(folder):
-    pieces = _chunks.restored(_checkpoints.Store(folder)) if folder.exists() else ()
+    pieces = chunks.restored(checkpoints.Store(folder)) if folder.exists() else ()
     return sum(row_count(piece.arrays) for piece in pieces)
 
 
@@ -116,10 +116,10 @@ def kills(folder, runs):
         if process.returncode != -signal.SIGKILL:
             print("the sweep ended before it was killed")
             return False
-        chunks = [sum(map(int, text.split())) for text in told if text.strip()] or [0]
-        lost = sum(chunks) - (saved_runs(folder) - before)
-        print(f"kill {kill + 1}: {before:,} runs restored, then chunks of {chunks}; {lost:,} lost")
-        is_met &= lost in (0, chunks[-1])
+        sizes = [sum(map(int, text.split())) for text in told if text.strip()] or [0]
+        lost = sum(sizes) - (saved_runs(folder) - before)
+        print(f"kill {kill + 1}: {before:,} runs restored, then chunks of {sizes}; {lost:,} lost")
+        is_met &= lost in (0, sizes[-1])
     is_equal = same_bits(sweep(runs, checkpoint=folder), whole)
     print(f"seed {seed}: equal bit for bit: {is_equal}; only the last chunk is lost: {is_met}")
     return is_equal and is_met and saved_runs(folder) == runs
@@ -154,7 +154,7 @@ def interrupts(folder, runs):
 
 def workers(folder, runs):
     local, folder = sweep(runs), folder / "shared"
-    with _cluster.connected(None, 2) as client:
+    with cluster.connected(None, 2) as client:
         sweep(10_000, client=client)  # To compile.
         here, there = seconds(runs), seconds(runs, client=client)
         print(f"{runs:,} runs: {here:.1f} s here, {there:.1f} s on two workers")
@@ -183,7 +183,7 @@ def full_disk(folder, runs):
     if not 2**21 <= room.total <= 2**24 or any(folder.iterdir()):
         sys.exit(__doc__)
     runs, ballast, folder = 100 * (room.free // 20_000), folder / "ballast", folder / "sweep"
-    _chunks.CHUNK_BYTES = room.free // 80  # Uncompressed, the results take half the disk.
+    chunks.CHUNK_BYTES = room.free // 80  # Uncompressed, the results take half the disk.
     ballast.write_bytes(bytes(room.free * 15 // 16))
     try:
         sweep(runs, 50, checkpoint=folder)

@@ -5,9 +5,9 @@ from jaxsim._data import Recording
 from jaxsim._engine import observe, rollout, step
 from jaxsim._errors import SceneError
 from jaxsim._fit import Fit, fit
+from jaxsim._jobs.saved_states import load_state, save_state
 from jaxsim._model.types import Model, State, Status
 from jaxsim._results import Observation, Path, Run
-from jaxsim._saved_states import load_state, save_state
 from jaxsim._scenarios import catalogue
 from jaxsim._scene import Scene, from_dict, from_json, load, overlay, scenario
 from jaxsim._stack import stack

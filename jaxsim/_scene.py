@@ -30,7 +30,7 @@ from jaxsim._model.build import Built, build
 from jaxsim._model.types import Backend, Integrator, Model, State
 from jaxsim._planar_run import PlanarRun
 from jaxsim._results import Run
-from jaxsim._scenario_document import ScenarioDocument
+from jaxsim._scenarios.document import ScenarioDocument
 from jaxsim._spatial import Array, dot
 from jaxsim._traced_build import build_start
 

@@ -21,11 +21,11 @@ from checkpoints import samples
 from rigs import close
 
 import jaxsim
-from jaxsim import _checkpoints, _chunks
-from jaxsim._batches import Part
-from jaxsim._checkpoints import open_checkpoint
-from jaxsim._digests import digest
 from jaxsim._errors import SceneWarning
+from jaxsim._jobs import checkpoints, chunks
+from jaxsim._jobs.batches import Part
+from jaxsim._jobs.checkpoints import open_checkpoint
+from jaxsim._jobs.digests import digest
 
 ROOT = Path(__file__).parents[1]
 STORED = samples.FOLDER
@@ -69,7 +69,7 @@ def job(folder, groups=((0,),), runs=50, size=10, before=lambda first: None, req
         return Part(scenes, runs, lambda a, b: numbers[a:b], compute, lambda: size, lambda _, x: x)
 
     with open_checkpoint(folder, "sweep", request or {"until": 1}) as store:
-        _chunks.run_parts(list(map(part, groups)), keep, store, None)
+        chunks.run_parts(list(map(part, groups)), keep, store, None)
     assert sorted(kept) == [1000 * i + run for i in sorted(sum(groups, ())) for run in range(runs)]
     return computed
 
@@ -84,7 +84,7 @@ def stop_at(run, error=KeyboardInterrupt):
 
 @pytest.fixture
 def a_save_a_batch(monkeypatch):
-    monkeypatch.setattr(_chunks, "CHUNK_BYTES", 0)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 0)
 
 
 def test_an_interrupted_job_says_how_to_resume_and_does_so_in_other_batches_and_groups(tmp_path):
@@ -96,9 +96,9 @@ def test_an_interrupted_job_says_how_to_resume_and_does_so_in_other_batches_and_
 
 def test_resuming_under_another_release_warns(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setattr(_checkpoints, "release", lambda: "0.1")
+    monkeypatch.setattr(checkpoints, "release", lambda: "0.1")
     job("~/saves")
-    monkeypatch.setattr(_checkpoints, "release", lambda: "0.2")
+    monkeypatch.setattr(checkpoints, "release", lambda: "0.2")
     with pytest.warns(SceneWarning, match=r"begun by jaxsim 0\.1, and this is 0\.2"):
         assert job(tmp_path / "saves") == []
 
@@ -133,7 +133,7 @@ def test_ctrl_c_does_not_wait_for_a_batch(tmp_path):
 def test_a_killed_job_frees_its_lock_and_keeps_its_chunks(tmp_path):
     script = """
 import sys, test_checkpoints as t
-t._chunks.CHUNK_BYTES = 0
+t.chunks.CHUNK_BYTES = 0
 t.job(sys.argv[1], before=lambda first: first == 30 and (print(flush=True), input()))
 """
     paths = f"import sys; sys.path[:0] = {[str(ROOT), str(ROOT / 'tests')]}"
@@ -205,7 +205,7 @@ def test_a_folder_of_anything_else_is_refused_and_left_alone(tmp_path):
         refused(tmp_path / "fit", "holds a fit, not a sweep")
     with open_checkpoint(tmp_path / "sweep", "sweep", {"until": 1}):
         refused(tmp_path / "sweep", "in use")
-    manifest.write_text(json.dumps({"version": _checkpoints.VERSION + 1}))
+    manifest.write_text(json.dumps({"version": checkpoints.VERSION + 1}))
     refused(tmp_path / "sweep", "Upgrade")
     manifest.write_text("[")
     refused(tmp_path / "sweep", "damaged")
@@ -301,19 +301,19 @@ TURNING = 0.09**2  # A step turns the wheel by 0.09 rad, to second order.
 
 
 def stored(kind):
-    versions = [f"v{number + 1}" for number in range(_checkpoints.VERSION)]
+    versions = [f"v{number + 1}" for number in range(checkpoints.VERSION)]
     return pytest.mark.parametrize("folder", [STORED / v / kind for v in versions], ids=versions)
 
 
 @stored("sweep")
 def test_a_sweep_that_an_earlier_release_left_half_done_resumes(tmp_path, monkeypatch, folder):
-    computed, run_batch = [], _chunks.run_batch
+    computed, run_batch = [], chunks.run_batch
 
     def counted(*arguments):
         computed.extend((results := run_batch(*arguments))["status"])
         return results
 
-    monkeypatch.setattr(_chunks, "run_batch", counted)
+    monkeypatch.setattr(chunks, "run_batch", counted)
     table = samples.sweep(shutil.copytree(folder, tmp_path / "copy"))
     assert len(computed) == 2 * len(samples.SPEEDS) - samples.SAVED_RUNS
     solid, flat = table.isel(scene=0), table.isel(scene=1)
@@ -330,7 +330,7 @@ def test_an_earlier_releases_results_keep_their_layout_and_their_provenance_repe
     tmp_path, monkeypatch, folder
 ):
     """If the default outputs grow, resuming must redo the saved runs that lack the new ones."""
-    monkeypatch.delattr(_chunks, "run_batch")  # So the numbers are the stored ones.
+    monkeypatch.delattr(chunks, "run_batch")  # So the numbers are the stored ones.
     saves = shutil.copytree(folder / "checkpoint", tmp_path / "saves")
     for ending in samples.ENDINGS:
         table = samples.draws(saves, tmp_path / f"draws{ending}")

@@ -12,10 +12,10 @@ import psutil
 import pytest
 
 import jaxsim
-from jaxsim import _cluster
-from jaxsim._batches import Part
-from jaxsim._chunks import run_parts
 from jaxsim._fused import core_count
+from jaxsim._jobs import cluster
+from jaxsim._jobs.batches import Part
+from jaxsim._jobs.chunks import run_parts
 
 
 def run(client, compute, runs, size, keep=print):
@@ -26,7 +26,7 @@ def run(client, compute, runs, size, keep=print):
 
 @pytest.fixture(scope="module")
 def client():
-    with _cluster.connected(None, 2) as client:
+    with cluster.connected(None, 2) as client:
         yield client
 
 
@@ -43,11 +43,11 @@ def test_a_worker_unpickles_a_job_once_and_runs_it_in_the_callers_precision(clie
             mark = self.__dict__.setdefault("mark", uuid.uuid4().int % 2**60)
             return {"third": jnp.asarray(runs) / 3, "mark": np.full(len(runs), mark)}
 
-    chunks = {}
-    run(client, Compute(), 1000, 7, lambda piece: chunks.update({piece.start: piece.arrays}))
-    thirds = np.concatenate([chunks[start]["third"] for start in sorted(chunks)])
+    pieces = {}
+    run(client, Compute(), 1000, 7, lambda piece: pieces.update({piece.start: piece.arrays}))
+    thirds = np.concatenate([pieces[start]["third"] for start in sorted(pieces)])
     np.testing.assert_allclose(thirds, np.arange(1000) / 3, rtol=1e-15)
-    assert len({mark for x in chunks.values() for mark in x["mark"]}) <= 2 < len(chunks)
+    assert len({mark for x in pieces.values() for mark in x["mark"]}) <= 2 < len(pieces)
 
 
 def test_an_error_on_a_worker_reaches_the_caller(client):
@@ -60,19 +60,19 @@ def test_an_error_on_a_worker_reaches_the_caller(client):
 
 def test_a_worker_of_another_release_is_refused(client, monkeypatch):
     def pretend(release):
-        _cluster.release = release
+        cluster.release = release
 
     client.run(pretend, lambda: "0.1")
     with monkeypatch.context() as patch, pytest.raises(jaxsim.SceneError, match=r"0\.1, not 0\.2"):
-        patch.setattr(_cluster, "release", lambda: "0.2")
+        patch.setattr(cluster, "release", lambda: "0.2")
         run(client, lambda runs, real: {"run": runs}, 9, 2)
-    client.run(pretend, _cluster.release)
+    client.run(pretend, cluster.release)
 
 
 def test_a_sweep_that_loses_a_worker_midway_equals_the_local_one(client, tmp_path, monkeypatch):
     values = {"ball.velocity.y": np.linspace(-3, 3, 5001)}
     sweep = functools.partial(jaxsim.sweep, jaxsim.scenario("projectile"), values, until=1.0)
-    learn, arrivals = _cluster._Sender.learn, []
+    learn, arrivals = cluster._Sender.learn, []
 
     def kill_at_the_second_chunk(sender, arrays, seconds):
         arrivals.append(seconds)
@@ -81,7 +81,7 @@ def test_a_sweep_that_loses_a_worker_midway_equals_the_local_one(client, tmp_pat
         learn(sender, arrays, seconds)
 
     victim = psutil.Process(min(client.run(os.getpid).values()))
-    monkeypatch.setattr(_cluster._Sender, "learn", kill_at_the_second_chunk)
+    monkeypatch.setattr(cluster._Sender, "learn", kill_at_the_second_chunk)
     remote = sweep(client=client, checkpoint=tmp_path)
     assert len(arrivals) > 6
     assert not victim.is_running()
@@ -91,19 +91,19 @@ def test_a_sweep_that_loses_a_worker_midway_equals_the_local_one(client, tmp_pat
 
 
 def test_a_scheduler_is_joined_by_its_address_and_left_running(client):
-    with _cluster.connected(client.scheduler.address, None) as guest:
+    with cluster.connected(client.scheduler.address, None) as guest:
         assert guest.submit(abs, -2).result() == 2
     assert client.submit(abs, -3).result() == 3
 
 
 def test_mistakes_are_named(client, monkeypatch):
     def refused(words, *arguments):
-        with pytest.raises(jaxsim.SceneError, match=words), _cluster.connected(*arguments):
+        with pytest.raises(jaxsim.SceneError, match=words), cluster.connected(*arguments):
             pass
 
     refused("Keep one", client.scheduler.address, 2)
     refused("--workers: found 0", None, 0)
-    monkeypatch.setattr(_cluster, "_CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         refused("Give the address", f"tcp://127.0.0.1:{deaf.getsockname()[1]}", None)

@@ -10,9 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxsim
-from jaxsim._batches import over_devices
 from jaxsim._fused import fuse
 from jaxsim._fused.kernel import Kernel
+from jaxsim._jobs.batches import over_devices
 
 
 def on_four_devices():

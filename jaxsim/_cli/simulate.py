@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import jaxsim
-from jaxsim import _cluster, _tables
-from jaxsim._checkpoints import how_to_resume
+from jaxsim import _tables
 from jaxsim._cli.options import (
     Backend,
     Clip,
@@ -41,6 +40,8 @@ from jaxsim._cli.options import (
 from jaxsim._data import read_table
 from jaxsim._errors import SceneError, SceneWarning, suggest
 from jaxsim._files import PICTURES
+from jaxsim._jobs.checkpoints import how_to_resume
+from jaxsim._jobs.cluster import connected
 from jaxsim._sweep.destination import ENDINGS
 from jaxsim._sweep.scenes import read_scenes
 
@@ -85,7 +86,7 @@ def _simulate(scenes: Any, out: Path | None, plot: Path | None, **request: Any) 
     else:
         say(f"wrote {out}: {_tables.row_count(dataset)} rows")
     if plot is not None:
-        from jaxsim._plot import plot_sweep  # Matplotlib is slow to import.
+        from jaxsim._sweep.plot import plot_sweep  # Matplotlib is slow to import.
 
         plot_sweep(dataset, plot)
         say(f"wrote {plot}")
@@ -267,7 +268,7 @@ def sweep(
     with stopping_on_interrupt(advice), saying_warnings():
         given = files if files[1:] else files[0]
         scenes = load(files[0]) if is_single else read_scenes(given, load)
-        with _cluster.connected(scheduler, workers) as client:
+        with connected(scheduler, workers) as client:
             if client is not None and not client.nthreads():
                 say(f"{scheduler} has no workers yet. The sweep waits for them.")
             _simulate(scenes, out, plot, client=client, progress=True, **request)

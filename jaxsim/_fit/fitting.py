@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from jaxsim import _run
-from jaxsim._checkpoints import open_checkpoint
 from jaxsim._data import Recording
 from jaxsim._engine import one_of, whole_number
 from jaxsim._errors import SceneError, warn_caller
@@ -24,6 +23,7 @@ from jaxsim._fit.result import Fit
 from jaxsim._fit.search import Problem
 from jaxsim._fit.unknowns import Ranges, Unknowns, read_parameters
 from jaxsim._fit.windows import Windows, cut
+from jaxsim._jobs.checkpoints import open_checkpoint
 from jaxsim._model.types import Backend, Integrator
 from jaxsim._scene import Scene, checked_step
 

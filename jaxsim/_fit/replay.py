@@ -12,11 +12,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsim import _run
-from jaxsim._batches import interruptibly, over_devices
 from jaxsim._engine import advance
 from jaxsim._fit.columns import Column, path_of
 from jaxsim._fit.unknowns import Unknowns
 from jaxsim._fit.windows import Lane, Windows
+from jaxsim._jobs.batches import interruptibly, over_devices
 from jaxsim._model.types import Status
 from jaxsim._scene import Scene
 from jaxsim._spatial import Array

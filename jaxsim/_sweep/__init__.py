@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Any
 import jax.numpy as jnp
 
 from jaxsim import _run
-from jaxsim._checkpoints import open_checkpoint
-from jaxsim._chunks import Piece, run_parts
-from jaxsim._cluster import check_client
 from jaxsim._errors import SceneError, suggest, warn_caller
+from jaxsim._jobs.checkpoints import open_checkpoint
+from jaxsim._jobs.chunks import Piece, run_parts
+from jaxsim._jobs.cluster import check_client
 from jaxsim._model.types import Backend, Integrator
-from jaxsim._progress import progress_bar
 from jaxsim._results import Path
 from jaxsim._scene import Scene, checked_step
 from jaxsim._sweep.batching import make_parts
@@ -23,6 +22,7 @@ from jaxsim._sweep.destination import check_room, gather, read_out
 from jaxsim._sweep.grid import Grid, Sampler, read_grid
 from jaxsim._sweep.layout import Layout
 from jaxsim._sweep.plan import Plan, Wishes, make_plan, offered
+from jaxsim._sweep.progress import progress_bar
 from jaxsim._sweep.provenance import provenance, run_arguments
 from jaxsim._sweep.scenes import read_scenes
 from jaxsim._sweep.stores import Results

@@ -12,8 +12,8 @@ import jax
 import numpy as np
 
 from jaxsim import _run
-from jaxsim._batches import Arrays, Part, devices
 from jaxsim._fused import core_count
+from jaxsim._jobs.batches import Arrays, Part, devices
 from jaxsim._model.types import Backend, Names
 from jaxsim._outputs import Event, Output
 from jaxsim._stack import Start, stacked, structure

@@ -11,9 +11,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._batches import Arrays, over_devices
 from jaxsim._controls import Controls, commands
 from jaxsim._engine import advance_noting, settled
+from jaxsim._jobs.batches import Arrays, over_devices
 from jaxsim._model.types import Status
 from jaxsim._outputs import Event, Output
 from jaxsim._physics.events import blank_firsts, first_time

@@ -16,7 +16,7 @@ from jaxsim._data.units import parse_unit
 from jaxsim._engine import one_of, whole_number
 from jaxsim._errors import SceneError
 from jaxsim._formats.document import Domain
-from jaxsim._scenario_document import ScenarioDocument
+from jaxsim._scenarios.document import ScenarioDocument
 from jaxsim._scene import Scene
 
 MAX_SAMPLES = 10_000_000

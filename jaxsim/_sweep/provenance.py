@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from jaxsim._digests import digest
 from jaxsim._errors import SceneError
 from jaxsim._formats.urdf import UrdfDocument
+from jaxsim._jobs.digests import digest
 from jaxsim._releases import DISTRIBUTION, release
-from jaxsim._scenario_document import ScenarioDocument
+from jaxsim._scenarios.document import ScenarioDocument
 from jaxsim._scene import Scene
 from jaxsim._sweep.plan import Wishes
 

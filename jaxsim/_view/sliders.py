@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from jaxsim._scenario_document import ScenarioDocument
+from jaxsim._scenarios.document import ScenarioDocument
 from jaxsim._scene import Scene
 
 # A file gives no ranges, so they go by the words in a parameter's name.

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 import jaxsim
-from jaxsim import _checkpoints, _chunks
+from jaxsim._jobs import checkpoints, chunks
 
 FOLDER = Path(__file__).parent
 SPEEDS = np.arange(6.0)
@@ -53,10 +53,10 @@ def _write_results(folder):
 
 
 def _write_sweep(folder):
-    here = _chunks._here
+    here = chunks._here
     with (
         mock.patch("jaxsim._sweep.batching._batch_size", lambda *_: 2),
-        mock.patch.object(_chunks, "_here", lambda *job: _first(here(*job), SAVED_RUNS // 2)),
+        mock.patch.object(chunks, "_here", lambda *job: _first(here(*job), SAVED_RUNS // 2)),
         contextlib.suppress(KeyboardInterrupt),
     ):
         sweep(folder)
@@ -76,7 +76,7 @@ def _write_states(folder, scene):
 
 
 if __name__ == "__main__":
-    version = FOLDER / f"v{_checkpoints.VERSION}"
+    version = FOLDER / f"v{checkpoints.VERSION}"
     (version / "state").mkdir(parents=True)
     _write_sweep(version / "sweep")
     _write_results(version / "results")

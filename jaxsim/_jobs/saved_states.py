@@ -11,9 +11,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._batches import Arrays
-from jaxsim._checkpoints import Folder, Store, check_folder, open_checkpoint
 from jaxsim._errors import SceneError, warn_caller
+from jaxsim._jobs.batches import Arrays
+from jaxsim._jobs.checkpoints import Folder, Store, check_folder, open_checkpoint
 from jaxsim._model.types import State
 
 _KIND = "saved state"

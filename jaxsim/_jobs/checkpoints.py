@@ -20,10 +20,10 @@ from typing import Any
 
 import numpy as np
 
-from jaxsim._batches import Arrays, byte_count
-from jaxsim._digests import digest
 from jaxsim._errors import SceneError, import_extra, warn_caller
 from jaxsim._files import FULL_DISK
+from jaxsim._jobs.batches import Arrays, byte_count
+from jaxsim._jobs.digests import digest
 from jaxsim._releases import release
 
 VERSION = 1

@@ -16,7 +16,7 @@ import jax
 import numpy as np
 
 from jaxsim._formats.urdf import UrdfDocument
-from jaxsim._scenario_document import ScenarioDocument
+from jaxsim._scenarios.document import ScenarioDocument
 from jaxsim._scene import Scene
 
 

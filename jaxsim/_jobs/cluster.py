@@ -18,7 +18,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxsim._batches import (
+from jaxsim._engine import whole_number
+from jaxsim._errors import SceneError, import_extra
+from jaxsim._fused import core_count
+from jaxsim._jobs.batches import (
     CHUNK_BYTES,
     CHUNK_SECONDS,
     Arrays,
@@ -29,9 +32,6 @@ from jaxsim._batches import (
     row_count,
     run_batch,
 )
-from jaxsim._engine import whole_number
-from jaxsim._errors import SceneError, import_extra
-from jaxsim._fused import core_count
 from jaxsim._releases import release
 
 MAX_WORKERS = 256
