@@ -59,6 +59,8 @@ class Document(abc.ABC):
     integrator: ClassVar[Literal["leapfrog", "semi_implicit_euler"]] = "leapfrog"
 
     domains: Sequence[Domain] = ()
+    rigid: bool | None = None  # Whether its bodies are true solids, if the format has that choice.
+    stale: bool = False  # Whether it was edited after its answers were worked out.
     content: dict[str, Any]
     description: Description
 

@@ -67,10 +67,9 @@ def _plain(value: Any, within: tuple[Any, ...]) -> Any:
 def _scene(scene: Scene) -> Any:
     document = scene._document
     if isinstance(document, ScenarioDocument):  # What it writes may round differently elsewhere.
-        edits = {edit.name: edit.number for edit in document._overlay}
-        return _plain([document._scenario.id, sorted(document._values.items()), edits], ())
+        return _plain([document.scenario.id, sorted(document.values.items()), document.fields], ())
     content = json.loads(json.dumps(document.content), parse_float=_number)
-    marks = [getattr(document, "_rigid", False)]
+    marks: list[Any] = [bool(document.rigid)]
     marks += ["urdf"] * isinstance(document, UrdfDocument)  # Its parameters have other units.
     return [json.dumps(content, sort_keys=True), *marks]
 

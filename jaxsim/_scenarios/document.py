@@ -28,12 +28,17 @@ class ScenarioDocument(PlanarDocument):
         """`overlay` holds the edits to the file's own fields, which are made last."""
         content = with_edits(scenario.document(values, findings), overlay)
         super().__init__(content, findings, stale=outdates_answers(overlay))
-        self._scenario, self._overlay = scenario, overlay
-        self._values = {name: float(x) for name, x in {**scenario.defaults, **values}.items()}
+        self.scenario, self._overlay = scenario, overlay
+        self.values = {name: float(x) for name, x in {**scenario.defaults, **values}.items()}
+
+    @property
+    def fields(self) -> dict[str, Array]:
+        """The values of the file's own fields that have been set, by name."""
+        return {edit.name: edit.number for edit in self._overlay}
 
     def parameters(self, starts: Mapping[str, tuple[Any, Any]]) -> dict[str, Parameter]:
-        stated, own = self._scenario.problem.parameters(), {}
-        for name, value in self._values.items():
+        stated, own = self.scenario.problem.parameters(), {}
+        for name, value in self.values.items():
             unit = _SCALED_UNITS.get(stated[name].unit, 1.0)
             own[name] = Parameter(Field((name,), value, unit=unit), None, True)
         return own | super().parameters(starts)
@@ -44,20 +49,20 @@ class ScenarioDocument(PlanarDocument):
         if listed <= {edit.name for edit in edits}:
             # A changed copy of `parameters()`, whose other fields would undo the scenario's work.
             edits = [edit for edit in edits if edit.is_change]
-        values = {edit.name: edit.number for edit in edits if edit.name in self._values}
+        values = {edit.name: edit.number for edit in edits if edit.name in self.values}
         fields = (*self._overlay, *(edit for edit in edits if edit.name not in values))
         overlay = {(edit.field.path, edit.part): edit for edit in fields}
-        return self._values | values, list(overlay.values())
+        return self.values | values, list(overlay.values())
 
     def _content_with(self, edits: Sequence[Edit], findings: Findings) -> dict[str, Any]:
         values, overlay = self._merged(edits)
-        return with_edits(self._scenario.document(values, findings), overlay)
+        return with_edits(self.scenario.document(values, findings), overlay)
 
     def edited(self, edits: Sequence[Edit], findings: Findings) -> Document:
         values, overlay = self._merged(edits)
-        return ScenarioDocument(self._scenario, values, findings, overlay)
+        return ScenarioDocument(self.scenario, values, findings, overlay)
 
     def step(self, edits: Sequence[Edit]) -> Array:
         values, overlay = self._merged(edits)
         stated = (edit.number for edit in overlay if edit.field.is_step)
-        return next(stated, self._scenario.step(values))
+        return next(stated, self.scenario.step(values))

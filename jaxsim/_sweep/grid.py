@@ -63,7 +63,7 @@ def check_names(scene: Scene, names: Iterable[str]) -> None:
 def unit_of(scene: Scene, name: str) -> str:
     """Only a scenario states the units of its parameters."""
     document = scene._document
-    own = document._scenario.problem.parameters() if isinstance(document, ScenarioDocument) else {}
+    own = document.scenario.problem.parameters() if isinstance(document, ScenarioDocument) else {}
     return own[name].unit if name in own else ""
 
 

@@ -29,10 +29,9 @@ def _scene(scene: Scene | SceneError) -> dict[str, Any]:
         # Not as `document`: read as a Rig file, it would take the swept radians for degrees.
         return {"source": scene._source, "values": scene.parameters(), "as_rig": document.content}
     found: dict[str, Any] = {"source": scene._source, "document": document.content}
-    found["rigid"] = getattr(document, "_rigid", False)
+    found["rigid"] = bool(document.rigid)
     if isinstance(document, ScenarioDocument):
-        edits = {edit.name: edit.number for edit in document._overlay}
-        found |= {"scenario": document._scenario.id, "values": document._values | edits}
+        found |= {"scenario": document.scenario.id, "values": document.values | document.fields}
     return found
 
 

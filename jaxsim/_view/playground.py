@@ -57,12 +57,7 @@ def _request(text: bytes) -> Request:
 
 
 def _is_stale(scene: Scene) -> bool:
-    return bool(getattr(scene._document, "stale", False) and scene.answers())
-
-
-def _is_rigid(scene: Scene) -> bool | None:
-    """None unless it is a World scene."""
-    return getattr(scene._document, "_rigid", None)
+    return scene._document.stale and bool(scene.answers())
 
 
 @functools.lru_cache(maxsize=8)
@@ -144,7 +139,7 @@ def _about_scene(scene: Scene) -> dict[str, Any]:
     return {
         "title": scene.title,
         "caption": scene._document.presentation().caption or "",
-        "rigid": _is_rigid(scene),
+        "rigid": scene._document.rigid,
         "clips": scene.clips,
         "answers": [] if is_stale else list(scene.answers().items()),
         "warnings": kept + [_STALE] * is_stale,
@@ -155,7 +150,7 @@ def _handout(name: str, run: Run, every: int, clip: str | None) -> dict[str, str
     """The name of the download, and the Python that repeats the run from it."""
     stem = re.sub(r"[^\w-]+", "-", pathlib.PurePath(name).stem)[:60].strip("-")
     file_name = f"{stem or 'scene'}.json"
-    rigid = ", rigid=True" * bool(_is_rigid(run._scene))
+    rigid = ", rigid=True" * bool(run._scene._document.rigid)
     options = f"{run.time_end:.10g}, {every}" + (f", clip={clip!r}" if clip else "")
     code = f'scene = jaxsim.load("{file_name}"{rigid})\nrun = scene.run({options})'
     return {"name": name, "file_name": file_name, "code": code}
@@ -197,7 +192,7 @@ class Playground:
             raise SceneError("This file is no longer open. Open it again.")
         self._files.move_to_end(asked.source)
         scene = self._files[asked.source]
-        if asked.rigid is not None and asked.rigid != _is_rigid(scene):
+        if asked.rigid is not None and asked.rigid != scene._document.rigid:
             scene = read_content(scene.to_dict(), scene._source, asked.rigid)
         return scene
 

@@ -64,7 +64,7 @@ def sliders_of(scene: Scene) -> list[Slider]:
                 "",
                 *(each[key] for key in ("min", "max", "step", "default")),
             )
-            for each in document._scenario.entry()["params"]
+            for each in document.scenario.entry()["params"]
         ]
     owners = sorted({*scene.bodies, *scene.joints, *scene.actuators}, key=len, reverse=True)
     values = scene.parameters()

@@ -18,10 +18,11 @@ from jaxsim._formats.world.validate import validate
 
 class WorldDocument(Document):
     integrator = "semi_implicit_euler"
+    rigid: bool
 
     def __init__(self, content: dict[str, Any], findings: Findings, *, rigid: bool) -> None:
         """`rigid` simulates the true solids, which spin and rub, in place of v1's."""
-        self.content, self._rigid = content, rigid
+        self.content, self.rigid = content, rigid
         self._records = validate(content, rigid, findings)
         self.description = describe(self._records, rigid, findings)
 
@@ -33,19 +34,19 @@ class WorldDocument(Document):
         return present(self._records, self.description)
 
     def parameters(self, starts: Mapping[str, tuple[Any, Any]]) -> dict[str, Parameter]:
-        return find_parameters(self._records, self._rigid)
+        return find_parameters(self._records, self.rigid)
 
     def describe(self, edits: Sequence[Edit], findings: Findings) -> Description:
         records = self._records
         for path, value in changes_of(edits).items():
             records = with_value(records, path, value)
-        return describe(records, self._rigid, findings)
+        return describe(records, self.rigid, findings)
 
     def _with(self, changes: Mapping[KeyPath, Any], findings: Findings) -> Document:
         content = self.content
         for path, value in changes.items():
             content = written(content, path, np.asarray(value, float).tolist())
-        return WorldDocument(content, findings, rigid=self._rigid)
+        return WorldDocument(content, findings, rigid=self.rigid)
 
     def edited(self, edits: Sequence[Edit], findings: Findings) -> Document:
         return self._with(changes_of([edit for edit in edits if edit.is_change]), findings)
@@ -60,7 +61,7 @@ class WorldDocument(Document):
             row, path = index + 1, ("sim", "bodies", index)
             pose = dict(zip("xyz", now.position[row], strict=True))
             yield (*path, "velocity"), now.velocity[row]
-            if self._rigid:
+            if self.rigid:
                 pose |= zip(("rx", "ry", "rz"), angles_of(now.rotation[row]), strict=True)
                 yield (*path, "angularVelocity"), np.degrees(now.angular_velocity[row])
             yield from ((("nodes", node, "pose", key), value) for key, value in pose.items())
