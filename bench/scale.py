@@ -24,8 +24,10 @@ import jax
 import numpy as np
 
 import jaxsim
-from jaxsim._jobs import checkpoints, chunks, cluster
+from jaxsim._jobs import chunks
 from jaxsim._jobs.batches import row_count
+from jaxsim._jobs.clients import connected
+from jaxsim._jobs.store import Store
 
 CUBE = Path(__file__).parents[1] / "scenes" / "rig" / "cube.rig"
 SCENE = jaxsim.load(CUBE)
@@ -92,7 +94,7 @@ def victim(folder, runs):
 
 
 def saved_runs(folder):
-    pieces = chunks.restored(checkpoints.Store(folder)) if folder.exists() else ()
+    pieces = chunks.restored(Store(folder)) if folder.exists() else ()
     return sum(row_count(piece.arrays) for piece in pieces)
 
 
@@ -154,7 +156,7 @@ def interrupts(folder, runs):
 
 def workers(folder, runs):
     local, folder = sweep(runs), folder / "shared"
-    with cluster.connected(None, 2) as client:
+    with connected(None, 2) as client:
         sweep(10_000, client=client)  # To compile.
         here, there = seconds(runs), seconds(runs, client=client)
         print(f"{runs:,} runs: {here:.1f} s here, {there:.1f} s on two workers")

@@ -15,3 +15,8 @@ def release(package: str = DISTRIBUTION) -> str | None:
         return importlib.metadata.version(package)
     except importlib.metadata.PackageNotFoundError:
         return None
+
+
+def is_another(other: str | None) -> bool:
+    """Whether it is not the release of jaxsim at work. One that is not known passes for any."""
+    return bool(other and release() and other != release())

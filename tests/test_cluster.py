@@ -12,8 +12,9 @@ import psutil
 import pytest
 
 import jaxsim
+from jaxsim import _releases
 from jaxsim._fused import core_count
-from jaxsim._jobs import cluster
+from jaxsim._jobs import clients, cluster
 from jaxsim._jobs.batches import Part
 from jaxsim._jobs.chunks import run_parts
 
@@ -26,7 +27,7 @@ def run(client, compute, runs, size, keep=print):
 
 @pytest.fixture(scope="module")
 def client():
-    with cluster.connected(None, 2) as client:
+    with clients.connected(None, 2) as client:
         yield client
 
 
@@ -60,13 +61,14 @@ def test_an_error_on_a_worker_reaches_the_caller(client):
 
 def test_a_worker_of_another_release_is_refused(client, monkeypatch):
     def pretend(release):
-        cluster.release = release
+        _releases.release = release
 
     client.run(pretend, lambda: "0.1")
     with monkeypatch.context() as patch, pytest.raises(jaxsim.SceneError, match=r"0\.1, not 0\.2"):
-        patch.setattr(cluster, "release", lambda: "0.2")
+        patch.setattr(_releases, "release", lambda: "0.2")
         run(client, lambda runs, real: {"run": runs}, 9, 2)
-    client.run(pretend, cluster.release)
+    own = _releases.release()
+    client.run(pretend, lambda: own)
 
 
 def test_a_sweep_that_loses_a_worker_midway_equals_the_local_one(client, tmp_path, monkeypatch):
@@ -91,19 +93,19 @@ def test_a_sweep_that_loses_a_worker_midway_equals_the_local_one(client, tmp_pat
 
 
 def test_a_scheduler_is_joined_by_its_address_and_left_running(client):
-    with cluster.connected(client.scheduler.address, None) as guest:
+    with clients.connected(client.scheduler.address, None) as guest:
         assert guest.submit(abs, -2).result() == 2
     assert client.submit(abs, -3).result() == 3
 
 
 def test_mistakes_are_named(client, monkeypatch):
     def refused(words, *arguments):
-        with pytest.raises(jaxsim.SceneError, match=words), cluster.connected(*arguments):
+        with pytest.raises(jaxsim.SceneError, match=words), clients.connected(*arguments):
             pass
 
     refused("Keep one", client.scheduler.address, 2)
     refused("--workers: found 0", None, 0)
-    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(clients, "_CONNECT_SECONDS", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         refused("Give the address", f"tcp://127.0.0.1:{deaf.getsockname()[1]}", None)

@@ -41,7 +41,7 @@ from jaxsim._data import read_table
 from jaxsim._errors import SceneError, SceneWarning, suggest
 from jaxsim._files import PICTURES
 from jaxsim._jobs.checkpoints import how_to_resume
-from jaxsim._jobs.cluster import connected
+from jaxsim._jobs.clients import connected
 from jaxsim._sweep.destination import ENDINGS
 from jaxsim._sweep.scenes import read_scenes
 

@@ -15,7 +15,7 @@ from rich.console import Console
 from jaxsim._fit.lockstep import in_lockstep
 from jaxsim._fit.replay import Replay, Trial
 from jaxsim._fit.search import Problem, Search
-from jaxsim._jobs.checkpoints import Store
+from jaxsim._jobs.store import Store
 
 _PAUSE = 3.0  # s between lines of a log, and between checkpoints.
 _TIE = 1e-3  # Variances. Searches this close have the same answer, and the earlier one gives it.

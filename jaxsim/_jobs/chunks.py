@@ -28,8 +28,8 @@ from jaxsim._jobs.batches import (
     row_count,
     run_batch,
 )
-from jaxsim._jobs.checkpoints import Store
 from jaxsim._jobs.cluster import on_cluster
+from jaxsim._jobs.store import Store
 
 _SAVING_SHARE = 0.025  # Of the time. On a slow disk, chunks grow to keep to it.
 _LONGEST_CHUNK_SECONDS = 60.0

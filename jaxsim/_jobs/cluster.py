@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-import asyncio
-import concurrent.futures
-import contextlib
 import functools
-import logging
 import math
 import pickle
-import signal
 import threading
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxsim._engine import whole_number
-from jaxsim._errors import SceneError, import_extra
-from jaxsim._fused import core_count
+from jaxsim import _releases
+from jaxsim._errors import SceneError
 from jaxsim._jobs.batches import (
     CHUNK_BYTES,
     CHUNK_SECONDS,
@@ -32,22 +26,9 @@ from jaxsim._jobs.batches import (
     row_count,
     run_batch,
 )
-from jaxsim._releases import release
+from jaxsim._jobs.clients import import_dask
 
-MAX_WORKERS = 256
-_CONNECT_SECONDS = 10
 _ONE_TASK = threading.Lock()  # A batch uses every core, and two at once would each compile.
-
-
-def _dask() -> Any:
-    return import_extra("distributed", "cluster", "a cluster")
-
-
-def check_client(client: Any) -> None:
-    if not isinstance(client, _dask().Client) or client.asynchronous or client.status != "running":
-        raise SceneError(
-            f"client: found {client!r:.60}. Give an open, blocking distributed.Client."
-        )
 
 
 # Compilations are cached by the identity of what is unpickled, so a worker unpickles it once.
@@ -55,9 +36,9 @@ _unpickled = functools.lru_cache(maxsize=16)(pickle.loads)
 
 
 def _check_release(wanted: str | None) -> None:
-    if wanted and release() and wanted != release():
+    if _releases.is_another(wanted):
         raise SceneError(
-            f"a worker has jaxsim {release()}, not {wanted}. Install one release on all."
+            f"a worker has jaxsim {_releases.release()}, not {wanted}. Install one release on all."
         )
 
 
@@ -87,7 +68,7 @@ class _Sender:
 
     def __init__(self, client: Any, part: Part, share: int) -> None:
         """`share` is the most runs in a batch, so that a small job too reaches every worker."""
-        pickled = _dask().protocol.pickle.dumps((part.compute, part.size))
+        pickled = import_dask().protocol.pickle.dumps((part.compute, part.size))
         self._client, self._part, self._share = client, part, share
         self._work = client.submit(bytes, pickled)  # Unlike scattered data, it outlives a worker.
         self._size = min(client.submit(_batch_size, self._work).result(), share)
@@ -99,7 +80,7 @@ class _Sender:
         inputs = self._part.inputs(runs.start, runs.start + count)
         # Pickled here, so that Dask does not take a tuple or a name in it for a task of its own.
         task = functools.partial(
-            _run_chunk, inputs=inputs, most=self._share, callers_release=release()
+            _run_chunk, inputs=inputs, most=self._share, callers_release=_releases.release()
         )
         return self._client.submit(task, self._work, jax.enable_x64.value, pure=False), count
 
@@ -113,7 +94,7 @@ def on_cluster(client: Any, parts: Sequence[Part], gaps: Sequence[Gap]) -> Gener
     waiting, left = list(reversed(gaps)), sum(len(runs) for _, runs in gaps)
     senders: dict[int, _Sender] = {}
     sent: dict[Any, tuple[int, int]] = {}
-    finished = _dask().as_completed(loop=client.loop)
+    finished = import_dask().as_completed(loop=client.loop)
     try:
         while waiting or sent:
             while waiting and len(sent) < 2 * (workers := max(len(client.nthreads()), 1)):
@@ -133,66 +114,3 @@ def on_cluster(client: Any, parts: Sequence[Part], gaps: Sequence[Gap]) -> Gener
     finally:
         for future in sent:
             future.release()
-
-
-def _local_cluster(workers: int) -> Any:
-    loopback = "127.0.0.1:0"  # Even without a dashboard, each process serves HTTP.
-    return _dask().LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=loopback,
-        scheduler_kwargs={"dashboard": False},
-        memory_limit=0,
-        silence_logs=logging.ERROR,
-        env={"JAXSIM_THREADS": max(core_count() // workers, 1)},
-    )
-
-
-def _ignore_ctrl_c() -> None:
-    """A terminal sends it to the workers too, but it is for their parent to end them."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-
-async def _end_workers(cluster: Any) -> None:
-    """Closing the cluster would give their tasks seconds to finish."""
-    await asyncio.gather(*(nanny.close(timeout=0.6) for nanny in cluster.workers.values()))
-
-
-@contextlib.contextmanager
-def _failures_in_words() -> Iterator[None]:
-    again = "With --checkpoint, the same command resumes."
-    try:
-        yield
-    except _dask().KilledWorker as error:
-        why = "They may be short of memory: see their logs, or use fewer."
-        raise SceneError(
-            f"one chunk of runs has killed worker after worker. {why} {again}"
-        ) from error
-    except (concurrent.futures.CancelledError, _dask().comm.CommClosedError) as error:
-        raise SceneError(f"the connection to the scheduler is lost. {again}") from error
-
-
-@contextlib.contextmanager
-def connected(scheduler: str | None, workers: int | None) -> Iterator[Any]:
-    """A client of the scheduler at an address, or of new workers on this machine, or else None."""
-    if scheduler is not None and workers is not None:
-        raise SceneError("--scheduler joins a cluster, and --workers starts one. Keep one of them.")
-    with contextlib.ExitStack() as stack:
-        client = None
-        if workers is not None:
-            count = whole_number("--workers", workers, 1, MAX_WORKERS)
-            cluster = stack.enter_context(_local_cluster(count))
-            stack.callback(cluster.sync, _end_workers, cluster)
-            client = stack.enter_context(_dask().Client(cluster))
-            client.run(_ignore_ctrl_c)
-        elif scheduler is not None:
-            try:
-                client = stack.enter_context(_dask().Client(scheduler, timeout=_CONNECT_SECONDS))
-            except (OSError, ValueError) as error:
-                raise SceneError(
-                    f"--scheduler {scheduler}: {error}. Give the address that `dask scheduler` "
-                    "printed, such as tcp://127.0.0.1:8786."
-                ) from error
-        with _failures_in_words() if client is not None else contextlib.nullcontext():
-            yield client

@@ -13,7 +13,8 @@ import numpy as np
 
 from jaxsim._errors import SceneError, warn_caller
 from jaxsim._jobs.batches import Arrays
-from jaxsim._jobs.checkpoints import Folder, Store, check_folder, open_checkpoint
+from jaxsim._jobs.checkpoints import check_folder, open_checkpoint
+from jaxsim._jobs.store import Folder, Store
 from jaxsim._model.types import State
 
 _KIND = "saved state"

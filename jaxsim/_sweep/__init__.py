@@ -13,7 +13,7 @@ from jaxsim import _run
 from jaxsim._errors import SceneError, suggest, warn_caller
 from jaxsim._jobs.checkpoints import open_checkpoint
 from jaxsim._jobs.chunks import Piece, run_parts
-from jaxsim._jobs.cluster import check_client
+from jaxsim._jobs.clients import check_client
 from jaxsim._model.types import Backend, Integrator
 from jaxsim._results import Path
 from jaxsim._scene import Scene, checked_step
