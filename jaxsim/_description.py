@@ -33,6 +33,7 @@ class Findings:
     source: str
     warnings: list[str] = dataclasses.field(default_factory=list)
     valid: Array = True  # Whether the traced values pass every check.
+    misspellings: list[str] = dataclasses.field(default_factory=list)  # Among the warnings.
 
     def require(self, condition: Array, place: str, message: str) -> None:
         if isinstance(condition, jax.Array):
@@ -46,6 +47,11 @@ class Findings:
     def warn(self, identifier: str, message: str, *, only_if: Array = True) -> None:
         if not isinstance(only_if, jax.Array) and only_if:
             self.warnings.append(f"{identifier}: {message}")
+
+    def misspelt(self, identifier: str, message: str) -> None:
+        """A warning that the user must see unasked, as a default replaces what was meant."""
+        self.warn(identifier, message)
+        self.misspellings.append(self.warnings[-1])
 
 
 @dataclasses.dataclass(frozen=True)

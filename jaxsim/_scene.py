@@ -140,7 +140,7 @@ class Scene:
         message = "its sizes or masses are too extreme to compute with. Check their exponents."
         _findings.require(all(np.isfinite(leaf).all() for leaf in leaves), "$", message)
         self._warnings = _findings.warnings
-        for warning in self._warnings if _document.announces_warnings else ():
+        for warning in self._warnings if _document.announces_warnings else _findings.misspellings:
             if warning not in _announced:
                 warn_caller(f"{self._source}: {warning}")
 

@@ -10,7 +10,7 @@ import pytest
 from rigs import body, document, sphere
 
 import jaxsim
-from jaxsim._formats.rig.archive import MAX_BYTES, MAX_MEMBERS
+from jaxsim._formats.limits import ARCHIVE_BYTES, ARCHIVE_MEMBERS
 
 WRITTEN = json.loads(json.dumps(document(body("ball", shape=sphere()))))
 TEXT = json.dumps(WRITTEN)
@@ -91,8 +91,8 @@ OUTSIDE = ["../a", "data/../../a", "/tmp/a", "C:\\a", "C:a", "..\\a", LINK]
     ("content", "words"),
     [
         *((zipped({**USUAL, name: ""}), "outside the archive") for name in OUTSIDE),
-        (indexed(zipped(USUAL), 24, "<I", MAX_BYTES + 1), "limits are 256 MiB"),
-        (zipped(dict.fromkeys(map(str, range(MAX_MEMBERS + 1)), "")), "10,001 files"),
+        (indexed(zipped(USUAL), 24, "<I", ARCHIVE_BYTES + 1), "limits are 256 MiB"),
+        (zipped(dict.fromkeys(map(str, range(ARCHIVE_MEMBERS + 1)), "")), "10,001 files"),
         (indexed(zipped(USUAL), 24, "<I", 10), "damaged"),  # It holds more than it says.
         (zipped(USUAL)[:-4] + b"\xff\0\0\0", "damaged"),  # Its index points before its start.
         (zipped(USUAL)[:-30], "damaged or incomplete"),

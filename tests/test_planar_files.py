@@ -119,7 +119,7 @@ WHEEL = {"wheel": {"body": "ell", "radius": 0.5, "wrap": "clockwise"}}
         ({"world.gravity.1": np.nan}, ".world.gravity[1]", "finite"),
         ({"force": []}, "", BAD + "unknown field `force`. Did you mean `forces`?"),
         ({"bodies": []}, ".bodies", "at least one body"),
-        ({"bodies": [{}] * 501}, ".bodies", "the limit is 500"),
+        ({"bodies": [{}] * 1001}, ".bodies", "the limit is 1,000"),
         ({"bodies.3.id": "block"}, ".bodies[3].id", "duplicate body id `block`"),
         ({"bodies.3.id": ""}, ".bodies[3].id", "empty"),
         ({"bodies.1.Mass": 2}, ".bodies[1]", "unknown field `Mass`. Did you mean `mass`?"),
@@ -336,7 +336,6 @@ def test_rope_on_a_wheel_is_not_counted():
         ([[0, 0], [2, 0], [2, 2], [1, 0], [0, 2]], "touches"),
         ([[0, 0], [2, 0], [1, 0], [1, 1]], "touches"),
         ([[np.cos(a), np.sin(a)] for a in np.arange(5) * 0.8 * np.pi], "crosses"),
-        ([[x, x * x] for x in range(201)], "the limit is 200"),
     ],
 )
 def test_a_bad_outline_is_refused(vertices, words):

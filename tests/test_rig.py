@@ -226,6 +226,7 @@ def test_a_spring_without_bounds_rests_at_its_length_at_load():
     close(run.joint("s")["position"][-1], 2 + G / 100, 1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:.*did you mean")
 def test_whatever_is_not_simulated_is_listed_by_id():
     ignored = [
         joint("glue", "fixed", "wall"),

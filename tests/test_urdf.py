@@ -11,7 +11,7 @@ import trimesh
 from rigs import DT, ROOT, SAMPLES, G, close, needs_samples
 
 import jaxsim
-from jaxsim._formats.urdf import MAX_BYTES, meshes
+from jaxsim._formats import limits
 
 CARTPOLE = ROOT / "scenes" / "urdf" / "cartpole.urdf"
 LIMIT = '<limit lower="-1" upper="2" effort="5" velocity="3"/>'
@@ -397,7 +397,7 @@ def test_unusable_meshes(load, tmp_path, monkeypatch):
     }.items():
         (warning,) = load(with_mesh(filename)).warnings
         assert warning.startswith("part: not simulated") and filename in warning and why in warning
-    monkeypatch.setattr(meshes, "MAX_MESH_BYTES", 10)
+    monkeypatch.setattr(limits, "MESH_BYTES", 10)
     with pytest.raises(jaxsim.SceneError, match="too large"):
         load(with_mesh("broken.stl"))
 
@@ -478,8 +478,8 @@ def test_nothing_is_skipped_silently(load, text, words):
         ('<!DOCTYPE r [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]><robot name="&b;"/>', "entities"),
         ('<!DOCTYPE r [<!ENTITY a SYSTEM "robot.urdf">]><robot>&a;</robot>', "entities"),
         ('<!DOCTYPE r SYSTEM "robot.urdf"><robot/>', "external"),
-        (robot("<a>" * 300_000), "200,000 elements"),
-        (robot(" " * MAX_BYTES), "16 MiB"),
+        (robot("<a/>" * 300_000), "200,000 elements"),
+        (robot(" " * limits.XML_BYTES), "16 MiB"),
     ],
     ids=lambda value: value[:30],
 )

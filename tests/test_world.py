@@ -298,11 +298,12 @@ def test_saved_angles_give_back_the_rotation_even_at_a_quarter_turn(angles):
 
 def test_what_has_no_effect_is_said():
     ball = solid("b", at=(0, 1, 0), size=2, angularVelocity=(1, 0, 0), friction=1, Mass=2, color=3)
-    warnings = world(ball, integrator="rk4").warnings
+    with pytest.warns(UserWarning, match="Did you mean 'mass'"):
+        warnings = world(ball, integrator="rk4").warnings
+        assert len(world(ball, rigid=True).warnings) == 2
     places = ["$.sim.bodies[0].Mass", "$.sim.integrator", "b-node", "b", "b"]
     assert [warning.split(":")[0] for warning in warnings] == places
     assert warnings[0].endswith("Did you mean 'mass'?")
-    assert len(world(ball, rigid=True).warnings) == 2
     asleep = solid("b", "cube", awake=False, velocity=(1, 0, 0), shape="sphere")
     assert [w.split(": ")[1] for w in world(asleep, rigid=True).warnings] == ["velocity", "shape"]
 

@@ -83,7 +83,7 @@ class Recording:
                 return controls  # A row for each step.
             clock = _clock(table, "Give it a column of times.")
             times = _times(table, clock)
-            named = [name for name in table.names if name.casefold() != clock]
+            named = [name for name in table.names if table.index(name) != table.index(clock)]
             return {"t": times} | {name: _bridged(table, name, times) for name in named}
         if not isinstance(controls, Mapping):
             return controls

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from jaxsim._data.numerals import GAPS, evident_mark, marks_of, value_of
-from jaxsim._data.text import MAX_CELLS, Sheet, read_sheet
+from jaxsim._data.text import MAX_LINES, Sheet, check_cells, read_sheet
 from jaxsim._data.units import hinted_unit, parse_unit, split_heading, tidy
 from jaxsim._engine import whole_number
 from jaxsim._errors import SceneError, suggest
@@ -34,7 +34,8 @@ class Table:
             below = tidy(below).strip("()[] ")
             below = "" if unit and below in GAPS else below
             is_conflict = below and unit and parse_unit(unit) not in (None, parse_unit(below))
-            self._names.append(name)
+            written = split_heading(heading)[0]  # An id has to keep its very characters.
+            self._names.append(written if tidy(written) == name else name)
             self._units.append(f"{unit} or {below}" if is_conflict else below or unit)
         for name, unit in units.items():
             if not isinstance(unit, str) or not parse_unit(unit):
@@ -101,7 +102,7 @@ class Table:
                 f"unit, {fix}"
             )
         # `x_cm` may be in centimetres, or of the centre of mass.
-        if not written and (ending := hinted_unit(self._names[self.index(name)], wanted)):
+        if not written and (ending := hinted_unit(tidy(self._names[self.index(name)]), wanted)):
             doubt = f"{ending!r} may be its unit or part of its name."
             raise SceneError(f"{place}: {doubt} State the unit that it is in, {fix}")
         return self.numbers(name) * found.size
@@ -111,9 +112,10 @@ class Table:
         plain = tidy(str(name))
         for wanted, spellings in (
             (name, self._headings),
-            (plain, self._names),
+            (name, self._names),
+            (plain, list(map(tidy, self._names))),
             (plain.casefold(), [tidy(heading).casefold() for heading in self._headings]),
-            (plain.casefold(), [own.casefold() for own in self._names]),
+            (plain.casefold(), [tidy(own).casefold() for own in self._names]),
             (plain, [f"#{index + 1}" for index in range(len(self._names))]),
         ):
             if found := [index for index, own in enumerate(spellings) if own == wanted]:
@@ -169,8 +171,7 @@ def _sheet_of(data: Any, source: str) -> Sheet:
     if not isinstance(data, pandas.DataFrame):
         fix = "Give a path, a DataFrame or a dict of arrays."
         raise SceneError(f"{source}: found {type(data).__name__}. {fix}")
-    if data.size > MAX_CELLS:
-        raise SceneError(f"{source}: it has over {MAX_CELLS:,} cells. Keep fewer rows or columns.")
+    check_cells(data.size, source)
     levels = [name for name in data.index.names if name is not None and name not in data.columns]
     cells = (data.reset_index(levels) if levels else data).reset_index(drop=True)
     headings = [" ".join(map(str, h)) if isinstance(h, tuple) else str(h) for h in cells.columns]
@@ -223,7 +224,7 @@ def read_table(
     if not isinstance(units, Mapping | None):
         raise SceneError(f"units: found {units!r:.40}. Give a dict, as in {{'x': 'cm'}}.")
     if isinstance(data, str | os.PathLike):
-        header = None if header is None else whole_number("header", header, 0, MAX_CELLS)
+        header = None if header is None else whole_number("header", header, 0, MAX_LINES)
         source, sheet = os.fspath(data), read_sheet(data, separator, header, encoding or "utf-8")
     elif (separator, header, encoding) != (None, None, None):
         raise SceneError(f"{source}: separator, header and encoding are for files. Leave them out.")

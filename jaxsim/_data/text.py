@@ -37,6 +37,11 @@ class Sheet(NamedTuple):
     header: int | None = None  # The line of the headings.
 
 
+def check_cells(count: int, source: str) -> None:
+    if count > MAX_CELLS:
+        raise SceneError(f"{source}: it has over {MAX_CELLS:,} cells. Keep fewer rows or columns.")
+
+
 def _read_lines(path: str, encoding: str) -> list[str]:
     with Path(path).open("rb") as file:
         content = file.read(MAX_BYTES + 1)
@@ -174,8 +179,7 @@ def _read_rows(lines: list[str], start: int, separator: str, path: str) -> panda
         width = max(len(line.split()) for line in kept.values())
     else:
         width = max(line.count(separator) for line in kept.values()) + 1
-    if width * len(kept) > MAX_CELLS:
-        raise SceneError(f"{path}: it has over {MAX_CELLS:,} cells. Keep fewer rows or columns.")
+    check_cells(width * len(kept), path)
     try:
         cells = pandas.read_csv(
             io.StringIO("\n".join(kept.values())),

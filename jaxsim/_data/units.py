@@ -75,6 +75,9 @@ def split_heading(heading: str) -> tuple[str, str]:
     """The name and unit of `x (cm)`, `x [cm]`, `x / cm` or `x in cm`. The unit may be empty."""
     for inner in reversed(list(_BRACKETS.finditer(heading))):
         before, after = heading[: inner.start()], heading[inner.end() :]
+        # Editors number copies, as in `Cube (1)`, and an id may end in brackets: `arm (m).mass`.
+        if inner[1].isdigit() or re.match(r"\.[^\W\d]", after):
+            continue
         if not after or parse_unit(inner[1]):
             return (before.rstrip() + after).strip(), inner[1].strip()
     for mark in ("/", " in ", " en "):

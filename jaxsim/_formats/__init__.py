@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from jaxsim._description import Findings
-from jaxsim._formats import json_file
+from jaxsim._errors import likeliest
+from jaxsim._formats import json_file, limits
 from jaxsim._formats.document import Document
 from jaxsim._formats.planar import PlanarDocument
 from jaxsim._formats.rig import RigDocument
@@ -48,6 +49,10 @@ def read(content: Any, findings: Findings, *, rigid: bool = False) -> Document:
             _refuse(findings, "World scenes", rigid=rigid)
             document: Document = reader(content, findings)
             return document
+        for mark in ("schema", "entities", "version"):
+            if near := likeliest(mark, content):
+                message = f"missing field `{mark}`. Is `{near}` meant for it?"
+                raise findings.error("$", f"{json_file.INVALID}: {message}")
     raise findings.error(
         "$",
         f'{json_file.INVALID}: {problem}. It is not a planar scene, which has "schema": 1, '
@@ -75,7 +80,8 @@ def read_file(
     drives: Mapping[str, Any] | None,
 ) -> tuple[Document, Wrapping]:
     """The document of a JSON, ZIP or XML file, and whatever else the file holds."""
-    content, archive = path.read_bytes(), Archive()
+    with path.open("rb") as file:
+        content, archive = file.read(limits.ARCHIVE_BYTES + 1), Archive()
     if (kind := _kind(content, path.suffix, findings)) == "XML":
         _refuse(findings, "World scenes", rigid=rigid)
         robot = to_rig(content, path.parent, findings, floating=floating, drives=drives)

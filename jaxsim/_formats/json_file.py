@@ -1,53 +1,98 @@
-"""Reading and writing JSON, and wording what is wrong with it."""
+"""Reading JSON as people save it, and saying where and why a text is not JSON."""
 
 from __future__ import annotations
 
 import collections
 import json
-from collections.abc import Collection, Iterable
-from typing import Annotated, Any
+import re
+from collections.abc import Iterable
+from typing import Any
 
-from pydantic import BeforeValidator
-from pydantic_core import ErrorDetails
-
-from jaxsim._errors import SceneError, suggest
+from jaxsim._description import Findings
+from jaxsim._errors import SceneError
+from jaxsim._formats import limits
 
 INVALID = "invalid scene JSON"
 
-# JSON has one kind of number, so 1.0 is as good an integer as 1.
-Whole = Annotated[
-    int, BeforeValidator(lambda x: int(x) if isinstance(x, float) and x.is_integer() else x)
-]
+KeyPath = tuple[Any, ...]  # Keys and list positions.
+
+# What lies just before and just after the place where parsing stops, and the likely fix.
+_SLIPS = (
+    ("", r"```", "Remove the lines of ``` that were copied with it."),
+    ("", r"//|/\*|#", "Remove the comment: JSON has none."),
+    (r",\s*", r"[]}]", "Remove the comma before the closing bracket."),
+    ("", r",\s*[]}]", "Remove the comma before the closing bracket."),  # From Python 3.13.
+    (r"\d,", r"\d", "Write a decimal point, not a comma."),
+    ("", r"['‘’“”„]", 'Use straight double quotes, as in "text".'),
+    ("", r"True|False|None", "Write true, false or null, in lower case."),
+    (r"[\s\d:,[-]", r"[.+−]|(?<=0)\d", "Write a number as in 0.5, -2 or 1e-3."),
+    (r"[{,]\s*", r"\w+\s*:", "Put the key in double quotes."),
+    ("", r"[\u00a0\u200b\u202f\u3000\ufeff]", "Retype the invisible character there as a space."),
+    ("", r"\\", "Double the backslash, or write / in a path."),
+    ("", r"\Z", "It ends early: close its brackets, or copy it again."),
+)
+_USUAL_SLIP = "Look there for a missing or extra comma, bracket or quote."
+
+
+class _Ambiguous(dict[str, Any]):
+    """An object that gives a key twice."""
+
+    def __init__(self, pairs: list[tuple[str, Any]]) -> None:
+        ((self.key, _),) = collections.Counter(key for key, _ in pairs).most_common(1)
+        self.given = [shown(value) for key, value in pairs if key == self.key]
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    return mapping if len(mapping) == len(pairs) else _Ambiguous(pairs)
+
+
+def _likely_fix(text: str, at: int) -> str:
+    for before, after, fix in _SLIPS:
+        if re.compile(after).match(text, at) and re.search(f"{before}\\Z", text[:at][-200:]):
+            return fix
+    return _USUAL_SLIP
+
+
+def _too_deep(findings: Findings) -> SceneError:
+    message = f"it is nested too deeply: the limit is {limits.JSON_DEPTH} levels. Flatten it."
+    return findings.error("$", message)
+
+
+def _check_nesting(node: Any, path: KeyPath, findings: Findings) -> None:
+    if len(path) >= limits.JSON_DEPTH:
+        raise _too_deep(findings)
+    if isinstance(node, _Ambiguous):
+        message = f"the key {node.key!r} is given as {' and as '.join(node.given[:3])}. Keep one."
+        raise findings.error(f"${path_of((*path, node.key))}", f"{INVALID}: {message}")
+    for key, child in node.items() if isinstance(node, dict) else enumerate(node):
+        if isinstance(child, (dict, list)):
+            _check_nesting(child, (*path, key), findings)
 
 
 def parse(content: bytes, source: str) -> Any:
-    def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        mapping = dict(pairs)
-        if len(mapping) < len(pairs):
-            ((key, _),) = collections.Counter(key for key, _ in pairs).most_common(1)
-            values = " and as ".join(shown(value) for name, value in pairs if name == key)
-            message = f"the key {key!r} is given as {values}. Keep one."
-            raise SceneError(f"{source}: {INVALID}: {message}")
-        return mapping
-
+    findings = Findings(source)
+    limits.check_size(len(content), limits.JSON_BYTES, "JSON", findings)
+    limits.check(content.count(b",") + 1, limits.JSON_VALUES, "values", "$", findings)
+    containers = content.count(b"[") + content.count(b"{")
+    limits.check(containers, limits.JSON_CONTAINERS, "lists and objects", "$", findings)
     try:
-        return json.loads(content, object_pairs_hook=unique_keys)
+        document = json.loads(content, object_pairs_hook=_object)
     except json.JSONDecodeError as error:
-        hint = "Look there for a missing or extra comma, bracket or quote, or for a comment."
-        if error.doc.startswith("```", error.pos):
-            hint = "Remove the lines of ``` that were copied with it."
-        raise SceneError(
-            f"{source}: line {error.lineno}, column {error.colno}: {INVALID} ({error.msg}). {hint}"
-        ) from None
+        message = f"{INVALID} ({error.msg}). {_likely_fix(error.doc, error.pos)}"
+        raise findings.error(f"line {error.lineno}, column {error.colno}", message) from None
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        message = "not UTF-8 text. Save it as UTF-8."
-        raise SceneError(f"{source}: line {line}: {INVALID}: {message}") from None
-    except SceneError:
-        raise
-    except (RecursionError, ValueError):
-        message = "nested too deeply, or holding a number too long, to read. Simplify it."
-        raise SceneError(f"{source}: {INVALID}: {message}") from None
+        message = f"{INVALID}: not UTF-8 text. Save it as UTF-8."
+        raise findings.error(f"line {line}", message) from None
+    except RecursionError:
+        raise _too_deep(findings) from None
+    except ValueError:
+        message = f"{INVALID}: a number has thousands of digits. Shorten it."
+        raise findings.error("$", message) from None
+    if isinstance(document, dict | list):
+        _check_nesting(document, (), findings)
+    return document
 
 
 def plain_copy(document: Any, source: str) -> Any:
@@ -59,9 +104,10 @@ def plain_copy(document: Any, source: str) -> Any:
         return value.tolist()
 
     try:
-        return json.loads(json.dumps(document, default=plain))
+        text = json.dumps(document, default=plain, separators=(",", ":"))
     except (TypeError, ValueError, RecursionError) as error:
         raise SceneError(f"{source}: {error}. Use only what JSON can hold.") from None
+    return parse(text.encode(), source)
 
 
 def shown(value: Any) -> str:
@@ -71,26 +117,3 @@ def shown(value: Any) -> str:
 
 def path_of(keys: Iterable[str | int]) -> str:
     return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
-
-
-def complaint(errors: list[ErrorDetails], keys: Collection[str]) -> tuple[str, str]:
-    """The place of the most telling of pydantic's errors in an object of `keys`, and its remedy."""
-    # A misspelt key is also a missing one, and the spelling is the more useful to hear about.
-    error = min(errors, key=lambda error: error["type"] != "extra_forbidden")
-    found, context = shown(error["input"]), error.get("ctx", {})
-    match error["type"]:
-        case "extra_forbidden":
-            message = f"unknown key. {suggest(str(error['loc'][-1]), keys)}"
-        case "missing":
-            message = "this key is required. Add it."
-        case "too_short" | "too_long":
-            count = context.get("min_length", context.get("max_length"))
-            message = f"found {found}. Write exactly {count} numbers."
-        case "model_type" | "dict_type":
-            message = f"found {found}. Write an object, in braces."
-        case "float_type" | "int_type" if isinstance(error["input"], str):
-            message = f"found the text {found}. Write a number, without quotes."
-        case _:
-            wanted = error["msg"].replace("Input should", "It must").replace("a valid", "a")
-            message = f"found {found}. {wanted}."
-    return path_of(error["loc"]), message

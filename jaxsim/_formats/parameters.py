@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 
 from jaxsim._description import Findings
+from jaxsim._formats.json_file import KeyPath
 from jaxsim._spatial import Array
 
 _LIMITS = {"gt": "above", "ge": "at least", "le": "at most"}
-
-KeyPath = tuple[Any, ...]  # Keys and list positions.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -86,6 +85,27 @@ def spellings(name: str, field: Field, labels: str, listed: bool = True) -> dict
         found[f"{name}.{part}"] = Parameter(field, part, False)
         found[f"{name}.{label}"] = Parameter(field, part, listed)
     return found
+
+
+def add_names(known: dict[str, Parameter], more: Mapping[str, Parameter]) -> None:
+    """An id with dots can spell another field's name. The unlisted or later one gains a `_`."""
+    for name, parameter in more.items():
+        while (other := known.setdefault(name, parameter)) is not parameter:
+            if parameter.listed and not other.listed:
+                known[name], parameter = parameter, other
+            name += "_"
+
+
+def new_values(edits: Sequence[Edit]) -> dict[KeyPath, Any]:
+    """Of each field that the edits touch."""
+    values: dict[KeyPath, Any] = {}
+    for edit in edits:
+        field = edit.field
+        if edit.part is None:
+            values[field.path] = edit.number
+        else:
+            values.setdefault(field.path, list(field.value or field.blank))[edit.part] = edit.number
+    return values
 
 
 def written(content: Any, path: KeyPath, value: Any) -> Any:

@@ -15,8 +15,6 @@ from jaxsim._formats.planar.polygons import Lamina
 from jaxsim._formats.planar.stage import Place
 from jaxsim._spatial import Array, Pose
 
-MOST_VERTICES = 200  # In one polygon.
-
 
 class _Part(NamedTuple):
     kind: FigureKind
@@ -60,8 +58,6 @@ def _rectangle(sides: Array, place: Place) -> tuple[Lamina, list[_Part]]:
 
 def _polygon(given: Any, untraced: Any, place: Place) -> tuple[Lamina, list[_Part]]:
     place.require(len(given) >= 3, "a polygon needs at least three vertices. Add more.")
-    message = f"it has {len(given)} vertices, and the limit is {MOST_VERTICES}. Use fewer."
-    place.require(len(given) <= MOST_VERTICES, message)
     vertices, is_traced = spatial.array(given), spatial.namespace(given) is not np
     try:
         split = polygons.split(tuple(map(tuple, untraced if is_traced else given)))

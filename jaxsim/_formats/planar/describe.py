@@ -13,7 +13,6 @@ from jaxsim._formats.planar.bodies import read_body, world_body
 from jaxsim._formats.planar.stage import Place, Stage
 from jaxsim._spatial import Array
 
-MOST_FIGURES = 1000  # Convex parts in the whole scene.
 _TOUCHING = 1e-4  # m
 _LEAST_SIZE = 0.01  # m, and the share of the scene's extent, taken for the size of a point.
 
@@ -62,8 +61,6 @@ def describe(scene: schema.Scene, untraced: schema.Scene, findings: Findings) ->
         body, own = read_body(*pair, index + 1, gravity, top.at("bodies", index))
         bodies.append(body)
         figures += own
-        message = f"their shapes make over {MOST_FIGURES:,} convex parts. Use simpler outlines."
-        top.at("bodies").require(len(figures) <= MOST_FIGURES, message)
 
     stage = Stage(bodies)
     loads = _effective(scene.forces, forces.read_force, forces.why_idle, stage, top.at("forces"))

@@ -5,7 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from jaxsim._formats.parameters import Edit, Field, KeyPath, Parameter, spellings, written
+from jaxsim._formats.json_file import KeyPath
+from jaxsim._formats.parameters import (
+    Edit,
+    Field,
+    Parameter,
+    add_names,
+    spellings,
+    written,
+)
 from jaxsim._formats.planar import constraints, forces, schema
 from jaxsim._formats.planar.bodies import ignored_keys
 from jaxsim._formats.planar.stage import Stage
@@ -49,9 +57,7 @@ def find_parameters(scene: schema.Scene, stage: Stage) -> dict[str, Parameter]:
     for prefix, path, record in owners:
         for field in _fields(record, path):
             name = ".".join(map(str, (prefix, *field.path[len(path) :])))
-            while name in parameters:  # A body's id can spell another field's path.
-                name += "_"
-            parameters |= _spellings(name, field)
+            add_names(parameters, _spellings(name, field))
     return parameters
 
 

@@ -48,6 +48,14 @@ def lamina(vertices: Array) -> Lamina:
     return Lamina(middle + centroid, about_middle - spatial.dot(centroid, centroid))
 
 
+def count_notches(vertices: list[list[float]]) -> int:
+    """The corners that turn inwards. Dividing a polygon makes about one more part for each."""
+    points = np.array(vertices) - vertices[0]
+    sides = _following(points) - points
+    winding = np.sign(_cross(points, _following(points)).sum())
+    return int((winding * _cross(sides, _following(sides)) < -_STRAIGHT * _size(points) ** 2).sum())
+
+
 def outward_normals(corners: Array) -> Array:
     """Of each side of a counter-clockwise polygon."""
     return spatial.unit(spatial.left(corners - _following(corners)))

@@ -12,7 +12,8 @@ import numpy as np
 from jaxsim import _spatial as spatial
 from jaxsim._description import Findings
 from jaxsim._formats.document import Moment
-from jaxsim._formats.parameters import KeyPath, written
+from jaxsim._formats.json_file import KeyPath
+from jaxsim._formats.parameters import written
 from jaxsim._formats.planar import constraints, schema
 from jaxsim._formats.planar.bodies import centroid_offset
 from jaxsim._formats.planar.ropes import read_node, segment_lengths

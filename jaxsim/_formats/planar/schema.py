@@ -20,8 +20,8 @@ from pydantic import (
 )
 
 from jaxsim._errors import backticked, suggest
-from jaxsim._formats.json_file import Whole, shown
-from jaxsim._formats.parameters import KeyPath
+from jaxsim._formats.json_file import KeyPath, shown
+from jaxsim._formats.records import Whole, decimal_hint
 
 
 class UnsupportedError(ValueError):
@@ -41,7 +41,8 @@ def _number(value: Any, as_float: Callable[[Any], float]) -> Any:
 def _two(things: str) -> BeforeValidator:
     def check(value: Any) -> Any:
         if not isinstance(value, list) or len(value) != 2:
-            raise ValueError(f"found {shown(value)}. Write a list of two {things}, in brackets.")
+            fix = f"Write a list of two {things}, in brackets.{decimal_hint(value, 2)}"
+            raise ValueError(f"found {shown(value)}. {fix}")
         return value
 
     return BeforeValidator(check)

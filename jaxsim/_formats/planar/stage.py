@@ -8,8 +8,7 @@ from collections.abc import Iterable
 from jaxsim import _spatial as spatial
 from jaxsim._description import Anchor, Body, Findings
 from jaxsim._errors import SceneError
-from jaxsim._formats.json_file import path_of
-from jaxsim._formats.parameters import KeyPath
+from jaxsim._formats.json_file import KeyPath, path_of
 from jaxsim._formats.planar import schema
 from jaxsim._spatial import Array
 

@@ -10,11 +10,11 @@ from pydantic_core import ErrorDetails
 
 from jaxsim._description import Findings
 from jaxsim._errors import backticked, likeliest, suggest
-from jaxsim._formats import json_file
+from jaxsim._formats import json_file, limits
 from jaxsim._formats.planar import schema
+from jaxsim._formats.planar.polygons import count_notches
 from jaxsim._formats.planar.stage import Place
-
-MOST_BODIES = 500  # Every pair is listed, so the work grows as the square.
+from jaxsim._formats.records import complaint
 
 
 def _complaint(error: ErrorDetails) -> str:
@@ -32,7 +32,7 @@ def _complaint(error: ErrorDetails) -> str:
             choices = context["expected"].replace("'", "`")
             detail = f"unknown variant {backticked(found)}. Use {choices}."
         case _:
-            detail = json_file.complaint([error], ())[1]
+            detail = complaint([error])[1]
     return f"{json_file.INVALID}: {detail}"
 
 
@@ -45,16 +45,42 @@ def read_records(content: Any, findings: Findings) -> schema.Scene:
         raise Place(findings, error["loc"]).error(_complaint(error)) from None
 
 
+def _within(value: Any, *keys: str) -> list[Any]:
+    """The list that the keys lead to, in a document that has not been checked."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, list) else []
+
+
+def _check_counts(content: dict[str, Any], findings: Findings) -> None:
+    bodies, constraints = _within(content, "bodies"), _within(content, "constraints")
+    moving = [body for body in bodies if isinstance(body, dict) and body.get("kind") != "static"]
+    vertices = [len(_within(body, "shape", "polygon")) for body in bodies]
+    strands = sum(len(_within(own, "rope", "nodes")[2:]) for own in constraints)
+    for count, most, what, key in (
+        (len(moving), limits.BODIES, "bodies", "bodies"),
+        (len(bodies), limits.SHAPES, "shapes", "bodies"),
+        (sum(vertices), limits.PLANAR_VERTICES, "vertices", "bodies"),
+        (len(_within(content, "forces")), limits.FORCES, "forces", "forces"),
+        (len(constraints) + strands, limits.JOINTS, "joints and strands of rope", "constraints"),
+    ):
+        limits.check(count, most, what, f"$.{key}", findings)
+    for index, count in enumerate(vertices):
+        place = f"$.bodies[{index}].shape.polygon"
+        limits.check(count, limits.POLYGON_VERTICES, "vertices", place, findings)
+
+
 def validate(content: dict[str, Any], findings: Findings) -> schema.Scene:
     top = Place(findings)
     # Another version may have other keys, so this comes before any complaint about them.
     if type(version := content["schema"]) in (int, float) and version != 1:
         message = f"unsupported scene schema {json_file.shown(version)}. Only schema 1 is read."
         raise top.at("schema").error(message)
-    if isinstance(bodies := content.get("bodies"), list) and len(bodies) > MOST_BODIES:
-        message = f"found {len(bodies)} bodies, and the limit is {MOST_BODIES}. Use fewer."
-        raise top.at("bodies").error(message)
+    _check_counts(content, findings)
     scene = read_records(content, findings)
+    outlines = [body.shape.polygon for body in scene.bodies if body.shape.polygon]
+    shapes = len(scene.bodies) + sum(map(count_notches, outlines))
+    limits.check(shapes, limits.SHAPES, "shapes and notches in them", "$.bodies", findings)
     _check_ids(scene, top)
     _check_presentation(scene, top)
     for path, record in schema.records(scene):

@@ -12,12 +12,11 @@ from typing import NamedTuple
 
 from jaxsim._description import Findings
 from jaxsim._errors import SceneError
-
-MAX_BYTES = 256 * 2**20  # Of all members, expanded.
-MAX_MEMBERS = 10_000
+from jaxsim._formats import limits
 
 _CLUTTER = ("__macosx", ".ds_store", "thumbs.db", "desktop.ini")  # What file managers add.
 _ENCRYPTED, _UTF8 = 0x1, 0x800  # A member's flags.
+_INDEX_ENTRY = b"PK\1\2"
 
 
 class Archive(NamedTuple):
@@ -38,11 +37,12 @@ def _name(member: zipfile.ZipInfo) -> str:
 def _files(members: list[zipfile.ZipInfo], findings: Findings) -> dict[str, zipfile.ZipInfo]:
     """The members worth reading, by path. It looks at the archive's index alone."""
     size = sum(member.file_size for member in members)
-    if size > MAX_BYTES or len(members) > MAX_MEMBERS:
+    if size > limits.ARCHIVE_BYTES or len(members) > limits.ARCHIVE_MEMBERS:
         raise findings.error(
             "archive",
             f"it expands to {size / 2**20:,.0f} MiB in {len(members):,} files, and the limits are "
-            f"{MAX_BYTES // 2**20} MiB and {MAX_MEMBERS:,}. Leave out the sidecars.",
+            f"{limits.ARCHIVE_BYTES >> 20} MiB and {limits.ARCHIVE_MEMBERS:,}. "
+            "Leave out the sidecars.",
         )
     files: dict[str, zipfile.ZipInfo] = {}
     for member in members:
@@ -84,11 +84,17 @@ def _document_name(paths: list[str], findings: Findings) -> str:
 
 def unpack(content: bytes, findings: Findings) -> tuple[bytes, Archive]:
     """The document's text, and the rest."""
+    limits.check_size(len(content), limits.ARCHIVE_BYTES, "an archive", findings)
+    # Reading the index of a million members would take many seconds. A sidecar that is itself an
+    # archive adds to this count, so the limit proper is checked later.
+    if (entries := content.count(_INDEX_ENTRY)) > 10 * limits.ARCHIVE_MEMBERS:
+        limits.check(entries, limits.ARCHIVE_MEMBERS, "files", "archive", findings)
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             members = archive.infolist()
             files = _files(members, findings)
             name = _document_name(list(files), findings)
+            limits.check_size(files[name].file_size, limits.JSON_BYTES, "JSON", findings)
             # Asking for the stated size, and no more, bounds a member whose index entry is wrong.
             found = {path: archive.open(own).read(own.file_size) for path, own in files.items()}
     except SceneError:

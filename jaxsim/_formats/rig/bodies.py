@@ -7,14 +7,11 @@ from pydantic.alias_generators import to_camel
 
 from jaxsim import _spatial as spatial
 from jaxsim._description import Body, Findings, Material, Shape, ShapeKind
+from jaxsim._formats.geometry import fixed_body
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.entities import Entity, Stage, warn_unused
-from jaxsim._formats.rig.meshes import read_hull, warn_if_only_drawn
+from jaxsim._formats.rig.meshes import read_hull
 from jaxsim._spatial import Array, Pose, cross, dot, norm, where, y_axis
-
-
-def fixed_body(identifier: str, pose: Pose) -> Body:
-    return Body(identifier, "static", pose, *np.zeros((3, 3)))
 
 
 def scaled(value: Array | None, factor: Array) -> Array | None:
@@ -23,8 +20,7 @@ def scaled(value: Array | None, factor: Array) -> Array | None:
 
 def owner_of(entity: Entity) -> Entity | None:
     """The nearest body at or above an entity. A collider with none is a static body of its own."""
-    bodies = (e for e in entity.lineage() if e.has(schema.Rigidbody) or e.has(schema.Character))
-    return next(bodies, entity if entity.has(schema.Collider) else None)
+    return entity.body or (entity if entity.has(schema.Collider) else None)
 
 
 def _inertia(entity: Entity, values: list[float], findings: Findings) -> Array:
@@ -140,7 +136,6 @@ def read_shape(
 ) -> Shape | None:
     """The entity's collider, if it has one. `frame` is its body's pose."""
     collider, unit = collider_of(entity), stage.unit
-    warn_if_only_drawn(entity, stage, findings)
     if collider is None:
         if entity.has(schema.ColliderExtension):
             message = f"it is sized by a {schema.Collider.key}. Add one."

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from jaxsim import _spatial as spatial
 from jaxsim._description import Carrier, Clip, Description, Findings, Rider
-from jaxsim._formats.json_file import Whole
+from jaxsim._formats.records import Whole
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.entities import Entity, Stage
 from jaxsim._formats.rig.joints import coordinate_unit, effort_unit

@@ -4,25 +4,32 @@ from __future__ import annotations
 
 import dataclasses
 import difflib
+import functools
 
 from jaxsim._description import Description, Findings
+from jaxsim._formats.geometry import fixed_body
 from jaxsim._formats.rig import schema
-from jaxsim._formats.rig.bodies import fixed_body, owner_of, read_body, read_shape
+from jaxsim._formats.rig.bodies import owner_of, read_body, read_shape
 from jaxsim._formats.rig.clips import read_clips
 from jaxsim._formats.rig.entities import Entity, Stage
 from jaxsim._formats.rig.frames import read_frames
 from jaxsim._formats.rig.joints import read_actuator, read_joints
+from jaxsim._formats.rig.meshes import Mesh, colliding_meshes
 from jaxsim._formats.rig.sensors import read_sensors
 from jaxsim._spatial import origin
 
 
-def _warn_of_other_components(entity: Entity, findings: Findings) -> None:
-    def label(key: str) -> str:
-        close = difflib.get_close_matches(key, schema.COMPONENTS, n=1, cutoff=0.9)
-        return f"{key} (did you mean {close[0]}?)" if close else key
+@functools.lru_cache(maxsize=1024)
+def _meant(key: str) -> str | None:
+    """Keys share long beginnings, so only a very near one counts."""
+    return next(iter(difflib.get_close_matches(key, schema.COMPONENTS, n=1, cutoff=0.9)), None)
 
-    if others := [label(key) for key in entity.components if key not in schema.COMPONENTS]:
-        findings.warn(entity.id, f"not simulated: {', '.join(others)}")
+
+def _warn_of_other_components(entity: Entity, findings: Findings) -> None:
+    if others := {key: _meant(key) for key in entity.components if key not in schema.COMPONENTS}:
+        labels = (f"{key} (did you mean {near}?)" if near else key for key, near in others.items())
+        warn = findings.misspelt if any(others.values()) else findings.warn
+        warn(entity.id, f"not simulated: {', '.join(labels)}")
 
 
 def describe(stage: Stage, findings: Findings) -> Description:
@@ -31,9 +38,11 @@ def describe(stage: Stage, findings: Findings) -> Description:
     rows: dict[Entity | None, int] = {None: 0} | {owner: row for row, owner in enumerate(owners, 1)}
     bodies = [fixed_body("", origin()), *(read_body(owner, stage, findings) for owner in owners)]
 
-    shapes, roots, ignoring = {}, [], []
+    shapes, roots, ignoring, colliding = {}, [], [], colliding_meshes(stage)
     for entity in entities:
         _warn_of_other_components(entity, findings)
+        if entity.has(Mesh) and entity not in colliding:
+            findings.warn(entity.id, f"not simulated: {Mesh.key}")
         row = rows[owner_of(entity)]
         if shape := read_shape(entity, row, bodies[row].pose, stage, findings):
             shapes[entity] = shape

@@ -14,13 +14,19 @@ from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.entities import Entity, Stage
 
 
-def _name(target: Entity, key: str, known: Mapping[str, Parameter]) -> str | None:
+def _name(
+    target: Entity, key: str, known: Mapping[str, Parameter], findings: Findings
+) -> str | None:
     """The usual name of `key` in the first of an entity's components that has it as a number."""
     full = [f"{target.id}.{component.rpartition('.')[2]}.{key}" for component in target.components]
     usual = f"{target.id}.{key}"
-    found = next((known[n] for n in (*full, usual) if n in known and not known[n].shape), None)
-    if found is None:
+    numbers = [name for name in (*full, usual) if name in known and not known[name].shape]
+    if not numbers:
         return None
+    found = known[numbers[0]]
+    if any(known[name].field is not found.field for name in numbers):
+        message = f"several of its components have {key!r}, and a domain draws {numbers[0]}"
+        findings.warn(target.id, message)
     same = [name for name, p in known.items() if p.field is found.field and p.part == found.part]
     return min(same, key=lambda name: (not known[name].listed, name != usual, len(name)))
 
@@ -38,7 +44,7 @@ def read_domains(
         findings.require(low <= high, place, "it is above max. Swap them.")
         findings.require(high - low < math.inf, place, "it is too far from max. Check both.")
         target = stage.entities.get(record.target or "")
-        name = None if target is None else _name(target, key, known)
+        name = None if target is None else _name(target, key, known, findings)
         if name is None:
             why = f"{key!r} is not one of the simulated numbers of {record.target!r}"
             findings.warn(entity.id, f"not simulated: its domain, as {why}")

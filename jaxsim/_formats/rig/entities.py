@@ -29,6 +29,7 @@ class Entity:
     parent: Entity | None = None
     pose: Pose = dataclasses.field(default_factory=origin)  # In the world, metres.
     basis: Array = None  # (3, 3): from its own units to the world's metres, scale included.
+    body: Entity | None = None  # The nearest rigidbody or character at or above it.
 
     def get(self, component: type[C]) -> C | None:
         # Not validated again, since a parameter may have put a tracer in it.
@@ -114,6 +115,8 @@ def set_stage(document: Any, findings: Findings) -> Stage:
     above = {entity: [entity.parent] if entity.parent else [] for entity in entities.values()}
     for entity in graphlib.TopologicalSorter(above).static_order():
         place(entity, unit, findings)
+        is_body = entity.has(schema.Rigidbody) or entity.has(schema.Character)
+        entity.body = entity if is_body else entity.parent and entity.parent.body
 
     roots = [e for e in entities.values() if e.parent is None and e.has(schema.Vertex)]
     for entity in list(entities.values()) if len(roots) > 1 else ():

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from jaxsim._description import Body, Frame
+from jaxsim._formats.geometry import fixed_body
 from jaxsim._formats.rig import schema
-from jaxsim._formats.rig.bodies import fixed_body, owner_of
+from jaxsim._formats.rig.bodies import owner_of
 from jaxsim._formats.rig.entities import Entity, Stage
 from jaxsim._spatial import Pose
 

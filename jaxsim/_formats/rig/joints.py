@@ -132,9 +132,10 @@ def _read_mimic(
     follower = records[name]
     if follower.mimic is None:
         return None
-    chain: list[str | None] = [follower.mimic]
-    while chain[-1] in records and chain[-1] not in chain[:-1]:
-        chain.append(records[chain[-1]].mimic)
+    chain, above = set(), follower.mimic
+    while above in records and above not in chain:
+        chain.add(above)
+        above = records[above].mimic or ""
     leader = records.get(follower.mimic)
     if leader is None:
         why = f"{follower.mimic!r} is not a simulated joint"

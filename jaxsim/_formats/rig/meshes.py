@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from jaxsim._description import Findings
-from jaxsim._formats.json_file import Whole
+from jaxsim._formats.records import Whole
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.entities import Entity, Stage
 from jaxsim._hulls import MAX_VERTICES, Hull, hull_of, principal_axes, span
@@ -45,10 +45,8 @@ def _carrier(entity: Entity, stage: Stage) -> Entity | None:
     return stage.entities.get(collider.mesh or entity.id)
 
 
-def warn_if_only_drawn(entity: Entity, stage: Stage, findings: Findings) -> None:
-    users = (_carrier(other, stage) for other in (entity, *stage.entities.values()))
-    if entity.has(Mesh) and entity not in users:
-        findings.warn(entity.id, f"not simulated: {Mesh.key}")
+def colliding_meshes(stage: Stage) -> set[Entity | None]:
+    return {_carrier(entity, stage) for entity in stage.entities.values()}
 
 
 def read_hull(entity: Entity, stage: Stage, findings: Findings) -> Hull:

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic.alias_generators import to_camel
 
 from jaxsim._description import Description, Findings
-from jaxsim._formats.parameters import Edit, Field, KeyPath, Parameter, spellings
+from jaxsim._formats.parameters import Edit, Field, Parameter, add_names, new_values, spellings
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.bodies import owner_of
 from jaxsim._formats.rig.entities import Entity, Stage, unused_id
@@ -114,24 +114,14 @@ def find_parameters(
             usual = f"{entity.id}.{key}" if sharing[key] == 1 else full
             for name in dict.fromkeys((usual, full)):
                 labels = _LABELS.get(field.length or 0, "")
-                parameters |= spellings(name, field, labels, listed=name == usual)
+                add_names(parameters, spellings(name, field, labels, listed=name == usual))
     return parameters
 
 
 def with_edits(document: Any, edits: Sequence[Edit], findings: Findings) -> Any:
     """A copy of the document with the numbers written in; the rest is shared, not copied."""
     entities = {entity["id"]: entity for entity in document["entities"]}
-    written: dict[KeyPath, Any] = {}
-    for edit in edits:
-        field = edit.field
-        if edit.part is None:
-            written[field.path] = edit.number
-        else:
-            written.setdefault(field.path, list(field.value or field.blank))[edit.part] = (
-                edit.number
-            )
-
-    for (identifier, key, name), value in written.items():
+    for (identifier, key, name), value in new_values(edits).items():
         if isinstance(value, list) and any(number is None for number in value):
             message = f"the file states no {name}, so set all {len(value)} of its numbers."
             raise findings.error(f"parameter '{identifier}.{name}'", message)

@@ -11,9 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from jaxsim._description import BodyKind, CombineRule, DriveMode
-from jaxsim._formats.json_file import Whole
+from jaxsim._formats.records import Vector, Whole
 
-Vector = Annotated[list[float], Field(min_length=3, max_length=3)]
 Quaternion = Annotated[list[float], Field(min_length=4, max_length=4)]
 Tensor = Annotated[list[float], Field(min_length=6, max_length=6)]
 

@@ -9,8 +9,9 @@ from typing import Any
 import pydantic
 
 from jaxsim._description import Findings
-from jaxsim._errors import suggest
-from jaxsim._formats import json_file
+from jaxsim._errors import likeliest, suggest
+from jaxsim._formats import limits
+from jaxsim._formats.records import complaint
 from jaxsim._formats.rig import schema
 
 _NEWEST = (1, 5)
@@ -21,16 +22,43 @@ def place_of(index: int, identifier: str, *keys: str) -> str:
     return f"$.entities[{index}] ({identifier!r})" + (" " + ".".join(keys) if keys else "")
 
 
-def _check(record: type[schema.Record], content: Any, place: str, findings: Findings) -> None:
+def check_record(record: type[schema.Record], content: Any, place: str, findings: Findings) -> None:
     try:
         record.model_validate(content)
     except pydantic.ValidationError as error:
-        path, message = json_file.complaint(error.errors(), record.keys())
+        path, message = complaint(error.errors(), record.keys())
         raise findings.error(place + path, message) from None
 
 
+def _check_unit(about: dict[str, Any], findings: Findings) -> None:
+    if not isinstance(about.get("defaultUnit", ""), str):
+        raise findings.error("$.document.defaultUnit", 'write the name of a unit, such as "m".')
+    if "defaultUnit" not in about:
+        units = (key for key in about if key.lower() in ("unit", "units"))
+        if near := next(units, None) or likeliest("defaultUnit", about):
+            message = "unknown key, so lengths are metres. Did you mean 'defaultUnit'?"
+            findings.misspelt(f"$.document.{near}", message)
+
+
+def _check_counts(entities: list[Any], findings: Findings) -> None:
+    limits.check(len(entities), limits.ENTITIES, "entities", "$.entities", findings)
+    parts = [own.get("components") for own in entities if isinstance(own, dict)]
+
+    def having(*kinds: type[schema.Component]) -> list[Any]:
+        found = (own.get(kind.key) for kind in kinds for own in parts if isinstance(own, dict))
+        return [component for component in found if isinstance(component, dict)]
+
+    bodies = having(schema.Rigidbody, schema.Character)
+    for count, most, what in (
+        (sum(body.get("bodyType") != "static" for body in bodies), limits.BODIES, "bodies"),
+        (len(having(schema.Collider, schema.Character)), limits.SHAPES, "shapes"),
+        (len(having(schema.Joint)), limits.JOINTS, "joints"),
+    ):
+        limits.check(count, most, what, "$.entities", findings)
+
+
 def validate(document: Any, findings: Findings) -> None:
-    _check(schema.Envelope, document, "$", findings)
+    check_record(schema.Envelope, document, "$", findings)
     version = re.fullmatch(r"(\d{1,9})\.(\d{1,9})\.\d+", document["rig"])
     if version is None:
         raise findings.error(
@@ -38,11 +66,11 @@ def validate(document: Any, findings: Findings) -> None:
         )
     if tuple(map(int, version.groups())) > _NEWEST:
         findings.warn("document", f"version {document['rig']} is newer than this reader")
-    if not isinstance(document.get("document", {}).get("defaultUnit", ""), str):
-        raise findings.error("$.document.defaultUnit", 'write the name of a unit, such as "m".')
+    _check_unit(document.get("document", {}), findings)
+    _check_counts(document["entities"], findings)
 
     for index, entity in enumerate(document["entities"]):
-        _check(schema.EntityRecord, entity, f"$.entities[{index}]", findings)
+        check_record(schema.EntityRecord, entity, f"$.entities[{index}]", findings)
         findings.require(
             entity["id"] != "", f"$.entities[{index}].id", "it is empty. Write a name."
         )
@@ -54,7 +82,7 @@ def validate(document: Any, findings: Findings) -> None:
                 )
                 raise findings.error(place, f"{message} {suggest(key, schema.COMPONENTS)}")
             if key in schema.COMPONENTS:
-                _check(schema.COMPONENTS[key], content, place, findings)
+                check_record(schema.COMPONENTS[key], content, place, findings)
     _check_ids(document["entities"], findings)
 
 

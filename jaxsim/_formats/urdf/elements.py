@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import functools
 import json
 import math
 import re
@@ -12,10 +13,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from jaxsim._description import Findings
-from jaxsim._errors import SceneError
-
-MAX_BYTES = 16 * 2**20
-MAX_ELEMENTS = 200_000
+from jaxsim._errors import SceneError, likeliest
+from jaxsim._formats import limits
 
 _BOUNDLESS = 1e16  # Gazebo's converter writes this for no limit, and others the largest double.
 _EXPAND = "Expand it first: `xacro robot.urdf.xacro > robot.urdf`."
@@ -23,6 +22,12 @@ _WITHOUT_PHYSICS = ("visual", "material", "verbose")
 _LABELS = ("name", "version", "xmlns", "xsi")
 _COMMENT = re.compile(rb"(<!--.*?-->)|<!--.*|<!\[CDATA\[.*?(?:]]>|\Z)", re.DOTALL)
 _BLANKS = bytes(byte if byte in b"\r\n" else ord(" ") for byte in range(256))
+
+
+@functools.lru_cache(maxsize=256)
+def _likeliest(name: str, sought: frozenset[str]) -> str | None:
+    # Extensions are named after what they extend, as <collision_checking> is.
+    return likeliest(name, sorted(own for own in sought if abs(len(own) - len(name)) < 3))
 
 
 @dataclasses.dataclass(eq=False)
@@ -33,11 +38,13 @@ class Element:
     unread: dict[str, str]  # Attributes.
     children: list[Element] = dataclasses.field(default_factory=list)
     is_read: bool = False
+    sought: set[str] = dataclasses.field(default_factory=set)  # Tags and attributes, for hints.
 
     def error(self, message: str) -> SceneError:
         return self.findings.error(f"line {self.line}, <{self.tag}>", message)
 
     def all(self, tag: str) -> list[Element]:
+        self.sought.add(tag)
         found = [child for child in self.children if child.tag == tag]
         for child in found:
             child.is_read = True
@@ -51,7 +58,9 @@ class Element:
 
     def one(self, tag: str) -> Element:
         if (found := self.optional(tag)) is None:
-            raise self.error(f"it has no <{tag}>. Add one.")
+            near = likeliest(tag, [child.tag for child in self.children if not child.is_read])
+            fix = f"Is <{near}> meant for it?" if near else "Add one."
+            raise self.error(f"it has no <{tag}>. {fix}")
         return found
 
     def defaulted(self, tag: str) -> Element:
@@ -59,9 +68,13 @@ class Element:
         return self.optional(tag) or Element(tag, self.line, self.findings, {})
 
     def text(self, name: str, default: str | None = None) -> str:
+        self.sought.add(name)
         value = self.unread.pop(name, "").strip() or default
         if value is None:
-            raise self.error(f"it has no {name}. Add it.")
+            fix = (
+                f"Is {near} meant for it?" if (near := likeliest(name, self.unread)) else "Add it."
+            )
+            raise self.error(f"it has no {name}. {fix}")
         if "${" in value or "$(" in value:
             raise self.error(f"{name} is {value!r:.40}, which is xacro. {_EXPAND}")
         return value
@@ -97,15 +110,19 @@ class Element:
         """Drop children that the format itself says have no meaning here."""
         self.children = [child for child in self.children if child.tag not in tags]
 
-    def leftovers(self) -> Iterator[tuple[str, int]]:
-        """What has not been read, and its line."""
+    def _meant(self, name: str) -> str | None:
+        return _likeliest(name, frozenset(self.sought))
+
+    def leftovers(self) -> Iterator[tuple[str, str | None, int]]:
+        """What has not been read, what it may be a misspelling of, and its line."""
         if names := [name for name in self.unread if name.partition(":")[0] not in _LABELS]:
-            yield f"{', '.join(names)} of <{self.tag}>", self.line
+            meant = next(filter(None, map(self._meant, names)), None)
+            yield f"{', '.join(names)} of <{self.tag}>", meant, self.line
         for child in self.children:
             if child.is_read:
                 yield from child.leftovers()
             elif child.tag not in _WITHOUT_PHYSICS:
-                yield f"<{child.tag}>", child.line
+                yield f"<{child.tag}>", self._meant(child.tag), child.line
 
 
 class _Builder(xml.sax.ContentHandler):
@@ -123,8 +140,10 @@ class _Builder(xml.sax.ContentHandler):
         element = Element(name, self.locator.getLineNumber(), parent.findings, dict(attrs))
         if name.startswith("xacro:"):
             raise element.error(f"this is xacro, not yet URDF. {_EXPAND}")
-        if self.count > MAX_ELEMENTS:
-            raise element.error(f"the limit is {MAX_ELEMENTS:,} elements. Remove some.")
+        if self.count > limits.XML_ELEMENTS:
+            raise element.error(f"the limit is {limits.XML_ELEMENTS:,} elements. Remove some.")
+        if len(self.open) > limits.XML_DEPTH:
+            raise element.error(f"the limit is {limits.XML_DEPTH} levels. Close its elements.")
         parent.children.append(element)
         self.open.append(element)
 
@@ -153,9 +172,7 @@ def _tidied(content: bytes) -> bytes:
 def parse(content: bytes, findings: Findings) -> Element:
     import defusedxml.sax
 
-    if len(content) > MAX_BYTES:
-        message = f"the limit for XML is {MAX_BYTES // 2**20} MiB. Keep meshes in their own files."
-        raise findings.error("$", message)
+    limits.check_size(len(content), limits.XML_BYTES, "XML", findings)
     builder = _Builder(findings)
     try:
         defusedxml.sax.parseString(_tidied(content), builder)
@@ -175,8 +192,11 @@ def parse(content: bytes, findings: Findings) -> Element:
 
 def warn_of_leftovers(root: Element) -> None:
     lines = collections.defaultdict(list)
-    for what, line in root.leftovers():
-        lines[what].append(line)
-    for what, (first, *others) in lines.items():
-        more = f", here and {len(others)} more" if others else ""
-        root.findings.warn(f"line {first}", f"not simulated: {what}{more}")
+    for what, meant, line in root.leftovers():
+        lines[what, meant].append(line)
+    for (what, meant), (first, *others) in lines.items():
+        message = f"not simulated: {what}" + (f", here and {len(others)} more" if others else "")
+        if meant:
+            root.findings.misspelt(f"line {first}", f"{message}. Did you mean {meant!r}?")
+        else:
+            root.findings.warn(f"line {first}", message)

@@ -13,10 +13,8 @@ from typing import Any
 import numpy as np
 
 from jaxsim._errors import SceneError
+from jaxsim._formats import limits
 from jaxsim._formats.urdf.elements import Element
-
-MAX_MESH_BYTES = 64 * 2**20
-MAX_MESH_VERTICES = 5_000_000
 
 _FORMATS = ("stl", "obj", "ply", "off", "glb", "dae")
 
@@ -86,11 +84,14 @@ def read_mesh(path: Path, element: Element) -> tuple[np.ndarray, np.ndarray]:
 
     if (kind := path.suffix[1:].lower()) not in _FORMATS:
         raise Unusable(f"is in no format that is read ({', '.join(_FORMATS)})")
-    limit(path.stat().st_size, MAX_MESH_BYTES, "bytes")
+    limit(path.stat().st_size, limits.MESH_BYTES, "bytes")
     try:
-        scene = _load(path.read_bytes(), kind)
+        content = path.read_bytes()
+        # Text has a vertex to a line, and is too slow to parse for them to be counted afterwards.
+        limit(content.count(b"\n"), limits.MESH_VERTICES, "lines")
+        scene = _load(content, kind)
         placed = [scene.geometry[scene.graph[node][1]] for node in scene.graph.nodes_geometry]
-        limit(sum(len(part.vertices) for part in placed), MAX_MESH_VERTICES, "vertices")
+        limit(sum(len(part.vertices) for part in placed), limits.MESH_VERTICES, "vertices")
         parts = [part.convert_units("meters") if kind == "dae" else part for part in scene.dump()]
     except SceneError:
         raise

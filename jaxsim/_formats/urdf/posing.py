@@ -10,9 +10,10 @@ import numpy as np
 
 from jaxsim import _spatial as spatial
 from jaxsim._description import Findings
+from jaxsim._formats.geometry import reach_below
 from jaxsim._formats.rig import schema
-from jaxsim._formats.rig.entities import Entity, set_stage
-from jaxsim._formats.rig.meshes import Mesh
+from jaxsim._formats.rig.bodies import read_shape
+from jaxsim._formats.rig.entities import set_stage
 from jaxsim._spatial import Pose
 
 CLEARANCE = 1e-3  # m above the floor.
@@ -49,30 +50,15 @@ def posed(document: dict[str, Any], stated: Collection[str] = ()) -> dict[str, A
     return {**document, "entities": entities}
 
 
-def _lowest(entity: Entity, collider: schema.Collider) -> float:
-    up = entity.basis[2]  # The world's Z, in the shape's frame.
-    radius, height = collider.radius or 0.0, collider.height or 0.0
-    if collider.kind == "mesh":
-        points = np.reshape(entity.components[Mesh.key]["positions"], (-1, 3))
-        reach = -(points @ up).min()
-    elif collider.kind == "box":
-        reach = abs(up) @ collider.half_extents
-    elif entity.has(schema.ColliderExtension):  # A cylinder.
-        reach = abs(up[1]) * height / 2 + np.hypot(up[0], up[2]) * radius
-    else:
-        reach = abs(up[1]) * max(height / 2 - radius, 0) + radius
-    return float(entity.pose.position[2] - reach)
-
-
-def set_free(document: dict[str, Any], free: Collection[str], has_floor: bool) -> None:
+def set_free(document: dict[str, Any], free: Collection[str], has_floor: bool, source: str) -> None:
     """Cut these links from their parents, and raise them together until they clear the floor."""
-    entities = set_stage(document, Findings("")).entities
-    heights = [
-        _lowest(entity, collider)
-        for entity in entities.values()
-        if (collider := entity.get(schema.Collider)) and any(e.id in free for e in entity.lineage())
-    ]
-    lift = max(CLEARANCE - min(heights), 0) if has_floor and heights else 0
+    stage = set_stage(document, unheard := Findings(source))
+    entities, lift = stage.entities, 0.0
+    for entity in entities.values() if has_floor else ():
+        is_free = any(above.id in free for above in entity.lineage())
+        if is_free and (shape := read_shape(entity, 0, spatial.origin(), stage, unheard)):
+            below = reach_below(shape, spatial.matrix(shape.pose.rotation)[2])
+            lift = max(lift, float(CLEARANCE + below - shape.pose.position[2]))
     for name in free:
         position, rotation = entities[name].pose
         own = entities[name].components

@@ -10,10 +10,10 @@ import numpy as np
 
 from jaxsim import _spatial as spatial
 from jaxsim._errors import suggest
+from jaxsim._formats import limits
+from jaxsim._formats.geometry import about_fixed_axes
 from jaxsim._formats.urdf.elements import Element
 from jaxsim._spatial import Array, Pose
-
-MAX_LINKS = 1000
 
 _TYPES = ("revolute", "continuous", "prismatic", "fixed", "floating", "planar")
 
@@ -95,12 +95,9 @@ def read_origin(holder: Element) -> Pose:
     origin = holder.defaulted("origin")
     if "quat_xyzw" in origin.unread and "rpy" in origin.unread:
         raise origin.error("it has both rpy and quat_xyzw. Keep one.")
-    rotation = spatial.unit(
-        np.array(_direction(origin, "quat_xyzw", "0 0 0 1")), spatial.identity()
-    )
-    for axis, angle in zip(np.eye(3), origin.numbers("rpy", 3, "0 0 0"), strict=True):
-        rotation = spatial.compose(spatial.about(axis, np.float64(angle)), rotation)
-    return Pose(np.array(origin.numbers("xyz", 3, "0 0 0")), rotation)
+    stated = spatial.unit(np.array(_direction(origin, "quat_xyzw", "0 0 0 1")), spatial.identity())
+    turn = about_fixed_axes(np.array(origin.numbers("rpy", 3, "0 0 0")))
+    return Pose(np.array(origin.numbers("xyz", 3, "0 0 0")), spatial.compose(turn, stated))
 
 
 def _read_link(element: Element) -> Link:
@@ -175,13 +172,13 @@ def _check_mimics(joints: dict[str, Joint]) -> None:
             raise joint.element.one("mimic").error(message)
     dropped = {}
     for joint in filter(lambda joint: joint.mimic, joints.values()):
-        chain = [joint.name]
-        while (mimic := joints[chain[-1]].mimic) and mimic.leader not in chain:
-            chain.append(mimic.leader)
+        chain, last = {joint.name: joint}, joint
+        while (mimic := last.mimic) and mimic.leader not in chain:
+            last = chain[mimic.leader] = joints[mimic.leader]
         if mimic and mimic.leader == joint.name:
             dropped[joint.name] = "it is part of a cycle"
-        elif not joints[chain[1]].has_coordinate:
-            dropped[joint.name] = f"{chain[1]!r} has no position"
+        elif not (leader := list(chain.values())[1]).has_coordinate:
+            dropped[joint.name] = f"{leader.name!r} has no position"
     for name, why in dropped.items():
         joints[name].mimic = None
         joints[name].element.findings.warn(name, f"not simulated: its mimic, as {why}")
@@ -217,8 +214,10 @@ def _by_name(parts: list[_Named]) -> dict[str, _Named]:
 def read_robot(element: Element) -> Robot:
     if element.tag != "robot":
         raise element.error("this XML is not URDF, whose outer element is <robot>. Convert it.")
-    if not 0 < len(stated := element.all("link")) <= MAX_LINKS:
-        raise element.error(f"it has {len(stated):,} links. Give it from 1 to {MAX_LINKS:,}.")
+    if not 0 < len(stated := element.all("link")) <= limits.BODIES:
+        raise element.error(f"it has {len(stated):,} links. Give it from 1 to {limits.BODIES:,}.")
+    shapes = sum(len(link.all("collision")) for link in stated)
+    limits.check(shapes, limits.SHAPES, "shapes", f"line {element.line}, <robot>", element.findings)
     links = _by_name(list(map(_read_link, stated)))
     joints = _by_name([_read_joint(own, links) for own in element.all("joint")])
     _check_mimics(joints)

@@ -12,12 +12,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import pydantic
-
 from jaxsim._description import Findings
 from jaxsim._errors import suggest
 from jaxsim._formats import json_file
 from jaxsim._formats.rig import schema
+from jaxsim._formats.rig.validate import check_record
 from jaxsim._formats.urdf import posing
 from jaxsim._formats.urdf.elements import parse, warn_of_leftovers
 from jaxsim._formats.urdf.masses import Components, weigh
@@ -57,11 +56,8 @@ def _actuator(joint: Joint, drive: dict[str, Any], findings: Findings) -> Compon
     """`drive` has a Rig actuator's fields, with angles in radians. The joint's limits fill in."""
     place, fields = f"drives[{joint.name!r}]", {**drive, "joint": joint.name}
     findings.require(drive.get("joint", joint.name) == joint.name, place, "remove its joint.")
-    try:
-        mode = schema.Actuator.model_validate(fields).mode
-    except pydantic.ValidationError as error:
-        path, message = json_file.complaint(error.errors(), schema.Actuator.keys())
-        raise findings.error(place + path, message) from None
+    check_record(schema.Actuator, fields, place, findings)
+    mode = fields.get("mode", "position")
     fields.setdefault("effort", joint.effort or None)
     if mode != "effort":
         fields.setdefault("maxSpeed", joint.velocity or None)
@@ -161,5 +157,5 @@ def to_rig(
     entities.parts.setdefault("world", {})[schema.World.key] = {"gravity": [0.0, 0.0, -9.81]}
 
     document = posing.posed(entities.document())
-    posing.set_free(document, [link.name for link in free], has_floor=floating)
+    posing.set_free(document, [link.name for link in free], floating, findings.source)
     return document

@@ -17,6 +17,7 @@ from jaxsim._description import (
     Shape,
     ShapeKind,
 )
+from jaxsim._formats.geometry import fixed_body, reach_below
 from jaxsim._formats.world import overlap, schema
 from jaxsim._formats.world.solids import half_extents, rotation_of
 from jaxsim._hulls import platonic
@@ -60,20 +61,14 @@ def _body_shape(row: int, node: schema.Node, sim: schema.Sim, rigid: bool) -> Sh
     return dataclasses.replace(shape, pose=upright, half=half)
 
 
-def _reach_below(shape: Shape, rotation: Array) -> Array:
-    up = spatial.matrix(rotation)[1]
-    if shape.hull is not None:
-        return -spatial.dot(shape.hull.vertices, up).min()
-    return spatial.dot(shape.half, abs(up)) + shape.radius
-
-
 def _clear_positions(
     sim: schema.Sim, nodes: list[schema.Node], shapes: list[Shape], rigid: bool, findings: Findings
 ) -> Array:
     written = spatial.array([[node.pose.x, node.pose.y, node.pose.z] for node in nodes])
     mobility = spatial.array([1 / body.mass if body.awake else 0.0 for body in sim.bodies])
     if rigid:
-        below = list(map(_reach_below, shapes, (rotation_of(node.pose) for node in nodes)))
+        ups = (spatial.matrix(rotation_of(node.pose))[1] for node in nodes)
+        below = list(map(reach_below, shapes, ups))
         clear = overlap.lifted(written, spatial.array(below), sim.ground.y, mobility > 0)
     else:
         half, radius = ([getattr(shape, key) for shape in shapes] for key in ("half", "radius"))
@@ -90,7 +85,7 @@ def _clear_positions(
 
 def _body(body: schema.Body, pose: Pose, sim: schema.Sim, rigid: bool) -> Body:
     if not body.awake:
-        return Body(body.id, "static", pose, *np.zeros((3, 3)))
+        return fixed_body(body.id, pose)
     spin = np.pi / 180 * spatial.array(body.angular_velocity) if rigid else np.zeros(3)
     velocity, gravity = spatial.array(body.velocity), spatial.array(sim.gravity)
     return Body(
@@ -100,7 +95,7 @@ def _body(body: schema.Body, pose: Pose, sim: schema.Sim, rigid: bool) -> Body:
 
 def describe(scene: schema.Scene, rigid: bool, findings: Findings) -> Description:
     sim, nodes = scene.sim, [scene.nodes[index] for index in scene.moved]
-    bodies = [Body("", "static", origin(), *np.zeros((3, 3)))]
+    bodies = [fixed_body("", origin())]
     shapes = [_body_shape(row, node, sim, rigid) for row, node in enumerate(nodes, 1)]
     if nodes:
         positions = _clear_positions(sim, nodes, shapes, rigid, findings)

@@ -9,9 +9,10 @@ import numpy as np
 
 from jaxsim._description import Description, Findings, Presentation
 from jaxsim._formats.document import Document, Moment
-from jaxsim._formats.parameters import Edit, KeyPath, Parameter, written
+from jaxsim._formats.json_file import KeyPath
+from jaxsim._formats.parameters import Edit, Parameter, new_values, written
 from jaxsim._formats.world.describe import describe, present
-from jaxsim._formats.world.parameters import changes_of, find_parameters, with_value
+from jaxsim._formats.world.parameters import find_parameters, with_value
 from jaxsim._formats.world.solids import angles_of
 from jaxsim._formats.world.validate import validate
 
@@ -38,7 +39,7 @@ class WorldDocument(Document):
 
     def describe(self, edits: Sequence[Edit], findings: Findings) -> Description:
         records = self._records
-        for path, value in changes_of(edits).items():
+        for path, value in new_values(edits).items():
             records = with_value(records, path, value)
         return describe(records, self.rigid, findings)
 
@@ -49,7 +50,7 @@ class WorldDocument(Document):
         return WorldDocument(content, findings, rigid=self.rigid)
 
     def edited(self, edits: Sequence[Edit], findings: Findings) -> Document:
-        return self._with(changes_of([edit for edit in edits if edit.is_change]), findings)
+        return self._with(new_values([edit for edit in edits if edit.is_change]), findings)
 
     def _motion(self, now: Moment) -> Iterator[tuple[KeyPath, Any]]:
         sim = self._records.sim

@@ -8,7 +8,8 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel, to_snake
 
-from jaxsim._formats.parameters import Edit, Field, KeyPath, Parameter, spellings
+from jaxsim._formats.json_file import KeyPath
+from jaxsim._formats.parameters import Field, Parameter, add_names, spellings
 from jaxsim._formats.world import schema
 from jaxsim._formats.world.solids import HALF_EXTENTS
 
@@ -56,21 +57,8 @@ def find_parameters(scene: schema.Scene, rigid: bool) -> dict[str, Parameter]:
     """Every accepted name. What only the picture or the saved file shows is not listed."""
     parameters: dict[str, Parameter] = {}
     for name, field, acts in _all_fields(scene, rigid):
-        while name in parameters:  # An id can spell another field's path.
-            name += "_"
-        parameters |= spellings(name, field, "xyz", listed=acts)
+        add_names(parameters, spellings(name, field, "xyz", listed=acts))
     return parameters
-
-
-def changes_of(edits: Sequence[Edit]) -> dict[KeyPath, Any]:
-    """The new value of each field that the edits touch."""
-    changes: dict[KeyPath, Any] = {}
-    for edit in edits:
-        if edit.part is None:
-            changes[edit.field.path] = edit.number
-        else:
-            changes.setdefault(edit.field.path, list(edit.field.value))[edit.part] = edit.number
-    return changes
 
 
 def with_value(record: Any, path: KeyPath, value: Any) -> Any:

@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
 from pydantic.alias_generators import to_camel
 
-from jaxsim._formats.parameters import KeyPath
+from jaxsim._formats.json_file import KeyPath
+from jaxsim._formats.records import Vector
 
 Solid = Literal["tetrahedron", "hexahedron", "octahedron", "dodecahedron", "icosahedron", "sphere"]
 SOLIDS: tuple[Solid, ...] = get_args(Solid)
@@ -16,7 +17,6 @@ INTEGRATOR = "semi_implicit_euler"
 
 Name = Annotated[str, Field(min_length=1)]
 Length = Annotated[float, Field(gt=0)]
-Vector = Annotated[list[float], Field(min_length=3, max_length=3)]
 
 SIZE_FORMS = ("an edge", "three extents")  # Pydantic puts them in the path of an error.
 Size = Annotated[

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from jaxsim import _spatial as spatial
+from jaxsim._formats.geometry import about_fixed_axes
 from jaxsim._formats.world import schema
 from jaxsim._spatial import Array
 
@@ -31,10 +32,7 @@ def half_extents(node: schema.Node) -> Array:
 
 
 def rotation_of(pose: schema.Pose) -> Array:
-    """About the fixed axes X, then Y, then Z."""
-    angles = np.pi / 180 * spatial.array([pose.rx, pose.ry, pose.rz])
-    x, y, z = map(spatial.about, np.eye(3), angles)
-    return spatial.compose(z, spatial.compose(y, x))
+    return about_fixed_axes(np.pi / 180 * spatial.array([pose.rx, pose.ry, pose.rz]))
 
 
 def angles_of(rotation: np.ndarray) -> list[float]:

@@ -10,10 +10,16 @@ from pydantic.alias_generators import to_camel
 
 from jaxsim._description import Findings
 from jaxsim._errors import likeliest, suggest
-from jaxsim._formats import json_file
+from jaxsim._formats import json_file, limits
+from jaxsim._formats.records import complaint
 from jaxsim._formats.world import schema
 
-MAX_BODIES = 1000  # Every pair of them takes memory.
+
+def _check_counts(content: dict[str, Any], findings: Findings) -> None:
+    if isinstance(nodes := content.get("nodes"), list):
+        limits.check(len(nodes), limits.ENTITIES, "nodes", "$.nodes", findings)
+    if isinstance(sim := content.get("sim"), dict) and isinstance(sim.get("bodies"), list):
+        limits.check(len(sim["bodies"]), limits.BODIES, "bodies", "$.sim.bodies", findings)
 
 
 def _records(content: dict[str, Any], findings: Findings) -> schema.Scene:
@@ -25,9 +31,7 @@ def _records(content: dict[str, Any], findings: Findings) -> schema.Scene:
     except pydantic.ValidationError as failure:
         error = failure.errors()[0]
     error["loc"] = tuple(key for key in error["loc"] if key not in schema.SIZE_FORMS)
-    path, message = json_file.complaint([error], ())
-    if error["type"] == "missing" and (near := likeliest(str(error["loc"][-1]), error["input"])):
-        message = f"this key is required. Add it, or correct {near!r}."
+    path, message = complaint([error])
     raise findings.error(f"${path}", message)
 
 
@@ -43,11 +47,12 @@ def _check_unique(
 
 def _warn_of_misspellings(scene: schema.Scene, findings: Findings) -> None:
     for path, record in scene.records():
-        known = type(record).model_fields.keys() - record.model_fields_set
+        fields, stated = type(record).model_fields, record.model_fields_set
         for key in record.model_extra or ():
-            if near := likeliest(key, sorted(map(to_camel, known))):
+            rivals = [own for own in fields if own not in stated or own == key.lower()]
+            if near := likeliest(key, list(map(to_camel, rivals))):
                 place = f"${json_file.path_of((*path, key))}"
-                findings.warn(place, f"unknown key, kept but not used. Did you mean {near!r}?")
+                findings.misspelt(place, f"unknown key, kept but not used. Did you mean {near!r}?")
 
 
 def _warn_of_idle_fields(scene: schema.Scene, rigid: bool, findings: Findings) -> None:
@@ -74,10 +79,9 @@ def _warn_of_idle_fields(scene: schema.Scene, rigid: bool, findings: Findings) -
 
 
 def validate(content: dict[str, Any], rigid: bool, findings: Findings) -> schema.Scene:
+    _check_counts(content, findings)
     scene = _records(content, findings)
     nodes, bodies = [node.id for node in scene.nodes], scene.sim.bodies
-    message = f"it has {len(bodies):,} bodies, and the limit is {MAX_BODIES:,}. Remove some."
-    findings.require(len(bodies) <= MAX_BODIES, "$.sim.bodies", message)
     _check_unique(nodes, "$.nodes", "id", "Rename one.", findings)
     _check_unique([body.id for body in bodies], "$.sim.bodies", "id", "Rename one.", findings)
     moved = [body.node_id for body in bodies]

@@ -1,0 +1,28 @@
+"""The geometry that the formats in space need before a model is built."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from jaxsim import _spatial as spatial
+from jaxsim._description import Body, Shape
+from jaxsim._spatial import Array, Pose
+
+
+def fixed_body(identifier: str, pose: Pose) -> Body:
+    return Body(identifier, "static", pose, *np.zeros((3, 3)))
+
+
+def about_fixed_axes(angles: Array) -> Array:
+    """The rotation by three angles in radians: about X, then Y, then Z."""
+    x, y, z = map(spatial.about, np.eye(3), angles)
+    return spatial.compose(z, spatial.compose(y, x))
+
+
+def reach_below(shape: Shape, up: Array) -> Array:
+    """How far a finite shape reaches under its origin. `up` is a unit vector in its own axes."""
+    if shape.hull is not None:
+        return -spatial.dot(shape.hull.vertices, up).min()
+    if shape.kind == "cylinder":
+        return shape.half[1] * abs(up[1]) + shape.half[0] * spatial.norm(up[::2])
+    return spatial.dot(shape.half, abs(up)) + shape.radius
