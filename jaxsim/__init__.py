@@ -3,7 +3,7 @@
 from jaxsim import mechanics, world
 from jaxsim._data import Recording
 from jaxsim._engine import observe, rollout, step
-from jaxsim._errors import SceneError
+from jaxsim._errors import SceneError, SceneWarning
 from jaxsim._fit import Fit, fit
 from jaxsim._jobs.saved_states import load_state, save_state
 from jaxsim._model.types import Model, State, Status
@@ -22,6 +22,7 @@ __all__ = [
     "Run",
     "Scene",
     "SceneError",
+    "SceneWarning",
     "State",
     "Status",
     "catalogue",

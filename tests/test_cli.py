@@ -1,12 +1,15 @@
 import errno
 import json
+import shutil
 import sys
 
+import jax
 import matplotlib.image
 import pandas as pd
 import pytest
-from rigs import G, body, close, document, entity, sphere
+from rigs import ROOT, G, body, close, document, entity, sphere
 
+from jaxsim import load
 from jaxsim._cli import main
 
 
@@ -80,6 +83,9 @@ def test_check_lists_what_is_not_simulated(jaxsim):
         ("sweep stone.rig --vary stone.mass=1:2", "START:STOP:COUNT"),
         ("sweep stone.rig --vary stone.mass=1 --vary stone.mass=2", "twice"),
         ("run stone.rig --set stone.mass=0", "above 0"),
+        ("run stone.rig --set stone.mass=0,5", "with a decimal point"),
+        ("run stone.rig --control motor=0,5", "with a decimal point"),
+        ("run atwood", "atwood is a scenario"),
         ("run stone.rig --plot stone.rig", "ends in .png"),
     ],
 )
@@ -164,3 +170,31 @@ def test_sweep_runs_a_folder_and_reports_its_bad_file(jaxsim, tmp_path):
     errors = jaxsim(line)[2]
     assert "2 ok, 1 invalid scene" in errors  # The table's notes are no scene.
     assert "are read, not all.csv, all.svg" in errors
+
+
+def test_run_holds_a_constant_command(jaxsim):
+    cart = ROOT / "scenes" / "urdf" / "cartpole.urdf"
+    shutil.copy(cart, "cart.urdf")
+    assert jaxsim("run cart.urdf --until 1 --control slide=2 --out a.csv")[0] == 0
+    expected = load(cart).run(1.0, controls={"slide": 2.0}).joint("slide")["position"]
+    assert expected[-1] > 0.5
+    close(pd.read_csv("a.csv")["slide.position"], expected, 1e-9)
+
+
+def test_examples_are_written_and_never_over_a_changed_file(jaxsim, tmp_path):
+    def contents(folder):
+        return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}
+
+    assert "`jaxsim examples` writes it" in jaxsim("check scenes/rig/cube.rig")[2]
+    assert jaxsim("examples")[0] == jaxsim("examples")[0] == 0
+    assert contents(tmp_path / "scenes") == contents(ROOT / "scenes")
+    (tmp_path / "scenes/world/dice.json").write_text("precious")
+    status, _, errors = jaxsim("examples")
+    assert status == 2 and "dice.json exists" in errors
+    assert (tmp_path / "scenes/world/dice.json").read_text() == "precious"
+
+
+def test_the_bare_command_lists_the_others_and_knows_its_version(jaxsim):
+    assert "examples" in "".join(jaxsim("")[1:]) and "--until" in jaxsim("run -h")[1]
+    status, output, _ = jaxsim("--version")
+    assert status == 0 and f"JAX {jax.__version__}" in output

@@ -4,22 +4,41 @@ from __future__ import annotations
 
 import sys
 import warnings
+from typing import Annotated
 
 import typer
 
-from jaxsim._cli import check, fit, simulate, view
-from jaxsim._cli.options import say
+from jaxsim._cli import check, examples, fit, run, sweep, view
+from jaxsim._cli.console import say
+from jaxsim._cli.options import option
 from jaxsim._errors import SceneError, SceneWarning
 from jaxsim._files import FULL_DISK
+from jaxsim._releases import release
 
 app = typer.Typer(
-    help="Simulate rigid-body scenes, one at a time or by the thousand.",
     add_completion=False,
+    no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (simulate.run, simulate.sweep, fit.fit, check.check, view.view):
+for command in (examples.examples, check.check, run.run, sweep.sweep, fit.fit, view.view):
     app.command()(command)
+
+
+def _show_release(is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(f"jaxsim {release() or '(not installed)'}, on JAX {release('jax')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _jaxsim(
+    version: Annotated[
+        bool, option("Show the version and exit.", "--version", callback=_show_release)
+    ] = False,
+) -> None:
+    """Simulate rigid-body scenes, one at a time or by the thousand."""
 
 
 def main() -> None:

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from typing import Annotated
 
-import typer
-
-from jaxsim._cli.options import File, Floating, Rigid, load_scene, option, printable
+from jaxsim._cli import options
+from jaxsim._cli.console import show
+from jaxsim._cli.files import load_scene
+from jaxsim._cli.options import option
 
 
 def check(
-    file: File,
+    file: options.File,
     parameters: Annotated[bool, option("List the parameters too.", "--parameters")] = False,
-    rigid: Rigid = False,
-    floating: Floating = False,
+    rigid: options.Rigid = False,
+    floating: options.Floating = False,
 ) -> None:
     """Validate a scene, and list whatever in it is not simulated."""
     scene = load_scene(file, None, rigid, floating)
@@ -26,4 +27,4 @@ def check(
     lines += [f"warning: {warning}" for warning in scene.warnings]
     if parameters:
         lines += [f"{name} = {value:g}" for name, value in scene.parameters().items()]
-    typer.echo("\n".join(map(printable, lines)))
+    show(lines)

@@ -10,27 +10,25 @@ from typing import Annotated
 
 import typer
 
-from jaxsim._cli.options import Floating, Rigid, load_scene, option, stopping_on_interrupt
+from jaxsim._cli import options
+from jaxsim._cli.console import stopping_on_interrupt
+from jaxsim._cli.files import load_scene
+from jaxsim._cli.options import option
 from jaxsim._errors import SceneError, SceneWarning
-from jaxsim._scenarios import catalogue
 
 
 def view(
-    file: Annotated[
-        Path | None, typer.Argument(help="A planar, World, Rig or URDF file.", metavar="[FILE]")
-    ] = None,
+    file: Annotated[Path | None, typer.Argument(help=options.FILE_HELP, metavar="[FILE]")] = None,
     port: Annotated[int, option("On 127.0.0.1. Default: any free one.", min=0, max=65535)] = 0,
     browser: Annotated[bool, option("Open the page in the default browser.")] = True,
-    rigid: Rigid = False,
-    floating: Floating = False,
+    rigid: options.Rigid = False,
+    floating: options.Floating = False,
 ) -> None:
     """Open the playground: change a scene with sliders, and watch it run."""
     from jaxsim._view import page, playground, server  # The other commands start without them.
 
     if file is None and (rigid or floating):
         raise SceneError("--rigid and --floating are options of a FILE. Name one.")
-    if file and not file.exists() and any(each["id"] == str(file) for each in catalogue()):
-        raise SceneError(f"{file} is a scenario. Run `jaxsim view`, and choose it in the page.")
     scene = None if file is None else load_scene(file, None, rigid, floating)
     if scene is not None and scene._document.description.dimensions == 3:
         page.space_library()

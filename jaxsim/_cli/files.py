@@ -1,0 +1,44 @@
+"""The files that a command names: its scene, and those that it will write."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from jaxsim._cli.examples import FOLDER, shipped_examples
+from jaxsim._cli.values import Texts, numbers_or_vectors
+from jaxsim._errors import SceneError
+from jaxsim._files import destination_fault
+from jaxsim._scenarios import catalogue
+from jaxsim._scene import Scene, load
+
+
+def _explain_absence(file: Path) -> None:
+    """Two kinds of name that the manual uses are not files until they are written."""
+    if any(entry["id"] == str(file) for entry in catalogue()):
+        raise SceneError(
+            f"{file} is a scenario. Run `jaxsim view`, and choose it in the page, or write its "
+            f"file in Python: jaxsim.scenario('{file}').save('{file}.json')."
+        )
+    if any(file == FOLDER / name for name in shipped_examples()):
+        raise SceneError(f"{file}: there is no such file here. `jaxsim examples` writes it.")
+
+
+def load_scene(file: Path, settings: Texts, rigid: bool, floating: bool) -> Scene:
+    changes = numbers_or_vectors("--set", settings)
+    if not file.exists():
+        _explain_absence(file)
+    scene = load(file, rigid=rigid, floating=floating)
+    for name, value in changes.items():
+        if value.shape and name in scene.parameters():
+            raise SceneError(f"--set {name}: it is one number. Write it with a decimal point.")
+    return scene.replace(changes)
+
+
+def check_destination(flag: str, path: Path | None, endings: tuple[str, ...], *read: Path) -> None:
+    """Before the work is done, rather than after. `read` are the command's input files."""
+    if path is None:
+        return
+    if fault := destination_fault(path, endings):
+        raise SceneError(f"{flag} {path}: {fault}")
+    if any(path.resolve() == file.resolve() for file in read):
+        raise SceneError(f"{flag} {path}: the command reads that file. Give another name.")
