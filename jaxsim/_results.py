@@ -143,14 +143,21 @@ class Observation(_Result):
 
         A slot that is not touching reads zero.
         """
-        pair = [self._row(a), self._row(b)]
-        ends = self._topology.slot_holders
-        (slots,) = np.nonzero((np.sort(ends, axis=1) == sorted(pair)).all(axis=1))
-        sign = np.where(ends[slots, :1] == pair[0], 1, -1).astype(np.int8)
+        bodies, readings = [self._row(a), self._row(b)], self._readings
+        ends, xp = self._topology.pair_holders, spatial.namespace(readings.contact_pair)
+        (between,) = np.nonzero((np.sort(ends, axis=1) == sorted(bodies)).all(axis=1))
+        # For each of their slots: its pair, and which of the scene's slots may stand for it.
+        pairs, places = self._topology.places_of(between)
+        signs = np.where(ends[pairs, :1] == bodies[0], 1, -1).astype(np.int8)
+        found = places & (readings.contact_pair[..., None, :] == pairs[:, None])
+
+        def read(values: Array) -> Array:
+            return xp.where(found[..., None], values[..., None, :, :], 0).sum(axis=-2)
+
         return {
-            "depth": self._readings.contact_depth[..., slots],
-            "normal": sign * self._readings.contact_normal[..., slots, :],
-            "force": sign * self._readings.contact_force[..., slots, :],
+            "depth": read(readings.contact_depth[..., None])[..., 0],
+            "normal": signs * read(readings.contact_normal),
+            "force": signs * read(readings.contact_force),
         }
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from jaxsim._controls import commands, read_controls
 from jaxsim._engine import MAX_STEPS, advance_noting, one_of, sample_counts, whole_number
 from jaxsim._errors import SceneError
-from jaxsim._model.types import Model, State
+from jaxsim._model.types import Model, State, Status
 from jaxsim._physics.events import CAPACITY, Journal, blank_journal
 from jaxsim._physics.readings import Readings, blank_readings
 from jaxsim._results import Entries, Run, recorded_fields, status_words
@@ -107,7 +107,9 @@ def run(
         pages += entries
     status = str(status_words([state.status])[0])
     if status != "ok":
-        warnings.warn(f"this run cannot be trusted: {status}", RuntimeWarning, stacklevel=3)
+        crowded = state.status & int(Status.TOO_MANY_CONTACTS)
+        remedy = ". Make room for more with `scene.with_neighbours`." if crowded else ""
+        warnings.warn(f"this run cannot be trusted: {status}{remedy}", RuntimeWarning, stacklevel=3)
     readings = jax.tree.map(lambda *parts: np.concatenate(parts), *blocks)
     result = Run(
         jax.tree.map(lambda x: x[:samples], readings),

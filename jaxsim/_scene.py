@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import functools
 import json
@@ -27,6 +28,7 @@ from jaxsim._formats.planar import PlanarDocument
 from jaxsim._formats.rig import RigDocument
 from jaxsim._formats.rig.archive import pack
 from jaxsim._model.build import Built, build
+from jaxsim._model.pairs import NEIGHBOURS
 from jaxsim._model.types import Backend, Integrator, Model, State
 from jaxsim._planar_run import PlanarRun
 from jaxsim._results import Run
@@ -132,10 +134,12 @@ class Scene:
         _findings: Findings,
         _announced: Collection[str] = (),
         _wrapping: _formats.Wrapping | None = None,
+        _neighbours: int = NEIGHBOURS,
     ) -> None:
         self._document, self._source = _document, _findings.source
         self._wrapping = _wrapping or _formats.Wrapping()
-        self._built = build(_document.description, _findings)
+        self._neighbours = _neighbours
+        self._built = build(_document.description, _findings, None, _neighbours)
         leaves = jax.tree.leaves((self._built.model, self._built.state))
         message = "its sizes or masses are too extreme to compute with. Check their exponents."
         _findings.require(all(np.isfinite(leaf).all() for leaf in leaves), "$", message)
@@ -146,7 +150,7 @@ class Scene:
 
     def _successor(self, document: Document, findings: Findings) -> Scene:
         """A scene made from this one, which does not issue the same warnings again."""
-        return Scene(document, findings, self._warnings, self._wrapping)
+        return Scene(document, findings, self._warnings, self._wrapping, self._neighbours)
 
     def __repr__(self) -> str:
         kinds = [kind for kind in ("bodies", "joints", "actuators") if getattr(self, kind)]
@@ -276,6 +280,17 @@ class Scene:
         with np.errstate(all="ignore"):
             return self._successor(self._document.edited(edits, findings), findings)
 
+    def with_neighbours(self, count: int) -> Scene:
+        """The scene with room for each shape to be near `count` others on average, rather than 26.
+
+        It is the remedy for the status `too many contacts`, and is not saved in the file.
+        """
+        scene = copy.copy(self)
+        scene._neighbours = _engine.whole_number("count", count, 1)
+        with np.errstate(all="ignore"):
+            scene._built = build(self._document.description, Findings(""), None, scene._neighbours)
+        return scene
+
     def _build(self, values: Mapping[str, Array], clip: str | None = None) -> Built:
         """`values` are as `_numbers` gives them."""
         if not values and clip is None:
@@ -283,7 +298,7 @@ class Scene:
         findings, description = Findings(self._source), self._document.description
         if values:
             description = self._document.describe(self._edits(values, findings), findings)
-        return build(description, findings, clip)
+        return build(description, findings, clip, self._neighbours)
 
     def _unsettled(
         self,

@@ -141,7 +141,7 @@ def test_combine_rules(a, b, friction, restitution):
 
 def colliding(*entities):
     world = scene(*entities)
-    ends = world.compile()[0].topology.slot_bodies
+    ends = world.compile()[0].topology.pair_bodies
     return {"".join(sorted(world.bodies[row - 1] for row in pair)) for pair in ends}
 
 

@@ -285,7 +285,7 @@ def test_a_floating_robot_starts_a_millimetre_above_its_floor(load, tmp_path, sh
         assert scene.warnings == []
         close(start(scene)["part"][0], [0, 0, 1.001 + depth], 1e-12)
         assert len(scene.compile()[0].topology.pairs) == 1
-        assert load(text).compile()[0].topology.pairs == ()
+        assert not load(text).compile()[0].topology.pairs
 
 
 def test_a_free_link_lands_on_the_robot_and_a_frame_reports_its_own_contact(load):
@@ -308,7 +308,7 @@ def test_links_of_one_robot_pass_through_each_other(load):
     ball = collision('<sphere radius="1"/>')
     links = [link(name, inertial(), ball) for name in "abc"]
     text = robot(*links, joint("j", "continuous", "a", "b"), joint("k", "continuous", "b", "c"))
-    assert load(text).compile()[0].topology.pairs == ()
+    assert not load(text).compile()[0].topology.pairs
 
 
 def with_mesh(filename):

@@ -16,6 +16,7 @@ import jax
 import numpy as np
 
 from jaxsim._formats.urdf import UrdfDocument
+from jaxsim._model.pairs import NEIGHBOURS
 from jaxsim._scenarios.document import ScenarioDocument
 from jaxsim._scene import Scene
 
@@ -71,6 +72,7 @@ def _scene(scene: Scene) -> Any:
     content = json.loads(json.dumps(document.content), parse_float=_number)
     marks: list[Any] = [bool(document.rigid)]
     marks += ["urdf"] * isinstance(document, UrdfDocument)  # Its parameters have other units.
+    marks += [scene._neighbours] * (scene._neighbours != NEIGHBOURS)
     return [json.dumps(content, sort_keys=True), *marks]
 
 

@@ -16,12 +16,21 @@ from jaxsim._model.joints import Jointed, fit_joints
 from jaxsim._model.links import fit_links
 from jaxsim._model.loads import gather_loads
 from jaxsim._model.mass import MassProperties, mass_properties
-from jaxsim._model.pairs import combine_materials, find_pairs
+from jaxsim._model.materials import gather_materials
+from jaxsim._model.pairs import NEIGHBOURS, find_pairs
 from jaxsim._model.ropes import Laid, lay_ropes
 from jaxsim._model.rows import given, stack
 from jaxsim._model.sensors import Mounted, mount_sensors, nothing_held
 from jaxsim._model.shapes import shape_rows, shape_specs
-from jaxsim._model.topology import ActuatorSpec, ClipSpec, LoadSpecs, MimicSpec, Topology
+from jaxsim._model.topology import (
+    VACANT,
+    ActuatorSpec,
+    ClipSpec,
+    LoadSpecs,
+    MimicSpec,
+    Pairs,
+    Topology,
+)
 from jaxsim._model.types import Books, Memory, Model, Names, Options, State, Status
 from jaxsim._spatial import Array, origin, where
 
@@ -33,11 +42,12 @@ def _topology(
     loads: LoadSpecs,
     clip: ClipSpec,
     sensors: Mounted,
+    neighbours: int,
 ) -> Topology:
     topology = Topology(
         tuple(body.kind for body in scene.bodies),
         shape_specs(scene),
-        (),
+        Pairs(),
         tuple(jointed.specs),
         tuple(
             MimicSpec(i, joint.mimic.leader) for i, joint in enumerate(scene.joints) if joint.mimic
@@ -56,9 +66,7 @@ def _topology(
         frames=tuple(scene.frames),
         tight_contacts=scene.tight_contacts,
     )
-    return dataclasses.replace(
-        topology, pairs=tuple(sorted(find_pairs(scene), key=topology.pair_class))
-    )
+    return dataclasses.replace(topology, pairs=find_pairs(scene, topology, neighbours))
 
 
 def _body_row(body: Body, own: MassProperties) -> types.Bodies:
@@ -89,8 +97,10 @@ class Built:
     centres: list[Array]  # Of mass, each in its body's frame.
 
 
-def build(scene: Description, findings: Findings, clip: str | None = None) -> Built:
-    """`clip` names the one to play."""
+def build(
+    scene: Description, findings: Findings, clip: str | None = None, neighbours: int = NEIGHBOURS
+) -> Built:
+    """`clip` names the one to play, and `neighbours` sizes the pools of contacts."""
     masses = [
         mass_properties(body, [shape for shape in scene.shapes if shape.body == index], findings)
         for index, body in enumerate(scene.bodies)
@@ -104,7 +114,7 @@ def build(scene: Description, findings: Findings, clip: str | None = None) -> Bu
     jointed = jointed._replace(motions=clips.moved_to_start(scene, cued, jointed.motions))
     ropes, (load_specs, loads) = lay_ropes(scene), gather_loads(scene)
     sensors = mount_sensors(scene, masses, findings)
-    topology = _topology(scene, jointed, ropes, load_specs, cued.spec, sensors)
+    topology = _topology(scene, jointed, ropes, load_specs, cued.spec, sensors, neighbours)
 
     bodies = list(map(_body_row, scene.bodies, masses))
     mimics = [types.Mimics(j.mimic.multiplier, j.mimic.offset) for j in scene.joints if j.mimic]
@@ -116,7 +126,7 @@ def build(scene: Description, findings: Findings, clip: str | None = None) -> Bu
         spatial.array(scene.dt),
         stack(bodies, bodies[0]),
         shape_rows(scene, masses),
-        combine_materials([shape.material for shape in scene.colliders], topology),
+        gather_materials([shape.material for shape in scene.colliders], topology),
         stack(jointed.rows, types.Joints(frame, frame, 0, 0, 0, 0, 0, 0, 0)),
         stack(mimics, types.Mimics(0, 0)),
         stack(jointed.actuators, types.Actuators(0, 0, 0, 0, 0)),
@@ -158,7 +168,7 @@ def _first_state(
             [given(a.set_point, fitted[a.joint].position) for a in scene.actuators]
         ),
         loads=tuple(np.zeros(shape) for shape in topology.row_shapes),
-        sliding=tuple(np.zeros(len(contacts.bodies), bool) for contacts in sticking),
+        sliding=tuple(np.zeros(contacts.slot_count, bool) for contacts in sticking),
         headings=headings,
         acceleration=np.zeros((count * topology.loads.has_quadratic_drag, dimensions)),
         books=Books(
@@ -169,6 +179,7 @@ def _first_state(
         held=nothing_held(topology),
         unconverged=np.int32(0),
         rounding=np.zeros((count, dimensions)),
+        pools=tuple(np.full((own.capacity or 0) + 1, VACANT, np.int32) for own in topology.pools),
     )
     status = where(valid, np.int32(0), np.int32(Status.INVALID_PARAMETER))
     return State(np.float64(0), status, *pose, velocity, spin, memory)

@@ -1,91 +1,105 @@
-"""Which shapes can collide, and with what combined material."""
+"""Which shapes can collide, and which of those pairs share a pool of slots."""
 
 from __future__ import annotations
 
 import collections
-import itertools
-import typing
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Iterator
 
 import numpy as np
 
-from jaxsim import _spatial as spatial
-from jaxsim._description import CombineRule, Description, Material
+from jaxsim._description import Description
 from jaxsim._model.shapes import KINDS, layers_meet
-from jaxsim._model.topology import PairSpec, Topology, indices
-from jaxsim._model.types import Surfaces
-from jaxsim._spatial import Array, where
+from jaxsim._model.topology import PairGroup, Pairs, Topology, indices
 
-DEFAULT_THRESHOLD = 0.5  # m/s
-
-_RULES: tuple[CombineRule, ...] = typing.get_args(CombineRule)
+NEIGHBOURS = 26  # Those of a cube among cubes.
+# A pool's slots cost more than a pair's own, as the scenes of a register differ in their bodies.
+_LEAST_SAVING = 4
 
 
-def find_pairs(scene: Description) -> list[PairSpec]:
-    shapes = scene.colliders
-    ignoring = scene.ignoring + [
-        frozenset((link.a.body, link.b.body)) for link in scene.links if link.kind in ("pin", "rod")
-    ]
+def _joined(scene: Description) -> dict[frozenset[int], list[int]]:
+    """The joints that keep two bodies from colliding."""
     joined = collections.defaultdict(list)
     for index, joint in enumerate(scene.joints):
         if not joint.collides:
             joined[frozenset((joint.a.body, joint.b.body))].append(index)
-
-    def order(index: int) -> tuple[int, bool, int]:
-        # What cannot move goes second, where the solver skips it and boxes prefer its face.
-        shape = shapes[index]
-        is_fixed = scene.bodies[shape.body].kind != "dynamic"
-        return KINDS.index(shape.kind), is_fixed, -index
-
-    pairs = []
-    sensors = {index for index, shape in enumerate(scene.shapes) if shape.sensor is not None}
-    for pair in itertools.combinations(sorted(set(range(len(shapes))) - sensors), 2):
-        a, b = (shapes[index] for index in pair)
-        bodies = frozenset((a.body, b.body))
-        joints = joined.get(bodies, [])
-        if (
-            len(bodies) == 2
-            and any(scene.bodies[body].kind == "dynamic" for body in bodies)
-            and layers_meet(a, b)
-            and not any(bodies <= group for group in ignoring)
-            and all(scene.joints[joint].break_impulse is not None for joint in joints)
-        ):
-            first, second = sorted(pair, key=order)
-            pairs.append(PairSpec(first, second, tuple(joints)))
-    return pairs
+    return joined
 
 
-def _combine(
-    values: Array, rules: Sequence[CombineRule | None], default: CombineRule, pairs: np.ndarray
-) -> Array:
-    ranks = indices([-1 if rule is None else _RULES.index(rule) for rule in rules])[pairs].max(1)
-    ranks = np.where(ranks < 0, _RULES.index(default), ranks)
-    a, b = values[pairs.T]
-    xp = spatial.namespace(values)
-    results = {"average": (a + b) / 2, "multiply": a * b}
-    # At a tie each gets half the derivative, so that raising both together counts once.
-    results |= {"minimum": xp.minimum(a, b), "maximum": xp.maximum(a, b)}
-    return sum(where(ranks == rank, results[rule], 0.0) for rank, rule in enumerate(_RULES))
+def _bodies_that_meet(scene: Description) -> np.ndarray:
+    """(N, N) bool."""
+    dynamic = np.array([body.kind == "dynamic" for body in scene.bodies])
+    meet = (dynamic[:, None] | dynamic) & ~np.eye(len(dynamic), dtype=bool)
+    linked = [(link.a.body, link.b.body) for link in scene.links if link.kind in ("pin", "rod")]
+    for_good = [
+        bodies
+        for bodies, joints in _joined(scene).items()
+        if any(scene.joints[joint].break_impulse is None for joint in joints)
+    ]
+    for group in (*scene.ignoring, *linked, *for_good):
+        meet[np.ix_(indices(list(group)), indices(list(group)))] = False
+    return meet
 
 
-def combine_materials(materials: Sequence[Material], topology: Topology) -> Surfaces:
-    pairs = topology.slot_shapes
-    restitution = spatial.array([material.restitution for material in materials])
-    stated = spatial.array([-np.inf if m.threshold is None else m.threshold for m in materials])
-    threshold = stated[pairs].max(axis=1)
+def candidate_pairs(scene: Description) -> np.ndarray:
+    """(P, 2) shapes that can collide, each pair in the order that its collision function takes."""
+    shapes = scene.colliders
+    if not shapes:
+        return Pairs().shapes
+    examples = {(shape.layer, shape.mask): shape for shape in shapes}
+    numbers = {key: number for number, key in enumerate(examples)}
+    filters = indices([numbers[shape.layer, shape.mask] for shape in shapes])
+    passes = np.array([[layers_meet(a, b) for a in examples.values()] for b in examples.values()])
+    owners = indices([shape.body for shape in shapes])
+    meet = _bodies_that_meet(scene)[owners][:, owners] & passes[filters][:, filters]
+    sensors = [index for index, shape in enumerate(scene.shapes) if shape.sensor is not None]
+    meet[sensors] = meet[:, sensors] = False
 
-    def friction(values: list[Array]) -> Array:
-        rules = [material.friction_rule for material in materials]
-        return _combine(spatial.array(values), rules, "average", pairs)
-
-    kinetic, static = friction([material.friction for material in materials]), None
-    if topology.has_static_friction:
-        # Kinetic friction that can cancel a slip holds too.
-        static = friction([material.static_friction for material in materials])
-        static = where(static > kinetic, static, kinetic)
-    return Surfaces(
-        kinetic,
-        _combine(restitution, [m.restitution_rule for m in materials], "maximum", pairs),
-        where(threshold == -np.inf, DEFAULT_THRESHOLD, threshold),
-        static,
+    # What cannot move goes second, where the solver skips it and boxes prefer its face.
+    ranks = indices(
+        [2 * KINDS.index(own.kind) + (scene.bodies[own.body].kind != "dynamic") for own in shapes]
     )
+    pairs = indices(np.argwhere(np.triu(meet)))
+    return np.where(ranks[pairs[:, :1]] < ranks[pairs[:, 1:]], pairs, pairs[:, ::-1])
+
+
+def _classes(topology: Topology, pairs: np.ndarray) -> Iterator[tuple[bool, np.ndarray]]:
+    """The pairs that agree in their kinds and in whether they are jointed, and whether they are."""
+    jointed = np.array([shape.body in topology.jointed_bodies for shape in topology.shapes])
+    kinds = indices([sorted(KINDS).index(shape.kind) for shape in topology.shapes])
+    keys = (jointed[pairs].any(axis=1) * len(KINDS) + kinds[pairs[:, 0]]) * len(KINDS)
+    keys += kinds[pairs[:, 1]]
+    for key in np.unique(keys):
+        yield bool(key >= len(KINDS) ** 2), pairs[keys == key]
+
+
+def find_pairs(scene: Description, topology: Topology, neighbours: int) -> Pairs:
+    """`topology` need have no pairs yet. A pool has room for so many `neighbours` to a shape."""
+    if not len(candidates := candidate_pairs(scene)):
+        return Pairs()
+    joined = _joined(scene)
+    owners = indices([shape.body for shape in topology.shapes])
+    continuous = np.array([shape.continuous for shape in topology.shapes])
+    held = np.zeros((len(scene.bodies),) * 2, bool)
+    for bodies in joined:
+        held[np.ix_(list(bodies), list(bodies))] = True
+
+    parts, groups = [Pairs().shapes], list[PairGroup]()
+    for jointed, pairs in _classes(topology, candidates):
+        a, b = (topology.shapes[shape].kind for shape in pairs[0])
+        # A pool is filled once a step, but a continuous body looks round again within it.
+        pooled = ~continuous[pairs].any(axis=1) & ~held[*owners[pairs].T]
+        capacity = -(-neighbours * len(np.unique(pairs[pooled])) // 2)
+        pooled &= pooled.sum() > _LEAST_SAVING * capacity
+        for own, room in ((pairs[pooled], capacity), (pairs[~pooled], None)):
+            if len(own):
+                start = sum(map(len, parts))
+                groups.append(PairGroup((a, b), jointed, range(start, start + len(own)), room))
+                parts.append(own)
+
+    pairs = np.concatenate(parts)
+    unless_joined_by = tuple(
+        (pair, tuple(joined[frozenset(owners[pairs[pair]].tolist())]))
+        for pair in np.flatnonzero(held[*owners[pairs].T]).tolist()
+    )
+    return Pairs(tuple(groups), unless_joined_by, hashlib.sha256(pairs.data).hexdigest(), pairs)

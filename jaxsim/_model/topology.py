@@ -19,6 +19,8 @@ _HELD |= {"pin": (2, 0), "rod": (1, 0), "rail": (1, 0), "orientation": (0, 1)}
 # What a joint's force is reported as, unless it is a "reaction".
 _REPORTED = {"distance": "tension", "rod": "tension", "spring": "spring", "rail": "normal"}
 
+VACANT = 2**31 - 1  # In place of a pair, in a pool. It sorts after them all.
+
 
 class Quantity(NamedTuple):
     unit: str  # A flag has none.
@@ -35,12 +37,6 @@ SENSED: dict[str, dict[str, Quantity]] = {
     "range": {"distance": Quantity("m"), "hit": Quantity("")},
     "trigger": {"overlap": Quantity("")},
 }
-
-
-class PairSpec(NamedTuple):
-    a: int  # Shapes.
-    b: int
-    unless_joined_by: tuple[int, ...]  # The pair collides only once all these joints have broken.
 
 
 class JointSpec(NamedTuple):
@@ -127,12 +123,40 @@ class SensorSpec(NamedTuple):
     is_cone: bool
 
 
+def indices(items: object) -> np.ndarray:
+    return np.array(items, np.int32)
+
+
 class PairGroup(NamedTuple):
     """Consecutive pairs of the same two kinds of shape."""
 
     kinds: Kinds
+    jointed: bool  # Whether each touches a jointed body.
     pairs: range
-    first_slot: int  # Within its `ContactSet`.
+    capacity: int | None  # Of a pool, whose slots go to the pairs that are near. Else all own some.
+
+    @property
+    def slot_count(self) -> int:
+        return SLOTS[self.kinds] * (self.capacity or len(self.pairs))
+
+
+@dataclasses.dataclass(frozen=True)
+class Pairs:
+    """The P pairs of shapes that can collide. As they may be many, a digest stands for them."""
+
+    groups: tuple[PairGroup, ...] = ()  # The jointed ones come last.
+    # Each pair that collides only once some joints have all broken, and those joints.
+    unless_joined_by: tuple[tuple[int, tuple[int, ...]], ...] = ()
+    digest: str = ""
+    shapes: np.ndarray = dataclasses.field(
+        default_factory=lambda: np.zeros((0, 2), np.int32), compare=False, repr=False
+    )
+
+    def __len__(self) -> int:
+        return len(self.shapes)
+
+    def of(self, group: PairGroup) -> np.ndarray:
+        return self.shapes[group.pairs.start : group.pairs.stop]
 
 
 class ContactSet(NamedTuple):
@@ -141,18 +165,31 @@ class ContactSet(NamedTuple):
     jointed: bool
     groups: list[PairGroup]
     slots: slice  # Within the scene's slots.
-    bodies: np.ndarray  # (slots, 2)
 
+    @property
+    def slot_count(self) -> int:
+        return int(self.slots.stop - self.slots.start)
 
-def indices(items: object) -> np.ndarray:
-    return np.array(items, np.int32)
+    @property
+    def pairs(self) -> slice:
+        return slice(self.groups[0].pairs.start, self.groups[-1].pairs.stop)
+
+    @property
+    def spans(self) -> list[slice]:
+        """Each group's slots, within the set's."""
+        edges = itertools.accumulate((group.slot_count for group in self.groups), initial=0)
+        return [slice(*span) for span in itertools.pairwise(edges)]
+
+    @property
+    def has_pool(self) -> bool:
+        return any(group.capacity for group in self.groups)
 
 
 @dataclasses.dataclass(frozen=True)
 class Topology:
     bodies: tuple[BodyKind, ...]  # Body 0 is the world.
     shapes: tuple[ShapeSpec, ...]
-    pairs: tuple[PairSpec, ...]  # Sorted by `pair_class`.
+    pairs: Pairs
     joints: tuple[JointSpec, ...]
     mimics: tuple[MimicSpec, ...]
     actuators: tuple[ActuatorSpec, ...]
@@ -204,42 +241,54 @@ class Topology:
         ends = (body for joint in self.joints for body in (joint.a, joint.b))
         return frozenset(body for body in ends if self.bodies[body] == "dynamic")
 
-    def pair_class(self, pair: PairSpec) -> tuple[bool, Kinds]:
-        a, b = self.shapes[pair.a], self.shapes[pair.b]
-        return not self.jointed_bodies.isdisjoint((a.body, b.body)), (a.kind, b.kind)
+    @functools.cached_property
+    def pools(self) -> list[PairGroup]:
+        return [group for group in self.pairs.groups if group.capacity]
 
     @functools.cached_property
     def pair_of_slot(self) -> np.ndarray:
-        counts = indices([SLOTS[self.pair_class(pair)[1]] for pair in self.pairs])
-        return np.repeat(indices(range(len(self.pairs))), counts)
+        """`VACANT` in a pool."""
+        parts = [
+            np.repeat(
+                [VACANT] * group.capacity if group.capacity else group.pairs, SLOTS[group.kinds]
+            )
+            for group in self.pairs.groups
+        ]
+        return np.concatenate([indices([]), *map(indices, parts)])
+
+    def places_of(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each of these pairs' n points: its pair, and (n, C) the slots that may hold it."""
+        counts = [(SLOTS[group.kinds], group) for group in self.pairs.groups]
+        points = [point for count, own in counts for point in np.arange(own.slot_count) % count]
+        wanted = [
+            (pair, point)
+            for pair in pairs.tolist()
+            for count, group in counts
+            if pair in group.pairs
+            for point in range(count)
+        ]
+        owners, own_points = indices(wanted).reshape(-1, 2).T
+        return owners, own_points[:, None] == indices(points)
 
     @functools.cached_property
-    def slot_shapes(self) -> np.ndarray:
-        return indices([pair[:2] for pair in self.pairs]).reshape(-1, 2)[self.pair_of_slot]
+    def pair_bodies(self) -> np.ndarray:
+        return indices([shape.body for shape in self.shapes])[self.pairs.shapes]
 
     @functools.cached_property
-    def slot_bodies(self) -> np.ndarray:
-        return indices([shape.body for shape in self.shapes])[self.slot_shapes]
-
-    @functools.cached_property
-    def slot_holders(self) -> np.ndarray:
-        """`slot_bodies` as they are reported: a frame's shapes are its own, not its carrier's."""
+    def pair_holders(self) -> np.ndarray:
+        """`pair_bodies` as they are reported: a frame's shapes are its own, not its carrier's."""
         holders = indices([shape.body for shape in self.shapes])
         for frame in self.frames:
             holders[list(frame.shapes)] = frame.body
-        return holders[self.slot_shapes]
+        return holders[self.pairs.shapes]
 
     @functools.cached_property
     def contact_sets(self) -> list[ContactSet]:
-        sets, pair, slot = [], 0, 0
-        for jointed, classes in itertools.groupby(map(self.pair_class, self.pairs), lambda c: c[0]):
-            groups, start = [], slot
-            for (_, kinds), members in itertools.groupby(classes):
-                count = len(list(members))
-                groups.append(PairGroup(kinds, range(pair, pair + count), slot - start))
-                pair, slot = pair + count, slot + count * SLOTS[kinds]
-            slots = slice(start, slot)
-            sets.append(ContactSet(jointed, groups, slots, self.slot_bodies[slots]))
+        sets, slot = [], 0
+        for jointed, members in itertools.groupby(self.pairs.groups, lambda group: group.jointed):
+            groups, start = list(members), slot
+            slot += sum(group.slot_count for group in groups)
+            sets.append(ContactSet(jointed, groups, slice(start, slot)))
         return sets
 
     @functools.cached_property
@@ -283,6 +332,6 @@ class Topology:
     @functools.cached_property
     def row_shapes(self) -> list[tuple[int, int]]:
         """Rows and directions of each of the solver's tables: contacts, ropes, limits, drives."""
-        contacts = [(len(contacts.bodies), self.dimensions) for contacts in self.contact_sets]
+        contacts = [(contacts.slot_count, self.dimensions) for contacts in self.contact_sets]
         others = (self.segment_bodies, self.stops, [*self.bounded_drives, *self.rubbing_joints])
         return contacts + [(len(rows), 1) for rows in others if len(rows)]

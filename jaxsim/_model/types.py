@@ -29,6 +29,7 @@ class Status(enum.IntFlag):
     JOINT_PARTED = 8
     LOST_PRECISION = 16
     TOO_MANY_IMPACTS = 32
+    TOO_MANY_CONTACTS = 64
 
     def __str__(self) -> str:
         words = [str(flag.name).lower().replace("_", " ") for flag in self]
@@ -54,6 +55,18 @@ class Surfaces(NamedTuple):
     restitution: Array  # (C,)
     threshold: Array  # (C,) m/s: slower impacts do not bounce.
     static_friction: Array | None  # (C,), where it may differ.
+
+
+class Materials(NamedTuple):
+    """Those of S shapes. All are floats, so that a whole model can have a gradient."""
+
+    friction: Array  # (S,)
+    restitution: Array  # (S,)
+    threshold: Array  # (S,) m/s
+    static_friction: Array | None  # (S,)
+    friction_rule: Array  # (S,) its rank among the rules, or -1 for the default.
+    restitution_rule: Array  # (S,)
+    has_threshold: Array  # (S,) 1 or 0
 
 
 class Joints(NamedTuple):
@@ -183,7 +196,7 @@ class Model:
     dt: Array  # s
     bodies: Bodies
     shapes: Shapes
-    surfaces: Surfaces
+    surfaces: Surfaces | Materials  # With pools, they are combined as pairs come near.
     joints: Joints
     mimics: Mimics
     actuators: Actuators
@@ -233,6 +246,7 @@ class Memory(NamedTuple):
     held: dict[str, Held]  # For each kind of sensor that the scene has.
     unconverged: Array  # () int32, steps in a row.
     rounding: Array  # (N, 3) m of motion lost to rounding.
+    pools: tuple[Array, ...]  # (capacity + 1,) int32: the pairs in each of `Topology.pools`.
 
 
 @jax.tree_util.register_dataclass

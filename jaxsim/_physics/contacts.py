@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import itertools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,12 +14,14 @@ import numpy as np
 
 from jaxsim import _spatial as spatial
 from jaxsim._fused import placeholder
+from jaxsim._model.materials import combine
 from jaxsim._model.shapes import SLOTS, Kinds, is_continuous
-from jaxsim._model.topology import ContactSet, PairGroup, indices
-from jaxsim._model.types import Memory, Model
-from jaxsim._physics.bodies import Mobility, angular_momentum
+from jaxsim._model.topology import VACANT, ContactSet, PairGroup, Pairs, indices
+from jaxsim._model.types import Materials, Memory, Model, Surfaces
+from jaxsim._physics.bodies import Mobility
 from jaxsim._physics.collision import Outlook, Placed, Solid, Touch, collide, separation, solid
-from jaxsim._physics.loops import collect, fold, put, take, when
+from jaxsim._physics.loops import fold, put, take, when
+from jaxsim._physics.moving import Moving, may_touch, place_all, with_sides
 from jaxsim._physics.rows import Gaps, Jacobian, Rows
 from jaxsim._physics.tolerances import Tolerances
 from jaxsim._spatial import (
@@ -42,65 +45,43 @@ _OBLIQUE = np.array([[0.6, 0.48, 0.64], [0.8, -0.36, -0.48]], np.float32)
 _DEPTH = 0.25  # Of the balls inside two shapes: how far a continuous one may sink in unseen.
 
 
-class _Moving(NamedTuple):
-    """A shape, and the motion of the body that carries it."""
-
-    shape: Placed
-    pivot: Array  # (3,) the centre of mass.
-    twist: Array  # (6,)
-    spin_up: Array  # (3,) rad/s², of the free body.
-    extent: Array  # () m, the radius of a ball around the shape.
-    travel: Array  # () m, a bound on how far its surface advances in a step.
-    arm: Array | None  # () m, a bound on its core's distance from the pivot, if any is continuous.
-
-    def velocity(self, points: Array) -> Array:
-        return linear(self.twist) + cross(angular(self.twist), points - self.pivot)
-
-    def acceleration(self, points: Array) -> Array:
-        spin, arm = angular(self.twist), points - self.pivot
-        return cross(self.spin_up, arm) + cross(spin, cross(spin, arm))
-
-    def passing(self, points: Array, rates: Array, dt: Array) -> Array:
-        """What points add to their acceleration by moving at `rates`, rather than with the body."""
-        # One that crosses the shape in a step says nothing about that step.
-        steady = norm(rates - linear(self.twist)) * dt < self.extent / 2 + self.travel
-        return cross(
-            angular(self.twist), where(steady[:, None], rates - self.velocity(points), 0.0)
-        )
-
-    def rate(self) -> Placed:
-        turning = cross(angular(self.twist), self.shape.axes.T).T
-        still = jax.tree.map(jnp.zeros_like, self.shape)
-        return still._replace(centre=self.velocity(self.shape.centre), axes=turning)
-
-
 class _Slots(NamedTuple):
     jacobian: Jacobian
     gap: Array
     bend: Array
     near: Array
     horizon: Array | None = None
+    # What is not known beforehand, if there are pools.
+    surfaces: Surfaces | None = None
+    pairs: Array | None = None
+    bodies: Array | None = None
 
 
 def find_contacts(
     model: Model, pose: Pose, twist: Array, mobility: Mobility, memory: Memory, small: Tolerances
 ) -> list[Gaps]:
     """One `Gaps` for each of the topology's contact sets."""
-    sets = model.topology.contact_sets
-    if not sets:
+    topology = model.topology
+    if not topology.contact_sets:
         return []
-    found = _collide_all(model, pose, twist, mobility, memory.broken, small.margin, small.skin)
+
+    def gaps(contacts: ContactSet, slots: _Slots, sliding: Array | None) -> Gaps:
+        pairs, bodies, surfaces = slots.pairs, slots.bodies, slots.surfaces
+        if not contacts.has_pool:
+            pairs = topology.pair_of_slot[contacts.slots]
+            bodies = topology.pair_bodies[pairs]
+        if isinstance(model.surfaces, Surfaces):
+            surfaces = jax.tree.map(lambda values: values[contacts.slots], model.surfaces)
+        possible = topology.pair_bodies[contacts.pairs]
+        rows = Rows.between(model, possible, contacts.jointed, slots.jacobian)
+        rows = dataclasses.replace(rows, bodies=bodies, pairs=pairs)
+        return Gaps(rows, slots.gap, slots.bend, slots.near, surfaces, sliding, slots.horizon)
+
+    found = _collide_all(
+        model, pose, twist, mobility, memory.broken, memory.pools, small.margin, small.skin
+    )
     return [
-        Gaps(
-            Rows.between(model, contacts.bodies, contacts.jointed, slots.jacobian),
-            slots.gap,
-            slots.bend,
-            slots.near,
-            jax.tree.map(lambda values: values[contacts.slots], model.surfaces),
-            sliding,
-            slots.horizon,
-        )
-        for contacts, slots, sliding in itertools.zip_longest(sets, found, memory.sliding)
+        gaps(*own) for own in itertools.zip_longest(topology.contact_sets, found, memory.sliding)
     ]
 
 
@@ -111,36 +92,28 @@ def _collide_all(
     twist: Array,
     mobility: Mobility,
     broken: Array,
+    pools: tuple[Array, ...],
     margin: Array,
     skin: Array,
 ) -> list[_Slots]:
-    topology = model.topology
-    owners = indices([shape.body for shape in topology.shapes])
-    shapes = collect(
-        lambda shape: _place(model, pose, twist, mobility, shape, take(owners, shape)), len(owners)
-    )
+    topology, shapes = model.topology, place_all(model, pose, twist, mobility)
+    continuous = np.array([shape.continuous for shape in topology.shapes])
 
-    def collide_group(slots: _Slots, group: PairGroup) -> _Slots:
-        pairs = topology.pairs[group.pairs.start : group.pairs.stop]
-        count = SLOTS[group.kinds]
-        table = indices([(i, pair.a, pair.b) for i, pair in enumerate(pairs)])
-        freed = _freed([pair.unless_joined_by for pair in pairs], broken)
+    def collide_group(slots: _Slots, placed: tuple[PairGroup, slice]) -> _Slots:
+        group, span = placed
+        pairs, count = topology.pairs.of(group), SLOTS[group.kinds]
+        among, is_swept = [np.unique(side) for side in pairs.T], continuous[pairs].any(axis=1)
 
-        is_swept = np.array([any(topology.shapes[i].continuous for i in row[1:]) for row in table])
+        def whole(side: int, index: Array) -> Moving:
+            return with_sides(model, take(shapes, index), index, among[side])
 
-        def whole(side: int, index: Array) -> _Moving:
-            most = max(topology.shapes[shape].sides for shape in table[:, 1 + side])
-            sides = jax.tree.map(lambda x: x[:most], take(model.shapes.sides, index))
-            own = take(shapes, index)
-            return own._replace(shape=own.shape._replace(sides=sides))
-
-        def visit(slots: _Slots, pair: Array, first: Array, second: Array) -> _Slots:
+        def visit(slots: _Slots, entry: Array, first: Array, second: Array, pair: Array) -> _Slots:
             a, b = take(shapes, first), take(shapes, second)
             reach = a.travel + b.travel + margin
-            close = _may_touch(group.kinds, a, whole(1, second) if topology.is_planar else b, reach)
+            close = may_touch(group.kinds, a, whole(1, second) if topology.is_planar else b, reach)
 
             def solids(a: Placed, b: Placed) -> tuple[Solid, Solid]:
-                return solid(model, table[:, 1], first, a), solid(model, table[:, 2], second, b)
+                return solid(model, among[0], first, a), solid(model, among[1], second, b)
 
             def find(slots: _Slots) -> _Slots:
                 a, b = whole(0, first), whole(1, second)
@@ -150,52 +123,73 @@ def _collide_all(
                 horizon = slots.horizon
                 if is_swept.any() and group.kinds[1] != "halfspace":
                     own = _horizon(a, b, *solids(a.shape, b.shape), found, skin, model.dt)
-                    horizon = where(take(is_swept, pair) & (own < horizon), own, horizon)
-                slots = put(slots._replace(horizon=None), group.first_slot + count * pair, found)
+                    horizon = where(take(is_swept, entry) & (own < horizon), own, horizon)
+                found = _identified(model, found, slots, pair, first, second)
+                slots = put(slots._replace(horizon=None), span.start + count * entry, found)
                 return slots._replace(horizon=horizon)
 
             return when(close, find, slots)
 
-        return fold(visit, slots, table, only=freed)
+        if group.capacity is None:
+            table = indices(np.column_stack([range(len(pairs)), pairs, group.pairs]))
+            return fold(visit, slots, table, only=_freed(topology.pairs, group, broken))
+        pool = pools[topology.pools.index(group)]
+
+        def visit_entry(slots: _Slots, entry: Array) -> _Slots:
+            pair = take(pool, entry)
+            first, second = take(tuple(pairs.T), pair - group.pairs.start)
+            return visit(slots, entry, first, second, pair)
+
+        return fold(visit_entry, slots, group.capacity, only=pool != VACANT)
 
     return [
-        functools.reduce(collide_group, contacts.groups, _no_slots(model, contacts, twist))
-        for contacts in topology.contact_sets
+        functools.reduce(
+            collide_group, zip(own.groups, own.spans, strict=True), _no_slots(model, own, twist)
+        )
+        for own in topology.contact_sets
     ]
 
 
-def _freed(joints: list[tuple[int, ...]], broken: Array) -> Array | None:
+def _identified(
+    model: Model, found: _Slots, like: _Slots, pair: Array, first: Array, second: Array
+) -> _Slots:
+    """One pair's slots, with whatever else those that they are `like` keep."""
+    more: dict[str, Any] = {}
+    if isinstance(model.surfaces, Materials):
+        more["surfaces"] = combine(take(model.surfaces, first), take(model.surfaces, second))
+    if like.pairs is not None:
+        owners = indices([shape.body for shape in model.topology.shapes])
+        more |= {"pairs": pair, "bodies": jnp.stack([take(owners, first), take(owners, second)])}
+    count = len(found.gap)
+    return found._replace(**jax.tree.map(lambda x: jnp.broadcast_to(x, (count, *x.shape)), more))
+
+
+def _freed(pairs: Pairs, group: PairGroup, broken: Array) -> Array | None:
     """Which pairs no longer have an intact joint that keeps them from colliding."""
-    most = max(map(len, joints))
-    if most == 0:
+    held = {pair: joints for pair, joints in pairs.unless_joined_by if pair in group.pairs}
+    if not held:
         return None
-    padded = indices([[*own, *[len(broken)] * (most - len(own))] for own in joints])
+    padded = np.full((len(group.pairs), max(map(len, held.values()))), len(broken), np.int32)
+    for pair, joints in held.items():
+        padded[pair - group.pairs.start, : len(joints)] = joints
     return jnp.append(broken, True)[padded].all(axis=1)
 
 
 def _no_slots(model: Model, contacts: ContactSet, twist: Array) -> _Slots:
-    def unset(*shape: int) -> Array:
-        return placeholder((len(contacts.bodies), *shape), twist.dtype)
+    def unset(*shape: int, dtype: Any = twist.dtype) -> Array:
+        return placeholder((contacts.slot_count, *shape), dtype)
 
-    near = jnp.zeros(len(contacts.bodies), bool)
+    near = jnp.zeros(contacts.slot_count, bool)
     size, turns = linear(twist).shape[1], angular(twist).shape[1]
     jacobian = Jacobian(unset(size, size), unset(2, size, turns))
     horizon = jnp.full((), np.inf, twist.dtype) if is_continuous(model.topology.shapes) else None
-    return _Slots(jacobian, unset(), unset(size), near, horizon)
-
-
-def _place(
-    model: Model, pose: Pose, twist: Array, mobility: Mobility, index: Array, owner: Array
-) -> _Moving:
-    shape = take(model.shapes._replace(sides=None, hulls=None), index)
-    body, (position, rotation), own, inverse = take((model.bodies, pose, twist, mobility), owner)
-    placed, spin = Placed.of(shape, Pose(position, rotation)), angular(own)
-    spin_up = jnp.zeros_like(spin)
-    if not model.topology.is_planar:
-        spin_up = apply(inverse.angular, cross(angular_momentum(body, rotation, spin), spin))
-    travel = 1.25 * model.dt * (norm(linear(own)) + norm(spin) * shape.swing)
-    arm = shape.swing if is_continuous(model.topology.shapes) else None
-    return _Moving(placed, position, own, spin_up, shape.corner + shape.radius, travel, arm)
+    slots = _Slots(jacobian, unset(), unset(size), near, horizon)
+    if isinstance(model.surfaces, Materials):
+        static = unset() if model.topology.has_static_friction else None
+        slots = slots._replace(surfaces=Surfaces(unset(), unset(), unset(), static))
+    if contacts.has_pool:
+        slots = slots._replace(pairs=unset(dtype=np.int32), bodies=unset(2, dtype=np.int32))
+    return slots
 
 
 def _frames(normal: Array) -> Array:
@@ -207,33 +201,10 @@ def _frames(normal: Array) -> Array:
     return jnp.stack([normal, tangent, cross(normal, tangent)], axis=1)
 
 
-def _may_touch(kinds: Kinds, a: _Moving, b: _Moving, reach: Array) -> Array:
-    """The broad phase: a ball around a against b's box and, before a search, box against box."""
-    apart = a.shape.centre - b.shape.centre
-    if kinds[1] == "halfplane":
-        normal = apply(b.shape.axes, b.shape.outline.normal[0])
-        apart = jnp.maximum(dot(apart, normal), 0)[None]
-    elif kinds[1] == "halfspace":
-        apart = jnp.maximum(dot(apart, b.shape.axes[:, 1]), 0)[None]
-    elif kinds[1] not in ("sphere", "disc"):
-        apart = jnp.abs(b.shape.to_local(a.shape.centre)) - b.shape.half
-        apart = where(apart > 0, apart, 0.0)
-    close = dot(apart, apart) < (a.extent + b.shape.radius + reach) ** 2
-    if kinds[0] == "sphere" or {"hull", "cylinder"}.isdisjoint(kinds):
-        return close
-    turn = jnp.abs(spatial.matmul(b.shape.axes.T, a.shape.axes))
-    local, widths = b.shape.to_local(a.shape.centre), apply(turn, a.shape.half)
-    if kinds[1] == "halfspace":
-        return close & (local[1] - widths[1] < reach)
-    off_a = jnp.abs(a.shape.to_local(b.shape.centre)) - a.shape.half - apply(turn.T, b.shape.half)
-    off = jnp.append(jnp.abs(local) - b.shape.half - widths, off_a)
-    return close & (off.max() < reach + a.shape.radius)
-
-
 def _pair_rows(
     kinds: Kinds,
-    a: _Moving,
-    b: _Moving,
+    a: Moving,
+    b: Moving,
     solids: Callable[[Placed, Placed], tuple[Solid, Solid]],
     outlook: Outlook,
     dt: Array,
@@ -271,7 +242,7 @@ def _pair_rows(
 
 
 def _horizon(
-    a: _Moving, b: _Moving, first: Solid, second: Solid, found: _Slots, skin: Array, dt: Array
+    a: Moving, b: Moving, first: Solid, second: Solid, found: _Slots, skin: Array, dt: Array
 ) -> Array:
     """How long a pair may move before it must be looked at again.
 

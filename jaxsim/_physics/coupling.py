@@ -73,7 +73,7 @@ def couple(model: Model, table: Table, mobility: Mobility, mechanism: Mechanism 
     directions, dtype = table.bias.shape[1], table.bias.dtype
     rest = jnp.zeros((len(topology.bodies), directions, topology.freedoms), dtype)
     dynamic = set(topology.bodies_of("dynamic").tolist())
-    reached = indices(sorted(topology.jointed_bodies | (dynamic & set(rows.bodies.flat))))
+    reached = indices(sorted(topology.jointed_bodies | (dynamic & rows.members)))
     # What is left of W along a direction that the joints forbid: their own give, or rounding.
     eps = jnp.finfo(dtype).eps
     gives = any(joint.may_be_redundant for joint in topology.joints)

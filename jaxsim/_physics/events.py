@@ -31,20 +31,19 @@ class Watched(NamedTuple):
     subjects: list[Subject]  # The gaps come first, and the contacts first among them.
     contacts: int
     gaps: int  # Each contact's friction follows the gaps; then joints, and stillness.
-    of_rows: list[np.ndarray]  # The subject of each row of each `Gaps`, or -1.
+    of_pairs: np.ndarray  # The subject of each pair of shapes.
+    of_rows: list[np.ndarray]  # That of each row of each `Gaps` after the contacts, or -1.
 
 
 @functools.lru_cache(maxsize=64)
 def watched(topology: Topology) -> Watched:
-    tables: list[list[Subject | None]] = [
-        [Subject("contact", tuple(sorted(pair))) for pair in contacts.bodies.tolist()]
-        for contacts in topology.contact_sets
-    ]
-    tables.append([Subject("rope", (index,)) for index in range(len(topology.segment_bodies))])
+    pairs = [Subject("contact", (*own,)) for own in np.sort(topology.pair_bodies, axis=1).tolist()]
+    ropes = range(len(topology.segment_bodies))
+    tables: list[list[Subject | None]] = [[Subject("rope", (index,)) for index in ropes]]
     # The upper limit of a distance joint is a rope too.
     is_rope = [side < 0 and topology.joints[j].kind == "distance" for j, side in topology.stops]
     tables.append([Subject("rope", (-1 - i,)) if own else None for i, own in enumerate(is_rope)])
-    gaps = list(dict.fromkeys(subject for table in tables for subject in table if subject))
+    gaps = list(dict.fromkeys([*pairs, *(own for table in tables for own in table if own)]))
     number = {subject: index for index, subject in enumerate(gaps)}
     friction = [Subject("friction", own.members) for own in gaps if own.kind == "contact"]
     joints = [Subject("joint", (index,)) for index in range(len(topology.joints))]
@@ -52,6 +51,7 @@ def watched(topology: Topology) -> Watched:
         [*gaps, *friction, *joints, Subject("still", ())],
         len(friction),
         len(gaps),
+        indices([number[own] for own in pairs]),
         [indices([number[own] if own else -1 for own in table]) for table in tables if table],
     )
 
@@ -66,7 +66,7 @@ class Journal(NamedTuple):
 
 
 def blank_journal(topology: Topology, dtype: Any) -> Journal:
-    subjects, _, gaps, _ = watched(topology)
+    subjects, _, gaps, *_ = watched(topology)
     entries = np.zeros(CAPACITY, dtype), np.zeros(CAPACITY, np.int32)
     return Journal(np.zeros(len(subjects), bool), np.zeros(gaps, dtype), np.int32(0), *entries)
 
@@ -105,10 +105,18 @@ def _press(journal: Journal, subject: Array, until: Array) -> Journal:
 
 
 def _over_rows(
-    topology: Topology, near: list[Array], visit: Callable[..., Any], totals: Any
+    topology: Topology, kick: Kick, near: list[Array], visit: Callable[..., Any], totals: Any
 ) -> Any:
     """Apply `visit(totals, table, row, subject)` to each watched row that is `near`."""
-    for table, subjects in enumerate(watched(topology).of_rows):
+    *_, of_pairs, of_rows = watched(topology)
+    for table in range(len(topology.contact_sets)):
+        pairs = kick.gaps[table].rows.pairs
+
+        def visit_contact(totals: Any, row: Array) -> Any:
+            return visit(totals, table, row, take(of_pairs, take(pairs, row)))
+
+        totals = fold(visit_contact, totals, len(near[table]), only=near[table])
+    for table, subjects in enumerate(of_rows, len(topology.contact_sets)):
         rows = np.column_stack([indices(range(len(subjects))), subjects])[subjects >= 0]
         totals = fold(lambda own, *row: visit(own, table, *row), totals, rows, only=near[table])
     return totals
@@ -136,7 +144,7 @@ def _gap_states(model: Model, memory: Memory, kick: Kick, was_on: Array) -> Arra
         return put(states, subject, take(states, subject) | jnp.array(own))
 
     states = jnp.zeros((watched(model.topology).gaps, 4), bool)
-    return _over_rows(model.topology, [gaps.near for gaps in kick.gaps], visit, states)
+    return _over_rows(model.topology, kick, [gaps.near for gaps in kick.gaps], visit, states)
 
 
 def note_step(
@@ -146,7 +154,7 @@ def note_step(
 
     `struck` has, for each row of each `Gaps`, the time into the step of its first impact, or inf.
     """
-    topology, (subjects, contacts, gaps, _) = model.topology, watched(model.topology)
+    topology, (subjects, contacts, gaps, *_) = model.topology, watched(model.topology)
     dt, time, always = model.dt, memory.steps * model.dt, jnp.array(True)
     states = _gap_states(model, memory, kick, journal.on)
 
@@ -172,6 +180,7 @@ def note_step(
     journal = fold(note_friction, fold(note_gap, journal, gaps), contacts)
     still = (jnp.maximum(norm(linear(kick.now)), norm(angular(kick.now))) < _STILL).all()
     journal = _note(journal, jnp.int32(len(subjects) - 1), still, time, always)
-    journal = _over_rows(topology, [times < np.inf for times in struck], note_impact, journal)
+    hit = [times < np.inf for times in struck]
+    journal = _over_rows(topology, kick, hit, note_impact, journal)
     breakable = indices([i for i, joint in enumerate(topology.joints) if joint.can_break])
     return fold(note_break, journal, breakable)

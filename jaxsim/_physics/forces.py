@@ -14,6 +14,7 @@ from jaxsim._physics.bodies import Mobility, coast, mobility_at, respond_all
 from jaxsim._physics.coupling import Coupled, couple, push_all
 from jaxsim._physics.loads import Loading, find_loading
 from jaxsim._physics.loops import collect, take
+from jaxsim._physics.pools import refill
 from jaxsim._physics.reactions import Reactions, find_reactions
 from jaxsim._physics.rows import Gaps, Table, slips
 from jaxsim._physics.solver import Solution, solve
@@ -37,6 +38,7 @@ class Kick:
     loading: Loading | None
     small: Tolerances
     goal: Pose | None  # Where the bodies that ride a clip are after the step.
+    memory: Memory  # The state's, with its pools and what goes with them as in these rows.
 
     def slips(self, table: int, row: Array) -> Array:
         """Whether a contact slides on after this kick."""
@@ -116,6 +118,7 @@ def solve_forces(model: Model, state: State, command: Array, purpose: Array) -> 
         if topology.loads.has_drag:
             mobility, twist = _with_ballast(mobility, twist, loading.ballast)
     small = tolerances(model, pose, old, falling)
+    memory = refill(model, pose, old, memory, small.margin)
     gaps, geometry, headings, stiffness = survey(model, pose, old, mobility, memory, small)
     if stiffness is not None:
         mobility, twist = _steadied(model, mobility, old, twist, stiffness)
@@ -161,4 +164,5 @@ def solve_forces(model: Model, state: State, command: Array, purpose: Array) -> 
         loading,
         small,
         goal,
+        memory,
     )

@@ -23,6 +23,7 @@ from jaxsim._physics.forces import Kick, solve_forces
 from jaxsim._physics.frames import follow_carriers
 from jaxsim._physics.loads import Purpose
 from jaxsim._physics.loops import take
+from jaxsim._physics.pools import overflows
 from jaxsim._physics.readings import Readings
 from jaxsim._physics.step import flag, move
 from jaxsim._spatial import Array, Pose, angular, join, linear, where
@@ -54,6 +55,7 @@ def _synchronise(model: Model, state: State, kick: Kick) -> State:
         time=memory.steps * model.dt,
         status=state.status
         | flag(~finite.all(), Status.NON_FINITE)
+        | flag(overflows(kick.memory), Status.TOO_MANY_CONTACTS)
         | flag(lost, Status.LOST_PRECISION),
         position=pose.position,
         rotation=pose.rotation,

@@ -76,7 +76,7 @@ def impact_work(model: Model, pose: Pose, reactions: Reactions, mean: Array) -> 
 def _lost_in_rows(memory: Memory, kick: Kick, twist: Array) -> Array:
     lost, small = jnp.zeros_like(kick.duration), kick.small
     tables = zip(kick.gaps, kick.reactions.tables, kick.solution.impulses, strict=False)
-    for (gaps, table, impulses), loads_before in zip(tables, memory.loads, strict=False):
+    for (gaps, table, impulses), loads_before in zip(tables, kick.memory.loads, strict=False):
 
         def add(lost: Array, row: Array) -> Array:
             works = take(impulses, row) * gaps.rows.rate(row, twist)

@@ -64,14 +64,14 @@ def on_bodies(model: Model, pose: Pose, reactions: Reactions, *, frames: bool = 
         return totals.reshape(count, 0, topology.freedoms)
     parts = [{"normal": np.s_[:1], "friction": np.s_[1:]}] * len(topology.contact_sets)
     parts += [{"tension": np.s_[:]}] * bool(topology.strands)
-    takers = [table.rows.bodies for table in reactions.tables]
-    for index, contacts in enumerate(topology.contact_sets if frames else ()):
-        takers[index] = topology.slot_holders[contacts.slots]
-    tables = zip(reactions.tables, reactions.impulses, takers, parts, strict=False)
-    for table, impulses, ends, own in tables:
+    for table, impulses, own in zip(reactions.tables, reactions.impulses, parts, strict=False):
 
         def add_row(totals: Array, row: Array) -> Array:
-            jacobian, bodies, impulse = take((table.rows.jacobian, ends, impulses), row)
+            jacobian, bodies, impulse = take(
+                (table.rows.jacobian, table.rows.bodies, impulses), row
+            )
+            if frames and topology.frames and table.rows.pairs is not None:
+                bodies = take(topology.pair_holders, take(table.rows.pairs, row))
             for side, body in enumerate(bodies):
                 for kind, part in own.items():
                     wrench = apply_transposed(jacobian.on(side)[part], impulse[part])

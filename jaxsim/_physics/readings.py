@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._model.topology import SENSED, Topology
+from jaxsim._model.topology import SENSED, Topology, indices
 from jaxsim._model.types import Model, State
 from jaxsim._physics import ledger
 from jaxsim._physics.forces import Kick
@@ -43,6 +43,7 @@ class Readings(NamedTuple):
     contact_depth: Array  # (C,)
     contact_normal: Array  # (C, 3)
     contact_force: Array  # (C, 3)
+    contact_pair: Array  # (C,) int32: the pair in each slot that touches, or -1.
     imu_acceleration: Array  # The rest have a row for each sensor of their kind.
     imu_angular_velocity: Array
     wrench_force: Array
@@ -53,9 +54,14 @@ class Readings(NamedTuple):
 
 
 ENERGIES = ("kinetic", "potential", "dissipated", "external_work", "conserved")
-CONTACT_FIELDS = ("contact_depth", "contact_normal", "contact_force")
+CONTACT_FIELDS = ("contact_depth", "contact_normal", "contact_force", "contact_pair")
 ACCELERATIONS = ("acceleration", "angular_acceleration")
-_FLAGS = ("joint_broken", "range_hit", "trigger_overlap")
+_TYPES = {
+    "joint_broken": bool,
+    "range_hit": bool,
+    "trigger_overlap": bool,
+    "contact_pair": np.int32,
+}
 FORCE_FIELDS = frozenset(["force", "joint_force", "joint_torque", *ACCELERATIONS, *CONTACT_FIELDS])
 
 
@@ -74,11 +80,11 @@ def blank_readings(topology: Topology, fields: Collection[str], dtype: Any) -> R
     d, turns = topology.dimensions, topology.freedoms - topology.dimensions
     bodies = [(n, d), (n, d + 1), *[(n, d), (n, turns)] * 2, (n, len(topology.force_kinds), d)]
     joints = [(j,), (j,), (j, d), (j, turns), (j,), (len(topology.segment_bodies),)]
-    shapes = [(), *bodies, *joints, *[()] * len(ENERGIES), (c,), (c, d), (c, d)]
+    shapes = [(), *bodies, *joints, *[()] * len(ENERGIES), (c,), (c, d), (c, d), (c,)]
     for kind, keys in SENSED.items():
         shapes += [(len(topology.sensors_of(kind)), *own.shape) for own in keys.values()]
     return Readings._make(
-        jnp.zeros(shape, bool if name in _FLAGS else dtype) if name in fields else None
+        jnp.zeros(shape, _TYPES.get(name, dtype)) if name in fields else None
         for name, shape in zip(Readings._fields, shapes, strict=True)
     )
 
@@ -153,12 +159,13 @@ def _body_forces(model: Model, state: State, kick: Kick) -> Array:
 
 def _contacts(model: Model, kick: Kick) -> list[Array]:
     nothing = jnp.zeros((0, model.topology.dimensions), model.dt.dtype)
-    parts: list[tuple[Array, ...]] = [(nothing[:, 0], nothing, nothing)]
+    parts: list[tuple[Array, ...]] = [(nothing[:, 0], nothing, nothing, indices([]))]
     for index, gaps in enumerate(kick.gaps[: len(model.topology.contact_sets)]):
         frame = gaps.rows.jacobian[0]
         active = kick.reactions.tables[index].active
         touching = gaps.near & ((gaps.gap <= kick.small.skin) | active)
         force = apply_transposed(frame, kick.solution.impulses[index]) / kick.duration
         vectors = (where(touching[:, None], vector, 0.0) for vector in (frame[:, 0], force))
-        parts.append((where(touching, -gaps.gap, 0.0), *vectors))
+        pairs = where(touching, gaps.rows.pairs, np.int32(-1))
+        parts.append((where(touching, -gaps.gap, 0.0), *vectors, pairs))
     return [jnp.concatenate(column) for column in zip(*parts, strict=True)]

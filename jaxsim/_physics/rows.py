@@ -35,17 +35,20 @@ class WideJacobian(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Rows:
-    bodies: np.ndarray  # (C, 2) or (C, E)
+    bodies: Array  # (C, 2) or (C, E). Traced if there is a pool, and then set only where near.
     sides: tuple[int, ...]  # The columns of `bodies` in which anything moves.
     jointed: bool  # Whether an impulse here travels on through joints.
     jacobian: Jacobian | WideJacobian
+    members: frozenset[int]  # All the bodies that the rows can act on.
+    pairs: Array | None = None  # (C,) of contacts, among the topology's. Traced like `bodies`.
 
     @classmethod
     def between(
         cls, model: Model, bodies: np.ndarray, jointed: bool, jacobian: Jacobian | WideJacobian
     ) -> Rows:
         moving = np.isin(bodies, model.topology.bodies_of("dynamic", "kinematic")).any(axis=0)
-        return cls(bodies, tuple(np.flatnonzero(moving).tolist()) or (0,), jointed, jacobian)
+        sides = tuple(np.flatnonzero(moving).tolist()) or (0,)
+        return cls(bodies, sides, jointed, jacobian, frozenset(np.unique(bodies).tolist()))
 
     def __len__(self) -> int:
         return len(self.bodies)

@@ -9,14 +9,16 @@ import dataclasses
 
 import jax.numpy as jnp
 
-from jaxsim._model.types import Model, State
+from jaxsim._model.types import Model, State, Status
 from jaxsim._physics import mechanism
 from jaxsim._physics.bodies import drift, mobility_at
 from jaxsim._physics.coupling import couple
 from jaxsim._physics.joints import joint_geometry
 from jaxsim._physics.loops import fold, rarely
+from jaxsim._physics.pools import overflows, refill
 from jaxsim._physics.rows import Gaps, Table
 from jaxsim._physics.solver import solve
+from jaxsim._physics.step import flag
 from jaxsim._physics.survey import survey
 from jaxsim._physics.tolerances import Tolerances, tolerances
 from jaxsim._spatial import Array, Pose, angular, divide, linear, where
@@ -32,13 +34,15 @@ def _clearing(gaps: Gaps, small: Tolerances, dt: Array) -> Table:
     return Table(gaps.rows, gaps.near, bias, gaps.surfaces and jnp.zeros_like(gap))
 
 
-def _move_to_fit(model: Model, state: State) -> tuple[Pose, Array]:
-    """Newton's method on the poses. Gives them, and the ropes' headings."""
+def _move_to_fit(model: Model, state: State) -> tuple[Pose, Array, Array]:
+    """Newton's method on the poses. Gives them, the ropes' headings, and the status."""
     dt, rest = model.dt, jnp.zeros_like(state.memory.twist)
 
-    def improve(carry: tuple[Pose, Array, Array]) -> tuple[Pose, Array, Array]:
+    def improve(carry: tuple[Pose, Array, Array, Array]) -> tuple[Pose, Array, Array, Array]:
         pose, memory = carry[0], state.memory._replace(headings=carry[1])
         mobility, small = mobility_at(model, pose), tolerances(model, pose, rest, None)
+        memory = refill(model, pose, rest, memory, small.margin)
+        status = carry[2] | flag(overflows(memory), Status.TOO_MANY_CONTACTS)
         gaps, geometry, headings, _ = survey(model, pose, rest, mobility, memory, small)
         twist, joints = rest, None
         if geometry is not None:
@@ -51,15 +55,20 @@ def _move_to_fit(model: Model, state: State) -> tuple[Pose, Array]:
         turn = dt * jnp.abs(angular(twist)).max()
         share = where(turn > _MOST_TURN, divide(_MOST_TURN, turn, turn > _MOST_TURN), 1.0)
         moves = dt * jnp.abs(linear(twist)).max() + turn * model.bodies.size.min()
-        return drift(model, pose, twist, share * dt), headings, moves > 1e-6 * small.skin
+        return drift(model, pose, twist, share * dt), headings, status, moves > 1e-6 * small.skin
 
-    start = (Pose(state.position, state.rotation), state.memory.headings, jnp.array(True))
-    return fold(lambda carry, _: rarely(carry[2], improve, carry), start, _PASSES)[:2]
+    start = (
+        Pose(state.position, state.rotation),
+        state.memory.headings,
+        state.status,
+        jnp.array(True),
+    )
+    return fold(lambda carry, _: rarely(carry[3], improve, carry), start, _PASSES)[:3]
 
 
 def settle(model: Model, state: State) -> State:
     """The velocities are reported as given until the first step, which drops what joints forbid."""
-    pose, headings = _move_to_fit(model, state)
+    pose, headings, status = _move_to_fit(model, state)
     memory = state.memory._replace(headings=headings)
     if model.topology.joints:
         geometry = joint_geometry(model, pose, memory.coordinates)
@@ -68,4 +77,6 @@ def settle(model: Model, state: State) -> State:
         twist, impulses = joints.cancel(rates, memory.twist)
         work = memory.books.work.at[0].add(-(impulses * rates).sum() / 2)
         memory = memory._replace(twist=twist, books=memory.books._replace(work=work))
-    return dataclasses.replace(state, position=pose.position, rotation=pose.rotation, memory=memory)
+    return dataclasses.replace(
+        state, status=status, position=pose.position, rotation=pose.rotation, memory=memory
+    )

@@ -17,6 +17,7 @@ from jaxsim._physics.events import Journal, note_step
 from jaxsim._physics.forces import Kick
 from jaxsim._physics.impacts import Passage, departure, first_impact, move_through_impacts
 from jaxsim._physics.loops import collect, rarely
+from jaxsim._physics.pools import overflows
 from jaxsim._spatial import Array, Pose, dot, linear, norm, where
 
 _PATIENCE = 50  # Steps in a row that a solve may stay far from converged.
@@ -92,7 +93,7 @@ def move(
     model: Model, state: State, kick: Kick, command: Array, books: bool, journal: Journal | None
 ) -> tuple[State, Journal | None]:
     """One step on from `state`, whose force solve is `kick`."""
-    dt, old, pose = model.dt, state.memory, Pose(state.position, state.rotation)
+    dt, old, pose = model.dt, kick.memory, Pose(state.position, state.rotation)
     joints = kick.reactions.mechanism
     surveyed = old._replace(headings=kick.headings)
     if joints is not None:
@@ -123,6 +124,7 @@ def move(
 
     status = state.status | flag(memory.unconverged >= _PATIENCE, Status.UNCONVERGED)
     status |= flag(passage.overrun, Status.TOO_MANY_IMPACTS)
+    status |= flag(overflows(memory), Status.TOO_MANY_CONTACTS)
     if joints is not None:
         status |= flag(joints.worst(joints.error) > _PARTED, Status.JOINT_PARTED)
     if model.strands is not None:
