@@ -41,7 +41,7 @@ def _bodies_that_meet(scene: Description) -> np.ndarray:
     return meet
 
 
-def candidate_pairs(scene: Description) -> np.ndarray:
+def _candidate_pairs(scene: Description) -> np.ndarray:
     """(P, 2) shapes that can collide, each pair in the order that its collision function takes."""
     shapes = scene.colliders
     if not shapes:
@@ -75,7 +75,7 @@ def _classes(topology: Topology, pairs: np.ndarray) -> Iterator[tuple[bool, np.n
 
 def find_pairs(scene: Description, topology: Topology, neighbours: int) -> Pairs:
     """`topology` need have no pairs yet. A pool has room for so many `neighbours` to a shape."""
-    if not len(candidates := candidate_pairs(scene)):
+    if not len(candidates := _candidate_pairs(scene)):
         return Pairs()
     joined = _joined(scene)
     owners = indices([shape.body for shape in topology.shapes])
