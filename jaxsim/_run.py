@@ -1,31 +1,26 @@
-"""One run on NumPy arrays, and the checks that `run` and `sweep` share."""
+"""One run on NumPy arrays."""
 
 from __future__ import annotations
 
 import contextlib
-import functools
-import numbers
-import os
-import pathlib
 import warnings
 from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
 
-from jaxsim._controls import commands, read_controls
-from jaxsim._engine import MAX_STEPS, advance_noting, one_of, sample_counts, whole_number
-from jaxsim._errors import SceneError
+from jaxsim._budget import check_result_size, sample_bytes
+from jaxsim._controls import Controls, commands, read_controls
+from jaxsim._engine import advance_noting, one_of, sample_counts
 from jaxsim._model.types import Model, State, Status
 from jaxsim._physics.events import CAPACITY, Journal, blank_journal
-from jaxsim._physics.readings import Readings, blank_readings
+from jaxsim._physics.readings import Readings
 from jaxsim._results import Entries, Run, recorded_fields, status_words
 from jaxsim._spatial import Array
 
 if TYPE_CHECKING:
     from jaxsim._scene import Scene
 
-MAX_RESULT_BYTES = 8 * 2**30
 _BLOCK = 128  # Samples in one call. A fixed number, so that runs of any length share a kernel.
 
 
@@ -34,44 +29,6 @@ def precision(dtype: Any) -> contextlib.AbstractContextManager[Any]:
     name = dtype if isinstance(dtype, str) else getattr(dtype, "__name__", str(dtype))
     one_of("dtype", name, ("float32", "float64"))
     return jax.enable_x64(name == "float64")
-
-
-def count_steps(until: Any, dt: Any) -> Any:
-    if not isinstance(until, numbers.Real) or not 0 <= float(until) < np.inf:
-        raise SceneError(f"until: found {until!r}. Give a time in seconds, 0 or more.")
-    steps = np.rint(float(until) / dt)
-    if np.max(steps) > MAX_STEPS:
-        raise SceneError(
-            f"until: {until} s takes {np.max(steps):.3g} steps, and the limit is {MAX_STEPS:,}. "
-            "Use a shorter time or a longer step."
-        )
-    return steps.astype(np.int32)
-
-
-@functools.cache
-def memory_limit() -> int:
-    """The most bytes of one result: fewer on a small machine, or in a small container."""
-    limits = [MAX_RESULT_BYTES]
-    with contextlib.suppress(AttributeError, OSError, ValueError):  # Not every system says.
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-        limits.append(int(pathlib.Path("/sys/fs/cgroup/memory.max").read_text()))
-    return min(limits)
-
-
-def in_words(size: int) -> str:
-    """A count of bytes."""
-    return f"{size / 2**30:,.1f} GiB" if size >= 2**30 else f"{size / 2**20:,.1f} MiB"
-
-
-def check_result_size(size: int, remedy: str, what: str = "the result") -> None:
-    if size > memory_limit():
-        limit = f"the limit in memory is {in_words(memory_limit())}"
-        raise SceneError(f"{what} would take {in_words(size)}, and {limit}. {remedy}")
-
-
-def sample_bytes(model: Model, fields: frozenset[str]) -> int:
-    shapes = jax.eval_shape(lambda: blank_readings(model.topology, fields, float))
-    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
 
 
 def _run_block(
@@ -91,14 +48,22 @@ def _run_block(
             return last, page, readings, pages
 
 
+def check_request(model: Model, steps: int, every: int, controls: Any) -> Controls:
+    """It needs no compiled code, so a refusal comes at once."""
+    size = (steps // every + 1) * sample_bytes(model, recorded_fields(model.topology))
+    check_result_size(size, "Raise record_every.")
+    given = read_controls(controls, model.names.actuators, steps)
+    if given.times is not None:
+        remedy = "Run it in parts, each from the last one's `final`."
+        check_result_size(8 * steps * len(model.names.actuators), remedy, "a command for each step")
+    return given
+
+
 def run(
-    scene: Scene, model: Model, state: State, steps: int, record_every: int, controls: Any
+    scene: Scene, model: Model, state: State, steps: int, every: int, controls: Controls
 ) -> tuple[Run, State]:
     """The samples, and the last state."""
-    every = whole_number("record_every", record_every, 1)
-    samples, fields = steps // every + 1, recorded_fields(model.topology)
-    check_result_size(samples * sample_bytes(model, fields), "Raise record_every.")
-    rows = commands(model, read_controls(controls, model.names.actuators, steps), 0.0, steps)
+    samples, rows = steps // every + 1, commands(model, controls, 0.0, steps)
     counts = sample_counts(steps, every)
     journal, blocks, pages = blank_journal(model.topology, model.dt.dtype), [], []
     for block in np.pad(counts, (0, -len(counts) % _BLOCK), constant_values=-1).reshape(-1, _BLOCK):

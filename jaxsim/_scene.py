@@ -15,9 +15,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim import _engine, _formats, _run, _scenarios
+from jaxsim import _budget, _engine, _formats, _run, _scenarios
 from jaxsim._controls import numbers
-from jaxsim._description import Findings
+from jaxsim._description import Description, Findings
 from jaxsim._ending import Ending
 from jaxsim._errors import SceneError, suggest, warn_caller
 from jaxsim._files import replacing
@@ -27,6 +27,7 @@ from jaxsim._formats.parameters import Edit, Parameter, read_edits
 from jaxsim._formats.planar import PlanarDocument
 from jaxsim._formats.rig import RigDocument
 from jaxsim._formats.rig.archive import pack
+from jaxsim._hazards import Hazard, stiff_spring, tunnelling
 from jaxsim._model.build import Built, build
 from jaxsim._model.pairs import NEIGHBOURS
 from jaxsim._model.types import Backend, Integrator, Model, State
@@ -291,14 +292,17 @@ class Scene:
             scene._built = build(self._document.description, Findings(""), None, scene._neighbours)
         return scene
 
+    def _describe(self, values: Mapping[str, Array], findings: Findings) -> Description:
+        if not values:
+            return self._document.description
+        return self._document.describe(self._edits(values, findings), findings)
+
     def _build(self, values: Mapping[str, Array], clip: str | None = None) -> Built:
         """`values` are as `_numbers` gives them."""
         if not values and clip is None:
             return self._built
-        findings, description = Findings(self._source), self._document.description
-        if values:
-            description = self._document.describe(self._edits(values, findings), findings)
-        return build(description, findings, clip, self._neighbours)
+        findings = Findings(self._source)
+        return build(self._describe(values, findings), findings, clip, self._neighbours)
 
     def _unsettled(
         self,
@@ -358,17 +362,38 @@ class Scene:
         By default that is every tenth step of a planar scene, and every step of any other.
         """
         step = self.dt if dt is None else float(checked_step(dt))
-        steps, every = int(_run.count_steps(until, step)), self._sampling(record_every)
+        steps, every = int(_budget.count_steps(until, step)), self._sampling(record_every)
         with _run.precision(dtype):
+            given = _run.check_request(self._built.model, steps, every, controls)
             model, state = self.compile(
                 dt=dt, clip=clip, backend=backend, integrator=integrator, iterations=iterations
             )
-            run, state = _run.run(self, model, state, steps, every, controls)
+            is_stiff = self._warn(stiff_spring(self._document.description, step))
+            run, state = _run.run(self, model, state, steps, every, given)
+        if not is_stiff:  # Whatever speeds a spring's blow-up gives are no news.
+            unseen = min(every, steps) * step
+            self._warn(tunnelling(self._built.model, run._readings, step, unseen))
         ending = Ending(step, clip, jax.device_get(model), jax.device_get(state), run._last)
         run = dataclasses.replace(run, _resume=functools.partial(self._resumed, ending))
         if isinstance(self._document, PlanarDocument):
             return PlanarRun.of(run, _document=self._document, _dt=step, _steps=steps)
         return run
+
+    def _hazards(
+        self, values: Mapping[str, Any], dt: float | None, until: float
+    ) -> tuple[Hazard, Hazard]:
+        """Those that show at the start of a run with these plain values."""
+        findings = Findings(self._source)
+        with np.errstate(all="ignore"):
+            description = self._describe(self._numbers(values), findings)
+            built = build(description, findings) if values else self._built
+        step = float(description.dt if dt is None else dt)
+        return stiff_spring(description, step), tunnelling(built.model, built.state, step, until)
+
+    def _warn(self, hazard: Hazard) -> bool:
+        if hazard.warning:
+            warn_caller(f"{self._source}: {hazard.warning}")
+        return bool(hazard.warning)
 
     def _resumed(self, ending: Ending) -> Scene:
         def at(now: Moment) -> Scene:

@@ -14,7 +14,7 @@ from planes import point, scene
 from rigs import G, close
 
 import jaxsim
-from jaxsim import _run, _sweep, _tables
+from jaxsim import _budget, _sweep, _tables
 from jaxsim._files import replacing
 
 STONE = scene(point("a/b", (0, 0)))
@@ -48,7 +48,7 @@ def test_a_netcdf_file_holds_the_result_and_opens_lazily(tmp_path):
 @pytest.mark.parametrize("ending", ["csv", "parquet"])
 @pytest.mark.parametrize("memory", [2**30, 200_000])
 def test_a_table_is_the_same_from_memory_and_from_disk(tmp_path, monkeypatch, ending, memory):
-    monkeypatch.setattr(_run, "memory_limit", lambda: memory)
+    monkeypatch.setattr(_budget, "memory_limit", lambda: memory)
     monkeypatch.setattr(_tables, "_SLAB_CELLS", 5000)
     path = tmp_path / f"a.{ending}"
     assert sweep(out=path)["a/b.position"].variable._in_memory == (memory == 2**30)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Annotated
 
 from jaxsim._cli import options
@@ -24,7 +25,8 @@ def check(
     for kind in ("sensors", "clips"):
         lines += [f"{kind}: {', '.join(ids)}"] if (ids := getattr(scene, kind)) else []
     lines += [f"answer: {name} = {value:g}" for name, value in scene.answers().items()]
-    lines += [f"warning: {warning}" for warning in scene.warnings]
+    hazards = [hazard.warning for hazard in scene._hazards({}, None, math.inf)]
+    lines += [f"warning: {warning}" for warning in (*scene.warnings, *hazards) if warning]
     if parameters:
         lines += [f"{name} = {value:g}" for name, value in scene.parameters().items()]
     show(lines)

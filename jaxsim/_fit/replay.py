@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim import _run
+from jaxsim import _budget
 from jaxsim._engine import advance
 from jaxsim._fit.columns import Column, path_of
 from jaxsim._fit.unknowns import Unknowns
@@ -99,10 +99,10 @@ class Replay:
         names = (*unknowns.shared, *unknowns.initial)
         request = _Request(scene, names, columns, tuple(options.items()))
         lanes = windows.lanes
-        size = lanes.counts.size * _run.sample_bytes(scene._built.model, request.fields)
+        size = lanes.counts.size * _budget.sample_bytes(scene._built.model, request.fields)
         size += sum(leaf.nbytes for leaf in jax.tree.leaves(lanes)) + 4 * windows.weights.nbytes
         remedy = "Use fewer starts, rows or parameters."
-        _run.check_result_size(size * slots * (len(names) + 1), remedy)
+        _budget.check_result_size(size * slots * (len(names) + 1), remedy)
         self._function, self._slots = _batched(request), slots
         self._unknowns, self._weights = unknowns, windows.weights
         self._lanes = jax.tree.map(lambda x: np.concatenate([x] * slots), lanes)

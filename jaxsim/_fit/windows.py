@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxsim._budget import check_result_size
 from jaxsim._controls import numbers, read_controls
 from jaxsim._data import Recording
 from jaxsim._engine import MAX_STEPS
@@ -15,7 +16,6 @@ from jaxsim._errors import SceneError
 from jaxsim._fit.columns import Column, for_each_row
 from jaxsim._fit.unknowns import Ranges, ranges_of, settable
 from jaxsim._model.types import Commands
-from jaxsim._run import check_result_size
 from jaxsim._scene import Scene
 from jaxsim._spatial import Array
 

@@ -11,7 +11,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxsim import _run
+from jaxsim import _budget
 from jaxsim._fused import core_count
 from jaxsim._jobs.batches import Arrays, Part, devices
 from jaxsim._model.types import Backend, Names
@@ -78,13 +78,13 @@ class Group:
             names += [f"{name}.gradient" for name in smooth + measures]
 
         count, model = len(self._plans) * wishes.grid.size, first.start[0]
-        run_bytes = samples * (_run.sample_bytes(model, request.fields) + 4)
+        run_bytes = samples * (_budget.sample_bytes(model, request.fields) + 4)
         run_bytes += 8 * request.control_steps * len(model.names.actuators)
         run_bytes += _start_bytes(first)
         run_bytes += 8 * sum(map(math.prod, first.measure.shapes.values())) if first.measure else 0
         run_bytes *= 1 + len(wishes.gradient)
         remedy = "Raise record_every, or shorten until."
-        _run.check_result_size(min(count, _FEWEST_RUNS) * run_bytes, remedy, "one batch of runs")
+        _budget.check_result_size(min(count, _FEWEST_RUNS) * run_bytes, remedy, "one batch of runs")
         return Part(
             list(self._places),
             wishes.grid.size,

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from jaxsim import _run, _tables
+from jaxsim import _budget, _tables
 from jaxsim._errors import SceneError
 from jaxsim._files import destination_fault, drafts, replacing
 from jaxsim._sweep.layout import Layout
@@ -36,7 +36,7 @@ def read_out(out: Any) -> Path | None:
 
 def _is_streamed(layout: Layout, out: Path) -> bool:
     """Whether the results are to gather on disk."""
-    room = min(_STREAMED_BYTES, _run.memory_limit())
+    room = min(_STREAMED_BYTES, _budget.memory_limit())
     return out.suffix.lower() == ".nc" or layout.nbytes + layout.runs * _STATUS_BYTES > room
 
 
@@ -44,7 +44,7 @@ def check_room(layout: Layout, out: Path | None) -> None:
     """It changes nothing on disk."""
     if out is None:
         remedy = f"Stream it to disk with out='sweep.nc' (--out), {_LESS}"
-        _run.check_result_size(layout.nbytes + layout.runs * _STATUS_BYTES, remedy)
+        _budget.check_result_size(layout.nbytes + layout.runs * _STATUS_BYTES, remedy)
         return
     if (ending := out.suffix.lower()) == ".parquet":
         _tables.import_parquet()
@@ -54,12 +54,12 @@ def check_room(layout: Layout, out: Path | None) -> None:
     free = shutil.disk_usage(folder).free + sum(draft.stat().st_size for draft in drafts(out))
     if size > free:
         raise SceneError(
-            f"{out}: the result would take about {_run.in_words(size)}, and its disk has "
-            f"{_run.in_words(free)} free. Write it elsewhere, {_LESS}"
+            f"{out}: the result would take about {_budget.in_words(size)}, and its disk has "
+            f"{_budget.in_words(free)} free. Write it elsewhere, {_LESS}"
         )
     if not os.access(folder, os.W_OK):
         raise SceneError(f"{out}: {folder} cannot be written to. Give another place.")
-    _run.check_result_size(layout.runs, "Split the sweep.", "a status for each run")
+    _budget.check_result_size(layout.runs, "Split the sweep.", "a status for each run")
 
 
 def gather(

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxsim import _run
+from jaxsim import _budget
 from jaxsim._controls import Controls, read_controls
 from jaxsim._engine import sample_counts
 from jaxsim._errors import SceneError, suggest
@@ -72,7 +72,7 @@ class Schedule:
                 f"times. Give dt, or leave out {sampler}."
             )
         common = float(distinct[0]) if len(distinct) else scene.dt
-        steps = _run.count_steps(wishes.until, step if varies else common)
+        steps = _budget.count_steps(wishes.until, step if varies else common)
         every = None if every is None else scene._sampling(every)
         return cls(common, steps, int(steps.max()), varies, every)
 

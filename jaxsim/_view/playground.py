@@ -14,9 +14,9 @@ import numpy as np
 import pydantic
 
 from jaxsim import _scenarios
+from jaxsim._budget import count_steps
 from jaxsim._errors import SceneError
 from jaxsim._results import Run
-from jaxsim._run import count_steps
 from jaxsim._scene import Scene, from_dict, read_content, read_file, scenario
 from jaxsim._spatial import norm
 from jaxsim._view import graphs, page
