@@ -162,6 +162,10 @@ class Rope:
     nodes: list[RopeNode]
     slack: Array  # m in its last segment, as posed; negative if overstretched. Others have none.
 
+    @property
+    def segments(self) -> int:
+        return 1 + sum(node.grips for node in self.nodes[1:-1])
+
 
 class Push(NamedTuple):
     at: Anchor

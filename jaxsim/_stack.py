@@ -11,7 +11,7 @@ import numpy as np
 
 from jaxsim._engine import settled
 from jaxsim._errors import SceneError
-from jaxsim._model.types import Backend, Integrator, Model, Names, State
+from jaxsim._model.types import Backend, Integrator, Model, Names, Options, State
 from jaxsim._scene import Scene, _on_device
 
 Start = tuple[Model, State]
@@ -62,7 +62,7 @@ def stack(
     clip: str | None = None,
     backend: Backend = "auto",
     integrator: Integrator | None = None,
-    iterations: int = 8,
+    iterations: int = Options.iterations,
 ) -> tuple[Model, State]:
     """What `compile` gives for each scene, with a first axis over the scenes, for `jax.vmap`.
 

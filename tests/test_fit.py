@@ -404,6 +404,7 @@ def starting(initial, **options):
         ({"columns": {"y": "stone.position"}}, "Give 2 columns"),
         ({"columns": {"y": lambda path: path.t[0]}}, "1 value for each time"),
         ({"columns": {"y": lambda path: np.sin(path.t)}}, "jax.numpy"),
+        ({"columns": {"y": lambda path: path.t[path.t > 0]}}, "jnp.where for an if or a mask"),
         ({"weights": {"x": 1}}, "not a key of columns"),
         ({"weights": {"y": -1}}, "0 or more"),
         ({"window": 0}, "above 0"),

@@ -9,15 +9,14 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.interpreters import partial_eval
 
 from jaxsim import _spatial as spatial
 from jaxsim._data import Recording
 from jaxsim._errors import SceneError
+from jaxsim._formulas import trace_formula
 from jaxsim._model.types import Model
 from jaxsim._outputs import Output, find_outputs, known_outputs
-from jaxsim._physics.readings import Readings, blank_readings
-from jaxsim._results import Path, recorded_fields
+from jaxsim._results import Path
 from jaxsim._scene import Scene
 from jaxsim._spatial import Array
 
@@ -129,32 +128,17 @@ def for_each_row(recording: Recording, given: Any, place: str) -> np.ndarray:
     return np.broadcast_to(found.astype(float), (rows, *found.shape[1:]))
 
 
-def path_of(samples: Readings, model: Model) -> Path:
-    """The fields that were not sampled read zero."""
-    blank = blank_readings(model.topology, recorded_fields(model.topology), samples.time.dtype)
-    zeros = jax.tree.map(lambda x: jnp.broadcast_to(x, (len(samples.time), *x.shape)), blank)
-    filled = Readings._make(z if x is None else x for x, z in zip(samples, zeros, strict=True))
-    return Path(filled, model.names, model.topology, None)  # type: ignore[arg-type]
-
-
 def _formula(function: Callable[[Path], Any], model: Model, names: tuple[str, ...]) -> _Formula:
-    """Finds which fields the function reads, since forces and energies cost time to sample."""
-    rows, nothing = 7, Readings._make([None] * len(Readings._fields))
-    samples = jax.eval_shape(lambda: path_of(nothing._replace(time=jnp.zeros(rows)), model))
-    try:
-        traced = jax.make_jaxpr(lambda path: jnp.asarray(function(path)))(samples)
-    except jax.errors.JAXTypeError as error:
-        fix = "Write it with jax.numpy, and with jnp.where in place of if."
-        raise SceneError(f"columns[{_key(names)!r}]: JAX cannot trace it. {fix}") from error
-    shape, wanted = traced.out_avals[0].shape, (rows, len(names))
-    if shape != wanted and (*shape, 1) != wanted:
+    rows, place = 7, f"columns[{_key(names)!r}]"
+    fields, found = trace_formula(
+        lambda path: jnp.asarray(function(path)), rows, model, None, place
+    )
+    if (rows, len(names)) not in (found.shape, (*found.shape, 1)):
         raise SceneError(
-            f"columns[{_key(names)!r}]: for {rows} times the function gave the shape {shape}. "
+            f"{place}: for {rows} times the function gave the shape {found.shape}. "
             f"Return {len(names)} value{'s' * (len(names) > 1)} for each time in path.t."
         )
-    present = [name for name, x in samples._readings._asdict().items() if x is not None]
-    used = partial_eval.dce_jaxpr(traced.jaxpr, True)[1]
-    return _Formula(function, frozenset(n for n, u in zip(present, used, strict=True) if u))
+    return _Formula(function, fields)
 
 
 def _names(key: Any) -> tuple[str, ...]:

@@ -24,7 +24,7 @@ from jaxsim._fit.search import Problem
 from jaxsim._fit.unknowns import Ranges, Unknowns, read_parameters
 from jaxsim._fit.windows import Windows, cut
 from jaxsim._jobs.checkpoints import open_checkpoint
-from jaxsim._model.types import Backend, Integrator
+from jaxsim._model.types import Backend, Integrator, Options
 from jaxsim._scene import Scene, checked_step
 
 _MOST_STARTS = 256  # Each has a thread.
@@ -55,7 +55,7 @@ def fit(
     dtype: Any = "float64",
     backend: Backend = "auto",
     integrator: Integrator | None = None,
-    iterations: int = 8,
+    iterations: int = Options.iterations,
     progress: bool | None = None,
 ) -> Fit:
     """The values of `parameters`, each within its (low, high), that best reproduce the data.

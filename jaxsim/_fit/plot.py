@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 from pathlib import Path
 from typing import Any
@@ -13,10 +12,7 @@ from matplotlib.figure import Figure
 from jaxsim._errors import SceneError
 from jaxsim._files import PICTURES, destination_fault, replacing
 from jaxsim._fit.result import Curve, Fit, with_error
-from jaxsim._view.figures import picture
-
-_MOST_PANELS = 12
-_COLUMNS = 3
+from jaxsim._view.figures import MOST_PANELS, panel_grid, picture
 
 
 def _draw(fit: Fit, curve: Curve, recording: int, upper: Any, lower: Any) -> None:
@@ -46,11 +42,10 @@ def plot_fit(fit: Fit, path: str | os.PathLike[str] | None) -> Figure:
     notes = [f"{name} = {with_error(x, fit.errors[name])}" for name, x in fit.values.items()]
     if fit.warnings:
         notes.append(f"{len(fit.warnings)} warning{'s' * (len(fit.warnings) > 1)}")
-    if len(panels) > _MOST_PANELS:
-        notes.append(f"the first {_MOST_PANELS} of {len(panels)} panels")
-        panels = panels[:_MOST_PANELS]
-    columns = min(len(panels), _COLUMNS if len(panels) != 4 else 2)
-    rows = math.ceil(len(panels) / columns)
+    if len(panels) > MOST_PANELS:
+        notes.append(f"the first {MOST_PANELS} of {len(panels)} panels")
+        panels = panels[:MOST_PANELS]
+    rows, columns = panel_grid(len(panels))
     with picture(3 + 4 * columns, 4 * rows + 0.8) as figure:
         grid = figure.add_gridspec(2 * rows, columns, height_ratios=[3, 1] * rows)
         for index, panel in enumerate(panels):

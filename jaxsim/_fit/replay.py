@@ -13,9 +13,10 @@ import numpy as np
 
 from jaxsim import _budget
 from jaxsim._engine import advance
-from jaxsim._fit.columns import Column, path_of
+from jaxsim._fit.columns import Column
 from jaxsim._fit.unknowns import Unknowns
 from jaxsim._fit.windows import Lane, Windows
+from jaxsim._formulas import path_of
 from jaxsim._jobs.batches import interruptibly, over_devices
 from jaxsim._model.types import Status
 from jaxsim._scene import Scene
@@ -70,7 +71,8 @@ def _batched(request: _Request) -> Callable[..., Any]:
         start = state.memory.steps
         last, samples = advance(model, state, commands, start, lane.counts, request.fields, None)
         samples = samples._replace(time=samples.time + (lane.clock - start) * model.dt)
-        path = path_of(jax.tree.map(lambda x: _between(x, lane), samples), model)
+        at_rows = jax.tree.map(lambda x: _between(x, lane), samples)
+        path = path_of(at_rows, len(lane.fraction), model.names, model.topology, None)
         predicted = tuple(column.predict(path) for column in request.columns)
         parts = map(Column.residuals, request.columns, lane.measured, predicted)
         residuals = jnp.concatenate(list(parts), axis=1)

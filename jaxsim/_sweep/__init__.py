@@ -14,7 +14,7 @@ from jaxsim._errors import SceneError, suggest, warn_caller
 from jaxsim._jobs.checkpoints import open_checkpoint
 from jaxsim._jobs.chunks import Piece, run_parts
 from jaxsim._jobs.clients import check_client
-from jaxsim._model.types import Backend, Integrator
+from jaxsim._model.types import Backend, Integrator, Options
 from jaxsim._results import Path
 from jaxsim._scene import Scene, checked_step
 from jaxsim._sweep.batching import make_parts
@@ -59,7 +59,7 @@ def sweep(
     dtype: Any = "float64",
     backend: Backend = "auto",
     integrator: Integrator | None = None,
-    iterations: int = 8,
+    iterations: int = Options.iterations,
     progress: bool | None = None,
 ) -> xarray.Dataset:
     """Run a scene, or each of a list or folder of them, at every combination of `parameters`.

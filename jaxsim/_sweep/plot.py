@@ -7,7 +7,6 @@ import os
 import textwrap
 from typing import Any
 
-import matplotlib
 import numpy as np
 import xarray
 from matplotlib.figure import Figure
@@ -15,10 +14,9 @@ from matplotlib.figure import Figure
 from jaxsim._errors import SceneError
 from jaxsim._files import replacing
 from jaxsim._tables import split_vectors
+from jaxsim._view.figures import MOST_PANELS, panel_grid, picture
 
-MOST_PANELS = 12
 _MOST_LINES = 6  # With more values than this, a second parameter is drawn as a heat map.
-_COLUMNS = 3
 _LABEL_WIDTH = 42  # Letters along a panel's height.
 _MOST_POINTS = 1_000_000  # In a line or a heat map.
 _MOST_NAMED = 20  # More scenes than this are numbered.
@@ -104,10 +102,8 @@ def plot_sweep(dataset: xarray.Dataset, path: str | os.PathLike[str]) -> None:
         panels.append(values.drop_vars("status").astype(float).where(trusted))
     notes += [f"the first {MOST_PANELS} of {len(names)} outputs"] * (len(names) > MOST_PANELS)
 
-    columns = min(len(panels), _COLUMNS if len(panels) != 4 else 2)
-    rows = math.ceil(len(panels) / columns)
-    with matplotlib.rc_context({"text.parse_math": False}):  # Ids and titles are not formulas.
-        figure = Figure((4.6 * columns, 3.6 * rows + 0.4), dpi=110, layout="constrained")
+    rows, columns = panel_grid(len(panels))
+    with picture(4.6 * columns, 3.6 * rows + 0.4) as figure:
         for index, values in enumerate(panels, 1):
             _draw(figure, figure.add_subplot(rows, columns, index), values, *map(str, values.dims))
         when = "" if "t" in flat.dims else f", after {np.round(dataset.attrs['until'], 9):g} s"
@@ -115,4 +111,4 @@ def plot_sweep(dataset: xarray.Dataset, path: str | os.PathLike[str]) -> None:
         title = [f"{dataset.attrs['scene']}{when}", *dict.fromkeys(notes)]
         figure.suptitle("; ".join(title), wrap=True)
         with replacing(path) as draft:
-            figure.savefig(draft)
+            figure.savefig(draft, dpi=110)

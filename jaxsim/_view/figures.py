@@ -23,6 +23,7 @@ from jaxsim._view.labels import shortened
 from jaxsim._view.lens import ASPECT
 from jaxsim._view.painting import add_legend, add_stage, in_rows, legend_height, paint, stage_size
 
+MOST_PANELS = 12
 GIF_RATE = 25  # Frames a second.
 _DASHES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))
 _STYLE: dict[Any, Any] = {
@@ -57,6 +58,12 @@ def picture(width: float, height: float) -> Iterator[Figure]:
     """A figure of that size in inches, to be filled within the block."""
     with matplotlib.rc_context(_STYLE):
         yield Picture((width, height), layout="constrained")
+
+
+def panel_grid(count: int) -> tuple[int, int]:
+    """Rows and columns: three across, but four make a square."""
+    columns = min(count, 2 if count == 4 else 3)
+    return math.ceil(count / columns), columns
 
 
 def _inches(drawing: Drawing) -> tuple[float, float]:

@@ -80,6 +80,6 @@ def still_of(scene: Scene) -> Film:
     state, description = scene._built.state, scene._document.description
     slack = []
     for rope in description.ropes:
-        slack += [0.0] * sum(node.grips for node in rope.nodes[1:-1]) + [rope.slack]
+        slack += [0.0] * (rope.segments - 1) + [rope.slack]
     rotation, broken = matrices(state.rotation[None]), state.memory.broken[None]
     return Film(scene, state.position[None], rotation, np.zeros(1), np.array([slack]), broken)

@@ -73,6 +73,7 @@ class Flat:
         self.film, self.middle, self.dot, self.colours = film, bounds.mean(axis=0), dot, colours
         self.scene = film.scene._document.description
         self.shown = film.scene._document.presentation()
+        self.clouds = body_points(self.scene, self.shown)
         self.notes: list[Named] = []  # Of the arrows that have been drawn.
 
     def outlines(self) -> Iterator[Outline]:
@@ -143,7 +144,7 @@ class Flat:
         first = 0
         for rope in self.scene.ropes:
             path = curves.rope_path(rope, self.film, self.film.rope_slack[:, first:])
-            first += 1 + sum(node.grips for node in rope.nodes[1:-1])
+            first += rope.segments
             # A rope passes in front of a body whose wheel is not its rim.
             rims = {(figure.body, figure.radius) for figure in self.scene.figures}
             drums = [
@@ -179,8 +180,7 @@ class Flat:
         """Whether its arrow ends at its point: it acts from behind, or would hide what is ahead."""
         at, row = self.film.point(*load.at)[0], load.at.body
         ahead = at + _ARROW * self.dot / 2 * unit(load.force)
-        clouds = body_points(self.scene, self.shown)
-        others = (self.film.points(i, clouds[i])[0] for i in self.colours if i != row)
+        others = (self.film.points(i, self.clouds[i])[0] for i in self.colours if i != row)
         hides = any(((each.min(0) < ahead) & (ahead < each.max(0))).all() for each in others)
         return hides or (at - self.film.position[0, row]) @ load.force < 0
 
@@ -191,7 +191,7 @@ class Flat:
             tail, force = self.film.position[:, load.body], load.amplitude
             # Beside the body, which would hide it for much of each swing.
             beside, note = left(unit(force)), "driving force"
-            rim = self.film.points(load.body, body_points(self.scene, self.shown)[load.body])
+            rim = self.film.points(load.body, self.clouds[load.body])
             tail = tail + (((rim[0] - tail[0]) @ beside).max() + 2.5 * self.dot) * beside
         else:
             start = -np.inf if load.start is None else load.start

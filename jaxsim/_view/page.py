@@ -30,11 +30,8 @@ _NOTEBOOK_HEIGHT = 480  # Pixels.
 
 
 def most_frames(runs: Sequence[Run]) -> int:
-    return int(
-        np.clip(
-            _MOST_POSES // sum(len(run._names.bodies) for run in runs), _LEAST_FRAMES, MOST_FRAMES
-        )
-    )
+    bodies = sum(len(run._names.bodies) for run in runs)
+    return int(np.clip(_MOST_POSES // bodies, _LEAST_FRAMES, MOST_FRAMES))
 
 
 def _plain(item: Any, key: str = "") -> Any:
