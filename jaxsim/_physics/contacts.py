@@ -54,7 +54,7 @@ class _Slots(NamedTuple):
     # What is not known beforehand, if there are pools.
     surfaces: Surfaces | None = None
     pairs: Array | None = None
-    bodies: Array | None = None
+    bodies: tuple[Array, ...] = ()
 
 
 def find_contacts(
@@ -69,7 +69,7 @@ def find_contacts(
         pairs, bodies, surfaces = slots.pairs, slots.bodies, slots.surfaces
         if not contacts.has_pool:
             pairs = topology.pair_of_slot[contacts.slots]
-            bodies = topology.pair_bodies[pairs]
+            bodies = tuple(topology.pair_bodies[pairs].T)
         if isinstance(model.surfaces, Surfaces):
             surfaces = jax.tree.map(lambda values: values[contacts.slots], model.surfaces)
         possible = topology.pair_bodies[contacts.pairs]
@@ -159,7 +159,7 @@ def _identified(
         more["surfaces"] = combine(take(model.surfaces, first), take(model.surfaces, second))
     if like.pairs is not None:
         owners = indices([shape.body for shape in model.topology.shapes])
-        more |= {"pairs": pair, "bodies": jnp.stack([take(owners, first), take(owners, second)])}
+        more |= {"pairs": pair, "bodies": (take(owners, first), take(owners, second))}
     count = len(found.gap)
     return found._replace(**jax.tree.map(lambda x: jnp.broadcast_to(x, (count, *x.shape)), more))
 
@@ -188,7 +188,8 @@ def _no_slots(model: Model, contacts: ContactSet, twist: Array) -> _Slots:
         static = unset() if model.topology.has_static_friction else None
         slots = slots._replace(surfaces=Surfaces(unset(), unset(), unset(), static))
     if contacts.has_pool:
-        slots = slots._replace(pairs=unset(dtype=np.int32), bodies=unset(2, dtype=np.int32))
+        pairs, *bodies = (unset(dtype=np.int32) for _ in range(3))
+        slots = slots._replace(pairs=pairs, bodies=tuple(bodies))
     return slots
 
 

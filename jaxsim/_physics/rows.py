@@ -35,8 +35,8 @@ class WideJacobian(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Rows:
-    bodies: Array  # (C, 2) or (C, E). Traced if there is a pool, and then set only where near.
-    sides: tuple[int, ...]  # The columns of `bodies` in which anything moves.
+    bodies: tuple[Array, ...]  # (C,) for each end. With a pool: traced, and set only where near.
+    sides: tuple[int, ...]  # The ends at which anything moves.
     jointed: bool  # Whether an impulse here travels on through joints.
     jacobian: Jacobian | WideJacobian
     members: frozenset[int]  # All the bodies that the rows can act on.
@@ -48,15 +48,15 @@ class Rows:
     ) -> Rows:
         moving = np.isin(bodies, model.topology.bodies_of("dynamic", "kinematic")).any(axis=0)
         sides = tuple(np.flatnonzero(moving).tolist()) or (0,)
-        return cls(bodies, sides, jointed, jacobian, frozenset(np.unique(bodies).tolist()))
+        return cls(tuple(bodies.T), sides, jointed, jacobian, frozenset(np.unique(bodies).tolist()))
 
     def __len__(self) -> int:
-        return len(self.bodies)
+        return len(self.bodies[0])
 
     def ends(self, row: Array) -> list[tuple[Array, Array]]:
         """Each body of one row, with the row's (D, 6) directions for it."""
         jacobian = take(self.jacobian, row)
-        return [(take(self.bodies[:, side], row), jacobian.on(side)) for side in self.sides]
+        return [(take(self.bodies[side], row), jacobian.on(side)) for side in self.sides]
 
     def rate(self, row: Array, twist: Array) -> Array:
         return sum(apply(directions, take(twist, body)) for body, directions in self.ends(row))
