@@ -27,6 +27,7 @@ from jaxsim._results import Observation, Path, recorded_fields
 from jaxsim._spatial import Array
 
 MAX_STEPS = 1_000_000_000  # Steps are counted in 32 bits.
+MAX_SAMPLES = 10_000_000
 MAX_ITERATIONS = 1000
 # All the modules that a kernel is made from. The others may change without touching any.
 KERNEL_MODULES = (
@@ -134,9 +135,18 @@ def advance(
     return last, samples
 
 
+def count_samples(steps: int, every: int) -> int:
+    if (samples := steps // every + 1) > MAX_SAMPLES:
+        limit = f"the limit is {MAX_SAMPLES:,}"
+        raise SceneError(
+            f"a run would record {samples:,} samples, and {limit}. Raise record_every."
+        )
+    return samples
+
+
 def sample_counts(steps: int, every: int) -> np.ndarray:
     """The steps before each sample, then any that are left over."""
-    whole, left = divmod(steps, every)
+    whole, left = count_samples(steps, every) - 1, steps % every
     return np.repeat(np.array([0, every, left], np.int32), [1, whole, left > 0])
 
 

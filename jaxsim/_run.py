@@ -11,7 +11,7 @@ import numpy as np
 
 from jaxsim._budget import check_result_size, sample_bytes
 from jaxsim._controls import Controls, commands, read_controls
-from jaxsim._engine import advance_noting, one_of, sample_counts
+from jaxsim._engine import advance_noting, count_samples, one_of, sample_counts
 from jaxsim._model.types import Model, State, Status
 from jaxsim._physics.events import CAPACITY, Journal, blank_journal
 from jaxsim._physics.readings import Readings
@@ -50,7 +50,7 @@ def _run_block(
 
 def check_request(model: Model, steps: int, every: int, controls: Any) -> Controls:
     """It needs no compiled code, so a refusal comes at once."""
-    size = (steps // every + 1) * sample_bytes(model, recorded_fields(model.topology))
+    size = count_samples(steps, every) * sample_bytes(model, recorded_fields(model.topology))
     check_result_size(size, "Raise record_every.")
     given = read_controls(controls, model.names.actuators, steps)
     if given.times is not None:

@@ -302,7 +302,8 @@ class Scene:
         if not values and clip is None:
             return self._built
         findings = Findings(self._source)
-        return build(self._describe(values, findings), findings, clip, self._neighbours)
+        with np.errstate(all="ignore"):
+            return build(self._describe(values, findings), findings, clip, self._neighbours)
 
     def _unsettled(
         self,

@@ -1,3 +1,5 @@
+"""Nearly all of the suite's time is compilation, which these settings shorten."""
+
 import gc
 import os
 import tempfile
@@ -12,6 +14,25 @@ gc.set_threshold(100_000, 50, 100)
 if "JAXSIM_CACHE" not in os.environ:
     _kernels = tempfile.TemporaryDirectory(prefix="jaxsim-kernels-")
     os.environ["JAXSIM_CACHE"] = _kernels.name
+
+# What XLA compiles here runs for a moment, so its machine code need not be fast. It still rewrites
+# each program as it does for users, and the fused kernel is untouched. An unknown flag is fatal.
+_flags = ["--xla_backend_optimization_level=0"]
+if jax.__version_info__ < (0, 11):
+    _flags.append("--xla_cpu_use_fusion_emitters=false")
+os.environ.setdefault("XLA_FLAGS", " ".join(_flags))
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "early: so slow that it must not be left until last")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.get_closest_marker("early") is None)
+
+
+def pytest_sessionfinish():
+    gc.freeze()  # Or pytest and then Python make several full collections on the way out.
 
 
 @pytest.fixture

@@ -26,7 +26,9 @@ from bench.derivatives import blend, slopes
 from jaxsim._physics.checkpoints import checkpoint_spacing
 
 pytestmark = pytest.mark.usefixtures("x64")
-BACKENDS = pytest.mark.parametrize("backend", ["fused", "xla"])
+BACKENDS = pytest.mark.parametrize(
+    "backend", ["fused", pytest.param("xla", marks=pytest.mark.early)]
+)
 
 
 def final(world, values, steps, **options):

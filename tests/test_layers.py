@@ -20,7 +20,7 @@ LAYERS = [
     "_model",
     "_physics",
     "_formats _scenarios",
-    "_controls _results _outputs _formulas _engine _traced_build",
+    "_controls _results _outputs _formulas _engine _traced_build _budget _hazards",
     "_run _ending _planar_run _scene _stack mechanics world",
     "_data _tables _jobs _view",
     "_sweep _fit",

@@ -81,6 +81,7 @@ def test_every_notebook_is_listed_and_stored_without_outputs():
                 assert (FOLDER / link).exists()
 
 
+@pytest.mark.early
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_notebook_runs(name, monkeypatch, tmp_path):
     figures, warnings, checks = EXPECTED[name]

@@ -12,7 +12,11 @@ import jaxsim
 pytestmark = pytest.mark.usefixtures("x64")
 # Reverse mode on XLA takes minutes to compile, so test_gradients.py tries it on just one contact.
 BACKENDS = pytest.mark.parametrize(
-    "way", [{"mode": jax.jacrev}, {"backend": "xla"}], ids=["fused reverse", "xla forward"]
+    "way",
+    [
+        pytest.param({"mode": jax.jacrev}, id="fused reverse"),
+        pytest.param({"backend": "xla"}, id="xla forward", marks=pytest.mark.early),
+    ],
 )
 
 
@@ -59,36 +63,36 @@ def test_a_stopping_distance_follows_kinetic_friction_and_speed(way):
     close(found, [-2.265262, 0.679579, 0, 0], rtol=2 / 680, atol=1e-9)
 
 
+def bouncer(at, velocity, restitution, other=(-9, 9), **settings):
+    """Every impact has this one structure, since each takes long to compile."""
+    balls = disc("it", at, velocity=velocity, restitution=restitution), disc("other", other)
+    return scene(ground(), ground("wall", (-1, 0), -1.75), *balls, **settings)
+
+
+def jacobian(subject, way, id="it"):
+    names = [f"it.{field}.{axis}" for field in ("position", "velocity") for axis in "xy"]
+    names += ["it.restitution", "other.position.x", "other.velocity.x"]
+    return slopes(subject, names, 800, lambda path: path.body(id)["position"], **way)
+
+
 @BACKENDS
 def test_a_struck_ball_takes_over_the_derivatives_of_the_other(way):
-    subject = scene(disc("a", (0, 0), velocity=(1, 0)), disc("b", (0.52, 0)), gravity=(0, 0))
-    names = [f"{id}.{field}.x" for field in ("position", "velocity") for id in "ab"]
-    close(slopes(subject, names, 1000, position("b", 0), **way), [1, 0, 1, 0], atol=1e-9)
+    subject = bouncer((0, 1), (1, 0), 1, other=(0.52, 1), gravity=(0, 0), dt=1 / 800)
+    close(jacobian(subject, way, "other")[0, [0, 5, 2, 6]], [1, 0, 1, 0], atol=1e-9)
 
 
 @BACKENDS
 def test_bounces_have_the_derivatives_of_continuous_time(way):
-    def bouncer(at, velocity, restitution, **settings):
-        ball = disc("it", at, velocity=velocity, restitution=restitution)
-        return scene(ground(), ground("wall", (-1, 0), -1.75), ball, **settings)
-
-    names = [f"it.{field}.{axis}" for field in ("position", "velocity") for axis in "xy"]
-
-    def jacobian(subject, steps):
-        return slopes(
-            subject, [*names, "it.restitution"], steps, lambda p: p.body("it")["position"], **way
-        )
-
-    drop = jacobian(bouncer((0, 1.1), (0, 0), 0.8), 800)
-    close(drop[1], [0, 0.589202, 0, drop[1, 3], 1.543558], atol=1e-6)
+    drop = jacobian(bouncer((0, 1.1), (0, 0), 0.8), way)
+    close(drop[1, :5], [0, 0.589202, 0, drop[1, 3], 1.543558], atol=1e-6)
     for shift in (0, 1e-3):  # Without it the impact falls exactly on a step.
-        glance = jacobian(bouncer((-1, 1 + shift), (2, -2), 1, gravity=(0, 0), dt=1 / 480), 800)
+        glance = jacobian(bouncer((-1, 1 + shift), (2, -2), 1, gravity=(0, 0), dt=1 / 480), way)
         close(glance[1, :4], [0, -1, 0, -800 / 480], atol=1e-9)
     corner = bouncer((-0.5, 1), (5, -5), 0.92, gravity=(0, -9.8), dt=0.6 / 800)
     miss = corner.run(0.6).body("it")["position"][-1] - [-2, 1.5]
     close(miss @ miss, 8.316139, atol=1e-6)
     close(
-        2 * miss @ jacobian(corner, 800)[:, :4], [-5.277120, 0.216286, -3.166272, -0.212230], 1e-6
+        2 * miss @ jacobian(corner, way)[:, :4], [-5.277120, 0.216286, -3.166272, -0.212230], 1e-6
     )
 
 

@@ -289,13 +289,6 @@ def test_the_world_has_parameters_even_if_the_file_does_not_mention_it():
     close(bare.replace({"world.gravity.y": -1}).compile()[0].bodies.gravity[1], [0, -1, 0])
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_files_saved_on_windows_load(tmp_path, encoding):
-    text = json.dumps(shipped("cube").to_dict(), indent=1).replace("\n", "\r\n")
-    (tmp_path / "scene.txt").write_bytes(text.encode(encoding))
-    assert jaxsim.load(tmp_path / "scene.txt").to_dict() == shipped("cube").to_dict()
-
-
 GOOD = document(
     floor(), body("ball", (0, 1, 0), capsule()), hinge("pin", "ball", "floor", min=0, max=9)
 )

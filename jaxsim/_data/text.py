@@ -102,15 +102,21 @@ def _split(line: str, separator: str) -> list[str]:
 def _find_separator(lines: list[str]) -> str:
     """The one that leaves the most digits in cells that are numbers."""
 
-    def digits(separator: str) -> int:
-        rows = [_split(line[:1000], separator) for line in lines if not _is_comment(line)]
-        cells = [cell for row in rows if len(row) > 1 for cell in row]
-        # Between spaces, the `1,` of `1, 2` must not pass for a number.
-        numbers = [cell for cell in cells if marks_of(cell) and not cell.endswith(",")]
-        return sum(map(str.isdigit, "".join(numbers)))
+    def digits(separator: str, share: float = 0.0) -> int:
+        """In the rows of which more than this share of the cells are numbers."""
+        total = 0
+        for row in (_split(line[:1000], separator) for line in lines if not _is_comment(line)):
+            # Between spaces, the `1,` of `1, 2` must not pass for a number.
+            numbers = [cell for cell in row if marks_of(cell) and not cell.endswith(",")]
+            if len(row) > 1 and len(numbers) > share * len(row):
+                total += sum(map(str.isdigit, "".join(numbers)))
+        return total
 
-    scores = {separator: digits(separator) for separator in _SEPARATORS}
-    return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
+    # Spaces part whatever tabs do, so the 2 of a title or a name such as `mass 2` must not decide.
+    scores = {own: digits(own, 0.5 if own == " " else 0.0) for own in _SEPARATORS}
+    if any(scores.values()):
+        return max(scores, key=scores.__getitem__)
+    return " " if digits(" ") else ","
 
 
 def _names_time(row: list[str]) -> bool:
@@ -209,6 +215,8 @@ def read_sheet(
     skipped = max((header or 0) - 1, 0)
     head = lines[skipped : skipped + _HEAD]
     separator = separator or _find_separator(head)
+    if separator != " ":  # Telling the layout of a very wide table is slow, so this comes first.
+        check_cells(sum(line.count(separator) for line in lines[skipped:]), path)
     rows = {}
     for number, line in enumerate(head, skipped + 1):
         row = _split(line[1:].lstrip("# ") if _is_comment(line) else line, separator)

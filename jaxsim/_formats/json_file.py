@@ -112,6 +112,7 @@ def plain_copy(document: Any, source: str) -> Any:
 
 def shown(value: Any) -> str:
     text = json.dumps(value, ensure_ascii=False, default=repr)
+    text = text.encode(errors="backslashreplace").decode()  # Half an emoji cannot be printed.
     return text if len(text) <= 40 else f"{text[:37]}..."
 
 

@@ -74,7 +74,9 @@ class Edit:
     def is_change(self) -> bool:
         """False if the field is known to hold this number already."""
         present = Parameter(self.field, self.part, False).value
-        return not isinstance(self.number, float) or self.number != present
+        return (
+            not isinstance(self.number, float) or present is None or self.number != float(present)
+        )
 
 
 def spellings(name: str, field: Field, labels: str, listed: bool = True) -> dict[str, Parameter]:

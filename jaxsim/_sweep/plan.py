@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxsim import _budget
 from jaxsim._controls import Controls, read_controls
-from jaxsim._engine import sample_counts
+from jaxsim._engine import count_samples, sample_counts
 from jaxsim._errors import SceneError, suggest
 from jaxsim._formats.parameters import Edit
 from jaxsim._outputs import Event, Output, known_events, known_outputs, usual_outputs
@@ -78,7 +78,7 @@ class Schedule:
 
     @property
     def samples(self) -> int:
-        return 1 if self.every is None else self.longest // self.every + 1
+        return 1 if self.every is None else count_samples(self.longest, self.every)
 
     def counts(self, grid: Grid, runs: np.ndarray) -> np.ndarray:
         """The steps before each sample, with a row for each of these runs."""
