@@ -71,7 +71,7 @@ def on_bodies(model: Model, pose: Pose, reactions: Reactions, *, frames: bool = 
                 (table.rows.jacobian, table.rows.bodies, impulses), row
             )
             if frames and topology.frames and table.rows.pairs is not None:
-                bodies = take(topology.pair_holders, take(table.rows.pairs, row))
+                bodies = tuple(take(topology.pair_holders, take(table.rows.pairs, row)))
             for side, body in enumerate(bodies):
                 for kind, part in own.items():
                     wrench = apply_transposed(jacobian.on(side)[part], impulse[part])
