@@ -1,14 +1,65 @@
-"""The examples that users copy."""
+"""The examples that users copy: the Python of each page, run from top to bottom."""
 
+import inspect
 import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
 
+import distributed
+import numpy as np
+import pandas as pd
+import pytest
 from rigs import ROOT, close
 
+import jaxsim
+from jaxsim._cli import main
 
-def test_the_readme_example(monkeypatch):
-    monkeypatch.chdir(ROOT)
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)
-    exec("\n".join(examples), names := {})
+
+def blocks(page, language):
+    text = (ROOT / page).read_text("utf-8")
+    return [code for own, code in re.findall(r"```(\w*)\n(.*?)```", text, re.S) if own == language]
+
+
+def run(page, swap=("", ""), **names):
+    code = "\n".join(blocks(page, "python"))
+    assert swap[0] in code
+    exec(code.replace(*swap), names)
+    return names
+
+
+def save_first(page, language, name):
+    Path(name).write_text(blocks(page, language)[0], "utf-8")
+
+
+@pytest.fixture(autouse=True)
+def beside_the_scenes(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "scenes", tmp_path / "scenes")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def run_commands(monkeypatch):
+    def run_commands(page):
+        for line in blocks(page, "sh"):
+            if line.startswith("jaxsim "):
+                monkeypatch.setattr(sys, "argv", shlex.split(line.replace("\\\n", "")))
+                with pytest.raises(SystemExit) as stopped:
+                    main()
+                assert stopped.value.code == 0
+
+    return run_commands
+
+
+def test_no_page_is_left_out():
+    pages = [f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md")]
+    tested = re.findall(r'\brun\("(docs/.*?)"', inspect.getsource(sys.modules[__name__]))
+    assert sorted(tested) == sorted(page for page in pages if blocks(page, "python"))
+
+
+def test_readme():
+    names = run("README.md")
     assert names["fall"].finished["reason"] == "m2 touched floor"
     assert names["throws"]["ball.position"].sel(axis="x").idxmax() == 45
     assert (names["table"]["status"] == "ok").all()
@@ -16,3 +67,92 @@ def test_the_readme_example(monkeypatch):
     nudged = [names["height"](start) for start in (0.399, 0.401)]
     # Differences in float32 are rough.
     close(names["slope"], (nudged[1] - nudged[0]) / 0.002, rtol=0.05)
+
+
+def test_data():
+    save_first("docs/data.md", "", "throw.csv")
+    throw = run("docs/data.md")["throw"]
+    assert throw.columns == ["Time", "x", "y"]
+    close(throw.t, [0, 0.04, 0.08], 1e-15)
+    np.testing.assert_allclose(throw["y"], [-0.346, np.nan, -0.0839])
+
+
+def test_fitting(run_commands):
+    names = run("docs/fitting.md")
+    assert f"{names['fit']}\n" in blocks("docs/fitting.md", "")
+    # The noise leaves errors of about 0.002 and 0.03 m/s².
+    close(names["throws"].values["world.gravity.y"], -9.7, atol=0.01)
+    close(names["pieces"].values["world.gravity.y"], -9.7, atol=0.1)
+    run_commands("docs/fitting.md")
+    close(jaxsim.load("fitted.json").parameters()["constraints.0.rod.length"], 0.8, atol=0.002)
+
+
+def test_planar():
+    finished = run("docs/planar.md")["run"].finished
+    assert finished == {"time": pytest.approx(1.53197, abs=1e-5), "reason": "m2 touched floor"}
+    assert jaxsim.load("later.json").parameters()["m2.mass"] == 3
+
+
+def test_rig():
+    save_first("docs/rig.md", "json", "pendulum.rig")
+    names = run("docs/rig.md")
+    drawn = names["table"]["bob.mass"]
+    close([drawn.min(), drawn.max()], [1, 3], 0.02)
+    unbroken = names["scene"].run(2.0)
+    close(*(own.body("bob")["position"][-1] for own in (names["later"], unbroken)), 1e-6)
+
+
+def test_scaling():
+    here = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False}
+    with distributed.Client(n_workers=1, threads_per_worker=1, **here) as client:
+        # The page's address is made up.
+        names = run("docs/scaling.md", ('Client("tcp://head:8786")', "local"), local=client)
+    close(names["state"].time, 1.0, 1e-6)
+    assert names["table"].equals(jaxsim.sweep(names["scene"], names["values"], until=1.0))
+
+
+def test_scenarios():
+    names = run("docs/scenarios.md")
+    assert names["scene"].answers() == pytest.approx(
+        {"Acceleration (m/s²)": 5.88, "Tension (N)": 15.68}
+    )
+    close(names["run"].force("m1", "tension")[-1], [0, 15.68], 1e-9)
+
+
+def test_sensors():
+    names = run("docs/sensors.md")
+    assert (names["scene"].sensors, names["scene"].clips) == (["imu"], ["pick"])
+    # The hoist has all but stopped, and holds the block.
+    close(names["run"].sensor("imu")["acceleration"][-1], [0, 9.81, 0], 0.01)
+
+
+def test_sweeps(run_commands):
+    names = run("docs/sweeps.md")
+    speed = names["throw"].parameters()["speed"]
+    # The highest sample is within half a step of the top.
+    close(
+        names["table"]["top.gradient"].sel(parameter="speed"), np.array([1, 3]) * speed / 39.2, 1e-3
+    )
+    assert (names["folder"]["status"] == "ok").all()
+    run_commands("docs/sweeps.md")
+    assert len(pd.read_csv("sweep.csv")) == 64 * 3
+    assert len(pd.read_csv("planar.csv")) == len(list(Path("scenes/planar").iterdir()))
+
+
+def test_urdf():
+    names = run("docs/urdf.md")
+    assert names["pushed"].joint("slide")["position"][-1] > 0.5
+    close(names["moved"].joint("slide")["position"][-1], 0.5, 0.02)
+
+
+def test_viewing(tmp_path):
+    names = run("docs/viewing.md")
+    assert repr(names["throws"]) == "<Overlay of angle = 20, angle = 45, angle = 70>"
+    assert len(list(tmp_path.glob("*.*"))) == 5
+
+
+def test_world():
+    save_first("docs/world.md", "json", "ball.json")
+    names = run("docs/world.md")
+    close(names["run"].body("b1")["position"][0], [0, 2, 0])
+    assert jaxsim.load("later.json").parameters()["b1.restitution"] == 0.2

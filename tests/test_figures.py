@@ -1,7 +1,6 @@
 """The figures and files of scenes and runs."""
 
 import dataclasses
-import re
 import sys
 import types
 import urllib.request
@@ -12,7 +11,6 @@ import pytest
 import sights
 from matplotlib.patches import Polygon
 from PIL import Image, ImageSequence
-from rigs import ROOT
 from sights import HOSTILE
 
 import jaxsim
@@ -172,14 +170,6 @@ def test_a_files_text_is_never_read_as_mathematics(tmp_path):
         figure.savefig(tmp_path / "figure.svg")
     assert scene.plot().get_suptitle() == "$a^$  <b>"
     assert HOSTILE not in scene._repr_html_() + run._repr_html_()
-
-
-def test_the_manuals_examples(monkeypatch, tmp_path):
-    manual = (ROOT / "docs/viewing.md").read_text("utf-8")
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.S)), names := {})
-    assert repr(names["throws"]) == "<Overlay of angle = 20, angle = 45, angle = 70>"
-    assert len(list(tmp_path.iterdir())) == 5
 
 
 def test_show_uses_the_notebook_or_else_the_browser(fall, monkeypatch, tmp_path):

@@ -1,10 +1,9 @@
-import re
 import sys
 
 import numpy as np
 import pandas as pd
 import pytest
-from rigs import ROOT, close
+from rigs import close
 from test_fit import STONE, T, spun, thrown, wheel
 
 import jaxsim
@@ -65,18 +64,6 @@ def test_several_tables_start_from_their_columns_and_give_commands(command):
     assert status == 0 and "2 recordings, 6 windows" in out
     assert "warning: 'axle.breakForce' has no effect" in out
     close(jaxsim.load("fitted.rig").parameters()["wheel.mass"], 2, rtol=1e-5)
-
-
-def test_the_manuals_examples(command):
-    page = (ROOT / "docs" / "fitting.md").read_text("utf-8")
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)), names := {})
-    assert f"```\n{names['fit']}\n```" in page
-    # The noise leaves errors of about 0.002 and 0.03 m/s².
-    close(names["throws"].values["world.gravity.y"], -9.7, atol=0.01)
-    close(names["pieces"].values["world.gravity.y"], -9.7, atol=0.1)
-    line = re.search(r"```sh\njaxsim fit (.*?)```", page, re.S)[1].replace("\\", "")
-    assert command(line)[0] == 0
-    close(jaxsim.load("fitted.json").parameters()["constraints.0.rod.length"], 0.8, atol=0.002)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 
 import jax
 import numpy as np
@@ -510,16 +509,6 @@ def test_from_json_points_xml_to_load():
 def test_a_target_in_degrees_is_noticed(load):
     (warning,) = load(arm(LIMIT), drives={"elbow": {"target": 45}}).warnings
     assert "in radians" in warning
-
-
-def test_the_manuals_example(monkeypatch):
-    monkeypatch.chdir(ROOT)
-    (example,) = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs/urdf.md").read_text("utf-8"), re.S
-    )
-    exec(example, names := {})
-    assert names["pushed"].joint("slide")["position"][-1] > 0.5
-    close(names["moved"].joint("slide")["position"][-1], 0.5, 0.02)
 
 
 @pytest.mark.parametrize(("old", "new"), [(0.5, -1), (0.5, 0.2), (-1, 0.5)])
