@@ -13,6 +13,7 @@ import concurrent.futures
 import copy
 import multiprocessing
 import resource
+import statistics
 import sys
 import time
 from pathlib import Path
@@ -27,15 +28,17 @@ from jaxsim._fused import core_count
 ROOT = Path(__file__).parent.parent
 STEPS = 500
 REPEATS = 9
-# Runs for each core, in jaxsim and in MuJoCo: about a second's work. Then the ratio to reach.
+# Runs for each core, in jaxsim and in MuJoCo: about a second's work.
 PLAN = {
-    "chain2": (2048, 512, 5),
-    "chain8": (1024, 256, 2),
-    "cube": (2048, 256, 3),
-    "stack5": (256, 64, 1),
-    "balls27": (128, 24, 1),
-    "walker": (256, 128, 1),
+    "chain2": (2048, 512),
+    "chain8": (1024, 256),
+    "cube": (2048, 256),
+    "stack5": (256, 64),
+    "balls27": (128, 24),
+    "walker": (256, 128),
 }
+# The ratios to reach: in each scene, and in their geometric mean.
+LEAST_RATIO, MEAN_RATIO = {"float64": 2, "float32": 4}, {"float64": 6, "float32": 12}
 LARGE_SWEEP, LARGE_SWEEP_MB = 100_000, 1000
 GPU_RUNS = 16384
 GPU_CHECK_SECONDS = 0.2  # Short, because chains and piles amplify rounding.
@@ -54,12 +57,13 @@ def variations(runs: int) -> np.ndarray:
     return np.random.default_rng(0).uniform(0.9, 1.1, (runs, 2)).T
 
 
+def varied(scene: jaxsim.Scene, mass, gravity) -> dict:
+    name = f"{scene.bodies[1]}.mass"
+    return {name: scene.parameters()[name] * mass, "world.gravity.y": -9.81 * gravity}
+
+
 def sweeper(scene: jaxsim.Scene, runs: int, dtype: str, backend: str = "auto"):
-    body, (mass, gravity) = scene.bodies[1], variations(runs)
-    values = {
-        f"{body}.mass": scene.parameters()[f"{body}.mass"] * mass,
-        "world.gravity.y": -9.81 * gravity,
-    }
+    body, values = scene.bodies[1], varied(scene, *variations(runs))
 
     def sweep(until: float = STEPS * scene.dt) -> np.ndarray:
         table = jaxsim.sweep(
@@ -129,7 +133,7 @@ def peak_megabytes() -> float:
 def large_sweep(dtype: str) -> tuple[str, bool]:
     sweeper(shipped("cube"), LARGE_SWEEP, dtype)()
     peak = peak_megabytes()
-    line = f"\nA sweep of {LARGE_SWEEP:,} cube runs peaks at {peak:.0f} MB ({LARGE_SWEEP_MB})."
+    line = f"A sweep of {LARGE_SWEEP:,} cube runs peaks at {peak:.0f} MB ({LARGE_SWEEP_MB})."
     return line, peak < LARGE_SWEEP_MB
 
 
@@ -141,11 +145,11 @@ def gpu_difference(scene: jaxsim.Scene, dtype: str) -> float:
     return np.abs(sweep(GPU_CHECK_SECONDS) - on_cpu).max()
 
 
-def measure(name: str, dtype: str) -> tuple[str, bool]:
-    """One row of the table, and whether its targets are met."""
+def measure(name: str, dtype: str) -> tuple[str, bool, float]:
+    """One row of the table, whether its targets are met, and its ratio."""
     scene, figure = shipped(name), FIGURES[name]
     on_gpu = jax.default_backend() != "cpu"
-    runs, peer_runs = (count * core_count() for count in PLAN[name][:2])
+    runs, peer_runs = (count * core_count() for count in PLAN[name])
     runs = GPU_RUNS if on_gpu else runs
     ours = sweeper(scene, runs, dtype)
     compiling = timed(ours) - timed(ours)
@@ -158,7 +162,7 @@ def measure(name: str, dtype: str) -> tuple[str, bool]:
     error = figure.measure(motion_of(scene, figure.seconds, dtype=dtype))
     peer_error = figure.measure(peer.motion(figure.seconds))
 
-    ratio, target = speed / peer_speed, PLAN[name][2]
+    ratio, target = speed / peer_speed, LEAST_RATIO[dtype]
     met = ratio >= target and error < figure.limit
     row = (
         f"| {name} | {speed:,.0f} | {peer_speed:,.0f} | {ratio:.1f} ({target}) | {compiling:.1f} "
@@ -168,7 +172,7 @@ def measure(name: str, dtype: str) -> tuple[str, bool]:
         difference = gpu_difference(scene, dtype)
         met &= difference < (1e-6 if dtype == "float64" else 1e-3)
         row += f" GPU against CPU: {difference:.1e} m"
-    return row, met
+    return row, met, ratio
 
 
 def main() -> int:
@@ -185,15 +189,23 @@ def main() -> int:
         "| Compile, s | Peak, MB | Accuracy | Ours | MuJoCo |"
     )
     print("|---" * 9 + "|")
-    all_met = True
+    dtype, verdicts, ratios = arguments.dtype, [], []
+
+    def report(line: str, met: bool) -> None:
+        print(line if met else f"{line} MISSED", flush=True)
+        verdicts.append(met)
+
     fresh = {"mp_context": multiprocessing.get_context("spawn"), "max_tasks_per_child": 1}
     with concurrent.futures.ProcessPoolExecutor(1, **fresh) as pool:
-        jobs = [(measure, name) for name in arguments.scenes or PLAN]
-        for job in jobs if arguments.scenes else [*jobs, (large_sweep,)]:
-            line, met = pool.submit(*job, arguments.dtype).result()
-            print(line if met else f"{line} MISSED", flush=True)
-            all_met &= met
-    return 0 if all_met else 1
+        for name in arguments.scenes or PLAN:
+            row, met, ratio = pool.submit(measure, name, dtype).result()
+            report(row, met)
+            ratios.append(ratio)
+        if not arguments.scenes:
+            mean, target = statistics.geometric_mean(ratios), MEAN_RATIO[dtype]
+            report(f"\nThe ratios' geometric mean is {mean:.1f} ({target}).", mean >= target)
+            report(*pool.submit(large_sweep, dtype).result())
+    return 0 if all(verdicts) else 1
 
 
 if __name__ == "__main__":

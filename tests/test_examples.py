@@ -129,10 +129,9 @@ def test_sensors():
 def test_sweeps(run_commands):
     names = run("docs/sweeps.md")
     speed = names["throw"].parameters()["speed"]
-    # The highest sample is within half a step of the top.
-    close(
-        names["table"]["top.gradient"].sel(parameter="speed"), np.array([1, 3]) * speed / 39.2, 1e-3
-    )
+    # The top is at v² sin² / 2g, and the highest sample within half a step of it.
+    slopes = names["table"]["top.gradient"].sel(parameter="speed")
+    close(slopes, speed * np.sin(np.radians([30, 60])) ** 2 / 9.8, 1e-3)
     assert (names["folder"]["status"] == "ok").all()
     run_commands("docs/sweeps.md")
     assert len(pd.read_csv("sweep.csv")) == 64 * 3
