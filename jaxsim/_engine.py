@@ -80,11 +80,9 @@ def with_options(
 @functools.cache
 def _compiled(function: Callable[..., Any], backend: Backend, **static: Any) -> Callable[..., Any]:
     bound = functools.partial(function, **static)
-    if backend == "xla":
-        return jax.jit(bound)
     ordered = {key: sorted(x) if isinstance(x, frozenset) else x for key, x in static.items()}
     name = f"{_CODE} {function.__module__}.{function.__name__} {ordered}"
-    return jax.jit(fuse(bound, strict=backend == "fused", name=name))
+    return jax.jit(fuse(bound, strict=backend == "fused", native=backend != "xla", name=name))
 
 
 def evaluate(function: Callable[[Model, State], Any], model: Model, state: State) -> Any:

@@ -1,4 +1,4 @@
-"""The lowering against XLA, primitive by primitive, on generated inputs."""
+"""The kernel and lockstep batches against `jax.vmap`, for each primitive, on generated inputs."""
 
 import functools
 
@@ -13,6 +13,7 @@ from jax.extend import core
 
 from jaxsim._fused import UnsupportedError, fuse
 from jaxsim._fused.elementwise import SCALAR_RULES
+from jaxsim._fused.lockstep import rules
 from jaxsim._fused.shaping import SHAPING_RULES
 
 SCENES = 11  # Not a multiple of any lane count.
@@ -63,6 +64,16 @@ def counts_until(x, y, i):
         return count + 1, table.at[count % 4].add(y[0])
 
     return lax.while_loop(lambda carry: carry[0] < i, body, (jnp.int32(0), x))
+
+
+def loops_in_a_branch(x, y, i):
+    """Scenes that sit a branch out must keep their arrays, whatever its loops do in place."""
+
+    def inner(table):
+        table = updates_in_place(table, y, i)[0][0]
+        return counts_until(table.at[1].set(2.0), y, i)[1]
+
+    return lax.cond(y[1, 1] > 0, inner, lambda table: table, x)
 
 
 def solves(x, y, i):
@@ -149,6 +160,7 @@ SMOOTH = {
     "nested branches": nested_branches,
     "switch": lambda x, y, i: lax.switch(i, [lambda: x, lambda: x * y, lambda: y]),
     "while": counts_until,
+    "loops in a branch": loops_in_a_branch,
     "linear solve": solves,
     "calls": lambda x, y, i: jax.grad(lambda x: jax.checkpoint(jax.nn.relu)(x * x).sum() + x[0, 0])(
         x
@@ -158,6 +170,7 @@ SMOOTH = {
 
 def compare(function, dtype, elements):
     fused = jax.jit(jax.vmap(fuse(function, strict=True)))
+    lockstep = jax.jit(jax.vmap(fuse(function, native=False)))
     reference = jax.jit(jax.vmap(function))
 
     @settings(max_examples=20, deadline=None, derandomize=True, database=None)
@@ -166,8 +179,8 @@ def compare(function, dtype, elements):
         rng = np.random.default_rng(seed)
         x, y = rng.choice(elements, (2, SCENES, 4, 3)).astype(dtype)
         i = rng.integers(-2, 7, SCENES, np.int32)
-        results = zip(*(jax.tree.leaves(f(x, y, i)) for f in (fused, reference)), strict=True)
-        for got, expected in results:
+        results = [fused(x, y, i), lockstep(x, y, i)], [reference(x, y, i)] * 2
+        for got, expected in zip(*map(jax.tree.leaves, results), strict=True):
             assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
             # Sums run in another order and fuse other products: some roundings of the largest.
             tolerance = 64 * np.finfo(dtype).eps
@@ -190,6 +203,12 @@ def test_primitives_treat_special_values_as_xla_does(name, dtype, x64):
 @pytest.mark.parametrize("name", SMOOTH)
 def test_primitives_agree_with_xla(name, dtype, x64):
     compare(SMOOTH[name], dtype, EIGHTHS)
+
+
+@pytest.mark.parametrize("name", ["loops in a branch", "dynamic slices"])
+def test_arrays_too_large_for_one_index(name, monkeypatch):
+    monkeypatch.setattr(rules, "_MOST_PLACES", 0)
+    compare(SMOOTH[name], np.float32, EIGHTHS)
 
 
 def test_arctangent_is_right_to_two_roundings(x64):
@@ -234,10 +253,11 @@ def swing(start, rate):
         lambda f: jax.vmap(jax.jacrev(jax.jacrev(f))),
     ],
 )
-def test_fused_calls_compose_with_transformations(transform, x64):
+@pytest.mark.parametrize("how", [{"strict": True}, {"native": False}], ids=["kernel", "lockstep"])
+def test_fused_calls_compose_with_transformations(transform, how, x64):
     rng = np.random.default_rng(0)
     starts, rates = rng.normal(size=(5, 2)), rng.uniform(1, 2, 5)
-    got, expected = (transform(f)(starts, rates) for f in (fuse(swing, strict=True), swing))
+    got, expected = (transform(f)(starts, rates) for f in (fuse(swing, **how), swing))
     jax.tree.map(functools.partial(np.testing.assert_allclose, rtol=1e-11), got, expected)
 
 

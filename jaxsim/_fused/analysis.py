@@ -10,6 +10,17 @@ from jax.extend import core
 from jaxsim._fused.arrays import SMALL
 from jaxsim._fused.elementwise import SCALAR_RULES
 
+# Primitives that only call a function, and the parameter that holds it.
+CALLS = {
+    "jit": "jaxpr",
+    "remat2": "jaxpr",
+    "closed_call": "call_jaxpr",
+    "eval_jaxpr": "call_jaxpr",
+    "custom_jvp_call": "call_jaxpr",
+    "custom_vjp_call": "call_jaxpr",
+    "custom_vmap_call": "call",
+}
+
 
 def opened(function: Any) -> Any:
     return getattr(function, "jaxpr", function)

@@ -21,16 +21,6 @@ from jaxsim._fused.shaping import SHAPING_RULES, cut
 # this many operations the compile time outweighs it.
 _UNROLL_BUDGET = 300
 
-_CALLS = {
-    "jit": "jaxpr",
-    "remat2": "jaxpr",
-    "closed_call": "call_jaxpr",
-    "eval_jaxpr": "call_jaxpr",
-    "custom_jvp_call": "call_jaxpr",
-    "custom_vjp_call": "call_jaxpr",
-    "custom_vmap_call": "call",
-}
-
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def placeholder(shape: tuple[int, ...], dtype: Any) -> jax.Array:
@@ -113,8 +103,8 @@ class _Lowering(Arrays):
             return [blank(result.shape, dtype_of(result)) for result in results]
         if self.is_differentiable and name in ("custom_jvp_call", "custom_vjp_call"):
             raise UnsupportedError("the fused kernel cannot follow a custom derivative")
-        if name in _CALLS:
-            return self.call(params[_CALLS[name]], inputs)
+        if name in analysis.CALLS:
+            return self.call(params[analysis.CALLS[name]], inputs)
         match name:
             case "scan":
                 return self._scan(results, inputs, params)

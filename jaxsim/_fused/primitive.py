@@ -19,6 +19,7 @@ from jax.extend import core
 from jax.interpreters import ad, batching, mlir
 
 from jaxsim._fused.cache import cached
+from jaxsim._fused.lockstep import in_lockstep
 from jaxsim._fused.program import Flags, Program, chosen, is_float
 
 _fused = core.Primitive("jaxsim_fused")
@@ -26,12 +27,17 @@ _fused.multiple_results = True
 
 
 def fuse(
-    function: Callable[..., Any], *, strict: bool = False, name: str | None = None
+    function: Callable[..., Any],
+    *,
+    strict: bool = False,
+    native: bool = True,
+    name: str | None = None,
 ) -> Callable[..., Any]:
     """`function`, run as one native kernel on the CPU, and if `strict` on an NVIDIA GPU too.
 
     It must take pytrees of arrays and close over no tracer. If the kernel has no rule for some part
     of it, it runs on XLA, as it does on other devices, or with `strict` raises `UnsupportedError`.
+    Unless `native` it always runs on XLA, where a batch of it still goes in lockstep.
 
     With a `name`, which must change whenever its code or ours does, its kernels are kept on disk.
     Whatever is static in its arguments must then show in full in their structure's `repr`.
@@ -52,7 +58,7 @@ def fuse(
         types, results = cached(key, result_types)
         inputs = [jax.core.ShapedArray(x.shape, x.dtype) for x in shapes]
         outputs = [jax.core.ShapedArray(*own) for own in types]
-        return Program(lambda: traced()[0], inputs, outputs, strict, key), results
+        return Program(lambda: traced()[0], inputs, outputs, strict, native, key), results
 
     def fused(*arguments: Any) -> Any:
         leaves, structure = jax.tree.flatten(jax.tree.map(jnp.asarray, arguments))
@@ -83,7 +89,7 @@ def _run_eagerly(*arguments: Any, program: Program, batched: Flags) -> Any:
 def _run_on_xla(*arguments: Any, program: Program, batched: Flags) -> Any:
     if not any(batched):
         return program.function(*arguments)
-    return jax.vmap(program.function, tuple(0 if flag else None for flag in batched))(*arguments)
+    return in_lockstep(program.pruned(), arguments, batched)
 
 
 def _strides(program: Program, batched: Flags) -> list[int]:

@@ -38,7 +38,7 @@ def is_float(aval: Any) -> bool:
 
 
 class Program:
-    """`strict` refuses to fall back to XLA. Its identity keys JAX's caches, and `key` ours."""
+    """`strict` and `native` are those of `fuse`. Its identity keys JAX's caches, and `key` ours."""
 
     def __init__(
         self,
@@ -46,11 +46,12 @@ class Program:
         inputs: list[Any],
         outputs: list[Any],
         strict: bool,
+        native: bool,
         key: str | None,
     ) -> None:
         self._trace = trace  # Put off, as often only the types are needed.
         self.inputs, self.outputs = inputs, outputs
-        self.strict, self._key = strict, key
+        self.strict, self._native, self._key = strict, native, key
         self.tangent_of: tuple[Program, Flags] | None = None
         self.cotangent_of: tuple[Program, Flags, Flags] | None = None
         self.cpu_kernel = functools.cache(self._cpu_kernel)
@@ -69,7 +70,9 @@ class Program:
     def function(self) -> Callable[..., list[Any]]:
         return core.jaxpr_as_fun(self.jaxpr)
 
-    def _pruned(self, wanted: Sequence[bool]) -> core.ClosedJaxpr:
+    def pruned(self, wanted: Sequence[bool] | None = None) -> core.ClosedJaxpr:
+        """Without what the `wanted` results, or else all, do not depend on."""
+        wanted = [True] * len(self.outputs) if wanted is None else wanted
         pruned, _ = partial_eval.dce_jaxpr(self.jaxpr.jaxpr, wanted, instantiate=True)
         return core.ClosedJaxpr(pruned, self.jaxpr.consts)
 
@@ -80,7 +83,7 @@ class Program:
                 original, moved, weighted = self.cotangent_of
                 flags = iter(weighted)
                 wanted = [is_float(aval) and next(flags) for aval in original.outputs]
-                forward = lower(original._pruned(wanted), in_place, differentiable=True)
+                forward = lower(original.pruned(wanted), in_place, differentiable=True)
                 results = {
                     position: Buffer(np.dtype(aval.dtype), aval.size, argument=argument)
                     for argument, (position, aval) in enumerate(
@@ -88,7 +91,7 @@ class Program:
                     )
                 }
                 return pull_back(forward, results, tape)
-        return lower(self._pruned([True] * len(self.outputs)), in_place)
+        return lower(self.pruned(), in_place)
 
     @property
     def _word_bytes(self) -> int:
@@ -106,7 +109,7 @@ class Program:
     def _code(self, make: Callable[[], T], *target: Any) -> T | None:
         """None if this function has to run on XLA."""
         try:
-            return cached(self._key_for(*target), make)
+            return cached(self._key_for(*target), make) if self._native else None
         except UnsupportedError:
             if self.strict:
                 raise
@@ -148,7 +151,8 @@ class Program:
             with jax.enable_x64(is_x64):
                 return jax.make_jaxpr(function)(shapes[:count], shapes[count:])
 
-        return Program(trace, inputs, outputs, self.strict, self._key_for(function.__name__, how))
+        key = self._key_for(function.__name__, how)
+        return Program(trace, inputs, outputs, self.strict, self._native, key)
 
     @property
     def _float_outputs(self) -> list[Any]:

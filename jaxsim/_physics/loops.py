@@ -1,7 +1,7 @@
 """Loops and branches over the rows of arrays.
 
 The engine visits bodies, joints and contacts through these, so its code does not grow with the
-scene, and the fused kernel can skip a row that no scene in a register needs.
+scene, and a row is skipped if no scene in a register, or on XLA in the batch, needs it.
 """
 
 from __future__ import annotations
@@ -45,21 +45,12 @@ def when(condition: Array, change: Callable[[T], T], value: T) -> T:
     return lax.cond(condition, change, lambda same: same, value)
 
 
-@jax.custom_batching.custom_vmap
-def _in_any_scene(condition: Array) -> Array:
-    return condition
-
-
-_in_any_scene.def_vmap(lambda size, batched, condition: (_in_any_scene(condition.any(0)), False))
-
-
 def rarely(condition: Array, change: Callable[[T], T], value: T) -> T:
-    """`when` for costly work, which even XLA's `vmap` skips unless some scene needs it.
+    """`when` for costly work.
 
     Reverse mode does the work again, rather than pass all its values out through every branch.
     """
-    change = jax.checkpoint(change, prevent_cse=False)
-    return when(_in_any_scene(condition), lambda value: when(condition, change, value), value)
+    return when(condition, jax.checkpoint(change, prevent_cse=False), value)
 
 
 def fold(
