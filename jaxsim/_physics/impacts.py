@@ -19,6 +19,7 @@ from jaxsim._physics import ledger, mechanism
 from jaxsim._physics.bodies import carry, drift, mobility_at
 from jaxsim._physics.coupling import Coupled, couple
 from jaxsim._physics.forces import Kick
+from jaxsim._physics.islands import within_reach
 from jaxsim._physics.loops import collect, fill, fold, rarely, take
 from jaxsim._physics.reactions import find_reactions, on_bodies
 from jaxsim._physics.rows import Gaps, Table
@@ -80,10 +81,12 @@ def first_impact(model: Model, kick: Kick) -> Next:
     return next_impact(model.dt, kick.gaps, flying, kick.now, kick.acceleration)
 
 
-def _struck(gaps: Gaps, due: Array, loads: Array, twist: Array, kick: Kick, dt: Array) -> Table:
-    """The rows that share in the impact, and how fast each must part."""
+def _struck(
+    gaps: Gaps, due: Array, loads: Array, twist: Array, kick: Kick, dt: Array
+) -> tuple[Table, Array]:
+    """The rows that may share in the impact, with how fast each must part; and which begin it."""
 
-    def sort(row: Array) -> tuple[Array, Array]:
+    def sort(row: Array) -> tuple[Array, Array, Array]:
         gap, is_due, load = take((gaps.gap, due, loads), row)
         small, rate = kick.small.of_row(gaps.rows, row), gaps.rows.rate(row, twist)
         # The date was an estimate, so the row that set it is given some room.
@@ -98,9 +101,10 @@ def _struck(gaps: Gaps, due: Array, loads: Array, twist: Array, kick: Kick, dt: 
             # Lively bodies that merely touch pass an impact on in turn, as in Newton's cradle.
             idle = ~is_due & (load[0] * kick.duration <= small.trifle) & (rate[0] >= -small.slow)
             shares &= ~(idle & (surface.restitution > _LIVELY))
-        return shares, bias
+        return shares, bias, is_due | (rate[0] < -small.slow)
 
-    return gaps.table(*collect(sort, len(gaps.rows), only=gaps.near))
+    shares, bias, begins = collect(sort, len(gaps.rows), only=gaps.near)
+    return gaps.table(shares, bias), begins
 
 
 def _without_gain(
@@ -197,7 +201,8 @@ def _strike(
         twist, direct = joints.constrain(twist)
 
     rows = zip(gaps, due, now.loads, strict=False)
-    tables = [_struck(*own, twist, kick, dt) for own in rows]
+    closed, seeds = zip(*(_struck(*own, twist, kick, dt) for own in rows), strict=True)
+    tables = within_reach(model.topology, closed, seeds)
     coupled = [couple(model, table, mobility, joints) for table in tables]
     zeros = [jnp.zeros_like(table.bias) for table in tables]
     # Far tighter than for forces: no later step can correct what an impact leaves.
