@@ -33,7 +33,8 @@ def _flags(batch: Batch, values: Sequence[Any], atoms: Sequence[Any]) -> Flags:
 
 def _once_if(needed: jax.Array, change: Callable[[Any], Any], value: Any) -> Any:
     # XLA copies the arrays that go through a conditional, but updates a loop's in place.
-    return lax.while_loop(lambda c: c[0], lambda c: (False, change(c[1])), (needed, value))[1]
+    done = jnp.array(False)
+    return lax.while_loop(lambda c: c[0], lambda c: (done, change(c[1])), (needed, value))[1]
 
 
 class _Lockstep:
@@ -121,7 +122,7 @@ class _Lockstep:
             ]
         )
         # Branches read these operands from the results, so that XLA need not keep both.
-        in_place = {
+        in_place: dict[int | None, int] = {
             source: position
             for position, source in enumerate(sources)
             if source is not None and jnp.ndim(operands[source]) == jnp.ndim(results[position])
@@ -148,6 +149,6 @@ class _Lockstep:
             if taken.ndim and unrolled_cost(jaxpr) <= _CHEAP:
                 results = take(branch, among, results)
             else:
-                needed = among.mask.any() if taken.ndim else taken
+                needed = among.mask.any() if taken.ndim and among.mask is not None else taken
                 results = _once_if(needed, functools.partial(take, branch, among), results)
         return results
