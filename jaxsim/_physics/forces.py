@@ -33,6 +33,7 @@ class Kick:
     gaps: list[Gaps]
     headings: Array
     solution: Solution  # With the twists after the kick.
+    lingers: Array  # () bool: the solve changed the velocities by next to nothing.
     reactions: Reactions  # Its tables: one for each of `gaps`, then drives that can saturate.
     drives: drives.Drives | None
     loading: Loading | None
@@ -79,6 +80,11 @@ def _tolerance(tables: Sequence[Coupled], impulses: Sequence[Array], small: Tole
         borne = where(coupled.table.active, own[:, 0] * coupled.own[:, 0], 0.0)
         load = jnp.maximum(load, lax.stop_gradient(borne).max())
     return 1e-4 * small.slow * (small.slow / load) ** 2
+
+
+def _lingers(solution: Solution, start: Array, tolerance: Array) -> Array:
+    change = jnp.abs(linear(solution.twist - start)).max()
+    return change < 10 * tolerance
 
 
 def _with_ballast(mobility: Mobility, twist: Array, ballast: Array) -> tuple[Mobility, Array]:
@@ -159,6 +165,7 @@ def solve_forces(model: Model, state: State, command: Array, purpose: Array) -> 
         gaps,
         headings,
         solution,
+        _lingers(solution, twist, tolerance),
         reactions,
         driving,
         loading,

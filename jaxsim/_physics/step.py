@@ -16,11 +16,12 @@ from jaxsim._physics.drives import advance_set_points
 from jaxsim._physics.events import Journal, note_step
 from jaxsim._physics.forces import Kick
 from jaxsim._physics.impacts import Passage, departure, first_impact, move_through_impacts
-from jaxsim._physics.loops import collect, rarely
+from jaxsim._physics.loops import collect, rarely, when
 from jaxsim._physics.pools import overflows
 from jaxsim._spatial import Array, Pose, dot, linear, norm, where
 
 _PATIENCE = 50  # Steps in a row that a solve may stay far from converged.
+_CALM = 0.25  # The share of a lingering change of load that is kept. Twice that is too much.
 _PARTED = 0.02  # Of a joint's size or the ropes' length, or radians.
 
 
@@ -42,13 +43,35 @@ def _still_sliding(model: Model, memory: Memory, kick: Kick) -> tuple[Array, ...
     )
 
 
+def _calmed(
+    model: Model, old: tuple[Array, ...], kick: Kick, passage: Passage
+) -> tuple[Array, ...]:
+    """The loads that the next step starts from.
+
+    Part of each has only cancelled the last step's leftover speed. Applied again in full, that part
+    makes a stack in space, whose slowest errors the sweeps turn round rather than remove, tremble.
+    """
+    count = 0 if model.topology.is_planar else len(model.topology.contact_sets)
+    if not count:
+        return passage.loads
+
+    def calm(loads: tuple[Array, ...]) -> tuple[Array, ...]:
+        return tuple(
+            where((new[:, :1] > 0) & (own[:, :1] > 0), own + _CALM * (new - own), new)
+            for new, own in zip(loads, old, strict=False)
+        )
+
+    is_plain = passage.time == model.dt / 2
+    return when(kick.lingers & is_plain, calm, passage.loads[:count]) + passage.loads[count:]
+
+
 def _remember_solve(model: Model, memory: Memory, kick: Kick, passage: Passage) -> Memory:
     far = kick.solution.residual > 0.1 * kick.small.push_out + 1e3 * kick.small.noise
     unconverged = where(far, memory.unconverged + 1, 0)
     # Rows that contradict each other would pile up force from step to step without end.
     kept = where(unconverged >= _PATIENCE, 0.5, 1.0)
     return memory._replace(
-        loads=tuple(kept * own for own in passage.loads),
+        loads=tuple(kept * own for own in _calmed(model, memory.loads, kick, passage)),
         sliding=_still_sliding(model, memory, kick),
         acceleration=linear(kick.acceleration)[: len(memory.acceleration)],
         unconverged=unconverged,
