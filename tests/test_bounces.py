@@ -75,6 +75,18 @@ def test_a_row_of_balls_passes_the_motion_to_the_last():
     close([run.body(f"b{i}")["velocity"][-1, 0] for i in range(5)], [0, 0, 0, 0, 1], 1e-12)
 
 
+def test_a_blow_reaches_all_that_touch_and_nothing_else():
+    # Out of order, so that one pass over the contacts cannot find the whole row.
+    places = {"b0": -0.01, "b1": 0.8, "b2": 0.4, "b3": 0.6, "b4": 0.2, "c0": 2.0, "c1": 2.2}
+    balls = [body(name, (x, 0, 0), sphere(restitution=0)) for name, x in places.items()]
+    run = weightless(*balls).replace({"b0.velocity.x": 1}).run(0.02)
+    speeds = np.array([run.body(name)["velocity"][:, 0] for name in places])
+    shared = speeds[:, speeds[0] < 1]  # From the very first sample after the blow.
+    assert shared.size
+    close(shared[:5], 0.2, 1e-7)  # What the solver's last sweep leaves along a row this long.
+    close(shared[5:], 0)
+
+
 def test_a_spring_keeps_its_period_and_energy():
     spring = joint("spring", "spring", "mass", stiffness=100, min=1, max=1)
     run = weightless(body("mass", (1.1, 0, 0), sphere()), spring).run(63)

@@ -18,6 +18,7 @@ from rigs import (
     floor,
     joint,
     scene,
+    shipped,
     sphere,
     total_energy,
     turn,
@@ -62,6 +63,13 @@ def test_a_heavy_box_rests_on_a_light_one(heavy):
     close(run.body("light")["position"], [0, 0.1, 0], 1e-6)
     close(run.force("heavy", "normal")[-1], [0, heavy * G, 0], 1e-6 * heavy * G)
     close(run.force("floor", "normal")[-1], [0, -(heavy + 1) * G, 0], 1e-6 * heavy * G)
+
+
+def test_a_stack_in_float32_does_not_tremble():
+    masses = {"box0.mass": np.linspace(0.9, 1.1, 16) * shipped("stack5").parameters()["box0.mass"]}
+    table = jaxsim.sweep(shipped("stack5"), masses, until=2, record_every=50, dtype="float32")
+    fastest = abs(table["box4.velocity"].sel(t=slice(1, 2))).max(["t", "axis"])
+    assert fastest.median() < 2e-6  # m/s. A warm start that is not damped leaves 7e-6.
 
 
 def pinch(force, shape):
