@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import itertools
 import json
 import re
 from collections.abc import Iterable
@@ -42,6 +43,9 @@ class _Ambiguous(dict[str, Any]):
         self.given = [shown(value) for key, value in pairs if key == self.key]
 
 
+_NESTED = {dict, list, _Ambiguous}
+
+
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     mapping = dict(pairs)
     return mapping if len(mapping) == len(pairs) else _Ambiguous(pairs)
@@ -65,9 +69,10 @@ def _check_nesting(node: Any, path: KeyPath, findings: Findings) -> None:
     if isinstance(node, _Ambiguous):
         message = f"the key {node.key!r} is given as {' and as '.join(node.given[:3])}. Keep one."
         raise findings.error(f"${path_of((*path, node.key))}", f"{INVALID}: {message}")
-    for key, child in node.items() if isinstance(node, dict) else enumerate(node):
-        if isinstance(child, (dict, list)):
-            _check_nesting(child, (*path, key), findings)
+    keys, children = (node, node.values()) if isinstance(node, dict) else (range(len(node)), node)
+    # A mesh is millions of numbers, which are passed over without a step of Python for each.
+    for key in itertools.compress(keys, map(_NESTED.__contains__, map(type, children))):
+        _check_nesting(node[key], (*path, key), findings)
 
 
 def parse(content: bytes, source: str) -> Any:
@@ -111,7 +116,8 @@ def plain_copy(document: Any, source: str) -> Any:
 
 
 def shown(value: Any) -> str:
-    text = json.dumps(value, ensure_ascii=False, default=repr)
+    pieces = json.JSONEncoder(ensure_ascii=False, default=repr).iterencode(value)
+    text = "".join(itertools.islice(pieces, 100))  # The value may be a whole document.
     text = text.encode(errors="backslashreplace").decode()  # Half an emoji cannot be printed.
     return text if len(text) <= 40 else f"{text[:37]}..."
 
