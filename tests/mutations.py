@@ -29,8 +29,10 @@ WORLD = {
     },
 }
 RIG = rigs.scene(
-    rigs.body("ball", (1, 0, 0), rigs.sphere(layer=1, mask=3), mass=2, velocity=(0, 0.5, 0)),
-    rigs.hinge("pivot", "ball", anchorB=(0, 0, 0), damping=0.25),
+    rigs.body(
+        "ball", (1, 0, 0), rigs.sphere(layer=1, mask=3), mass=2, velocity=(0, 1, 0), spin=(0, 0, 1)
+    ),
+    rigs.hinge("pivot", "ball", anchorA=(-1, 0, 0), anchorB=(0, 0, 0), damping=0.25),
 ).to_dict()
 URDF = """<?xml version="1.0"?>
 <robot name="arm">

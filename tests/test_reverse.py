@@ -74,6 +74,7 @@ CASES = {
     for name, function in (EXACT | SMOOTH).items()
     if name not in ("comparisons", "logic", "positions", "integers", "conversions")  # No floats.
     and name not in ("while", "calls", "extreme reductions")  # See below.
+    and name != "loops in a branch"  # JAX has no reverse mode for its `while`.
 }
 CASES |= {
     # JAX reads the nearest row for an index out of range, but gives it no derivative.
