@@ -104,7 +104,7 @@ def test_rig():
 
 def test_scaling():
     here = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False}
-    with distributed.Client(n_workers=1, threads_per_worker=1, **here) as client:
+    with distributed.Client(n_workers=1, threads_per_worker=1, protocol="tcp", **here) as client:
         # The page's address is made up.
         names = run("docs/scaling.md", ('Client("tcp://head:8786")', "local"), local=client)
     close(names["state"].time, 1.0, 1e-6)
