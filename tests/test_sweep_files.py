@@ -106,7 +106,7 @@ def test_a_result_with_no_room_is_refused_with_its_size_and_the_remedy(tmp_path,
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
     with pytest.raises(jaxsim.SceneError, match=r"18\.6 GiB, and its disk has 1\.0 GiB free"):
         sweep(huge, out=tmp_path / "new" / "a.nc", checkpoint=tmp_path / "saves")
-    monkeypatch.setattr(_budget, "memory_limit", lambda: 2**30)
+    monkeypatch.setattr(_budget, "memory_limit", lambda: 2**28)
     with pytest.raises(jaxsim.SceneError, match=r"one batch of runs.*Raise record_every"):
         jaxsim.sweep(STONE, GRID, 9e3, measure=lambda path: path.t.sum())
     assert not list(tmp_path.iterdir())
