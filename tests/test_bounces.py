@@ -180,3 +180,20 @@ def test_an_elastic_bounce_with_friction_creates_no_energy():
     before, after = table["energy.kinetic"].values[:, 0].T
     assert (after <= before * (1 + 1e-6)).all()
     assert (after > 0.999 * before).any()
+
+
+def test_a_hail_of_more_impacts_than_a_step_takes_is_caught_up_with():
+    """Ten balls land in each of four steps. A stride strikes some up to half a step early."""
+    speed, restitution, radius, until = 2.0, 0.5, 0.1, 10 * DT
+    landings = DT * (1.05 + np.arange(40) / 10)
+    surface = {"restitution": restitution, "friction": 0}
+    balls = [
+        body(f"{i}", (i, radius + speed * t, 0), sphere(radius, **surface), velocity=(0, -speed, 0))
+        for i, t in enumerate(landings)
+    ]
+    run = scene(floor(**surface), *balls, gravity=(0, 0, 0)).run(until)
+    assert run.status == "ok"
+    ends = [run.body(f"{i}") for i in range(len(balls))]
+    close([end["velocity"][-1, 1] for end in ends], restitution * speed, 1e-9)
+    exact = radius + restitution * speed * (until - landings)
+    close([end["position"][-1, 1] for end in ends], exact, (1 + restitution) * speed * DT / 2)

@@ -47,9 +47,15 @@ class Next(NamedTuple):
 
 
 def next_impact(
-    dt: Array, gaps: list[Gaps], flying: list[Array], twist: Array, acceleration: Array
+    model: Model,
+    time: Array | float,
+    gaps: list[Gaps],
+    flying: list[Array],
+    twist: Array,
+    acceleration: Array,
 ) -> Next:
-    """When the first of the `flying` rows closes."""
+    """When the first of the `flying` rows closes, counting from `time` within the step."""
+    dt = model.dt
     never = (2 - _EARLIEST) * dt
     wait, dates = never, []
     for own, candidates in zip(gaps, flying, strict=True):
@@ -72,13 +78,17 @@ def next_impact(
         if own.horizon is not None:
             wait = where(own.horizon < wait, own.horizon, wait)
         dates.append(times)
-    return Next(wait, [times <= wait for times in dates], acceleration)
+    latest = wait
+    if not model.topology.is_planar and not is_continuous(model.topology.shapes):
+        # A large pile has more impacts than a step takes. Once behind, it catches up in strides.
+        latest = where(time + wait < -dt / 2, wait + dt / 2, wait)
+    return Next(wait, [times <= latest for times in dates], acceleration)
 
 
 def first_impact(model: Model, kick: Kick) -> Next:
     tables = zip(kick.gaps, kick.reactions.tables, strict=False)
     flying = [gaps.near & ~table.active for gaps, table in tables]
-    return next_impact(model.dt, kick.gaps, flying, kick.now, kick.acceleration)
+    return next_impact(model, 0.0, kick.gaps, flying, kick.now, kick.acceleration)
 
 
 def _struck(
@@ -242,7 +252,7 @@ def _strike(
     acceleration, loads = _forces_after(
         model, kick.small, gaps, coupled, twist, acceleration, now.loads
     )
-    coming = next_impact(dt, straight, flying, twist, acceleration)
+    coming = next_impact(model, time, straight, flying, twist, acceleration)
     jolts = now.jolts + reactions.joints
     return Passage(time, pose, twist, loads, jolts, books, struck, now.overrun), coming
 
