@@ -216,7 +216,8 @@ def read_sheet(
     head = lines[skipped : skipped + _HEAD]
     separator = separator or _find_separator(head)
     if separator != " ":  # Telling the layout of a very wide table is slow, so this comes first.
-        check_cells(sum(line.count(separator) for line in lines[skipped:]), path)
+        counts = (line.count(separator) for line in lines[skipped:])
+        check_cells(sum(count + 1 for count in counts if count), path)
     rows = {}
     for number, line in enumerate(head, skipped + 1):
         row = _split(line[1:].lstrip("# ") if _is_comment(line) else line, separator)
