@@ -216,8 +216,9 @@ def read_sheet(
     head = lines[skipped : skipped + _HEAD]
     separator = separator or _find_separator(head)
     if separator != " ":  # Telling the layout of a very wide table is slow, so this comes first.
-        counts = (line.count(separator) for line in lines[skipped:])
-        check_cells(sum(count + 1 for count in counts if count), path)
+        counts = [line.count(separator) for line in lines[skipped:]]
+        last_cells = sum(map(bool, counts[_HEAD:]))  # Lines above may be headings, which are free.
+        check_cells(sum(counts) + last_cells, path)
     rows = {}
     for number, line in enumerate(head, skipped + 1):
         row = _split(line[1:].lstrip("# ") if _is_comment(line) else line, separator)
