@@ -39,7 +39,6 @@ def _refuse(findings: Findings, formats: str, **given: bool) -> None:
 
 def read(content: Any, findings: Findings, *, rigid: bool = False) -> Document:
     """The document of parsed JSON."""
-    problem = f"found {json_file.shown(content)}"
     if isinstance(content, dict):
         problem = "missing field `schema`"
         reader = next((reader for key, reader in _MARKS.items() if key in content), None)
@@ -53,6 +52,8 @@ def read(content: Any, findings: Findings, *, rigid: bool = False) -> Document:
             if near := likeliest(mark, content):
                 message = f"missing field `{mark}`. Is `{near}` meant for it?"
                 raise findings.error("$", f"{json_file.INVALID}: {message}")
+    else:
+        problem = f"found {json_file.shown(content)}"
     raise findings.error(
         "$",
         f'{json_file.INVALID}: {problem}. It is not a planar scene, which has "schema": 1, '
