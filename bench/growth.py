@@ -22,10 +22,10 @@ from unittest import mock
 import jax
 
 import jaxsim
-from bench.speed import PLAN, STEPS, peak_megabytes, shipped, sweeper
+from bench.speed import PLAN, STEPS, best_time, peak_megabytes, shipped, sweeper
 from jaxsim._fused import core_count, program
 
-ENOUGH_SECONDS, REPEATS = 60, 3  # A timing is repeated until it has reached either.
+ENOUGH_SECONDS, REPEATS = 60, 3
 COMPILING_TARGET = 3
 
 
@@ -80,12 +80,10 @@ def measure(document: dict, runs: int, dtype: str) -> Cost:
         sweep(0)  # Any length of run has the same kernel.
     compiling = time.process_time() - start
     scratch = max(code.scratch_bytes / code.lanes for (code,), _ in made.call_args_list)
-    times = list[float]()
-    while len(times) < REPEATS and sum(times) < ENOUGH_SECONDS:
-        times.append(processor_time(sweep))
+    seconds = best_time(sweep, REPEATS, ENOUGH_SECONDS, processor_time)
     with jax.enable_x64(dtype == "float64"):
         arrays = sum(leaf.nbytes for leaf in jax.tree.leaves(scene.compile()))
-    step = 1e6 * min(times) / (runs * STEPS)
+    step = 1e6 * seconds / (runs * STEPS)
     return Cost(step, (arrays + scratch) / 1000, peak_megabytes(), compiling)
 
 

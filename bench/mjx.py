@@ -19,13 +19,13 @@ import jax
 import numpy as np
 
 import jaxsim
-from bench.speed import PLAN, STEPS, MuJoCo, shipped, sweeper, timed, variations, varied
+from bench.speed import PLAN, STEPS, MuJoCo, best_time, shipped, sweeper, timed, variations, varied
 from jaxsim._fused import core_count
 
 ENGINES = ("mjx", "fused", "xla")
 GPU_RUNS = {"fused": 65536, "xla": 8192, "mjx": 8192}
 TARGETS = {"cpu": {"fused": 20, "xla": 3}, "gpu": {"fused": 10, "xla": 3}}  # Times MJX's speed.
-ENOUGH_SECONDS, REPEATS = 3.0, 5  # A timing is repeated until it has reached either.
+ENOUGH_SECONDS, REPEATS = 3.0, 5
 CHECK_SECONDS, CHECK_RUNS = 0.2, 256  # Short, because chains and piles amplify rounding.
 CHECK_METRES = {"float64": 1e-6, "float32": 1e-3}
 
@@ -99,13 +99,12 @@ def measure(name: str, engine: str, dtype: str, gradient: bool, compiled, turn) 
                 expected = sweeper(shipped(name), CHECK_RUNS, dtype)(CHECK_SECONDS)
     finally:
         compiled.wait()
-    (call,), times, difference = made, list[float](), 0.0
+    (call,), difference = made, 0.0
     with turn:
-        while sum(times) < ENOUGH_SECONDS and len(times) < REPEATS:
-            times.append(timed(call))
+        seconds = best_time(call, REPEATS, ENOUGH_SECONDS)
         if expected is not None:
             difference = np.abs(call(CHECK_SECONDS)[:CHECK_RUNS] - expected).max()
-    return Result(runs, runs * STEPS / min(times), compiling, difference)
+    return Result(runs, runs * STEPS / seconds, compiling, difference)
 
 
 def main() -> int:

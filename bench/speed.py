@@ -125,6 +125,14 @@ def timed(function) -> float:
     return time.perf_counter() - start
 
 
+def best_time(function, repeats: int, enough_seconds: float, measure=timed) -> float:
+    """The shortest of `repeats` timings, or of fewer once they add up to `enough_seconds`."""
+    times = list[float]()
+    while len(times) < repeats and sum(times) < enough_seconds:
+        times.append(measure(function))
+    return min(times)
+
+
 def peak_megabytes() -> float:
     unit = 2**20 if sys.platform == "darwin" else 2**10
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
