@@ -7,6 +7,7 @@ step is then shortened until, with the bounds enforced, it lowers the energy; un
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +15,7 @@ import numpy as np
 from jax import lax
 
 from jaxsim._physics.coupling import Coupled, push_all
-from jaxsim._physics.loops import fill, fold, take, when
+from jaxsim._physics.loops import fill, fold, put, take, when
 from jaxsim._physics.rows import within_bounds, within_cone
 from jaxsim._spatial import Array, divide, dot, where
 
@@ -70,23 +71,70 @@ def _bounded(coupled: Coupled, row: Array, impulse: Array) -> Array:
     return jnp.append(normal, within_cone(impulse[1:], take(table.friction, row) * normal[0]))
 
 
-def _conjugate_gradients(operator: Callable[[Vector], Vector], right_side: Vector) -> Vector:
-    start = _inner(right_side, right_side)
-    enough = start * jnp.finfo(start.dtype).eps
+class _Search(NamedTuple):
+    """Of conjugate gradients, in one table or one row."""
 
-    def iterate(carry: tuple[Array, ...]) -> tuple[Array, ...]:
-        count, size, x, residual, direction = carry
-        image = operator(direction)
-        curvature = _inner(direction, image)
+    x: Array
+    residual: Array
+    direction: Array
+    image: Array
+
+
+def _conjugate_gradients(
+    tables: Sequence[Coupled], weights: Vector, like: Array, right_side: Vector
+) -> Vector:
+    """Only the rows with a weight are visited: in a pool they are a small share of the slots."""
+    free = [c.table.active & (own > 0).any(axis=1) for c, own in zip(tables, weights, strict=True)]
+
+    def visit(change: Callable[..., Any], total: Array, searches: list[_Search]) -> Any:
+        """Apply `change(coupled, row, its weights, total, its search)` to every free row."""
+        changed = []
+        for coupled, weight, only, search in zip(tables, weights, free, searches, strict=True):
+
+            def one(carry: tuple[Array, _Search], row: Array) -> tuple[Array, _Search]:
+                total, own = change(coupled, row, take(weight, row), carry[0], take(carry[1], row))
+                return total, put(carry[1], row, own)
+
+            total, search = fold(one, (total, search), len(only), only=only)
+            changed.append(search)
+        return total, changed
+
+    def iterate(carry: tuple[Any, ...]) -> tuple[Any, ...]:
+        count, size, turn, searches = carry
+
+        def push(coupled: Coupled, row: Array, weight: Array, twist: Array, own: _Search) -> Any:
+            direction = own.residual + turn * own.direction
+            return coupled.push(twist, row, weight * direction), own._replace(direction=direction)
+
+        def answer(coupled: Coupled, row: Array, weight: Array, total: Array, own: _Search) -> Any:
+            image = _image(coupled, row, weight, moved, own.direction)
+            return total + dot(own.direction, image), own._replace(image=image)
+
+        def descend(_: Coupled, row: Array, weight: Array, total: Array, own: _Search) -> Any:
+            x, residual = own.x + length * own.direction, own.residual - length * own.image
+            return total + dot(residual, residual), own._replace(x=x, residual=residual)
+
+        moved, searches = visit(push, jnp.zeros_like(like), searches)
+        curvature, searches = visit(answer, zero, searches)
         length = divide(size, curvature, curvature > 0)
-        residual = _plus(residual, -length, image)
-        new_size = _inner(residual, residual)
-        x = _plus(x, length, direction)
-        return count + 1, new_size, x, residual, _plus(residual, new_size / size, direction)
+        new_size, searches = visit(descend, zero, searches)
+        return count + 1, new_size, new_size / size, searches
 
-    zeros = jax.tree.map(jnp.zeros_like, right_side)
-    carry = (jnp.int32(0), start, zeros, right_side, right_side)
-    return lax.while_loop(lambda c: (c[0] < _ITERATIONS) & (c[1] > enough), iterate, carry)[2]
+    start = _inner(right_side, right_side)
+    zero, enough = jnp.zeros_like(start), start * jnp.finfo(start.dtype).eps
+    first = [_Search(*[jnp.zeros_like(own)] * 4)._replace(residual=own) for own in right_side]
+    carry = (jnp.int32(0), start, zero, first)
+    last = lax.while_loop(lambda c: (c[0] < _ITERATIONS) & (c[1] > enough), iterate, carry)[3]
+    return tuple(own.x for own in last)
+
+
+def _image(coupled: Coupled, row: Array, weight: Array, moved: Array, x: Array) -> Array:
+    """One row of the scaled system's product with x, whose impulses have `moved` the bodies."""
+    # Four corners of a face are redundant, so the diagonal is raised a little.
+    # Other rows seldom are, and ropes on a nearly massless wheel need it lower.
+    ridge = 1e-10 if coupled.table.friction is None else 1e-6
+    ridge = max(ridge, 100 * float(jnp.finfo(x.dtype).eps))
+    return weight * coupled.excess(moved, row, weight * x) + ridge * x
 
 
 def direct_pass(tables: Sequence[Coupled], twist: Array, impulses: Vector) -> tuple[Array, Vector]:
@@ -98,19 +146,16 @@ def direct_pass(tables: Sequence[Coupled], twist: Array, impulses: Vector) -> tu
 
     weights = _per_row(tables, _weights, impulses)
     gradient = _plus(excess(twist, impulses), 1.0, tuple(c.table.bias for c in tables))
-    # Four corners of a face are redundant, so the scaled system's diagonal is raised a little.
-    # Other rows seldom are, and ropes on a nearly massless wheel need it lower.
-    rounding = 100 * float(jnp.finfo(twist.dtype).eps)
-    ridges = tuple(max(1e-10 if c.table.friction is None else 1e-6, rounding) for c in tables)
 
     def operator(x: Vector) -> Vector:
-        change = _times(weights, x)
-        return _plus(_times(weights, excess(moved_by(change), change)), 1.0, _times(ridges, x))
+        moved = moved_by(_times(weights, x))
+        return _per_row(tables, lambda c, row, w, x: _image(c, row, w, moved, x), weights, x)
+
+    def invert(_: Any, right_side: Vector) -> Vector:
+        return _conjugate_gradients(tables, weights, twist, right_side)
 
     # The system is linear, so its derivative is another solve, not that of the iterations.
-    scaled = lax.custom_linear_solve(
-        operator, _times(weights, gradient), _conjugate_gradients, symmetric=True
-    )
+    scaled = lax.custom_linear_solve(operator, _times(weights, gradient), invert, symmetric=True)
     step = _times(weights, scaled)
 
     def attempt(carry: tuple[Array, ...], length: Array) -> tuple[Array, ...]:
