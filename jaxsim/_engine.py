@@ -78,11 +78,14 @@ def with_options(
 
 
 @functools.cache
-def _compiled(function: Callable[..., Any], backend: Backend, **static: Any) -> Callable[..., Any]:
+def _compiled(
+    function: Callable[..., Any], backend: Backend, simd: bool = True, **static: Any
+) -> Callable[..., Any]:
     bound = functools.partial(function, **static)
     ordered = {key: sorted(x) if isinstance(x, frozenset) else x for key, x in static.items()}
     name = f"{_CODE} {function.__module__}.{function.__name__} {ordered}"
-    return jax.jit(fuse(bound, strict=backend == "fused", native=backend != "xla", name=name))
+    strict, native = backend == "fused", backend != "xla"
+    return jax.jit(fuse(bound, strict=strict, native=native, simd=simd, name=name))
 
 
 def evaluate(function: Callable[[Model, State], Any], model: Model, state: State) -> Any:
@@ -111,7 +114,9 @@ def advance_noting(
     """`simulate`, compiled once for each structure."""
     if np.ndim(state.time) or np.ndim(model.dt):
         raise SceneError("this is a batch of scenes. Apply the function to it with jax.vmap.")
-    simulator = _compiled(simulate, model.options.backend, fields=fields, longest=longest)
+    # In a pool each run has its own bodies in a slot, and gathering them costs what lanes save.
+    simd = not model.topology.pools
+    simulator = _compiled(simulate, model.options.backend, simd, fields=fields, longest=longest)
     options = dataclasses.replace(model.options, backend="auto")
     bare = dataclasses.replace(model, names=Names(), options=options)
     return simulator(bare, state, journal, *schedule)

@@ -20,7 +20,7 @@ from jax.interpreters import ad, batching, mlir
 
 from jaxsim._fused.cache import cached
 from jaxsim._fused.lockstep import in_lockstep
-from jaxsim._fused.program import Flags, Program, chosen, is_float
+from jaxsim._fused.program import Choices, Flags, Program, chosen, is_float
 
 _fused = core.Primitive("jaxsim_fused")
 _fused.multiple_results = True
@@ -31,6 +31,7 @@ def fuse(
     *,
     strict: bool = False,
     native: bool = True,
+    simd: bool = True,
     name: str | None = None,
 ) -> Callable[..., Any]:
     """`function`, run as one native kernel on the CPU, and if `strict` on an NVIDIA GPU too.
@@ -38,6 +39,7 @@ def fuse(
     It must take pytrees of arrays and close over no tracer. If the kernel has no rule for some part
     of it, it runs on XLA, as it does on other devices, or with `strict` raises `UnsupportedError`.
     Unless `native` it always runs on XLA, where a batch of it still goes in lockstep.
+    Unless `simd` a core takes one scene at a time, for scenes that index their arrays differently.
 
     With a `name`, which must change whenever its code or ours does, its kernels are kept on disk.
     Whatever is static in its arguments must then show in full in their structure's `repr`.
@@ -58,7 +60,8 @@ def fuse(
         types, results = cached(key, result_types)
         inputs = [jax.core.ShapedArray(x.shape, x.dtype) for x in shapes]
         outputs = [jax.core.ShapedArray(*own) for own in types]
-        return Program(lambda: traced()[0], inputs, outputs, strict, native, key), results
+        choices = Choices(strict, native, simd)
+        return Program(lambda: traced()[0], inputs, outputs, choices, key), results
 
     def fused(*arguments: Any) -> Any:
         leaves, structure = jax.tree.flatten(jax.tree.map(jnp.asarray, arguments))
@@ -101,7 +104,7 @@ def _strides(program: Program, batched: Flags) -> list[int]:
 
 def _run_on_cpu(*arguments: Any, program: Program, batched: Flags) -> Any:
     scenes, strides = math.prod(_batch_shape(arguments, batched)), _strides(program, batched)
-    if (kernel := program.cpu_kernel(scenes == 1)) is None:
+    if (kernel := program.cpu_kernel(scenes == 1 or not program.choices.simd)) is None:
         return _run_on_xla(*arguments, program=program, batched=batched)
 
     def launch(_context: Any, results: Sequence[Any], *inputs: Any) -> None:
@@ -113,7 +116,7 @@ def _run_on_cpu(*arguments: Any, program: Program, batched: Flags) -> Any:
 
 def _run_on_cuda(*arguments: Any, program: Program, batched: Flags) -> Any:
     scenes, strides = math.prod(_batch_shape(arguments, batched)), _strides(program, batched)
-    if not (program.strict and scenes) or (kernel := program.gpu_kernel(batched)) is None:
+    if not (program.choices.strict and scenes) or (kernel := program.gpu_kernel(batched)) is None:
         return _run_on_xla(*arguments, program=program, batched=batched)
     shapes = _result_shapes(*arguments, program=program, batched=batched)
     used = [x.size > 0 for x in (*arguments, *shapes)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -37,21 +37,28 @@ def is_float(aval: Any) -> bool:
     return bool(jnp.issubdtype(aval.dtype, np.floating))
 
 
+class Choices(NamedTuple):
+    """Those of `fuse`."""
+
+    strict: bool
+    native: bool
+    simd: bool
+
+
 class Program:
-    """`strict` and `native` are those of `fuse`. Its identity keys JAX's caches, and `key` ours."""
+    """Its identity keys JAX's caches, and `key` ours."""
 
     def __init__(
         self,
         trace: Callable[[], core.ClosedJaxpr],
         inputs: list[Any],
         outputs: list[Any],
-        strict: bool,
-        native: bool,
+        choices: Choices,
         key: str | None,
     ) -> None:
         self._trace = trace  # Put off, as often only the types are needed.
         self.inputs, self.outputs = inputs, outputs
-        self.strict, self._native, self._key = strict, native, key
+        self.choices, self._key = choices, key
         self.tangent_of: tuple[Program, Flags] | None = None
         self.cotangent_of: tuple[Program, Flags, Flags] | None = None
         self.cpu_kernel = functools.cache(self._cpu_kernel)
@@ -109,9 +116,9 @@ class Program:
     def _code(self, make: Callable[[], T], *target: Any) -> T | None:
         """None if this function has to run on XLA."""
         try:
-            return cached(self._key_for(*target), make) if self._native else None
+            return cached(self._key_for(*target), make) if self.choices.native else None
         except UnsupportedError:
-            if self.strict:
+            if self.choices.strict:
                 raise
             return None
 
@@ -152,7 +159,7 @@ class Program:
                 return jax.make_jaxpr(function)(shapes[:count], shapes[count:])
 
         key = self._key_for(function.__name__, how)
-        return Program(trace, inputs, outputs, self.strict, self._native, key)
+        return Program(trace, inputs, outputs, self.choices, key)
 
     @property
     def _float_outputs(self) -> list[Any]:
