@@ -64,16 +64,16 @@ def _index(variables: Any, wanted: Any) -> int | None:
     return next((index for index, var in enumerate(variables) if var is wanted), None)
 
 
-def is_indexed(jaxpr: Any, var: Any) -> bool:
-    """Whether `var` is indexed here, or goes into a call, loop or branch that might index it."""
-    return bool(var.aval.shape) and any(
-        any(atom is var for atom in equation.invars)
-        and (
-            equation.primitive.name in ("dynamic_slice", "gather")
-            or any(True for _ in core.jaxprs_in_params(equation.params))
-        )
+def indexed(jaxpr: Any) -> set[Any]:
+    """The arrays that are indexed here, or go into a call, loop or branch that might index them."""
+    return {
+        atom
         for equation in jaxpr.eqns
-    )
+        if equation.primitive.name in ("dynamic_slice", "gather")
+        or any(True for _ in core.jaxprs_in_params(equation.params))
+        for atom in equation.invars
+        if isinstance(atom, core.Var) and atom.aval.ndim
+    }
 
 
 def unrolled_cost(jaxpr: Any) -> float:

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from jaxsim._fused.ir import Address, Buffer, UnsupportedError, Value
 SMALL = 256  # Elements; above this, straight-line code costs more to compile than it saves.
 TINY = 16  # Elements; above this, what is in memory already is worked on there, by a loop.
 
-_DTYPES = ("bool", "int32", "int64", "float32", "float64")
+_DTYPES = frozenset(map(np.dtype, ("bool", "int32", "int64", "float32", "float64")))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,7 +73,7 @@ Array = np.ndarray | View
 
 
 def dtype_of(aval: Any) -> np.dtype:
-    if str(aval.dtype) not in _DTYPES:
+    if aval.dtype not in _DTYPES:
         raise UnsupportedError(f"the fused kernel has no type {aval.dtype}")
     return np.dtype(aval.dtype)
 
@@ -110,7 +111,7 @@ class Arrays(Builder):
             isinstance(array, View)
             and array.buffer.is_scratch
             and array == View.of(array.buffer, array.shape)
-            and not any(_uses(held, array.buffer) for held in (*self._held, others))
+            and array.buffer not in _buffers(itertools.chain(others, *self._held))
         ):
             array.buffer.pattern = None
             return array
@@ -273,7 +274,8 @@ class Arrays(Builder):
         self, function: Callable[..., Value], arrays: Sequence[Array], dtype: np.dtype
     ) -> Array:
         """Apply a scalar function to arrays that broadcast together."""
-        shape = np.broadcast_shapes(*(array.shape for array in arrays))
+        shapes = {array.shape for array in arrays}
+        shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
         spread = [
             array if array.shape == shape else self.broadcast(array, shape, range(len(array.shape)))
             for array in arrays
@@ -286,5 +288,5 @@ class Arrays(Builder):
         return result
 
 
-def _uses(arrays: Any, buffer: Buffer) -> bool:
-    return any(isinstance(array, View) and array.buffer is buffer for array in arrays)
+def _buffers(arrays: Iterable[Array]) -> list[Buffer]:
+    return [array.buffer for array in arrays if type(array) is View]

@@ -69,7 +69,7 @@ class Builder:
     def op(self, op: str, *args: Value) -> Value:
         """The result of `op`, in the type of its last argument unless it is a comparison."""
         dtype = BOOL if op in COMPARISONS else args[-1].dtype
-        if op in _FOLDS and all(arg.op == "const" for arg in args):
+        if op in _FOLDS and args[0].op == args[-1].op == "const":  # None takes three.
             with np.errstate(all="ignore"):
                 return self.constant(_FOLDS[op](*(arg.detail for arg in args)), dtype)
         return self._simplify(op, args) or self._append(op, args, dtype)

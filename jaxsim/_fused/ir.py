@@ -11,8 +11,8 @@ import collections
 import dataclasses
 import math
 import operator
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,8 +57,7 @@ class Buffer:
         return self.table is None and self.argument is None
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
-class Address:
+class Address(NamedTuple):
     """Element `base + offset` of a buffer, or `base * frame + offset` of a tape."""
 
     buffer: Buffer
@@ -96,33 +95,33 @@ class Block:
 Statement = Value | Store | Leave | Block | Buffer
 
 
-def operands(statement: Statement) -> list[Value]:
+def operands(statement: Statement) -> Sequence[Value]:
     found: tuple[Value | None, ...] = ()
-    match statement:
-        case Value(op="load", detail=address):
-            found = (address.base,)
-        case Value():
-            found = statement.args
-        case Store():
-            found = (statement.address.base, statement.mask, statement.value)
-        case Leave() | Block():
-            found = (statement.condition,)
+    if isinstance(statement, Value):
+        if statement.op != "load":
+            return statement.args
+        found = (statement.detail.base,)
+    elif isinstance(statement, Store):
+        found = (statement.address.base, statement.mask, statement.value)
+    elif not isinstance(statement, Buffer):
+        found = (statement.condition,)
     return [value for value in found if value is not None]
 
 
 def address_of(statement: Statement) -> Address | None:
-    match statement:
-        case Store(address=address) | Value(op="load", detail=Address() as address):
-            return address
-    return None
+    if isinstance(statement, Value) and statement.op == "load":
+        address: Address = statement.detail
+        return address
+    return statement.address if isinstance(statement, Store) else None
 
 
-def statements(statement: Statement) -> Iterator[Statement]:
+def statements(statement: Statement) -> list[Statement]:
     """It, and all inside it."""
-    yield statement
+    found = [statement]
     if isinstance(statement, Block):
         for inner in statement.body:
-            yield from statements(inner)
+            found += statements(inner) if isinstance(inner, Block) else (inner,)
+    return found
 
 
 def remove_dead_stores(block: Block) -> None:

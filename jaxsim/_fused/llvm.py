@@ -7,6 +7,7 @@ calls it takes scenes from the counter `next_scene` until none is left.
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 import struct
@@ -22,7 +23,8 @@ ALIGNMENT = 64  # Bytes: a cache line, and the widest vector.
 # A branch of more lines becomes a function: LLVM's time grows faster than a function's length.
 _LONGEST_BRANCH = 2000
 
-_TYPES = {"bool": "i1", "int32": "i32", "int64": "i64", "float32": "float", "float64": "double"}
+_NAMES = {"bool": "i1", "int32": "i32", "int64": "i64", "float32": "float", "float64": "double"}
+_TYPES = {np.dtype(ours): theirs for ours, theirs in _NAMES.items()}  # `dtype.name` is slow.
 _SUFFIXES = {"float": "f32", "double": "f64", "ptr": "p0"}
 
 # Each operation's instruction for floats, and for integers.
@@ -56,6 +58,7 @@ def _number(value: np.generic) -> str:
     return str(int(value.item()))
 
 
+@functools.cache
 def _suffix(kind: str) -> str:
     """How an intrinsic's name spells a type."""
     lanes, _, element = kind.strip("<>").rpartition(" x ")
@@ -273,11 +276,11 @@ class Writer:
     def _stored_type(self, buffer: Buffer) -> str:
         if buffer.dtype == BOOL:
             return f"i{8 * self._stored_bytes(buffer)}"
-        return _TYPES[buffer.dtype.name]
+        return _TYPES[buffer.dtype]
 
     def _operand(self, value: Value, varying: bool = False) -> str:
         name = _number(value.detail) if value.op == "const" else self._names[value]
-        return self._spread(_TYPES[value.dtype.name], name) if varying > value.varying else name
+        return self._spread(_TYPES[value.dtype], name) if varying > value.varying else name
 
     def _spread(self, kind: str, uniform: str) -> str:
         """A uniform operand, as a varying one."""
@@ -288,7 +291,7 @@ class Writer:
         return kind
 
     def _type(self, dtype: np.dtype, varying: bool) -> str:
-        return self._widen(_TYPES[dtype.name]) if varying else _TYPES[dtype.name]
+        return self._widen(_TYPES[dtype]) if varying else _TYPES[dtype]
 
     def _intrinsic(
         self, name: str, overloads: list[str], result: str, arguments: list[Typed]

@@ -188,8 +188,9 @@ class _Lowering(Arrays):
 
     def _spill_indexed(self, arrays: Sequence[Array], body: Any) -> list[Array]:
         """Put what a loop may index into memory beforehand, rather than on every turn."""
+        indexed = analysis.indexed(body)
         return [
-            self.in_memory(array) if array.size and analysis.is_indexed(body, var) else array
+            self.in_memory(array) if array.size and var in indexed else array
             for array, var in zip(arrays, body.invars, strict=False)
         ]
 

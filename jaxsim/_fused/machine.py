@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import threading
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import llvmlite.binding as llvm
@@ -13,6 +15,8 @@ from jaxsim._fused.llvm import Writer
 from jaxsim._fused.simd import LaneWriter
 
 COMPILING = threading.Lock()
+# These take a third of LLVM's time, and make a kernel no more than 3 % faster.
+_SLOW_PASSES = ("post-ra", "cgp", "lsr")
 
 
 class Processor(NamedTuple):
@@ -46,9 +50,21 @@ class MachineCode(NamedTuple):
     scratch_bytes: int  # For each thread.
 
 
+@contextlib.contextmanager
+def _without_slow_passes() -> Iterator[None]:
+    """LLVM's options are the whole process's, and Numba may be using it too."""
+    try:
+        for name in _SLOW_PASSES:
+            llvm.set_option("jaxsim", f"-disable-{name}=true")
+        yield
+    finally:
+        for name in _SLOW_PASSES:
+            llvm.set_option("jaxsim", f"-disable-{name}=false")
+
+
 def machine_code(program: Block, processor: Processor, lanes: int, word_bytes: int) -> MachineCode:
     code = LaneWriter(program, word_bytes, lanes) if lanes > 1 else Writer(program, word_bytes)
-    with COMPILING:
+    with COMPILING, _without_slow_passes():
         # The builder has already folded, merged and pruned, so LLVM's optimiser is not run.
         module, target = llvm.parse_assembly(code.text), processor.target()
         module.triple, module.data_layout = processor.triple, str(target.target_data)

@@ -69,14 +69,14 @@ def schedule(block: Block) -> None:
             if statement.op == "load":
                 intact[statement.detail.buffer][statement] = None
             continue
-        inside = list(statements(statement))
-        for operand in (operand for inner in inside for operand in operands(inner)):
+        inside = statements(statement)
+        for operand in [x for inner in inside for x in operands(inner) if x in waiting]:
             place(operand)
         if statement in recorded:
             continue
         if isinstance(statement, Store):
             statement.value = fresh(statement.value)
-        for store in (inner for inner in inside if isinstance(inner, Store)):
+        for store in [x for x in inside if isinstance(x, Store) and x.address.buffer in intact]:
             loads = intact[store.address.buffer]
             for load in [load for load in loads if may_overlap(load.detail, store.address)]:
                 place(load)
