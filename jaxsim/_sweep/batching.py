@@ -22,6 +22,8 @@ from jaxsim._sweep.plan import Plan, Wishes, start_at
 
 _BATCH_BYTES = 64 * 2**20
 _RUNS_PER_CORE = 128  # In a batch: enough to hide the cost of a call, few enough to show progress.
+_LIGHT_RUNS_PER_CORE = 1024
+_WORK_PER_CORE = 2**30  # A scene's bytes times its steps: about half a second.
 _BATCH_BYTES_ON_GPU = 2**30
 _RUNS_ON_GPU = 16_384
 _FUSED_RUNS_ON_GPU = 131_072  # The kernel gives each a thread, and fewer leave the GPU idle.
@@ -29,9 +31,12 @@ _FEWEST_RUNS = 8
 _SHARED_BYTES = 16 * 2**20  # Of one scene's models. More runs than that repay a compilation.
 
 
-def _batch_size(run_bytes: int, backend: Backend) -> int:
+def _batch_size(run_bytes: int, run_work: int, backend: Backend) -> int:
     if devices()[0].platform == "cpu":
-        usual, room, copies = _RUNS_PER_CORE * core_count(), _BATCH_BYTES, 1
+        runs = _RUNS_PER_CORE
+        while runs < _LIGHT_RUNS_PER_CORE and 2 * runs * run_work <= _WORK_PER_CORE:
+            runs *= 2
+        usual, room, copies = runs * core_count(), _BATCH_BYTES, 1
     else:
         usual = _FUSED_RUNS_ON_GPU if backend == "fused" else _RUNS_ON_GPU
         room, copies = _BATCH_BYTES_ON_GPU, len(devices())
@@ -85,12 +90,14 @@ class Group:
         run_bytes *= 1 + len(wishes.gradient)
         remedy = "Raise record_every, or shorten until."
         _budget.check_result_size(min(count, _FEWEST_RUNS) * run_bytes, remedy, "one batch of runs")
+        steps = max(plan.schedule.longest for plan in self._plans)
+        run_work = _start_bytes(first) * steps * (1 + len(wishes.gradient))
         return Part(
             list(self._places),
             wishes.grid.size,
             self._inputs,
             functools.partial(compute, request, names, first.controls),
-            functools.partial(_batch_size, run_bytes, wishes.options["backend"]),
+            functools.partial(_batch_size, run_bytes, run_work, wishes.options["backend"]),
             self._named,
         )
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import jax
@@ -22,6 +23,8 @@ from jaxsim._scene import Scene
 from jaxsim._spatial import Array, where
 from jaxsim._stack import Start
 from jaxsim._sweep.measure import Measure
+
+_HALVINGS = 20  # Enough to tell apart the runs of any batch.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -130,10 +133,26 @@ def _batched(request: Request) -> Callable[..., Any]:
     return over_devices(functools.partial(_one_run, request), (0, 0, None))
 
 
+def _like_with_like(parameters: Iterable[np.ndarray]) -> np.ndarray:
+    """An order of the runs that halves each parameter's values in turn.
+
+    Runs that share a register all wait for any one's impact, and like runs have theirs together.
+    """
+    ranks = [np.unique(values, return_inverse=True)[1] for values in parameters]
+    varied = [own for own in ranks if own.any()] or ranks
+    halves = (2**k * own // (own.max() + 1) % 2 for k in itertools.count(1) for own in varied)
+    return np.lexsort([*itertools.islice(halves, _HALVINGS)][::-1])
+
+
 def compute(
     request: Request, names: list[str], controls: Controls, inputs: tuple[Any, Array], real: int
 ) -> Arrays:
     """Rows beyond the `real` ones only fill the batch, and take no steps."""
     given, counts = inputs
     counts = np.where(np.arange(len(counts))[:, None] < real, counts, np.int32(-1))
-    return dict(zip(names, _batched(request)(given, counts, controls), strict=True))
+    order = np.arange(len(counts))
+    if request.scene is not None:
+        order[:real] = _like_with_like(values[:real] for values in given.values())
+        given = {name: values[order] for name, values in given.items()}
+    results, back = _batched(request)(given, counts[order], controls), order.argsort()
+    return {name: np.asarray(x)[back] for name, x in zip(names, results, strict=True)}
