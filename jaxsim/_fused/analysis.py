@@ -65,14 +65,14 @@ def _index(variables: Any, wanted: Any) -> int | None:
 
 
 def indexed(jaxpr: Any) -> set[Any]:
-    """The arrays that are indexed here, or go into a call, loop or branch that might index them."""
+    """What is indexed here, or goes into a call, loop or branch that might index it."""
     return {
         atom
         for equation in jaxpr.eqns
         if equation.primitive.name in ("dynamic_slice", "gather")
         or any(True for _ in core.jaxprs_in_params(equation.params))
         for atom in equation.invars
-        if isinstance(atom, core.Var) and atom.aval.ndim
+        if isinstance(atom, core.Var)
     }
 
 

@@ -190,7 +190,7 @@ class _Lowering(Arrays):
         """Put what a loop may index into memory beforehand, rather than on every turn."""
         indexed = analysis.indexed(body)
         return [
-            self.in_memory(array) if array.size and var in indexed else array
+            self.in_memory(array) if array.size and array.shape and var in indexed else array
             for array, var in zip(arrays, body.invars, strict=False)
         ]
 

@@ -141,7 +141,7 @@ class Tape(Replay):
         if new not in frame.places:
             frame.places[new] = self._extend(frame, new.dtype)
             frame.written.body.append(Store(frame.places[new], new, None))
-        return self.b.load(dataclasses.replace(frame.places[new], base=frame.visit_back))
+        return self.b.load(frame.places[new]._replace(base=frame.visit_back))
 
     def _extend(self, frame: _Frame, dtype: np.dtype) -> Address:
         if dtype not in frame.tapes:
