@@ -12,7 +12,7 @@ from jaxsim._fused import placeholder
 from jaxsim._model.topology import indices
 from jaxsim._model.types import Model
 from jaxsim._physics.bodies import Mobility
-from jaxsim._physics.loops import add_to, collect, fold, take
+from jaxsim._physics.loops import add_to, collect, fold, put, take
 from jaxsim._physics.mechanism import Mechanism
 from jaxsim._physics.rows import Rows, Table
 from jaxsim._spatial import Array, apply_transposed, divide, matmul
@@ -31,23 +31,24 @@ class Coupled:
     """A table, made ready to solve. W is a row's own (D, D) block of J M⁻¹ Jᵀ."""
 
     table: Table
-    mobility: Mobility
-    reached: np.ndarray  # The bodies that an impulse can move through joints.
-    response: Array | None  # (C, N, D, 6), for rows on jointed bodies.
+    reached: np.ndarray | None  # The bodies that an impulse can move, if it travels through joints.
+    response: Array  # (C, N, D, 6) of every body if so, and otherwise of the row's own ends.
     own: Array  # (C, D): the first column of W.
     steps: Array  # (C, 2): impulse per rate, for the normal and the tangents; 0 if it cannot move.
 
     def push(self, twist: Array, row: Array, impulse: Array) -> Array:
-        if self.response is None:
-            return push_freely(self.table.rows, self.mobility, twist, row, impulse)
-        count, bodies, *shape = self.response.shape
-        responses = self.response.reshape(count * bodies, *shape)
+        count, places, *shape = self.response.shape
+        responses = self.response.reshape(count * places, *shape)
 
-        def move(twist: Array, body: Array) -> Array:
-            response = take(responses, row * bodies + body)
-            return add_to(twist, body, apply_transposed(response, impulse))
+        def move(twist: Array, body: Array, place: Array) -> Array:
+            changes = take(responses, row * places + place) * impulse[:, None]
+            return put(twist, body, sum(changes, take(twist, body)))
 
-        return fold(move, twist, self.reached)
+        if self.reached is not None:
+            return fold(lambda twist, body: move(twist, body, body), twist, self.reached)
+        for place, (body, _) in enumerate(self.table.rows.ends(row)):
+            twist = move(twist, body, place)
+        return twist
 
     def excess(self, twist: Array, row: Array, impulse: Array) -> Array:
         """The row's rate, plus what its compliance gives way."""
@@ -73,16 +74,19 @@ def couple(model: Model, table: Table, mobility: Mobility, mechanism: Mechanism 
     directions, dtype = table.bias.shape[1], table.bias.dtype
     rest = jnp.zeros((len(topology.bodies), directions, topology.freedoms), dtype)
     dynamic = set(topology.bodies_of("dynamic").tolist())
-    reached = indices(sorted(topology.jointed_bodies | (dynamic & rows.members)))
+    reached = None
+    if rows.jointed and mechanism is not None:
+        reached = indices(sorted(topology.jointed_bodies | (dynamic & rows.members)))
     # What is left of W along a direction that the joints forbid: their own give, or rounding.
     eps = jnp.finfo(dtype).eps
     gives = any(joint.may_be_redundant for joint in topology.joints)
     noise = 4 * eps**0.5 if gives and rows.jointed else 256 * eps
 
-    def prepare(row: Array) -> tuple[Array | None, Array, Array]:
+    def prepare(row: Array) -> tuple[Array, Array, Array]:
         ends = rows.ends(row)
-        free: Array = sum(matmul(d, take(mobility, body).respond(d).T) for body, d in ends)
-        own, response = free, None
+        response = jnp.stack([take(mobility, body).respond(d) for body, d in ends])
+        free: Array = sum(matmul(d, response[place].T) for place, (_, d) in enumerate(ends))
+        own = free
         if rows.jointed and mechanism is not None:
             pushed = push_freely(rows, mobility, rest, row, jnp.eye(directions, dtype=dtype))
             rates = mechanism.rates(pushed, [body for body, _ in ends])
@@ -100,4 +104,4 @@ def couple(model: Model, table: Table, mobility: Mobility, mechanism: Mechanism 
         return response, own[:, 0], jnp.array(steps)
 
     prepared = collect(prepare, len(rows), only=table.active, blank=placeholder)
-    return Coupled(table, mobility, reached, *prepared)
+    return Coupled(table, reached, *prepared)

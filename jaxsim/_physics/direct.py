@@ -68,7 +68,7 @@ def _bounded(coupled: Coupled, row: Array, impulse: Array) -> Array:
     normal = within_bounds(table, row, impulse[:1])
     if table.friction is None:
         return normal
-    return jnp.append(normal, within_cone(impulse[1:], take(table.friction, row) * normal[0]))
+    return jnp.append(normal, within_cone(impulse[1:], take(table.friction, row), normal[0]))
 
 
 class _Search(NamedTuple):

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsim._model.types import Model, Surfaces
-from jaxsim._physics.loops import take
+from jaxsim._physics.loops import take, when
 from jaxsim._spatial import Array, apply, dot, join, unit, where
 
 
@@ -114,11 +114,14 @@ def within_bounds(table: Table, row: Array, impulse: Array) -> Array:
     return _within(impulse, take(table.bound, row))
 
 
-def within_cone(tangents: Array, limit: Array) -> Array:
-    """Scale a friction impulse (2,) back onto the disc of radius `limit`."""
+def within_cone(tangents: Array, friction: Array, normal: Array) -> Array:
+    """Scale a friction impulse (2,) back onto the disc that the `normal` impulse () allows."""
+    limit = friction * normal
     if len(tangents) == 1:
         return _within(tangents, limit)
-    return where(dot(tangents, tangents) < limit**2, tangents, limit * unit(tangents, np.zeros(2)))
+    # A branch, since the next row would have to wait for the square root and the division.
+    slides = (normal > 0) & ~(dot(tangents, tangents) < limit**2)
+    return when(slides, lambda x: limit * unit(x, np.zeros(2)), where(normal > 0, tangents, 0.0))
 
 
 def slips(table: Table, row: Array, twist: Array, impulse: Array, least: Array) -> Array:

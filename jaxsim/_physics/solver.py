@@ -60,8 +60,8 @@ def _relax(coupled: Coupled, twist: Array, impulses: Array, row: Array) -> tuple
     new = within_bounds(table, row, old[:1] - step * excess[:1])
     if table.friction is not None:
         slip = excess[1:] + own[1:] * (new - old[:1])
-        limit = take(table.friction, row) * new[0]
-        new = jnp.append(new, within_cone(old[1:] - steps[1] * slip, limit))
+        tangents = within_cone(old[1:] - steps[1] * slip, take(table.friction, row), new[0])
+        new = jnp.append(new, tangents)
     change = new - old
     moved = lax.stop_gradient(jnp.abs(change).max() * own[0])
     return coupled.push(twist, row, change), put(impulses, row, new), moved
