@@ -242,19 +242,21 @@ def test_the_kernel_agrees_with_xla_in_float32():
 
 
 def test_cuda_gets_plain_xla_and_the_cpu_gets_the_kernel():
-    world = scene(
-        entity("wall", (0.3, -1, 0), box()),
-        body("bob", (0, -1, 0), sphere()),
-        hinge("pivot", "bob", anchorB=(0, 0, 0)),
-    )
+    pendulum = body("bob", (0, -1, 0), sphere()), hinge("pivot", "bob", anchorB=(0, 0, 0))
 
-    def swing(speed):
-        path = jaxsim.rollout(*world.compile({"pivot.velocity": speed}), 100, 10)
+    def swing(speed, *others):
+        path = jaxsim.rollout(
+            *scene(*pendulum, *others).compile({"pivot.velocity": speed}), 100, 10
+        )
         return path.body("bob")["position"][-1, 0]
+
+    def strike(speed):
+        return swing(speed, entity("wall", (0.3, -1, 0), box()))
 
     speeds = jnp.ones(4)
     assert "callback" in jax.jit(jax.vmap(swing)).lower(speeds).as_text()
-    for function in (swing, jax.grad(swing)):
+    # JAX is slow to differentiate a contact, which test_gradients.py has it do.
+    for function in (strike, jax.grad(swing)):
         exported = jax.export.export(jax.jit(jax.vmap(function)), platforms=["cuda"])(speeds)
         text = exported.mlir_module()
         assert "stablehlo.while" in text

@@ -36,6 +36,11 @@ def final(world, values, steps, **options):
     return jaxsim.observe(model, jaxsim.rollout(model, state, steps, steps).state)
 
 
+def ends(world, values, steps, **options):
+    """A path's first and last samples. On XLA, `observe` would compile the engine a second time."""
+    return jaxsim.rollout(*world.compile(values, **options), steps, steps)
+
+
 @BACKENDS
 def test_the_rotation_of_a_body_at_rest_has_a_derivative(backend):
     ball = weightless(body("ball", shape=sphere()))
@@ -55,7 +60,7 @@ def test_a_pendulum_at_rest_has_the_derivative_of_small_swings(backend):
 
     def angle(start, mass):
         values = {"pivot.position": jnp.degrees(start), "bob.mass": mass}
-        return final(pendulum, values, 1000, backend=backend).joint("pivot")["position"]
+        return ends(pendulum, values, 1000, backend=backend).joint("pivot")["position"][-1]
 
     by_start, by_mass = jax.jit(jax.grad(angle, (0, 1)))(0.0, 1.0)
     close(by_start, np.cos(np.sqrt(G)), G * DT**2 / 10)
@@ -81,7 +86,7 @@ def test_a_bounce_has_the_derivatives_of_its_closed_form(backend):
 
     def simulated(height, restitution):
         values = {"ball.position.y": height + 0.1, "ball.restitution": restitution}
-        return final(dropped, values, 800, backend=backend).body("ball")["position"][1] - 0.1
+        return ends(dropped, values, 800, backend=backend).body("ball")["position"][-1, 1] - 0.1
 
     def exact(height, restitution):
         since = 0.8 - jnp.sqrt(2 * height / G)
@@ -179,7 +184,9 @@ def test_every_parameter_that_changes_a_run_has_its_slope(backend):
     world = scene(arm, hinge("pivot", "arm", anchorA=(-0.3, 0, 0)), motor)
     everything, function = world.parameters(), blend(world, 100, backend)
     # Once a joint's start is stated, it wins over the body's own rotation and spin.
-    for values in (everything, {k: v for k, v in everything.items() if k.startswith("arm.")}):
+    # The reader settles that, before either back end.
+    arms = {name: value for name, value in everything.items() if name.startswith("arm.")}
+    for values in (everything, arms) if backend == "fused" else (everything,):
         found, nudged, _ = slopes(function, values)
         sloped = np.isfinite(nudged)
         assert np.isfinite(found).all() and sloped.sum() > len(values) / 2
