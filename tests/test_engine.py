@@ -245,10 +245,8 @@ def test_cuda_gets_plain_xla_and_the_cpu_gets_the_kernel():
     pendulum = body("bob", (0, -1, 0), sphere()), hinge("pivot", "bob", anchorB=(0, 0, 0))
 
     def swing(speed, *others):
-        path = jaxsim.rollout(
-            *scene(*pendulum, *others).compile({"pivot.velocity": speed}), 100, 10
-        )
-        return path.body("bob")["position"][-1, 0]
+        start = scene(*pendulum, *others).compile({"pivot.velocity": speed})
+        return jaxsim.rollout(*start, 100, 10).body("bob")["position"][-1, 0]
 
     def strike(speed):
         return swing(speed, entity("wall", (0.3, -1, 0), box()))
