@@ -19,6 +19,7 @@ from jax.extend import core
 from jax.interpreters import ad, batching, mlir
 
 from jaxsim._fused.cache import cached
+from jaxsim._fused.frames import with_room
 from jaxsim._fused.lockstep import in_lockstep
 from jaxsim._fused.program import Choices, Flags, Program, chosen, is_float
 
@@ -50,7 +51,8 @@ def fuse(
         @functools.cache
         def traced() -> tuple[core.ClosedJaxpr, Any]:
             with jax.enable_x64(default_float == np.float64):
-                return jax.make_jaxpr(function, return_shape=True)(*structure.unflatten(shapes))
+                tracer = jax.make_jaxpr(function, return_shape=True)
+                return with_room(tracer, *structure.unflatten(shapes))
 
         def result_types() -> tuple[list[tuple[Any, Any]], Any]:
             leaves, tree = jax.tree.flatten(traced()[1])
@@ -92,7 +94,7 @@ def _run_eagerly(*arguments: Any, program: Program, batched: Flags) -> Any:
 def _run_on_xla(*arguments: Any, program: Program, batched: Flags) -> Any:
     if not any(batched):
         return program.function(*arguments)
-    return in_lockstep(program.pruned(), arguments, batched)
+    return with_room(in_lockstep, program.pruned(), arguments, batched)
 
 
 def _strides(program: Program, batched: Flags) -> list[int]:

@@ -16,6 +16,7 @@ from jax.interpreters import partial_eval
 from jaxsim._fused import machine, ptx
 from jaxsim._fused.cache import cached
 from jaxsim._fused.cuda import CudaKernel
+from jaxsim._fused.frames import with_room
 from jaxsim._fused.ir import Block, Buffer, UnsupportedError
 from jaxsim._fused.kernel import Kernel
 from jaxsim._fused.lowering import lower
@@ -71,7 +72,7 @@ class Program:
 
     @functools.cached_property
     def jaxpr(self) -> core.ClosedJaxpr:
-        return self._trace()
+        return with_room(self._trace)
 
     @functools.cached_property
     def function(self) -> Callable[..., list[Any]]:
@@ -116,7 +117,7 @@ class Program:
     def _code(self, make: Callable[[], T], *target: Any) -> T | None:
         """None if this function has to run on XLA."""
         try:
-            return cached(self._key_for(*target), make) if self.choices.native else None
+            return with_room(cached, self._key_for(*target), make) if self.choices.native else None
         except UnsupportedError:
             if self.choices.strict:
                 raise
