@@ -1,5 +1,6 @@
 """Nearly all of the suite's time is compilation, which these settings shorten."""
 
+import functools
 import gc
 import os
 import tempfile
@@ -7,20 +8,32 @@ import tempfile
 import jax
 import pytest
 
+from jaxsim._fused import machine
+
 # Compiled programs pile up as millions of small objects, which full collections crawl through.
 gc.set_threshold(100_000, 50, 100)
 
 # Workers and subprocesses share one cache of kernels, which is not the user's.
-if "JAXSIM_CACHE" not in os.environ:
+if "PYTEST_XDIST_WORKER" not in os.environ:
     _kernels = tempfile.TemporaryDirectory(prefix="jaxsim-kernels-")
     os.environ["JAXSIM_CACHE"] = _kernels.name
 
 # What XLA compiles here runs for a moment, so its machine code need not be fast. It still rewrites
-# each program as it does for users, and the fused kernel is untouched. An unknown flag is fatal.
+# each program as it does for users. An unknown flag is fatal.
 _flags = ["--xla_backend_optimization_level=0"]
 if jax.__version_info__ < (0, 11):
     _flags.append("--xla_cpu_use_fusion_emitters=false")
 os.environ.setdefault("XLA_FLAGS", " ".join(_flags))
+
+
+# The same goes for the kernel of a single scene, which LLVM then takes a fifth of the time over.
+# test_processors.py holds it to the same bits. Kernels for batches are those that users get.
+@functools.wraps(machine.machine_code)
+def _machine_code(program, processor, lanes, word_bytes):
+    return _machine_code.__wrapped__(program, processor, lanes, word_bytes, optimised=lanes > 1)
+
+
+machine.machine_code = _machine_code
 
 
 def pytest_configure(config):

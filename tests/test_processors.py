@@ -53,6 +53,24 @@ def test_a_sweep_gives_the_same_bits_with_only_avx2(monkeypatch):
     _engine._compiled.cache_clear()
 
 
+@pytest.mark.parametrize("x64", [False, True])
+def test_a_single_scene_gives_the_same_bits_whether_llvm_optimises_it_or_not(x64, monkeypatch):
+    """Users get the one kernel, and the other tests the other."""
+    rng = np.random.default_rng(0)
+    arguments = *rng.choice(EIGHTHS, (2, 4, 3)), np.int32(2)
+
+    def results():
+        _engine._compiled.cache_clear()
+        with jax.enable_x64(x64):
+            path = jaxsim.rollout(*shipped("cube").compile(), 500, 100)
+            return jax.device_get((path.state, fuse(everything, strict=True)(*arguments)))
+
+    plain = results()
+    monkeypatch.setenv("JAXSIM_CACHE", "off")
+    monkeypatch.setattr(machine, "machine_code", machine.machine_code.__wrapped__)
+    jax.tree.map(np.testing.assert_array_equal, results(), plain)
+
+
 @pytest.mark.parametrize("processor", ARM, ids=lambda processor: processor.name)
 def test_every_rule_compiles_for_arm(processor, x64):
     jaxpr = jax.make_jaxpr(everything)(np.zeros((4, 3)), np.zeros((4, 3)), np.int32(0))

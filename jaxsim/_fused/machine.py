@@ -31,11 +31,11 @@ class Processor(NamedTuple):
         has = self.features.split(",")
         return (64 if "+avx512f" in has else 32 if "+avx" in has else 16) // word_bytes
 
-    def target(self) -> llvm.TargetMachine:
+    def target(self, optimised: bool = True) -> llvm.TargetMachine:
         llvm.initialize_all_targets()
         llvm.initialize_all_asmprinters()
         family = llvm.Target.from_triple(self.triple)
-        return family.create_target_machine(self.name, self.features, opt=2, jit=True)
+        return family.create_target_machine(self.name, self.features, opt=2 * optimised, jit=True)
 
 
 @functools.cache
@@ -62,11 +62,13 @@ def _without_slow_passes() -> Iterator[None]:
             llvm.set_option("jaxsim", f"-disable-{name}=false")
 
 
-def machine_code(program: Block, processor: Processor, lanes: int, word_bytes: int) -> MachineCode:
+def machine_code(
+    program: Block, processor: Processor, lanes: int, word_bytes: int, optimised: bool = True
+) -> MachineCode:
     code = LaneWriter(program, word_bytes, lanes) if lanes > 1 else Writer(program, word_bytes)
     with COMPILING, _without_slow_passes():
         # The builder has already folded, merged and pruned, so LLVM's optimiser is not run.
-        module, target = llvm.parse_assembly(code.text), processor.target()
+        module, target = llvm.parse_assembly(code.text), processor.target(optimised)
         module.triple, module.data_layout = processor.triple, str(target.target_data)
         module.verify()
         return MachineCode(target.emit_object(module), lanes, code.scratch_bytes)
