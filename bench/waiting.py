@@ -6,6 +6,7 @@ It exits with status 1 if a target is missed.
 """
 
 import argparse
+import compileall
 import os
 import subprocess
 import sys
@@ -27,6 +28,7 @@ Rows = Iterator[tuple[str, bool]]
 def first() -> Rows:
     """From the start of a process to the end of a run of one second."""
     yield "| Scene | Cold, s | Warm, s |\n|---|---|---|", True
+    compileall.compile_dir(ROOT / "jaxsim", quiet=1)  # As pip does, unless the install is editable.
     sources = {f"{x.parent.name}/{x.stem}": f"load({str(x)!r})" for x in shipped_files()}
     for name, source in {"atwood": "scenario('atwood')", **sources}.items():
         with tempfile.TemporaryDirectory() as folder:
