@@ -35,6 +35,14 @@ class Blocks(NamedTuple):
     elimination: np.ndarray  # (n, 4): an action, the entry it changes, two it reads.
     below: np.ndarray  # (n, 3): entry, row block, column block, in the order of elimination.
 
+    def reach(self, bodies: int) -> np.ndarray:
+        """(N, B) bool: the blocks on each body, and those that eliminating them changes."""
+        reach = np.zeros((bodies, len(self.hard)), bool)
+        reach[self.moving_ends[:, 2], self.moving_ends[:, 1]] = True
+        for _, row, column in self.below:
+            reach[:, row] |= reach[:, column]
+        return reach
+
 
 @functools.lru_cache(maxsize=64)
 def blocks_of(topology: Topology) -> Blocks:

@@ -7,7 +7,7 @@ import numpy as np
 from jax import lax
 
 from jaxsim._model.blocks import Blocks
-from jaxsim._physics.loops import add_to, collect, fold, put, take
+from jaxsim._physics.loops import add_to, collect, fold, put, take, when
 from jaxsim._spatial import Array, apply, apply_transposed, diagonal, matmul, where
 
 
@@ -56,9 +56,14 @@ def factorise(blocks: Blocks, matrix: Array, used: Array) -> Array:
     return fold(make_unit, fold(eliminate, matrix, blocks.elimination), blocks.below)
 
 
-def solve(blocks: Blocks, factors: Array, right_side: Array) -> Array:
+def solve(blocks: Blocks, factors: Array, right_side: Array, live: Array | None = None) -> Array:
+    """`live` (B,) marks the blocks that the way forward may leave other than zero, if not all."""
+
     def forward(x: Array, entry: Array, row: Array, column: Array) -> Array:
-        return add_to(x, row, -apply(take(factors, entry), take(x, column)))
+        def eliminate(x: Array) -> Array:
+            return add_to(x, row, -apply(take(factors, entry), take(x, column)))
+
+        return eliminate(x) if live is None else when(take(live, column), eliminate, x)
 
     def backward(x: Array, entry: Array, row: Array, column: Array) -> Array:
         return add_to(x, column, -apply_transposed(take(factors, entry), take(x, row)))
@@ -67,5 +72,5 @@ def solve(blocks: Blocks, factors: Array, right_side: Array) -> Array:
         whitening = jnp.tril(take(factors, block))
         return put(x, block, apply_transposed(whitening, apply(whitening, take(x, block))))
 
-    x = fold(diagonal, fold(forward, right_side, blocks.below), len(blocks.hard))
+    x = fold(diagonal, fold(forward, right_side, blocks.below), len(blocks.hard), only=live)
     return fold(backward, x, blocks.below, reverse=True)

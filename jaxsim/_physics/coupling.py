@@ -35,6 +35,7 @@ class Coupled:
     response: Array  # (C, N, D, 6) of every body if so, and otherwise of the row's own ends.
     own: Array  # (C, D): the first column of W.
     steps: Array  # (C, 2): impulse per rate, for the normal and the tangents; 0 if it cannot move.
+    among: Array | None = None  # (N,) bool: of the `reached`, the only ones that `push` moves.
 
     def push(self, twist: Array, row: Array, impulse: Array) -> Array:
         count, places, *shape = self.response.shape
@@ -45,7 +46,9 @@ class Coupled:
             return put(twist, body, sum(changes, take(twist, body)))
 
         if self.reached is not None:
-            return fold(lambda twist, body: move(twist, body, body), twist, self.reached)
+            return fold(
+                lambda twist, body: move(twist, body, body), twist, self.reached, only=self.among
+            )
         for place, (body, _) in enumerate(self.table.rows.ends(row)):
             twist = move(twist, body, place)
         return twist
@@ -69,6 +72,20 @@ def push_all(tables: Sequence[Coupled], twist: Array, impulses: Sequence[Array])
     return twist
 
 
+def bodies_in_play(tables: Sequence[Coupled], count: int) -> Array:
+    """(N,) bool: those that some active row acts on directly."""
+    found = jnp.zeros(count, bool)
+    for table in (coupled.table for coupled in tables):
+
+        def note(found: Array, row: Array) -> Array:
+            for body, _ in table.rows.ends(row):
+                found = put(found, body, jnp.array(True))
+            return found
+
+        found = fold(note, found, len(table.rows), only=table.active)
+    return found
+
+
 def couple(model: Model, table: Table, mobility: Mobility, mechanism: Mechanism | None) -> Coupled:
     rows, topology = table.rows, model.topology
     directions, dtype = table.bias.shape[1], table.bias.dtype
@@ -89,8 +106,7 @@ def couple(model: Model, table: Table, mobility: Mobility, mechanism: Mechanism 
         own = free
         if rows.jointed and mechanism is not None:
             pushed = push_freely(rows, mobility, rest, row, jnp.eye(directions, dtype=dtype))
-            rates = mechanism.rates(pushed, [body for body, _ in ends])
-            response = mechanism.cancel(rates, pushed)[0]
+            response = mechanism.constrain(pushed, [body for body, _ in ends])[0]
             own = sum(matmul(d, take(response, body).T) for body, d in ends)
         normal = own[0, 0] if table.compliance is None else own[0, 0] + take(table.compliance, row)
         # The tangents share one step, or sliding would veer. This one is the same for every choice

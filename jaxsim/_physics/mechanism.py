@@ -80,9 +80,9 @@ class Mechanism:
         )
 
     @jax.jit
-    def cancel(self, excess: Array, twist: Array) -> tuple[Array, Array]:
+    def cancel(self, excess: Array, twist: Array, live: Array | None = None) -> tuple[Array, Array]:
         """The twists once the rows' rates have fallen by `excess`, and the impulses that takes."""
-        impulses = cholesky.solve(self.blocks, self.factors, -excess)
+        impulses = cholesky.solve(self.blocks, self.factors, -excess, live)
 
         def push(twist: Array, end: Array, block: Array, body: Array) -> Array:
             impulse = apply_transposed(take(self.jacobian, end), take(impulses, block))
@@ -90,9 +90,13 @@ class Mechanism:
 
         return fold(push, twist, self.blocks.dynamic_ends), impulses
 
-    def constrain(self, twist: Array) -> tuple[Array, Array]:
-        """What the joints leave of a twist, and their impulses."""
-        return self.cancel(self.rates(twist), twist)
+    def constrain(self, twist: Array, moving: list[Array] | None = None) -> tuple[Array, Array]:
+        """What the joints leave of a twist, and their impulses. `moving` is as for `rates`."""
+        if moving is None:
+            return self.cancel(self.rates(twist), twist)
+        reach = self.blocks.reach(len(twist))
+        live = jnp.stack([take(reach, body) for body in moving]).any(axis=0)
+        return self.cancel(self.rates(twist, moving), twist, live)
 
     def worst(self, error: Array) -> Array:
         return jnp.abs(error * self.per_size).max()

@@ -16,7 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxsim._physics.coupling import Coupled
+from jaxsim._physics.coupling import Coupled, bodies_in_play, push_all
 from jaxsim._physics.direct import direct_pass
 from jaxsim._physics.loops import collect, fold, put, rarely, take, when
 from jaxsim._physics.rows import slips, within_bounds, within_cone
@@ -113,6 +113,17 @@ def _release(tables: Sequence[Coupled], progress: _Progress) -> _Progress:
     return _Progress(solution, progress.stalled, released, changes)
 
 
+def _passed_on(
+    tables: Sequence[Coupled], idle: Array, old: Sequence[Array], new: Solution
+) -> Solution:
+    """With the change of the impulses also in the twists of the `idle` bodies."""
+    twist = new.twist
+    for coupled, before, after in zip(tables, old, new.impulses, strict=True):
+        if coupled.reached is not None:
+            twist = push_all([dataclasses.replace(coupled, among=idle)], twist, [after - before])
+    return new._replace(twist=twist)
+
+
 def solve(
     tables: Sequence[Coupled],
     twist: Array,
@@ -130,6 +141,9 @@ def solve(
     """
     if not tables:
         return Solution(twist, (), jnp.zeros_like(tolerance))
+    # Joints pass an impulse on to many bodies that no row reads. Those get the sum, at the end.
+    playing = bodies_in_play(tables, len(twist))
+    tables = [dataclasses.replace(own, among=playing) for own in tables]
     can_stick = [coupled.table.kinetic_friction is not None for coupled in tables]
     rounds = _ROUNDS + _ROUNDS_TO_STICK * any(can_stick)
 
@@ -176,4 +190,5 @@ def solve(
         for coupled, sticks in zip(tables, can_stick, strict=True)
     ]
     no = jnp.array(False)
-    return fold(maybe_round, _Progress(start, no, released, no), rounds).solution
+    solution = fold(maybe_round, _Progress(start, no, released, no), rounds).solution
+    return _passed_on(tables, ~playing, impulses, solution)
