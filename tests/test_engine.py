@@ -216,7 +216,8 @@ def menagerie():
     )
 
 
-@pytest.mark.parametrize("name", ["chain2", "cube", "stack5", "walker", "menagerie"])
+# XLA takes up to a minute over each. The cube follows, and test_properties.py has free mechanisms.
+@pytest.mark.parametrize("name", ["chain2", "stack5", "menagerie"])
 def test_the_kernel_agrees_with_xla_on_whole_scenes(name):
     world = menagerie() if name == "menagerie" else shipped(name)
     values = {"world.gravity.y": np.linspace(-8, -12, 5)}
