@@ -111,7 +111,7 @@ def pendulums():
 
 CASES = {
     "JSON size": Case("64 MiB", lambda: "{" + " " * limits.JSON_BYTES),
-    "JSON values": Case("5,000,000", lambda: '{"a":[' + "0," * limits.JSON_VALUES + "0]}"),
+    "JSON values": Case("2,000,000", lambda: '{"a":[' + "0," * limits.JSON_VALUES + "0]}"),
     "JSON objects": Case("500,000", lambda: '{"a":[' + "{}," * limits.JSON_CONTAINERS + "0]}"),
     "JSON nesting": Case("100 levels", lambda: '{"a":' * 101 + "0" + "}" * 101),
     "JSON nesting, far past": Case("100 levels", lambda: '{"a":' * 400_000),

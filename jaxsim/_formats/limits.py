@@ -5,7 +5,7 @@ from __future__ import annotations
 from jaxsim._description import Findings
 
 JSON_BYTES = 64 * 2**20
-JSON_VALUES = 5_000_000
+JSON_VALUES = 2_000_000
 JSON_CONTAINERS = 500_000  # Lists and objects, which cost far more to parse than numbers do.
 JSON_DEPTH = 100  # Copying and saving a document recurse through it.
 
