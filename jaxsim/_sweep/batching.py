@@ -85,13 +85,13 @@ class Group:
         count, model = len(self._plans) * wishes.grid.size, first.start[0]
         run_bytes = samples * (_budget.sample_bytes(model, request.fields) + 4)
         run_bytes += 8 * request.control_steps * len(model.names.actuators)
-        run_bytes += _start_bytes(first)
+        run_bytes += (start_bytes := _start_bytes(first))
         run_bytes += 8 * sum(map(math.prod, first.measure.shapes.values())) if first.measure else 0
         run_bytes *= 1 + len(wishes.gradient)
         remedy = "Raise record_every, or shorten until."
         _budget.check_result_size(min(count, _FEWEST_RUNS) * run_bytes, remedy, "one batch of runs")
         steps = max(plan.schedule.longest for plan in self._plans)
-        run_work = _start_bytes(first) * steps * (1 + len(wishes.gradient))
+        run_work = start_bytes * steps * (1 + len(wishes.gradient))
         return Part(
             list(self._places),
             wishes.grid.size,
