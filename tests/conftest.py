@@ -26,8 +26,8 @@ if jax.__version_info__ < (0, 11):
 os.environ.setdefault("XLA_FLAGS", " ".join(_flags))
 
 
-# The same goes for the kernel of a single scene, which LLVM then takes a fifth of the time over.
-# test_processors.py holds it to the same bits. Kernels for batches are those that users get.
+# The same goes for a kernel of one lane, for a single scene or scenes with a pool: LLVM then takes
+# a fifth of the time. test_processors.py holds it to the same bits. SIMD kernels are as for users.
 @functools.wraps(machine.machine_code)
 def _machine_code(program, processor, lanes, word_bytes):
     return _machine_code.__wrapped__(program, processor, lanes, word_bytes, optimised=lanes > 1)

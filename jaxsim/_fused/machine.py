@@ -15,7 +15,7 @@ from jaxsim._fused.llvm import Writer
 from jaxsim._fused.simd import LaneWriter
 
 COMPILING = threading.Lock()
-# These take a third of LLVM's time, and make a kernel no more than 3 % faster.
+# These take a third of LLVM's time, and make a kernel only a few percent faster.
 _SLOW_PASSES = ("post-ra", "cgp", "lsr")
 
 
