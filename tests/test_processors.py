@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from rigs import close, shipped
 from test_fused import EIGHTHS, EXACT, SMOOTH
+from test_pools import balls
 
 import jaxsim
 from jaxsim import _engine
@@ -58,11 +59,12 @@ def test_a_single_scene_gives_the_same_bits_whether_llvm_optimises_it_or_not(x64
     """Users get the one kernel, and the other tests the other."""
     rng = np.random.default_rng(0)
     arguments = *rng.choice(EIGHTHS, (2, 4, 3)), np.int32(2)
+    world = balls().with_neighbours(2) if x64 else shipped("cube")  # With a pool, and without.
 
     def results():
         _engine._compiled.cache_clear()
         with jax.enable_x64(x64):
-            path = jaxsim.rollout(*shipped("cube").compile(), 500, 100)
+            path = jaxsim.rollout(*world.compile(), 500, 100)
             return jax.device_get((path.state, fuse(everything, strict=True)(*arguments)))
 
     plain = results()

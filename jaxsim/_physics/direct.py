@@ -6,6 +6,7 @@ step is then shortened until, with the bounds enforced, it lowers the energy; un
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -151,8 +152,11 @@ def direct_pass(tables: Sequence[Coupled], twist: Array, impulses: Vector) -> tu
         moved = moved_by(_times(weights, x))
         return _per_row(tables, lambda c, row, w, x: _image(c, row, w, moved, x), weights, x)
 
+    # JAX asks for the solve and for its transpose, which are the same here.
+    traced_once = jax.jit(functools.partial(_conjugate_gradients, tables, weights, twist))
+
     def invert(_: Any, right_side: Vector) -> Vector:
-        return _conjugate_gradients(tables, weights, twist, right_side)
+        return traced_once(right_side)
 
     # The system is linear, so its derivative is another solve, not that of the iterations.
     scaled = lax.custom_linear_solve(operator, _times(weights, gradient), invert, symmetric=True)
