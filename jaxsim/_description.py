@@ -49,7 +49,7 @@ class Findings:
             self.warnings.append(f"{identifier}: {message}")
 
     def misspelt(self, identifier: str, message: str) -> None:
-        """A warning that the user must see unasked, as a default replaces what was meant."""
+        """A warning that is issued by itself, as a default replaces what was meant."""
         self.warn(identifier, message)
         self.misspellings.append(self.warnings[-1])
 

@@ -17,15 +17,19 @@ class SceneError(ValueError):
 
 
 class SceneWarning(UserWarning):
-    """Part of a scene is not simulated as it is written."""
+    """Something is not simulated or kept as it is written, or a result is in doubt."""
 
 
-def warn_caller(message: str) -> None:
+class FitWarning(SceneWarning):
+    """One of a `Fit`'s own `warnings`, which its summary lists too."""
+
+
+def warn_caller(message: str, category: type[SceneWarning] = SceneWarning) -> None:
     """Issue a `SceneWarning` at the line that called into this package."""
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").startswith(f"{__package__}."):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, SceneWarning, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)
 
 
 def backticked(name: str) -> str:

@@ -145,9 +145,19 @@ class Scene:
         message = "its sizes or masses are too extreme to compute with. Check their exponents."
         _findings.require(all(np.isfinite(leaf).all() for leaf in leaves), "$", message)
         self._warnings = _findings.warnings
-        for warning in self._warnings if _document.announces_warnings else _findings.misspellings:
-            if warning not in _announced:
-                warn_caller(f"{self._source}: {warning}")
+        self._announce(_findings, set(_announced))
+
+    def _announce(self, findings: Findings, said: Collection[str]) -> None:
+        """A robot may have a hundred warnings, so the first stands for all but misspellings."""
+        new = [warning for warning in findings.warnings if warning not in said]
+        singly = set(new if self._document.announces_each_warning else findings.misspellings)
+        lines = [warning for warning in new if warning in singly]
+        if rest := [warning for warning in new if warning not in singly]:
+            lines.append(
+                rest[0] + f" (and {len(rest) - 1} more in scene.warnings)" * bool(rest[1:])
+            )
+        for line in lines:
+            warn_caller(f"{self._source}: {line}")
 
     def _successor(self, document: Document, findings: Findings) -> Scene:
         """A scene made from this one, which does not issue the same warnings again."""
@@ -222,14 +232,18 @@ class Scene:
         """The text of the document, with everything that was loaded, simulated or not."""
         return json.dumps(self._document.content, indent=2, ensure_ascii=False)
 
+    def _check_ending(self, path: str | os.PathLike[str]) -> None:
+        ending, is_rig = pathlib.Path(path).suffix.lower(), isinstance(self._document, RigDocument)
+        if ending == ".urdf" or (ending == ".rigz" and not is_rig):
+            fix = f"End it in {'.rig' if is_rig else '.json'}."
+            raise SceneError(f"{os.fspath(path)}: this scene cannot be saved as {ending}. {fix}")
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write `to_json()` to a file. A name that ends in .rigz gets an archive of it."""
+        self._check_ending(path)
         text = (self.to_json() + "\n").encode(errors="backslashreplace")
         ending, name = pathlib.Path(path).suffix.lower(), os.fspath(path)
         archive = self._wrapping.archive
-        if ending == ".urdf" or (ending == ".rigz" and not isinstance(self._document, RigDocument)):
-            better = ".rig" if isinstance(self._document, RigDocument) else ".json"
-            raise SceneError(f"{name}: this scene cannot be saved as {ending}. End it in {better}.")
         if ending != ".rigz" and (lost := [sidecar for sidecar, _ in archive.sidecars]):
             files = ", ".join(lost[:3] + ["..."] * (len(lost) > 3))
             warn_caller(f"{name}: saved without {files}. A name that ends in .rigz keeps them.")

@@ -9,8 +9,10 @@ import pandas as pd
 import pytest
 from rigs import ROOT, G, body, close, document, entity, sphere
 
-from jaxsim import load
-from jaxsim._cli import main
+from jaxsim import SceneError, load
+from jaxsim._cli import main, tabulate
+
+NAVMESH = "warning: gauge: not simulated: rig.sim.navmesh\n"
 
 
 @pytest.fixture
@@ -93,9 +95,18 @@ def test_bad_input_gets_one_line_and_leaves_the_output_alone(jaxsim, tmp_path, l
     (tmp_path / "old.csv").write_text("precious")
     out = "new.csv" if "old.csv" in line else "old.csv"
     status, output, errors = jaxsim(f"{line} --until 1 --out {out}")
-    assert (status, output, errors.count("\n")) == (2, "", 1)
-    assert words in errors
+    (error,) = errors.removeprefix(NAVMESH).splitlines()
+    assert (status, output) == (2, "") and words in error
     assert (tmp_path / "old.csv").read_text() == "precious"
+
+
+@pytest.mark.parametrize("line", ["run stone.rig", "sweep stone.rig --vary stone.mass=1,2"])
+def test_a_scenes_warnings_are_said_once_and_before_the_work(jaxsim, monkeypatch, line):
+    def give_up(*_, **__):
+        raise SceneError("at work")
+
+    monkeypatch.setattr(tabulate, "sweep", give_up)
+    assert jaxsim(f"{line} --until 1") == (2, "", f"{NAVMESH}error: at work\n")
 
 
 def test_a_failed_write_leaves_the_old_file_whole(jaxsim, tmp_path, monkeypatch):

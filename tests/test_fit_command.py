@@ -52,17 +52,27 @@ def test_columns_that_are_named_as_outputs_need_no_option(command):
     assert status == 0 and "-9.6000" in out
 
 
+def test_it_says_that_a_save_was_damaged(command, tmp_path):
+    line = "stone.json a.csv --column y=stone.position.y --fit world.gravity.y=-20:0"
+    line += " --initial stone.velocity=0,3 --checkpoint saves"
+    assert "damaged" not in command(line)[2]
+    for file in (tmp_path / "saves").glob("0*/_*"):
+        file.write_text("")
+    status, out, errors = command(line)
+    assert status == 0 and "-9.6000" in out and errors.count("is damaged") == 1
+
+
 def test_several_tables_start_from_their_columns_and_give_commands(command):
     wheel().save("wheel.rig")
     pd.DataFrame(spun(2)).to_csv("b.csv", index=False)
     pd.DataFrame(spun(2, T[:20] + 1)).to_csv("c.csv", index=False)
-    status, out, _ = command(
+    status, out, errors = command(
         "wheel.rig b.csv c.csv --fit wheel.mass=0.5:4 --fit axle.breakForce=50:200 --window 0.5 "
         "--column angle=axle.position --control motor=u --initial axle.position=angle "
         "--initial axle.velocity=speed --out fitted.rig"
     )
     assert status == 0 and "2 recordings, 6 windows" in out
-    assert "warning: 'axle.breakForce' has no effect" in out
+    assert "warning: 'axle.breakForce' has no effect" in out and "breakForce" not in errors
     close(jaxsim.load("fitted.rig").parameters()["wheel.mass"], 2, rtol=1e-5)
 
 
@@ -79,6 +89,7 @@ def test_several_tables_start_from_their_columns_and_give_commands(command):
         ("a.csv --column y", "write COLUMN=OUTPUT"),
         ("a.csv --residuals a.csv", "Give another name"),
         ("a.csv --out fitted.csv", "ends in .json"),
+        ("a.csv --out fitted.rigz", "cannot be saved as .rigz"),
         ("missing.csv", "missing.csv"),
     ],
 )

@@ -87,6 +87,11 @@ def test_the_provenance_repeats_the_sweep():
     xarray.testing.assert_identical(jaxsim.sweep(again, **record["arguments"]), first)
 
 
+def test_the_provenance_keeps_the_room_for_contacts():
+    record = json.loads(jaxsim.sweep(STONE.with_neighbours(40), until=0).attrs["provenance"])
+    assert [scene["neighbours"] for scene in record["scenes"].values()] == [40]
+
+
 def test_a_robots_provenance_keeps_its_parameters_in_its_own_units(monkeypatch):
     monkeypatch.setattr(_sweep, "run_parts", lambda *_: None)
     robot = jaxsim.load(Path(__file__).parents[1] / "scenes" / "urdf" / "cartpole.urdf")

@@ -166,6 +166,7 @@ def test_a_column_is_converted_to_a_scenarios_unit():
         ({"measure": "top"}, "Give a function"),
         ({"measure": lambda path: np.asarray(path.t)}, "Use jax.numpy"),
         ({"measure": lambda path: None}, "Return a number"),
+        ({"measure": {"a": lambda path: 1, "b": lambda path: {"a": 2}}}, "two results are named"),
         ({"measure": {"status": lambda path: jnp.sum(path.t)}}, "is taken"),
         ({"gradient": True}, "no parameter is swept"),
         ({"gradient": ["stone.velocity"]}, "Sweep its parts"),

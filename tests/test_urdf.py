@@ -385,6 +385,16 @@ def test_a_collada_mesh_keeps_its_unit_and_may_hold_no_entities(load, tmp_path):
     assert "EntitiesForbidden" in load(with_mesh("a.dae")).warnings[0]
 
 
+def test_loading_issues_the_first_warning_and_counts_the_rest(load):
+    lost = [collision(f'<mesh filename="{name}.stl"/>') for name in "abc"]
+    with pytest.warns(jaxsim.SceneWarning) as caught:
+        scene = load(robot(link("base", inertial(), *lost)))
+        scene.replace({"world.gravity.z": -1})
+    (message,) = (str(warning.message) for warning in caught)
+    assert message.endswith(f"{scene.warnings[0]} (and 2 more in scene.warnings)")
+    assert "a.stl" in message
+
+
 def test_unusable_meshes(load, tmp_path, monkeypatch):
     (tmp_path / "broken.stl").write_text("version https://git-lfs")
     (tmp_path / "part.step").write_text("")

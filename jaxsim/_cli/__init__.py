@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import sys
-import warnings
 from typing import Annotated
 
 import typer
 
 from jaxsim._cli import check, examples, fit, run, sweep, view
-from jaxsim._cli.console import say
+from jaxsim._cli.console import say, saying_warnings
 from jaxsim._cli.options import option
-from jaxsim._errors import SceneError, SceneWarning
+from jaxsim._errors import SceneError
 from jaxsim._files import FULL_DISK
 from jaxsim._releases import release
 
@@ -43,8 +42,7 @@ def _jaxsim(
 
 def main() -> None:
     try:
-        # The commands print a scene's warnings themselves.
-        with warnings.catch_warnings(action="ignore", category=SceneWarning):
+        with saying_warnings():
             app(prog_name="jaxsim")
     except SceneError as error:
         say(f"error: {error}")

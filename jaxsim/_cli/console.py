@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 import typer
 
-from jaxsim._errors import SceneWarning
+from jaxsim._errors import FitWarning, SceneWarning
 
 
 def printable(text: str) -> str:
@@ -32,6 +32,7 @@ def say(message: str) -> None:
 def saying_warnings() -> Iterator[None]:
     """As they come, such as that of a bad file or of a damaged checkpoint."""
     with warnings.catch_warnings(action="always", category=SceneWarning):
+        warnings.simplefilter("ignore", FitWarning)  # The fit's summary has them.
         warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
         yield
 

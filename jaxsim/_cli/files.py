@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import warnings
 from pathlib import Path
 
 from jaxsim._cli.examples import FOLDER, shipped_examples
 from jaxsim._cli.values import Texts, numbers_or_vectors
-from jaxsim._errors import SceneError
+from jaxsim._errors import SceneError, SceneWarning
 from jaxsim._files import destination_fault
 from jaxsim._scenarios import catalogue
 from jaxsim._scene import Scene, load
@@ -24,14 +25,16 @@ def _explain_absence(file: Path) -> None:
 
 
 def load_scene(file: Path, settings: Texts, rigid: bool, floating: bool) -> Scene:
+    """Its warnings are left to the command, which lists them in full."""
     changes = numbers_or_vectors("--set", settings)
     if not file.exists():
         _explain_absence(file)
-    scene = load(file, rigid=rigid, floating=floating)
-    for name, value in changes.items():
-        if value.shape and name in scene.parameters():
-            raise SceneError(f"--set {name}: it is one number. Write it with a decimal point.")
-    return scene.replace(changes)
+    with warnings.catch_warnings(action="ignore", category=SceneWarning):
+        scene = load(file, rigid=rigid, floating=floating)
+        for name, value in changes.items():
+            if value.shape and name in scene.parameters():
+                raise SceneError(f"--set {name}: it is one number. Write it with a decimal point.")
+        return scene.replace(changes)
 
 
 def check_destination(flag: str, path: Path | None, endings: tuple[str, ...], *read: Path) -> None:

@@ -127,6 +127,10 @@ def fit(
     check_destination("--residuals", residuals, (".csv",), file, *data)
     check_destination("--plot", plot, PICTURES, file, *data)
     scene = load_scene(file, settings, rigid, floating)
+    if out is not None:
+        scene._check_ending(out)
+    for warning in scene.warnings:
+        say(f"warning: {warning}")
     starting = by_name("--initial", initial, _text, "NAME=VALUE")
     states = {name: _initial(scene, name, text) for name, text in starting.items()}
     commands = by_name("--control", controls, _value, "ID=0.5 or ID=COLUMN")
@@ -156,8 +160,6 @@ def fit(
         progress=True,
         **choices,
     )
-    for warning in scene.warnings:
-        say(f"warning: {warning}")
     show(result._lines())
     if out is not None:
         result.scene.save(out)

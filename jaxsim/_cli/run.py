@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Annotated
 
 from jaxsim._cli import options
-from jaxsim._cli.console import saying_warnings, stopping_on_interrupt
+from jaxsim._cli.console import stopping_on_interrupt
 from jaxsim._cli.files import load_scene
 from jaxsim._cli.options import option
 from jaxsim._cli.tabulate import check_destinations, tabulate
@@ -35,7 +35,7 @@ def run(
     """Run a scene once, and tabulate its motion against time."""
     check_destinations(out, plot, file)
     scene = load_scene(file, settings, rigid, floating)
-    with stopping_on_interrupt(), saying_warnings():
+    with stopping_on_interrupt():
         tabulate(
             scene,
             out,

@@ -4,23 +4,21 @@ from __future__ import annotations
 
 import functools
 import runpy
-import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from jaxsim._cli import options
-from jaxsim._cli.console import say, saying_warnings, stopping_on_interrupt
+from jaxsim._cli.console import say, stopping_on_interrupt
 from jaxsim._cli.files import load_scene
 from jaxsim._cli.options import option, repeated
 from jaxsim._cli.tabulate import check_destinations, tabulate
 from jaxsim._cli.values import Texts, commands, lists, ranges
 from jaxsim._data import read_table
-from jaxsim._errors import SceneError, SceneWarning, suggest
+from jaxsim._errors import SceneError, suggest
 from jaxsim._jobs.checkpoints import how_to_resume
 from jaxsim._jobs.clients import connected
-from jaxsim._scene import Scene
 from jaxsim._sweep.scenes import read_scenes
 
 
@@ -143,14 +141,10 @@ def sweep(
         "integrator": integrator,
         "iterations": iterations,
     }
-
-    def load(file: Path) -> Scene:
-        with warnings.catch_warnings(action="ignore", category=SceneWarning):  # Said at the end.
-            return load_scene(file, settings, rigid, floating)
-
+    load = functools.partial(load_scene, settings=settings, rigid=rigid, floating=floating)
     advice = "With --checkpoint FOLDER, a sweep can be resumed."
     advice = advice if checkpoint is None else how_to_resume(checkpoint)
-    with stopping_on_interrupt(advice), saying_warnings():
+    with stopping_on_interrupt(advice):
         given = files if files[1:] else files[0]
         scenes = load(files[0]) if is_single else read_scenes(given, load)
         with connected(scheduler, workers) as client:

@@ -41,11 +41,11 @@ def check_destinations(out: Path | None, plot: Path | None, *read: Path) -> None
 
 def tabulate(scenes: Any, out: Path | None, plot: Path | None, **request: Any) -> None:
     """Exits with status 1 if any of many scenes could not run."""
-    started = time.perf_counter()
-    dataset = sweep(scenes, out=out, **request)
     for label, scene in scenes.items() if isinstance(scenes, dict) else [("", scenes)]:
         for warning in scene.warnings if isinstance(scene, Scene) else ():
             say(f"warning: {label and f'{label}: '}{warning}")
+    started = time.perf_counter()
+    dataset = sweep(scenes, out=out, **request)
     runs, seconds = dataset["status"].size, time.perf_counter() - started
     say(f"{runs} run{'s' * (runs > 1)} in {seconds:.1f} s: {dataset.attrs['outcome']}")
 

@@ -13,7 +13,7 @@ import numpy as np
 from jaxsim import _run
 from jaxsim._data import Recording
 from jaxsim._engine import one_of, whole_number
-from jaxsim._errors import SceneError, warn_caller
+from jaxsim._errors import FitWarning, SceneError, warn_caller
 from jaxsim._fit.columns import Column, read_columns, read_weights
 from jaxsim._fit.losses import LOSSES, Loss
 from jaxsim._fit.race import race
@@ -137,7 +137,7 @@ def fit(
             )
         result = report(scene, problem, chosen, sources, outcome, replay)
     for warning in result.warnings:
-        warn_caller(warning)
+        warn_caller(warning, FitWarning)
     return result
 
 

@@ -55,7 +55,7 @@ class Document(abc.ABC):
     """The content of one file, which has been checked. It is never changed."""
 
     record_every: ClassVar[int] = 1  # Steps between a run's samples, unless it says otherwise.
-    announces_warnings: ClassVar[bool] = False  # Whether all are issued as Python's, too.
+    announces_each_warning: ClassVar[bool] = False  # As a Python warning of its own.
     integrator: ClassVar[Literal["leapfrog", "semi_implicit_euler"]] = "leapfrog"
 
     domains: Sequence[Domain] = ()

@@ -34,12 +34,14 @@ class Measure:
 
 
 def _results(functions: Mapping[str, Any], path: Path) -> dict[str, Array]:
-    found: dict[str, Any] = {}
+    found: dict[str, Array] = collections.OrderedDict()  # JAX would sort a plain dict's keys.
     for name, function in functions.items():
         result = function(path)
-        found |= result if isinstance(result, Mapping) else {name: result}
-    # JAX would sort the keys of a plain dict.
-    return collections.OrderedDict((str(name), _as_numbers(name, x)) for name, x in found.items())
+        for key, value in result.items() if isinstance(result, Mapping) else [(name, result)]:
+            if str(key) in found:
+                raise SceneError(f"measure: two results are named {str(key)!r}. Rename one.")
+            found[str(key)] = _as_numbers(key, value)
+    return found
 
 
 def _as_numbers(name: str, value: Any) -> Array:

@@ -12,6 +12,7 @@ import numpy as np
 from jaxsim._errors import SceneError
 from jaxsim._formats.urdf import UrdfDocument
 from jaxsim._jobs.digests import digest
+from jaxsim._model.pairs import NEIGHBOURS
 from jaxsim._releases import DISTRIBUTION, release
 from jaxsim._scenarios.document import ScenarioDocument
 from jaxsim._scene import Scene
@@ -25,11 +26,13 @@ def _scene(scene: Scene | SceneError) -> dict[str, Any]:
     if isinstance(scene, SceneError):
         return {"error": str(scene)}
     document = scene._document
+    found: dict[str, Any] = {"source": scene._source}
+    if scene._neighbours != NEIGHBOURS:
+        found["neighbours"] = scene._neighbours
     if isinstance(document, UrdfDocument):
         # Not as `document`: read as a Rig file, it would take the swept radians for degrees.
-        return {"source": scene._source, "values": scene.parameters(), "as_rig": document.content}
-    found: dict[str, Any] = {"source": scene._source, "document": document.content}
-    found["rigid"] = bool(document.rigid)
+        return found | {"values": scene.parameters(), "as_rig": document.content}
+    found |= {"document": document.content, "rigid": bool(document.rigid)}
     if isinstance(document, ScenarioDocument):
         found |= {"scenario": document.scenario.id, "values": document.values | document.fields}
     return found

@@ -18,7 +18,7 @@ from jaxsim._formats.planar.validate import read_records, validate
 
 class PlanarDocument(Document):
     record_every = 10
-    announces_warnings = True
+    announces_each_warning = True
 
     def __init__(self, content: dict[str, Any], findings: Findings, *, stale: bool = False) -> None:
         """`stale` says that the file was edited after its answers were worked out."""
