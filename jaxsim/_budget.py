@@ -12,7 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxsim._engine import MAX_STEPS
+from jaxsim._arguments import MAX_STEPS
 from jaxsim._errors import SceneError
 from jaxsim._model.types import Model
 from jaxsim._physics.readings import blank_readings

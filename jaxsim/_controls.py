@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxsim._arguments import numbers
 from jaxsim._errors import SceneError, suggest
 from jaxsim._model.types import Commands, Model
 from jaxsim._spatial import Array
@@ -17,19 +18,6 @@ from jaxsim._spatial import Array
 class Controls(NamedTuple):
     columns: dict[int, Array]  # By actuator: a number, or one for each step or for each time.
     times: Array | None
-
-
-def numbers(value: Any, place: str) -> Array:
-    """A float array: NumPy's unless it is being traced."""
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value)):
-        return jnp.asarray(value, float)
-    try:
-        array = np.asarray(value)
-    except ValueError:  # Rows of different lengths.
-        array = np.asarray(None)
-    if array.dtype.kind not in "iuf":
-        raise SceneError(f"{place}: found {value!r:.40}. Give numbers.")
-    return array.astype(float)
 
 
 def read_controls(controls: Any, actuators: Sequence[str], steps: int) -> Controls:

@@ -5,17 +5,17 @@ from __future__ import annotations
 import dataclasses
 import functools
 import hashlib
-import numbers
 import pathlib
 import typing
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import numpy as np
 
+from jaxsim._arguments import one_of, whole_number
 from jaxsim._controls import commands, read_controls
-from jaxsim._errors import SceneError, suggest
+from jaxsim._errors import SceneError
 from jaxsim._fused import fuse
 from jaxsim._model.types import Backend, Commands, Integrator, Model, Names, Options, State
 from jaxsim._physics.events import Journal
@@ -26,7 +26,6 @@ from jaxsim._physics.settling import settle
 from jaxsim._results import Observation, Path, recorded_fields
 from jaxsim._spatial import Array
 
-MAX_STEPS = 1_000_000_000  # Steps are counted in 32 bits.
 MAX_SAMPLES = 10_000_000
 MAX_ITERATIONS = 1000
 # All the modules that a kernel is made from. The others may change without touching any.
@@ -50,19 +49,6 @@ def _code_digest() -> str:
 
 
 _CODE = _code_digest()  # On import, as the files may be edited or upgraded under a live process.
-
-
-def whole_number(name: str, value: Any, least: int, most: int = MAX_STEPS) -> int:
-    if isinstance(value, jax.core.Tracer):
-        raise SceneError(f"{name} is structure, which cannot be traced. Give a Python integer.")
-    if not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
-        raise SceneError(f"{name}: found {value!r}. Give a whole number from {least} to {most:,}.")
-    return int(value)
-
-
-def one_of(name: str, value: Any, choices: Collection[str]) -> None:
-    if value not in choices:
-        raise SceneError(f"{name}: found {value!r}. {suggest(value, choices)}")
 
 
 def with_options(

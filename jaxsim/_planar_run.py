@@ -20,7 +20,7 @@ class PlanarRun(Run):
     _steps: int
 
     @classmethod
-    def of(cls, run: Run, **own: Any) -> PlanarRun:
+    def _of(cls, run: Run, **own: Any) -> PlanarRun:
         return cls(**{f.name: getattr(run, f.name) for f in dataclasses.fields(run)}, **own)
 
     # Soliton's notebooks call a body's id its label.

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
+from jaxsim._arguments import one_of
 from jaxsim._budget import check_result_size, sample_bytes
 from jaxsim._controls import Controls, commands, read_controls
-from jaxsim._engine import advance_noting, count_samples, one_of, sample_counts
+from jaxsim._engine import advance_noting, count_samples, sample_counts
 from jaxsim._model.types import Model, State, Status
 from jaxsim._physics.events import CAPACITY, Journal, blank_journal
 from jaxsim._physics.readings import Readings

@@ -16,11 +16,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsim import _budget, _engine, _formats, _run, _scenarios
-from jaxsim._controls import numbers
+from jaxsim._arguments import checked_step, numbers, whole_number
 from jaxsim._description import Description, Findings
 from jaxsim._ending import Ending
 from jaxsim._errors import SceneError, suggest, warn_caller
-from jaxsim._files import replacing
+from jaxsim._files import replacing, user_path
 from jaxsim._formats import json_file
 from jaxsim._formats.document import Document, Moment
 from jaxsim._formats.parameters import Edit, Parameter, read_edits
@@ -30,7 +30,7 @@ from jaxsim._formats.rig.archive import pack
 from jaxsim._hazards import Hazard, stiff_spring, tunnelling
 from jaxsim._model.build import Built, build
 from jaxsim._model.pairs import NEIGHBOURS
-from jaxsim._model.types import Backend, Integrator, Model, State
+from jaxsim._model.types import Backend, Integrator, Model, Options, State
 from jaxsim._planar_run import PlanarRun
 from jaxsim._results import Run
 from jaxsim._scenarios.document import ScenarioDocument
@@ -55,7 +55,7 @@ def load(
     `rigid` makes a World scene's bodies true solids, which spin and rub. `floating` frees a URDF
     robot's base and adds a floor, and `drives` gives its joints the fields of Rig actuators.
     """
-    return read_file(pathlib.Path(path), os.fspath(path), rigid, floating, drives)
+    return read_file(user_path(path), os.fspath(path), rigid, floating, drives)
 
 
 def read_file(
@@ -301,7 +301,7 @@ class Scene:
         It is the remedy for the status `too many contacts`, and is not saved in the file.
         """
         scene = copy.copy(self)
-        scene._neighbours = _engine.whole_number("count", count, 1)
+        scene._neighbours = whole_number("count", count, 1)
         with np.errstate(all="ignore"):
             scene._built = build(self._document.description, Findings(""), None, scene._neighbours)
         return scene
@@ -343,7 +343,7 @@ class Scene:
         clip: str | None = None,
         backend: Backend = "auto",
         integrator: Integrator | None = None,
-        iterations: int = 8,
+        iterations: int = Options.iterations,
     ) -> tuple[Model, State]:
         """The model and first state, in JAX's default float type. `values` may be traced.
 
@@ -352,7 +352,7 @@ class Scene:
         start = self._unsettled(
             values, dt=dt, clip=clip, backend=backend, integrator=integrator, iterations=iterations
         )
-        model, state = jax.tree.map(_on_device, start)
+        model, state = jax.tree.map(on_device, start)
         return model, _engine.settled(model, state)
 
     def initial_state(self, values: Mapping[str, Any] | None = None) -> State:
@@ -370,7 +370,7 @@ class Scene:
         dtype: Any = "float64",
         backend: Backend = "auto",
         integrator: Integrator | None = None,
-        iterations: int = 8,
+        iterations: int = Options.iterations,
     ) -> Run:
         """Simulate `round(until / dt)` steps, sampling the start and every `record_every` steps.
 
@@ -391,7 +391,7 @@ class Scene:
         ending = Ending(step, clip, jax.device_get(model), jax.device_get(state), run._last)
         run = dataclasses.replace(run, _resume=functools.partial(self._resumed, ending))
         if isinstance(self._document, PlanarDocument):
-            return PlanarRun.of(run, _document=self._document, _dt=step, _steps=steps)
+            return PlanarRun._of(run, _document=self._document, _dt=step, _steps=steps)
         return run
 
     def _hazards(
@@ -429,17 +429,10 @@ class Scene:
         if record_every is None:
             return self._document.record_every
         least = 0 if isinstance(self._document, PlanarDocument) else 1
-        return max(_engine.whole_number("record_every", record_every, least), 1)
+        return max(whole_number("record_every", record_every, least), 1)
 
 
-def checked_step(dt: Any) -> Any:
-    step = numbers(dt, "dt")
-    if step.shape or (isinstance(step, np.ndarray) and not 0 < step < np.inf):
-        raise SceneError(f"dt: found {dt!r}. Give a step in seconds, above 0.")
-    return step
-
-
-def _on_device(leaf: Any) -> jax.Array:
+def on_device(leaf: Any) -> jax.Array:
     # Naming the type also makes it strong, so that a step's output has its input's types.
     dtype = jnp.result_type(float) if leaf.dtype.kind == "f" else leaf.dtype
     return jnp.asarray(leaf if isinstance(leaf, jax.Array) else np.array(leaf, dtype), dtype)

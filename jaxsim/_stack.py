@@ -12,7 +12,7 @@ import numpy as np
 from jaxsim._engine import settled
 from jaxsim._errors import SceneError
 from jaxsim._model.types import Backend, Integrator, Model, Names, Options, State
-from jaxsim._scene import Scene, _on_device
+from jaxsim._scene import Scene, on_device
 
 Start = tuple[Model, State]
 
@@ -85,5 +85,5 @@ def stack(
                 f"({listed[0]._source}): {_difference(starts[0], start)}. Stack each structure by "
                 "itself, or give them all to sweep."
             )
-    model, state = jax.tree.map(_on_device, stacked(starts, starts[0][0].names))
+    model, state = jax.tree.map(on_device, stacked(starts, starts[0][0].names))
     return model, jax.vmap(settled)(model, state)

@@ -15,14 +15,17 @@ FILES = {
 # Each may import from its own row and from those above it.
 LAYERS = [
     "_errors _files _releases",
-    "_spatial _hulls _tracks _description",
+    "_spatial _hulls _tracks _description _arguments",
     "_fused",
     "_model",
     "_physics",
-    "_formats _scenarios",
+    "_formats",
+    "_scenarios",
     "_controls _results _outputs _formulas _engine _traced_build _budget _hazards",
     "_run _ending _planar_run _scene _stack mechanics world",
-    "_data _tables _jobs _view",
+    "_data _tables",
+    "_jobs",
+    "_view",
     "_sweep _fit",
     "_cli __main__",
 ]
@@ -46,6 +49,13 @@ def on_loading(tree):
     return tree.body
 
 
+def at_run_time(node):
+    if not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+        yield node
+        for child in ast.iter_child_nodes(node):
+            yield from at_run_time(child)
+
+
 def top(module):
     return module.split(".")[1]
 
@@ -54,11 +64,10 @@ def test_a_module_imports_only_from_the_layers_above_it():
     assert {top(module) for module in FILES.keys() - {"jaxsim"}} == set(RANK)
     for module in FILES.keys() - {"jaxsim"}:
         at_once = imports(module, on_loading)
-        for other in imports(module, ast.walk):
+        for other in imports(module, at_run_time):
             if other == "jaxsim":
                 assert top(module) == "_cli", f"{module} imports the public interface"
-            # Later, a method may draw its object, and an annotation may name a `Scene`.
-            elif other in at_once or top(other) not in ("_view", "_scene"):
+            elif other in at_once or top(other) != "_view":  # A method may draw its object.
                 assert RANK[top(other)] <= RANK[top(module)], f"{module} imports {other}"
 
 
@@ -73,7 +82,7 @@ def test_no_import_is_circular():
     [
         ("_fused", {"_spatial", "_hulls", "_tracks", "_description"}),
         ("_physics", {"_description"}),
-        ("_formats", {"_fused", "_model", "_physics", "_scenarios"}),
+        ("_formats", {"_fused", "_model", "_physics"}),
     ],
 )
 def test_the_kernel_knows_no_physics_and_files_and_physics_do_not_know_each_other(layer, strangers):

@@ -8,7 +8,7 @@ from pathlib import Path
 from jaxsim._cli.examples import FOLDER, shipped_examples
 from jaxsim._cli.values import Texts, numbers_or_vectors
 from jaxsim._errors import SceneError, SceneWarning
-from jaxsim._files import destination_fault
+from jaxsim._files import destination_fault, user_path
 from jaxsim._scenarios import catalogue
 from jaxsim._scene import Scene, load
 
@@ -43,5 +43,5 @@ def check_destination(flag: str, path: Path | None, endings: tuple[str, ...], *r
         return
     if fault := destination_fault(path, endings):
         raise SceneError(f"{flag} {path}: {fault}")
-    if any(path.resolve() == file.resolve() for file in read):
+    if any(user_path(path).resolve() == user_path(file).resolve() for file in read):
         raise SceneError(f"{flag} {path}: the command reads that file. Give another name.")

@@ -19,6 +19,7 @@ from jaxsim._data import Recording
 from jaxsim._errors import SceneError
 from jaxsim._files import PICTURES
 from jaxsim._fit.unknowns import first_part, settable
+from jaxsim._model.types import Options
 from jaxsim._scene import Scene
 from jaxsim._tables import write_csv
 
@@ -120,7 +121,7 @@ def fit(
     dtype: options.Precision = "float64",
     backend: options.Backend = "auto",
     integrator: options.Integrator = None,
-    iterations: options.Iterations = 8,
+    iterations: options.Iterations = Options.iterations,
 ) -> None:
     """Fit some parameters of a scene to measurements, and say how far to trust them."""
     check_destination("--out", out, (".json", ".rig", ".rigz"), file, *data)

@@ -10,6 +10,7 @@ from jaxsim._cli.files import load_scene
 from jaxsim._cli.options import option
 from jaxsim._cli.tabulate import check_destinations, tabulate
 from jaxsim._cli.values import commands
+from jaxsim._model.types import Options
 
 
 def run(
@@ -30,7 +31,7 @@ def run(
     dtype: options.Precision = "float64",
     backend: options.Backend = "auto",
     integrator: options.Integrator = None,
-    iterations: options.Iterations = 8,
+    iterations: options.Iterations = Options.iterations,
 ) -> None:
     """Run a scene once, and tabulate its motion against time."""
     check_destinations(out, plot, file)

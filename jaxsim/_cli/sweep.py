@@ -19,6 +19,7 @@ from jaxsim._data import read_table
 from jaxsim._errors import SceneError, suggest
 from jaxsim._jobs.checkpoints import how_to_resume
 from jaxsim._jobs.clients import connected
+from jaxsim._model.types import Options
 from jaxsim._sweep.scenes import read_scenes
 
 
@@ -98,7 +99,7 @@ def sweep(
     dtype: options.Precision = "float64",
     backend: options.Backend = "auto",
     integrator: options.Integrator = None,
-    iterations: options.Iterations = 8,
+    iterations: options.Iterations = Options.iterations,
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     header: options.Header = None,

@@ -6,12 +6,12 @@ import csv
 import io
 import os
 import re
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from jaxsim._data.numerals import GAPS, marks_of
 from jaxsim._data.units import parse_unit, split_heading, tidy
 from jaxsim._errors import SceneError
+from jaxsim._files import user_path
 
 if TYPE_CHECKING:
     import pandas
@@ -43,7 +43,7 @@ def check_cells(count: int, source: str) -> None:
 
 
 def _read_lines(path: str, encoding: str) -> list[str]:
-    with Path(path).open("rb") as file:
+    with user_path(path).open("rb") as file:
         content = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise SceneError(f"{path}: it is over {MAX_BYTES >> 20} MiB. Keep fewer rows or columns.")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import numbers
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from jaxsim import _run
+from jaxsim._arguments import checked_step, one_of, positive_or_none, whole_number
 from jaxsim._data import Recording
-from jaxsim._engine import one_of, whole_number
 from jaxsim._errors import FitWarning, SceneError, warn_caller
 from jaxsim._fit.columns import Column, read_columns, read_weights
 from jaxsim._fit.losses import LOSSES, Loss
@@ -25,7 +24,7 @@ from jaxsim._fit.unknowns import Ranges, Unknowns, read_parameters
 from jaxsim._fit.windows import Windows, cut
 from jaxsim._jobs.checkpoints import open_checkpoint
 from jaxsim._model.types import Backend, Integrator, Options
-from jaxsim._scene import Scene, checked_step
+from jaxsim._scene import Scene
 
 _MOST_STARTS = 256  # Each has a thread.
 
@@ -78,7 +77,8 @@ def fit(
     if not isinstance(scene, Scene):
         raise SceneError(f"fit takes a Scene, not {scene!r:.40}. Read the file with jaxsim.load.")
     one_of("loss", loss, LOSSES)
-    window, loss_scale = _positive("window", window), _positive("loss_scale", loss_scale)
+    window = positive_or_none("window", window)
+    loss_scale = positive_or_none("loss_scale", loss_scale)
     starts = whole_number("starts", starts, 1, _MOST_STARTS)
     seed, evaluations = (
         whole_number("seed", seed, 0, 2**63),
@@ -139,12 +139,6 @@ def fit(
     for warning in result.warnings:
         warn_caller(warning, FitWarning)
     return result
-
-
-def _positive(name: str, value: Any) -> float | None:
-    if value is not None and not (isinstance(value, numbers.Real) and 0 < float(value) < np.inf):
-        raise SceneError(f"{name}: found {value!r:.40}. Give a number above 0.")
-    return None if value is None else float(value)
 
 
 def _recordings(data: Any, **reading: Any) -> list[Recording]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxsim._controls import numbers
+from jaxsim._arguments import numbers
 from jaxsim._errors import SceneError
 from jaxsim._formats.parameters import Parameter
 from jaxsim._scene import Scene

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxsim._arguments import MAX_STEPS, numbers
 from jaxsim._budget import check_result_size
-from jaxsim._controls import numbers, read_controls
+from jaxsim._controls import read_controls
 from jaxsim._data import Recording
-from jaxsim._engine import MAX_STEPS
 from jaxsim._errors import SceneError
 from jaxsim._fit.columns import Column, for_each_row
 from jaxsim._fit.unknowns import Ranges, ranges_of, settable

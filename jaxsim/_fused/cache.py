@@ -20,7 +20,7 @@ from typing import TypeVar
 
 import platformdirs
 
-from jaxsim._files import replacing
+from jaxsim._files import replacing, user_path
 
 T = TypeVar("T")
 
@@ -33,7 +33,7 @@ def _folder() -> Path | None:
     given = os.environ.get("JAXSIM_CACHE", "").strip()
     if given.lower() == "off":
         return None
-    return Path(given).expanduser() if given else platformdirs.user_cache_path("jaxsim-scenes")
+    return user_path(given) if given else platformdirs.user_cache_path("jaxsim-scenes")
 
 
 @cache

@@ -9,27 +9,23 @@ import contextlib
 import json
 import os
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 from jaxsim import _releases
 from jaxsim._errors import SceneError, import_extra, warn_caller
+from jaxsim._files import replacing, user_path
 from jaxsim._jobs.digests import digest
 from jaxsim._jobs.store import Folder, Store, write_error
 
 VERSION = 1
-_MANIFEST, _DRAFT, _LOCK = "jaxsim.json", ".jaxsim.json", ".lock"
-
-
-def _path(folder: Folder) -> Path:
-    return Path(folder).expanduser()
+_MANIFEST, _LOCK = "jaxsim.json", ".lock"
 
 
 def check_folder(folder: Any, kind: str, digests: Mapping[str, str]) -> bool:
     """Whether this request has used the folder before. It is refused if anything else has."""
     if not isinstance(folder, str | os.PathLike) or not os.fspath(folder):
         raise SceneError(f"checkpoint: found {folder!r:.40}. Give the path of a folder.")
-    path, name, other = _path(folder), os.fspath(folder), "Give another folder"
+    path, name, other = user_path(folder), os.fspath(folder), "Give another folder"
     if blocking := next((p for p in (path, *path.parents) if p.is_file()), None):
         raise SceneError(f"{name}: {blocking} is a file, not a folder. {other}.")
     if not (path / _MANIFEST).exists():
@@ -62,8 +58,8 @@ def check_folder(folder: Any, kind: str, digests: Mapping[str, str]) -> bool:
 def _locked(folder: Folder) -> Iterator[None]:
     """The system frees the lock when its process ends, however that happens."""
     locket = import_extra("locket", "checkpoint", "a checkpoint")
-    _path(folder).mkdir(parents=True, exist_ok=True)
-    lock = locket.lock_file(_path(folder).resolve() / _LOCK, timeout=0)
+    user_path(folder).mkdir(parents=True, exist_ok=True)
+    lock = locket.lock_file(user_path(folder).resolve() / _LOCK, timeout=0)
     try:
         lock.acquire()
     except locket.LockError:
@@ -85,17 +81,14 @@ def _write_manifest(folder: Folder, kind: str, digests: Mapping[str, str]) -> No
         "request": digests,
     }
     try:
-        with (_path(folder) / _DRAFT).open("w") as draft:
-            json.dump(manifest, draft, indent=2)
-            draft.flush()
-            os.fsync(draft.fileno())  # Were a power cut to empty it, every save would be lost.
-        Path(draft.name).replace(_path(folder) / _MANIFEST)
+        with replacing(user_path(folder) / _MANIFEST) as draft:
+            draft.write_text(json.dumps(manifest, indent=2))
     except OSError as error:
         raise write_error(error, os.fspath(folder)) from error
 
 
 def _warn_of_another_release(folder: Folder, kind: str) -> None:
-    begun = json.loads((_path(folder) / _MANIFEST).read_bytes()).get("release")
+    begun = json.loads((user_path(folder) / _MANIFEST).read_bytes()).get("release")
     if _releases.is_another(begun):
         warn_caller(
             f"{os.fspath(folder)}: this {kind} was begun by jaxsim {begun}, and this is "

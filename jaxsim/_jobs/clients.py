@@ -10,7 +10,7 @@ import signal
 from collections.abc import Iterator
 from typing import Any
 
-from jaxsim._engine import whole_number
+from jaxsim._arguments import whole_number
 from jaxsim._errors import SceneError, import_extra
 from jaxsim._fused import core_count
 

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from jaxsim._errors import SceneError, import_extra, warn_caller
-from jaxsim._files import FULL_DISK
+from jaxsim._files import FULL_DISK, user_path
 from jaxsim._jobs.batches import Arrays, byte_count
 
 _OVERHEAD_BYTES = 2**17  # Of the small files in one save.
@@ -56,7 +56,7 @@ class Store:
 
     @_sparing_the_log()
     def __init__(self, folder: Folder) -> None:
-        self._name, self._path = os.fspath(folder), Path(folder).expanduser().resolve()
+        self._name, self._path = os.fspath(folder), user_path(folder).resolve()
         self._checkpointer = _orbax().Checkpointer(_orbax().PyTreeCheckpointHandler())
 
     def saves(self) -> list[Path]:

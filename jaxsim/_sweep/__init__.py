@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 import jax.numpy as jnp
 
 from jaxsim import _run
+from jaxsim._arguments import checked_step
 from jaxsim._errors import SceneError, suggest, warn_caller
 from jaxsim._jobs.checkpoints import open_checkpoint
 from jaxsim._jobs.chunks import Piece, run_parts
 from jaxsim._jobs.clients import check_client
 from jaxsim._model.types import Backend, Integrator, Options
 from jaxsim._results import Path
-from jaxsim._scene import Scene, checked_step
+from jaxsim._scene import Scene
 from jaxsim._sweep.batching import make_parts
 from jaxsim._sweep.destination import check_room, gather, read_out
 from jaxsim._sweep.grid import Grid, Sampler, read_grid

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from jaxsim import _budget, _tables
 from jaxsim._errors import SceneError
-from jaxsim._files import destination_fault, drafts, replacing
+from jaxsim._files import destination_fault, drafts, replacing, user_path
 from jaxsim._sweep.layout import Layout
 from jaxsim._sweep.stores import InMemory, OnDisk, Results
 
@@ -28,7 +28,7 @@ _LESS = "use fewer values or outputs, or raise record_every."
 def read_out(out: Any) -> Path | None:
     if out is None:
         return None
-    path = Path(out).expanduser() if isinstance(out, str | os.PathLike) else None
+    path = user_path(out) if isinstance(out, str | os.PathLike) else None
     if fault := destination_fault(path, ENDINGS) if path else "give the name of a file.":
         raise SceneError(f"out={out!s:.200}: {fault}")
     return path

@@ -10,10 +10,9 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from jaxsim._controls import numbers
+from jaxsim._arguments import numbers, one_of, whole_number
 from jaxsim._data import Table, read_table
 from jaxsim._data.units import parse_unit
-from jaxsim._engine import one_of, whole_number
 from jaxsim._errors import SceneError
 from jaxsim._formats.document import Domain
 from jaxsim._scenarios.document import ScenarioDocument

@@ -11,12 +11,13 @@ import jax
 import numpy as np
 
 from jaxsim import _budget
+from jaxsim._arguments import checked_step
 from jaxsim._controls import Controls, read_controls
 from jaxsim._engine import count_samples, sample_counts
 from jaxsim._errors import SceneError, suggest
 from jaxsim._formats.parameters import Edit
 from jaxsim._outputs import Event, Output, known_events, known_outputs, usual_outputs
-from jaxsim._scene import Scene, _on_device, checked_step
+from jaxsim._scene import Scene, on_device
 from jaxsim._stack import Start
 from jaxsim._sweep.grid import Grid, check_names
 from jaxsim._sweep.measure import Measure, read_measure
@@ -119,7 +120,7 @@ def _held(scene: Scene, wishes: Wishes) -> dict[str, float]:
 
 
 def start_at(scene: Scene, options: Mapping[str, Any], values: Mapping[str, Any]) -> Start:
-    return jax.tree.map(_on_device, scene._unsettled(values, **options))
+    return jax.tree.map(on_device, scene._unsettled(values, **options))
 
 
 @functools.lru_cache(maxsize=64)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxsim._errors import SceneError, warn_caller
+from jaxsim._files import user_path
 from jaxsim._scene import Scene, load
 
 _ENDINGS = (".json", ".rig", ".rigz", ".urdf")
@@ -37,8 +38,8 @@ def _files_in(folder: Path) -> dict[str, Path]:
 def _opened(items: Iterable[Any]) -> Iterator[Any]:
     """With each folder's files in its place."""
     for item in items:
-        is_folder = isinstance(item, str | os.PathLike) and Path(item).is_dir()
-        yield from _files_in(Path(item)).values() if is_folder else [item]
+        is_folder = isinstance(item, str | os.PathLike) and user_path(item).is_dir()
+        yield from _files_in(user_path(item)).values() if is_folder else [item]
 
 
 def _labelled(items: Iterable[Any]) -> dict[str, Any]:
@@ -61,10 +62,10 @@ def read_scenes(given: Any, read: Callable[[Path], Scene] = load) -> dict[str, S
     """From a folder, a list or a dict. A file that cannot be read is there as its error."""
     items: Mapping[Any, Any] = {}
     if isinstance(given, str | os.PathLike):
-        if not Path(given).is_dir():
-            fix = "Read one file with jaxsim.load" if Path(given).exists() else "Check the path"
+        if not (folder := user_path(given)).is_dir():
+            fix = "Read one file with jaxsim.load" if folder.exists() else "Check the path"
             raise SceneError(f"{os.fspath(given)}: there is no such folder of scenes. {fix}.")
-        items = _files_in(Path(given))
+        items = _files_in(folder)
     elif isinstance(given, Iterable):
         items = given if isinstance(given, Mapping) else _labelled(_opened(given))
     kinds = Scene | SceneError | str | os.PathLike
