@@ -7,6 +7,7 @@ Shapes are given for space. In the plane, vectors and rotations are shorter: see
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Collection
 from typing import ClassVar, Literal, NamedTuple
 
 import jax
@@ -34,6 +35,7 @@ class Findings:
     warnings: list[str] = dataclasses.field(default_factory=list)
     valid: Array = True  # Whether the traced values pass every check.
     misspellings: list[str] = dataclasses.field(default_factory=list)  # Among the warnings.
+    notes: list[str] = dataclasses.field(default_factory=list)  # Likewise.
 
     def require(self, condition: Array, place: str, message: str) -> None:
         if isinstance(condition, jax.Array):
@@ -47,6 +49,17 @@ class Findings:
     def warn(self, identifier: str, message: str, *, only_if: Array = True) -> None:
         if not isinstance(only_if, jax.Array) and only_if:
             self.warnings.append(f"{identifier}: {message}")
+
+    def note(self, identifier: str, message: str, *, only_if: Array) -> None:
+        """A warning that is listed but never issued: bodies follow a number, as was meant."""
+        before = len(self.warnings)
+        self.warn(identifier, message, only_if=only_if)
+        self.notes += self.warnings[before:]
+
+    def news(self, known: Collection[str]) -> list[str]:
+        """The warnings to issue to a user who has seen those that are `known`."""
+        quiet = {*known, *self.notes}
+        return [warning for warning in self.warnings if warning not in quiet]
 
     def misspelt(self, identifier: str, message: str) -> None:
         """A warning that is issued by itself, as a default replaces what was meant."""

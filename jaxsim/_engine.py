@@ -51,6 +51,15 @@ def _code_digest() -> str:
 _CODE = _code_digest()  # On import, as the files may be edited or upgraded under a live process.
 
 
+def _check_pair(model: Model, state: State) -> None:
+    fix = "Give both from one `model, state = scene.compile()`."
+    if not (isinstance(model, Model) and isinstance(state, State)):
+        found = f"{type(model).__name__} and {type(state).__name__}"
+        raise SceneError(f"model, state: found {found}. {fix}")
+    if np.shape(state.position)[-2:] != np.shape(model.bodies.gravity)[-2:]:
+        raise SceneError(f"this state does not have the bodies of this model. {fix}")
+
+
 def with_options(
     model: Model, backend: Backend | None, integrator: Integrator | None, iterations: int | None
 ) -> Model:
@@ -157,6 +166,7 @@ def step(
     iterations: int | None = None,
 ) -> State:
     """The state one step later. Options that are left out are those of `Scene.compile`."""
+    _check_pair(model, state)
     model = with_options(model, backend, integrator, iterations)
     # Asking for these keeps the books and the sensors' samples, for `observe` to read.
     kept = held_fields(model.topology) | {"dissipated"}
@@ -165,6 +175,7 @@ def step(
 
 def observe(model: Model, state: State) -> Observation:
     """Poses, velocities, joint coordinates, forces, energy and sensors at this state."""
+    _check_pair(model, state)
     counts, fields = np.zeros(1, np.int32), possible_fields(model.topology)
     readings = jax.tree.map(lambda x: x[0], _advance_by(model, state, None, counts, fields)[1])
     # Taken from the state itself, these let `jit` drop the force solve when nothing else is read.
@@ -185,6 +196,7 @@ def rollout(
     iterations: int | None = None,
 ) -> Path:
     """Take `steps` steps, with `steps // record_every + 1` samples, the first at the start."""
+    _check_pair(model, state)
     steps, every = whole_number("steps", steps, 0), whole_number("record_every", record_every, 1)
     model = with_options(model, backend, integrator, iterations)
     counts, fields = sample_counts(steps, every), recorded_fields(model.topology)

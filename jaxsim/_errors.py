@@ -8,6 +8,7 @@ import inspect
 import warnings
 from collections.abc import Callable, Collection
 from typing import Any
+from unicodedata import normalize
 
 _MOST_LISTED = 8
 
@@ -39,14 +40,18 @@ def backticked(name: str) -> str:
 
 def likeliest(wrong: str, choices: Collection[str]) -> str | None:
     folded = {choice.lower(): choice for choice in choices}
-    close = difflib.get_close_matches(str(wrong).lower(), folded, n=1, cutoff=0.7)
+    word = str(wrong).lower()
+    close = difflib.get_close_matches(word, folded, n=1, cutoff=0.7)
+    # Two swapped letters are most of a short word, such as xzy.
+    close = close or [own for own in folded if len(own) == 3 and sorted(own) == sorted(word)]
     return folded[close[0]] if close else None
 
 
 def suggest(wrong: str, choices: Collection[str], quote: Callable[[str], str] = repr) -> str:
     """A sentence that offers the likeliest of `choices`, or else lists them."""
     if (close := likeliest(wrong, choices)) is not None:
-        return f"Did you mean {quote(close)}?"
+        looks_alike = close != wrong and normalize("NFC", close) == normalize("NFC", str(wrong))
+        return f"Did you mean {quote(close)}?" + " Its accents are encoded otherwise." * looks_alike
     if not choices:
         return "There are none."
     listed = ", ".join(map(quote, list(choices)[:_MOST_LISTED]))
@@ -60,5 +65,5 @@ def import_extra(module: str, extra: str, purpose: str) -> Any:
     except ModuleNotFoundError as error:
         raise SceneError(
             f"{purpose} needs {error.name}, which is not installed. It comes with "
-            f"jaxsim-scenes[{extra}]: in the clone, run pip install '.[{extra}]'."
+            f"jaxsim-scenes[{extra}]: in the clone, run pip install -e '.[{extra}]'."
         ) from error

@@ -20,7 +20,7 @@ from jaxsim._arguments import checked_step, numbers, whole_number
 from jaxsim._description import Description, Findings
 from jaxsim._ending import Ending
 from jaxsim._errors import SceneError, suggest, warn_caller
-from jaxsim._files import replacing, user_path
+from jaxsim._files import PICTURES, replacing, user_path
 from jaxsim._formats import json_file
 from jaxsim._formats.document import Document, Moment
 from jaxsim._formats.parameters import Edit, Parameter, read_edits
@@ -145,11 +145,11 @@ class Scene:
         message = "its sizes or masses are too extreme to compute with. Check their exponents."
         _findings.require(all(np.isfinite(leaf).all() for leaf in leaves), "$", message)
         self._warnings = _findings.warnings
-        self._announce(_findings, set(_announced))
+        self._announce(_findings, _announced)
 
     def _announce(self, findings: Findings, said: Collection[str]) -> None:
         """A robot may have a hundred warnings, so the first stands for all but misspellings."""
-        new = [warning for warning in findings.warnings if warning not in said]
+        new = findings.news(said)
         singly = set(new if self._document.announces_each_warning else findings.misspellings)
         lines = [warning for warning in new if warning in singly]
         if rest := [warning for warning in new if warning not in singly]:
@@ -234,8 +234,10 @@ class Scene:
 
     def _check_ending(self, path: str | os.PathLike[str]) -> None:
         ending, is_rig = pathlib.Path(path).suffix.lower(), isinstance(self._document, RigDocument)
-        if ending == ".urdf" or (ending == ".rigz" and not is_rig):
+        is_view = ending in (".html", ".gif", *PICTURES)
+        if is_view or ending in (".urdf", ".csv") or (ending == ".rigz" and not is_rig):
             fix = f"End it in {'.rig' if is_rig else '.json'}."
+            fix += " For a picture or a player, use `save` of a run." * is_view
             raise SceneError(f"{os.fspath(path)}: this scene cannot be saved as {ending}. {fix}")
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -404,6 +406,13 @@ class Scene:
             built = build(description, findings) if values else self._built
         step = float(description.dt if dt is None else dt)
         return stiff_spring(description, step), tunnelling(built.model, built.state, step, until)
+
+    def _warnings_with(self, values: Mapping[str, Any]) -> list[str]:
+        """Those that these plain values add, such as that of a start outside a joint's limits."""
+        findings = Findings(self._source)
+        with np.errstate(all="ignore"):
+            build(self._describe(self._numbers(values), findings), findings)
+        return findings.news(self._warnings)
 
     def _warn(self, hazard: Hazard) -> bool:
         if hazard.warning:

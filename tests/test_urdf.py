@@ -516,6 +516,40 @@ def test_from_json_points_xml_to_load():
         jaxsim.from_json(arm(LIMIT))
 
 
+def test_a_sweep_says_once_that_its_starts_are_outside_the_limits(load):
+    with pytest.warns(jaxsim.SceneWarning) as caught:
+        ends = jaxsim.sweep(load(arm(LIMIT)), {"elbow.position": [1, 10, 20]}, 0, "elbow.position")
+    (message,) = (str(warning.message) for warning in caught)
+    assert "with elbow.position=20, elbow: it starts outside its limits" in message
+    assert (ends["status"] == "ok").all()
+
+
+@pytest.mark.filterwarnings("error::jaxsim._errors.SceneWarning")
+def test_setting_a_joints_start_issues_no_warning():
+    mallet = jaxsim.load(ROOT / "scenes" / "rig" / "mallet.rig")
+    assert "bodies are moved" in mallet.replace({"pivot.position": -20}).warnings[0]
+    jaxsim.sweep(mallet, {"pivot.position": [-90, -10]}, 0)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (arm(LIMIT.replace('"5"', '"-5"')), "elbow: its effort limit is negative"),
+        (arm(LIMIT.replace('"3"', '"-1"')), "elbow: its velocity limit is negative"),
+        (arm(LIMIT).replace('izz="0.25"', 'izz="0.31"'), "arm: no real body has its inertia"),
+        (arm(LIMIT, "<dynamics><damping>1</damping></dynamics>"), 'an attribute: damping="..."'),
+        (arm(LIMIT).replace("<axis xyz", "<axis xzy"), "Did you mean 'xyz'?"),
+    ],
+)
+def test_a_usual_slip_is_named(load, text, words):
+    (warning,) = load(text).warnings
+    assert words in warning
+
+
+def test_a_plate_is_a_real_body(load):
+    assert load(arm(LIMIT).replace('izz="0.25"', 'izz="0.301"')).warnings == []
+
+
 def test_a_target_in_degrees_is_noticed(load):
     (warning,) = load(arm(LIMIT), drives={"elbow": {"target": 45}}).warnings
     assert "in radians" in warning

@@ -33,6 +33,7 @@ _SLIPS = (
     ("", r"\Z", "It ends early: close its brackets, or copy it again."),
 )
 _USUAL_SLIP = "Look there for a missing or extra comma, bracket or quote."
+_NO_SCENE = "A scene begins with {. Is this a table, or some other kind of file?"
 
 
 class _Ambiguous(dict[str, Any]):
@@ -55,7 +56,7 @@ def _likely_fix(text: str, at: int) -> str:
     for before, after, fix in _SLIPS:
         if re.compile(after).match(text, at) and re.search(f"{before}\\Z", text[:at][-200:]):
             return fix
-    return _USUAL_SLIP
+    return _USUAL_SLIP if re.match(r"\s*[{[]", text) else _NO_SCENE
 
 
 def _too_deep(findings: Findings) -> SceneError:

@@ -52,7 +52,9 @@ class Parameter:
         place = f"parameter {name!r}"
         if value.shape != self.shape:
             wanted = f"{self.shape[0]} numbers" if self.shape else "one number"
-            raise findings.error(place, f"found the shape {value.shape}. Give {wanted}.")
+            found = f"the shape {value.shape}" if value.shape else "one number"
+            parts = f", or set a part, such as '{name}.0'" * bool(self.shape)
+            raise findings.error(place, f"found {found}. Give {wanted}{parts}.")
         findings.require((abs(value) < np.inf).all(), place, "it must be a finite number.")
         for constraint in self.field.limits:
             for key, words in _LIMITS.items():

@@ -83,7 +83,7 @@ def _frames(joint: Joint, child_is_a: bool, findings: Findings) -> tuple[Pose, P
 
     apart, given = norm(gap) > _SAME_PLACE, (joint.a.anchor is not None, joint.b.anchor is not None)
     if all(given):
-        findings.warn(
+        findings.note(
             joint.id, "its anchors do not meet, so bodies are moved to them", only_if=apart
         )
     else:
@@ -201,7 +201,8 @@ def _fit(
     if joint.position is not None:
         action = "bodies are moved to it" if branch else "it closes a loop, so the poses win"
         message = f"its position disagrees with its bodies' poses: {action}"
-        findings.warn(joint.id, message, only_if=abs(position - whole) > _tolerance(joint))
+        say = findings.note if branch else findings.warn
+        say(joint.id, message, only_if=abs(position - whole) > _tolerance(joint))
 
     is_stated = joint.velocity is not None and branch is not None
     if joint.kind in ("distance", "spring"):
@@ -222,7 +223,7 @@ def _fit(
         moves = norm(child.velocity) + norm(child.spin)
         differs = abs(joint.velocity - rate) > _SAME_SPEED * (abs(rate) + moves) + 1e-9
         message = "its velocity disagrees with its bodies' velocities: they take its own"
-        findings.warn(joint.id, message, only_if=(moves > 0) & differs)
+        findings.note(joint.id, message, only_if=(moves > 0) & differs)
         rate = joint.velocity
     elif joint.velocity is not None:
         differs = abs(joint.velocity - rate) > _SAME_SPEED * abs(rate) + 1e-9
@@ -238,7 +239,7 @@ def _follow(joint: Joint, mimic: Mimic, own: Fitted, leader: Fitted, findings: F
     position = mimic.multiplier * leader.position + mimic.offset
     velocity = mimic.multiplier * leader.velocity
     moved = abs(position - own.position) > _tolerance(joint)
-    findings.warn(joint.id, "it starts where its leader puts it", only_if=moved)
+    findings.note(joint.id, "it starts where its leader puts it", only_if=moved)
     outside = _excess(position, *_limits(joint)) > _tolerance(joint)
     findings.warn(joint.id, "its leader starts it outside its limits", only_if=outside)
     if joint.velocity is not None:

@@ -21,7 +21,7 @@ from jaxsim._scene import Scene
 from jaxsim._sweep.batching import make_parts
 from jaxsim._sweep.destination import check_room, gather, read_out
 from jaxsim._sweep.grid import Grid, Sampler, read_grid
-from jaxsim._sweep.hazards import warn_of_hazards
+from jaxsim._sweep.hazards import warn_of_changes, warn_of_hazards
 from jaxsim._sweep.layout import Layout
 from jaxsim._sweep.plan import Plan, Wishes, make_plan, offered
 from jaxsim._sweep.progress import progress_bar
@@ -104,6 +104,7 @@ def sweep(
         parts, precision, store = make_parts(plans, wishes), jnp.result_type(float).name, None
         check_room(layout, path)
         for plan in plans.values():
+            warn_of_changes(plan, wishes)
             warn_of_hazards(plan, wishes)
         # Before `out` is touched, which the folder's user may be writing.
         if checkpoint is not None:

@@ -1,29 +1,63 @@
-"""Looks among a sweep's runs for the one that its step suits least."""
+"""Looks among a sweep's runs for those that its step suits least, or that are not run as asked."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
 from jaxsim._errors import SceneError, warn_caller
 from jaxsim._hazards import Hazard, is_exposed
+from jaxsim._scenarios.document import ScenarioDocument
 from jaxsim._sweep.grid import Grid
 from jaxsim._sweep.plan import Plan, Wishes
 
-_MOST_PARAMETERS = 12  # Each costs two builds of the scene.
-_ONLY_FOR_SPRINGS = (".mass", ".friction", ".restitution")  # No first speed or size follows these.
+_MOST_PARAMETERS = 12  # Each costs several builds of the scene.
+_ONLY_FOR_SPRINGS = ("mass", "friction", "restitution")  # No first speed or size follows these.
+_TAKEN_AS_GIVEN = (*_ONLY_FOR_SPRINGS, "gravity")
 
 
-def _ends(grid: Grid, has_springs: bool) -> Iterator[tuple[int, np.ndarray]]:
+def _ends(grid: Grid, idle: Collection[str]) -> Iterator[tuple[int, np.ndarray]]:
     """For each end of each parameter's range: its dimension, and the places nearest to that end."""
-    names = [name for name in grid.axes if has_springs or not name.endswith(_ONLY_FOR_SPRINGS)]
+    names = [name for name in grid.axes if set(idle).isdisjoint(name.split(".")[1:])]
     for axis in map(grid.axes.__getitem__, names[:_MOST_PARAMETERS]):
         order = np.argsort(axis.values)
         for places in (order[:3], order[:-4:-1]):  # The very end may be invalid, as a mass of 0 is.
             yield list(grid.sizes).index(axis.dimension), places
+
+
+def _values(grid: Grid, run: tuple[int, ...]) -> dict[str, np.ndarray]:
+    return grid.at([np.asarray(index) for index in run])
+
+
+def _moved(run: tuple[int, ...], dimension: int, places: np.ndarray) -> list[tuple[int, ...]]:
+    return [(*run[:dimension], int(place), *run[dimension + 1 :]) for place in places]
+
+
+def _warn(plan: Plan, values: dict[str, np.ndarray], warning: str) -> None:
+    where = ", ".join(f"{name}={value:g}" for name, value in values.items())
+    warn_caller(f"{plan.scene._source}: {where and f'with {where}, '}{warning}")
+
+
+def warn_of_changes(plan: Plan, wishes: Wishes) -> None:
+    """Tries both ends of each parameter. What is changed of one id is said for one run only."""
+    scene, grid, schedule = plan.scene, wishes.grid, plan.schedule
+    if schedule.every is not None and schedule.every > schedule.longest > 0:
+        lost = f"a run has {schedule.longest} steps, so only its start is sampled"
+        _warn(plan, {}, f"record_every is {schedule.every} and {lost}.")
+    if isinstance(scene._document, ScenarioDocument):  # Its usual ranges are only for sliders.
+        return
+    middle, said = tuple(size // 2 for size in grid.shape), set()
+    for dimension, places in _ends(grid, _TAKEN_AS_GIVEN):
+        for run in _moved(middle, dimension, places):
+            with contextlib.suppress(SceneError):  # The run's status will say so.
+                for warning in scene._warnings_with(values := _values(grid, run)):
+                    if (identifier := warning.partition(": ")[0]) not in said:
+                        said.add(identifier)
+                        _warn(plan, values, warning)
+                break
 
 
 def warn_of_hazards(plan: Plan, wishes: Wishes) -> None:
@@ -35,20 +69,17 @@ def warn_of_hazards(plan: Plan, wishes: Wishes) -> None:
     @functools.cache
     def hazards(run: tuple[int, ...]) -> tuple[Hazard, Hazard] | None:
         with contextlib.suppress(SceneError):  # The run's status will say so.
-            values = grid.at([np.asarray(index) for index in run])
-            return scene._hazards(values, wishes.options["dt"], wishes.until)
+            return scene._hazards(_values(grid, run), wishes.options["dt"], wishes.until)
         return None
 
     middle = tuple(size // 2 for size in grid.shape)
-    has_springs = bool(scene._built.model.topology.loads.springs)
+    idle = () if scene._built.model.topology.loads.springs else _ONLY_FOR_SPRINGS
     for kind in range(2):
         run, worst = middle, (hazards(middle) or (Hazard(), Hazard()))[kind]
-        for dimension, places in _ends(grid, has_springs):
-            tries = [(*run[:dimension], int(place), *run[dimension + 1 :]) for place in places]
+        for dimension, places in _ends(grid, idle):
+            tries = _moved(run, dimension, places)
             tried, found = next(((own, hazards(own)) for own in tries if hazards(own)), (run, None))
             if found and found[kind].excess > worst.excess:
                 run, worst = tried, found[kind]
         if worst.warning:
-            values = grid.at([np.asarray(index) for index in run])
-            where = ", ".join(f"{name}={value:g}" for name, value in values.items())
-            warn_caller(f"{scene._source}: {where and f'with {where}, '}{worst.warning}")
+            _warn(plan, _values(grid, run), worst.warning)

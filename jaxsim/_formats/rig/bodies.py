@@ -34,6 +34,11 @@ def _inertia(entity: Entity, values: list[float], findings: Findings) -> Array:
         entity.place(schema.Rigidbody, "inertia"),
         "not positive definite. Write [ixx, iyy, izz, ixy, ixz, iyz] with the first three above 0.",
     )
+    if isinstance(tensor, np.ndarray) and np.isfinite(tensor).all():
+        least, middle, most = np.linalg.eigvalsh(tensor)
+        message = "no real body has its inertia, as one moment exceeds the sum of the other two"
+        # A plate is on the edge, and its file rounds to a few digits.
+        findings.warn(entity.id, message, only_if=most > 1.02 * (least + middle))
     return tensor
 
 

@@ -65,7 +65,10 @@ def _entity_fields(
             yield from fields(body, *others, mass=mass)
     collider = entity.get(schema.Collider)
     if collider:
-        surface = ("friction", "restitution", "restitution_threshold", "density")
+        surface = ["friction", "restitution", "restitution_threshold"]
+        owning = (owner := owner_of(entity)) and owner.get(schema.Rigidbody)
+        if not owning or owning.mass is None:  # A stated mass leaves a density without effect.
+            surface.append("density")
         yield from fields(collider, *schema.SIZE_FIELDS.get(collider.kind, ()), "offset", *surface)
     for sensor, names in settings(entity):
         yield from fields(sensor, *names)

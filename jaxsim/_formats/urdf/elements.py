@@ -197,6 +197,9 @@ def warn_of_leftovers(root: Element) -> None:
     for (what, meant), (first, *others) in lines.items():
         message = f"not simulated: {what}" + (f", here and {len(others)} more" if others else "")
         if meant:
-            root.findings.misspelt(f"line {first}", f"{message}. Did you mean {meant!r}?")
+            fix = f"Did you mean {meant!r}?"
+            if what == f"<{meant}>":
+                fix = f'Write it as an attribute: {meant}="..."'
+            root.findings.misspelt(f"line {first}", f"{message}. {fix}")
         else:
             root.findings.warn(f"line {first}", message)

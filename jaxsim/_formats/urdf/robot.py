@@ -118,6 +118,8 @@ def _read_limit(joint: Joint) -> None:
     is_stated = bool(limit.unread)
     caps = limit.bound("effort"), limit.bound("velocity")
     joint.effort, joint.velocity = (cap if 0 < cap < math.inf else 0.0 for cap in caps)
+    for name, cap in zip(("effort", "velocity"), caps, strict=True):
+        warn(joint.name, f"its {name} limit is negative, so it has none", only_if=cap < 0)
     if joint.type == "planar":
         return
     lower, upper = limit.bound("lower"), limit.bound("upper")
