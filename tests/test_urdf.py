@@ -447,6 +447,8 @@ def test_a_file_as_people_save_it(load, resave):
         (arm('<limit effort="0" velocity="0"/>'), "cannot move"),
         (arm(LIMIT, '<mimic joint="elbow"/>'), "cycle"),
         (arm('<dynamics damping="1"/>', kind="planar"), "not simulated: <dynamics>"),
+        (robot(link("a", '<origin xyz="0 0 1"/>')), "<origin>. It belongs in <inertial>, <coll"),
+        (arm(LIMIT, "<type>fixed</type>"), 'Write it as an attribute: type="..."'),
         (robot(link("a", collision('<cone radius="1"/>'))), "cone is no known shape"),
         (robot(link("a", collision('<box size="1 0 1"/>'))), "has no volume"),
     ],

@@ -20,6 +20,11 @@ _BOUNDLESS = 1e16  # Gazebo's converter writes this for no limit, and others the
 _EXPAND = "Expand it first: `xacro robot.urdf.xacro > robot.urdf`."
 _WITHOUT_PHYSICS = ("visual", "material", "verbose")
 _LABELS = ("name", "version", "xmlns", "xsi")
+_HOMES = {  # Of what people write straight into a <link>.
+    "<origin>": "<inertial>, <collision> or <joint>",
+    "<mass>": "<inertial>",
+    "<geometry>": "<collision>",
+}
 _COMMENT = re.compile(rb"(<!--.*?-->)|<!--.*|<!\[CDATA\[.*?(?:]]>|\Z)", re.DOTALL)
 _BLANKS = bytes(byte if byte in b"\r\n" else ord(" ") for byte in range(256))
 
@@ -201,5 +206,7 @@ def warn_of_leftovers(root: Element) -> None:
             if what == f"<{meant}>":
                 fix = f'Write it as an attribute: {meant}="..."'
             root.findings.misspelt(f"line {first}", f"{message}. {fix}")
+        elif what in _HOMES:
+            root.findings.misspelt(f"line {first}", f"{message}. It belongs in {_HOMES[what]}.")
         else:
             root.findings.warn(f"line {first}", message)
