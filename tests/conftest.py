@@ -18,6 +18,13 @@ if "PYTEST_XDIST_WORKER" not in os.environ:
     _kernels = tempfile.TemporaryDirectory(prefix="jaxsim-kernels-")
     os.environ["JAXSIM_CACHE"] = _kernels.name
 
+# Compilers allocate without pause, so workers on Linux grow their heaps by 64 MiB of huge pages and
+# keep more freed blocks at hand.
+os.environ.setdefault(
+    "GLIBC_TUNABLES",
+    "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864:glibc.malloc.tcache_count=4096",
+)
+
 # What XLA compiles here runs for a moment, so its machine code need not be fast. It still rewrites
 # each program as it does for users. An unknown flag is fatal.
 _flags = ["--xla_backend_optimization_level=0"]
