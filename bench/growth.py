@@ -23,7 +23,7 @@ import jax
 
 import jaxsim
 from bench.speed import PLAN, STEPS, best_time, peak_megabytes, shipped, sweeper
-from jaxsim._fused import core_count, program
+from jaxsim._compiler import core_count, program
 
 ENOUGH_SECONDS, REPEATS = 60, 3
 COMPILING_TARGET = 3

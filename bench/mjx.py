@@ -20,7 +20,7 @@ import numpy as np
 
 import jaxsim
 from bench.speed import PLAN, STEPS, MuJoCo, best_time, shipped, sweeper, timed, variations, varied
-from jaxsim._fused import core_count
+from jaxsim._compiler import core_count
 
 ENGINES = ("mjx", "fused", "xla")
 GPU_RUNS = {"fused": 65536, "xla": 8192, "mjx": 8192}

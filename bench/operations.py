@@ -16,9 +16,9 @@ import numpy as np
 from jax.extend import core
 
 from bench.speed import PLAN, REPEATS, STEPS, shipped, sweeper, timed
-from jaxsim._fused import fuse, lowering, machine
-from jaxsim._fused.ir import Block, Buffer, Store, Value, statements
-from jaxsim._fused.simd import LaneWriter
+from jaxsim._compiler import fuse, lowering, machine
+from jaxsim._compiler.ir import Block, Buffer, Store, Value, statements
+from jaxsim._compiler.simd import LaneWriter
 
 ARITHMETIC = {"fma": 2, "add": 1, "sub": 1, "mul": 1, "div": 1, "sqrt": 1}
 LOOPS = ("loops.py", "checkpoints.py")

@@ -18,7 +18,7 @@ import jaxsim
 from bench import pymunk_scenes
 from bench.pymunk_scenes import DT, G
 from bench.speed import timed
-from jaxsim._fused import core_count
+from jaxsim._compiler import core_count
 
 RUNS = 4096
 SECONDS = 1.0

@@ -23,7 +23,7 @@ import numpy as np
 
 import jaxsim
 from bench.accuracy import FIGURES, Motion, motion_of
-from jaxsim._fused import core_count
+from jaxsim._compiler import core_count
 
 ROOT = Path(__file__).parent.parent
 STEPS = 500

@@ -16,7 +16,7 @@ import jax
 import numpy as np
 
 import jaxsim
-from jaxsim._fused import program
+from jaxsim._compiler import program
 
 ROOT = Path(__file__).parent.parent
 SCENARIOS = ("projectile", "atwood", "incline-friction", "simple-pendulum", "circular-orbit")

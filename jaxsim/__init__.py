@@ -1,16 +1,16 @@
 """A batched, differentiable rigid-body simulator. The names below are the whole interface."""
 
 from jaxsim import mechanics, world
+from jaxsim._base.errors import SceneError, SceneWarning
 from jaxsim._data import Recording
-from jaxsim._engine import observe, rollout, step
-from jaxsim._errors import SceneError, SceneWarning
 from jaxsim._fit import Fit, fit
 from jaxsim._jobs.saved_states import load_state, save_state
 from jaxsim._model.types import Model, State, Status
-from jaxsim._results import Observation, Path, Run
+from jaxsim._runtime.engine import observe, rollout, step
+from jaxsim._runtime.results import Observation, Path, Run
 from jaxsim._scenarios import catalogue
-from jaxsim._scene import Scene, from_dict, from_json, load, overlay, scenario
-from jaxsim._stack import stack
+from jaxsim._scene.scene import Scene, from_dict, from_json, load, overlay, scenario
+from jaxsim._scene.stack import stack
 from jaxsim._sweep import sweep
 
 __all__ = [

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jaxsim._formats.world.schema import SOLIDS
-from jaxsim._scene import Scene, from_dict
+from jaxsim._scene.scene import Scene, from_dict
 
 __all__ = ["create_five_solids_scene", "create_platonic_scene"]
 

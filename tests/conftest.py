@@ -8,7 +8,7 @@ import tempfile
 import jax
 import pytest
 
-from jaxsim._fused import machine
+from jaxsim._compiler import machine
 
 # Compiled programs pile up as millions of small objects, which full collections crawl through.
 gc.set_threshold(100_000, 50, 100)

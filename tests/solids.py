@@ -3,7 +3,7 @@
 import numpy as np
 import rigs
 
-from jaxsim._hulls import platonic
+from jaxsim._math.hulls import platonic
 
 PLATONIC = ("tetrahedron", "hexahedron", "octahedron", "dodecahedron", "icosahedron")
 

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 from rigs import ROOT
 
-from jaxsim import _engine
-from jaxsim._fused import cache, fuse, machine
+from jaxsim._compiler import cache, fuse, machine
+from jaxsim._runtime import engine
 
 
 @pytest.fixture(autouse=True)
@@ -28,7 +28,7 @@ def never():
 def test_a_later_process_neither_traces_nor_compiles():
     script = """
 import sys, jax, jaxsim
-from jaxsim._fused import program
+from jaxsim._compiler import program
 from jaxsim._physics import integrator
 if sys.argv[1] == "warm":
     program.lower = integrator.solve_forces = None
@@ -77,14 +77,14 @@ def test_another_processor_or_library_compiles_its_own(folder, monkeypatch):
 
 
 def test_the_digest_of_the_code_covers_all_that_a_kernel_is_made_from():
-    plumbing = {"_errors", "_files"}
-    for module in set(_engine.KERNEL_MODULES) - {"_engine"}:
+    plumbing = {"_base"}
+    for module in set(engine.KERNEL_MODULES) - {"_runtime/engine"}:
         path = ROOT / "jaxsim" / module
         for file in path.rglob("*.py") if path.is_dir() else [path.with_suffix(".py")]:
             for node in ast.walk(ast.parse(file.read_bytes())):
                 if isinstance(node, ast.ImportFrom) and node.module.startswith("jaxsim"):
                     imported = f"{node.module}.{node.names[0].name}".split(".")[1]
-                    assert imported in {*_engine.KERNEL_MODULES, *plumbing}, file
+                    assert imported in {*engine.KERNEL_MODULES, *plumbing}, file
 
 
 @pytest.mark.parametrize(

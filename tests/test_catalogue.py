@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from jaxsim._base.errors import SceneError
 from jaxsim._description import Findings
-from jaxsim._errors import SceneError
 from jaxsim._scenarios import catalogue, find
 
 # Each id, with its duration, parameters, and bodies with the focus starred.

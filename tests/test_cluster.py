@@ -12,8 +12,8 @@ import psutil
 import pytest
 
 import jaxsim
-from jaxsim import _releases
-from jaxsim._fused import core_count
+from jaxsim._base import releases
+from jaxsim._compiler import core_count
 from jaxsim._jobs import clients, cluster
 from jaxsim._jobs.batches import Part
 from jaxsim._jobs.chunks import run_parts
@@ -61,13 +61,13 @@ def test_an_error_on_a_worker_reaches_the_caller(client):
 
 def test_a_worker_of_another_release_is_refused(client, monkeypatch):
     def pretend(release):
-        _releases.release = release
+        releases.release = release
 
     client.run(pretend, lambda: "0.1")
     with monkeypatch.context() as patch, pytest.raises(jaxsim.SceneError, match=r"0\.1, not 0\.2"):
-        patch.setattr(_releases, "release", lambda: "0.2")
+        patch.setattr(releases, "release", lambda: "0.2")
         run(client, lambda runs, real: {"run": runs}, 9, 2)
-    own = _releases.release()
+    own = releases.release()
     client.run(pretend, lambda: own)
 
 

@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from scipy.spatial.transform import Rotation
 from solids import cylinder, mesh, scene
 
-from jaxsim._fused import fuse
+from jaxsim._compiler import fuse
 from jaxsim._physics.collision import Outlook, Placed, collide, solid
 
 GAP = 1e-3

@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxsim
-from jaxsim._fused import fuse
-from jaxsim._fused.kernel import Kernel
+from jaxsim._compiler import fuse
+from jaxsim._compiler.kernel import Kernel
 from jaxsim._jobs.batches import over_devices
 
 

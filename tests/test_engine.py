@@ -27,7 +27,7 @@ from rigs import (
 )
 
 import jaxsim
-from jaxsim._fused import kernel
+from jaxsim._compiler import kernel
 
 
 def block_scene(name="block", mass=1.0):

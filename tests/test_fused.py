@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from jax import lax
 from jax.extend import core
 
-from jaxsim._fused import UnsupportedError, fuse
-from jaxsim._fused.elementwise import SCALAR_RULES
-from jaxsim._fused.lockstep import rules
-from jaxsim._fused.shaping import SHAPING_RULES
+from jaxsim._compiler import UnsupportedError, fuse
+from jaxsim._compiler.elementwise import SCALAR_RULES
+from jaxsim._compiler.lockstep import rules
+from jaxsim._compiler.shaping import SHAPING_RULES
 
 SCENES = 11  # Not a multiple of any lane count.
 

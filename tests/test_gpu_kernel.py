@@ -15,8 +15,8 @@ import pytest
 from test_fused import EIGHTHS, EXACT, SMOOTH, swing
 
 import jaxsim
-from jaxsim._fused import fuse, ptx
-from jaxsim._fused.lowering import lower
+from jaxsim._compiler import fuse, ptx
+from jaxsim._compiler.lowering import lower
 
 SCENES, BLOCKS = 75, 2  # So some threads take a second scene, and others do not.
 

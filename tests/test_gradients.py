@@ -23,7 +23,7 @@ from test_sensors import sensor
 
 import jaxsim
 from bench.derivatives import blend, slopes
-from jaxsim._physics.checkpoints import checkpoint_spacing
+from jaxsim._physics.time_loops import checkpoint_spacing
 
 pytestmark = pytest.mark.usefixtures("x64")
 BACKENDS = pytest.mark.parametrize(

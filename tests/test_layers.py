@@ -14,16 +14,15 @@ FILES = {
 
 # Each may import from its own row and from those above it.
 LAYERS = [
-    "_errors _files _releases",
-    "_spatial _hulls _tracks _description _arguments",
-    "_fused",
+    "_base _math",
+    "_compiler",
+    "_description",
+    "_formats _scenarios",
     "_model",
     "_physics",
-    "_formats",
-    "_scenarios",
-    "_controls _results _outputs _formulas _engine _traced_build _budget _hazards",
-    "_run _ending _planar_run _scene _stack mechanics world",
-    "_data _tables",
+    "_runtime",
+    "_scene mechanics world",
+    "_data",
     "_jobs",
     "_view",
     "_sweep _fit",
@@ -73,16 +72,16 @@ def test_a_module_imports_only_from_the_layers_above_it():
 
 def test_no_import_is_circular():
     graph = {module: imports(module, on_loading) for module in FILES}
-    assert graph["jaxsim._sweep.grid"] >= {"jaxsim._scene"}
+    assert graph["jaxsim._sweep.grid"] >= {"jaxsim._scene.scene"}
     graphlib.TopologicalSorter(graph).prepare()
 
 
 @pytest.mark.parametrize(
     ("layer", "strangers"),
     [
-        ("_fused", {"_spatial", "_hulls", "_tracks", "_description"}),
+        ("_compiler", {"_math", "_description"}),
         ("_physics", {"_description"}),
-        ("_formats", {"_fused", "_model", "_physics"}),
+        ("_formats", {"_compiler", "_model", "_physics"}),
     ],
 )
 def test_the_kernel_knows_no_physics_and_files_and_physics_do_not_know_each_other(layer, strangers):

@@ -4,8 +4,8 @@ import numpy as np
 from rigs import DT, G, body, box, close, drive, floor, hinge, joint, scene, sphere, weightless
 
 import jaxsim
-from jaxsim._controls import Controls, commands
-from jaxsim._engine import advance
+from jaxsim._runtime.controls import Controls, commands
+from jaxsim._runtime.engine import advance
 
 
 def balance(run):

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from solids import PLATONIC, cylinder, die, mesh, scene
 
 import jaxsim
-from jaxsim._hulls import MAX_VERTICES, hull_of, platonic
+from jaxsim._math.hulls import MAX_VERTICES, hull_of, platonic
 
 pytestmark = pytest.mark.usefixtures("x64")
 LUMP = np.random.default_rng(0).normal(size=(20, 3)) * [1, 2, 3] + [4, 5, 6]

@@ -8,9 +8,9 @@ from test_fused import EIGHTHS, EXACT, SMOOTH
 from test_pools import balls
 
 import jaxsim
-from jaxsim import _engine
-from jaxsim._fused import fuse, machine
-from jaxsim._fused.lowering import lower
+from jaxsim._compiler import fuse, machine
+from jaxsim._compiler.lowering import lower
+from jaxsim._runtime import engine
 
 HERE = machine.this_processor()
 AVX2 = machine.Processor(HERE.triple, "haswell", "+avx,+avx2,+fma")
@@ -41,7 +41,7 @@ def test_every_rule_gives_the_same_bits_with_only_avx2(x64, monkeypatch):
 @needs_avx2
 def test_a_sweep_gives_the_same_bits_with_only_avx2(monkeypatch):
     def landings():
-        _engine._compiled.cache_clear()
+        engine._compiled.cache_clear()
         frictions = {"cube.friction": np.linspace(0.1, 0.9, 19)}
         return jaxsim.sweep(shipped("cube"), frictions, 1, "cube.position")["cube.position"].values
 
@@ -51,7 +51,7 @@ def test_a_sweep_gives_the_same_bits_with_only_avx2(monkeypatch):
     monkeypatch.setattr(machine, "machine_code", lambda *x: made.append(x[1:]) or compile(*x))
     close(landings(), here)
     assert made == [(AVX2, 4, 8)]
-    _engine._compiled.cache_clear()
+    engine._compiled.cache_clear()
 
 
 @pytest.mark.parametrize("x64", [False, True])
@@ -62,7 +62,7 @@ def test_a_single_scene_gives_the_same_bits_whether_llvm_optimises_it_or_not(x64
     world = balls().with_neighbours(2) if x64 else shipped("cube")  # With a pool, and without.
 
     def results():
-        _engine._compiled.cache_clear()
+        engine._compiled.cache_clear()
         with jax.enable_x64(x64):
             path = jaxsim.rollout(*world.compile(), 500, 100)
             return jax.device_get((path.state, fuse(everything, strict=True)(*arguments)))

@@ -7,8 +7,8 @@ import pytest
 from jax import lax
 from test_fused import EIGHTHS, EXACT, SCENES, SMOOTH, large
 
-from jaxsim._fused import fuse, program
-from jaxsim._physics.checkpoints import repeat_while, scan_in_groups
+from jaxsim._compiler import fuse, program
+from jaxsim._physics.time_loops import repeat_while, scan_in_groups
 
 pytestmark = pytest.mark.usefixtures("x64")
 

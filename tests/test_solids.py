@@ -10,7 +10,7 @@ from scipy.stats import chisquare
 from solids import PLATONIC, cylinder, die, ground, mesh, scene
 
 import jaxsim
-from jaxsim._hulls import platonic
+from jaxsim._math.hulls import platonic
 
 SKIN = G * DT**2
 ON_ITS_SIDE = turn((1, 0, 0), 90)  # Its axis lies along Z.

@@ -5,7 +5,7 @@ import pytest
 from rigs import close, shipped
 
 import jaxsim
-from jaxsim._fused import core_count
+from jaxsim._compiler import core_count
 from jaxsim._sweep import batching
 from jaxsim._sweep.compute import _like_with_like
 

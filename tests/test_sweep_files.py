@@ -14,8 +14,10 @@ from planes import point, scene
 from rigs import G, close
 
 import jaxsim
-from jaxsim import _budget, _sweep, _tables
-from jaxsim._files import replacing
+from jaxsim import _sweep
+from jaxsim._base.files import replacing
+from jaxsim._data import result_files
+from jaxsim._runtime import budget
 
 STONE = scene(point("a/b", (0, 0)))
 # Two batches or more, which end in the middle of a row.
@@ -29,7 +31,7 @@ def sweep(grid=GRID, until=0.1, **options):
 def test_boxes_cover_any_span_in_order():
     numbers = np.arange(24).reshape(2, 3, 1, 4)
     for start, stop in zip(*np.triu_indices(25, 1), strict=True):
-        found = [numbers[box].ravel() for box in _tables.boxes(start, stop, numbers.shape)]
+        found = [numbers[box].ravel() for box in result_files.boxes(start, stop, numbers.shape)]
         assert np.concatenate(found).tolist() == list(range(start, stop))
 
 
@@ -48,8 +50,8 @@ def test_a_netcdf_file_holds_the_result_and_opens_lazily(tmp_path):
 @pytest.mark.parametrize("ending", ["csv", "parquet"])
 @pytest.mark.parametrize("memory", [2**30, 200_000])
 def test_a_table_is_the_same_from_memory_and_from_disk(tmp_path, monkeypatch, ending, memory):
-    monkeypatch.setattr(_budget, "memory_limit", lambda: memory)
-    monkeypatch.setattr(_tables, "_SLAB_CELLS", 5000)
+    monkeypatch.setattr(budget, "memory_limit", lambda: memory)
+    monkeypatch.setattr(result_files, "_SLAB_CELLS", 5000)
     path = tmp_path / f"a.{ending}"
     assert sweep(out=path)["a/b.position"].variable._in_memory == (memory == 2**30)
     table = pd.read_csv(path) if ending == "csv" else pd.read_parquet(path)
@@ -111,7 +113,7 @@ def test_a_result_with_no_room_is_refused_with_its_size_and_the_remedy(tmp_path,
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
     with pytest.raises(jaxsim.SceneError, match=r"18\.6 GiB, and its disk has 1\.0 GiB free"):
         sweep(huge, out=tmp_path / "new" / "a.nc", checkpoint=tmp_path / "saves")
-    monkeypatch.setattr(_budget, "memory_limit", lambda: 2**28)
+    monkeypatch.setattr(budget, "memory_limit", lambda: 2**28)
     with pytest.raises(jaxsim.SceneError, match=r"one batch of runs.*Raise record_every"):
         jaxsim.sweep(STONE, GRID, 9e3, measure=lambda path: path.t.sum())
     assert not list(tmp_path.iterdir())

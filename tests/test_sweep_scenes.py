@@ -9,7 +9,7 @@ from planes import ground, point, scene
 from rigs import G, body, close, hinge, sphere
 
 import jaxsim
-from jaxsim._errors import SceneWarning
+from jaxsim._base.errors import SceneWarning
 
 
 def thrown(speed, id="ball", dt=1e-3):

@@ -12,7 +12,7 @@ from scipy.stats import chisquare
 
 import jaxsim
 from jaxsim._formats.world.solids import angles_of
-from jaxsim._hulls import platonic
+from jaxsim._math.hulls import platonic
 
 pytestmark = pytest.mark.usefixtures("x64")
 

@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
+from jaxsim._base.errors import SceneError
+from jaxsim._base.files import FULL_DISK
+from jaxsim._base.releases import release
 from jaxsim._cli import check, examples, fit, run, sweep, view
 from jaxsim._cli.console import say, saying_warnings
 from jaxsim._cli.options import option
-from jaxsim._errors import SceneError
-from jaxsim._files import FULL_DISK
-from jaxsim._releases import release
 
 app = typer.Typer(
     add_completion=False,

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 import typer
 
-from jaxsim._errors import FitWarning, SceneWarning
+from jaxsim._base.errors import FitWarning, SceneWarning
 
 
 def printable(text: str) -> str:

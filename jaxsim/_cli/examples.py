@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
+from jaxsim._base.errors import SceneError
+from jaxsim._base.files import replacing
 from jaxsim._cli.console import say
-from jaxsim._errors import SceneError
-from jaxsim._files import replacing
 
 _PACKAGE = Path(__file__).parent.parent
 FOLDER = Path("scenes")  # As the manual calls it.

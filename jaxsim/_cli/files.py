@@ -5,12 +5,12 @@ from __future__ import annotations
 import warnings
 from pathlib import Path
 
+from jaxsim._base.errors import SceneError, SceneWarning
+from jaxsim._base.files import destination_fault, user_path
 from jaxsim._cli.examples import FOLDER, shipped_examples
 from jaxsim._cli.values import Texts, numbers_or_vectors
-from jaxsim._errors import SceneError, SceneWarning
-from jaxsim._files import destination_fault, user_path
 from jaxsim._scenarios import catalogue
-from jaxsim._scene import Scene, load
+from jaxsim._scene.scene import Scene, load
 
 
 def _explain_absence(file: Path) -> None:

@@ -10,18 +10,18 @@ from typing import Annotated, Any
 import typer
 
 from jaxsim import _fit
+from jaxsim._base.errors import SceneError
+from jaxsim._base.files import PICTURES
 from jaxsim._cli import options
 from jaxsim._cli.console import say, show, stopping_on_interrupt
 from jaxsim._cli.files import check_destination, load_scene
 from jaxsim._cli.options import option, repeated
 from jaxsim._cli.values import Texts, by_name, ranges
 from jaxsim._data import Recording
-from jaxsim._errors import SceneError
-from jaxsim._files import PICTURES
+from jaxsim._data.result_files import write_csv
 from jaxsim._fit.unknowns import first_part, settable
 from jaxsim._model.types import Options
-from jaxsim._scene import Scene
-from jaxsim._tables import write_csv
+from jaxsim._scene.scene import Scene
 
 
 def _text(text: str) -> str:

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+from jaxsim._base.errors import SceneError, suggest
 from jaxsim._cli import options
 from jaxsim._cli.console import say, stopping_on_interrupt
 from jaxsim._cli.files import load_scene
@@ -16,7 +17,6 @@ from jaxsim._cli.options import option, repeated
 from jaxsim._cli.tabulate import check_destinations, tabulate
 from jaxsim._cli.values import Texts, commands, lists, ranges
 from jaxsim._data import read_table
-from jaxsim._errors import SceneError, suggest
 from jaxsim._jobs.checkpoints import how_to_resume
 from jaxsim._jobs.clients import connected
 from jaxsim._model.types import Options

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from jaxsim import _tables
+from jaxsim._base.files import PICTURES
 from jaxsim._cli.console import printable, say
 from jaxsim._cli.files import check_destination
-from jaxsim._files import PICTURES
-from jaxsim._scene import Scene
+from jaxsim._data import result_files
+from jaxsim._scene.scene import Scene
 from jaxsim._sweep import sweep
 from jaxsim._sweep.destination import ENDINGS
 
@@ -28,7 +28,7 @@ def _print(dataset: xarray.Dataset) -> None:
     ends = [slice(None)]
     if dataset["status"].size > 2 * _PRINTED_ROWS:  # The runs between these would not be shown.
         ends = [slice(_PRINTED_ROWS), slice(-_PRINTED_ROWS, None)]
-    table = pandas.concat(piece for runs in ends for piece in _tables.tables(dataset, runs))
+    table = pandas.concat(piece for runs in ends for piece in result_files.tables(dataset, runs))
     if "scene" in table:  # The errors have been said, and are too long for a column.
         table = table.drop(columns="error").assign(scene=table["scene"].map(printable))
     typer.echo(table.rename(columns=printable).to_string(index=False, max_rows=_PRINTED_ROWS))
@@ -52,7 +52,7 @@ def tabulate(scenes: Any, out: Path | None, plot: Path | None, **request: Any) -
     if out is None:
         _print(dataset)
     else:
-        say(f"wrote {out}: {_tables.row_count(dataset)} rows")
+        say(f"wrote {out}: {result_files.row_count(dataset)} rows")
     if plot is not None:
         from jaxsim._sweep.plot import plot_sweep  # Matplotlib is slow to import.
 

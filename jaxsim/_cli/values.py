@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from jaxsim._errors import SceneError
+from jaxsim._base.errors import SceneError
 
 _MOST_VALUES = 10_000_000  # In one range.
 T = TypeVar("T")

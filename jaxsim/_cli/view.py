@@ -10,11 +10,11 @@ from typing import Annotated
 
 import typer
 
+from jaxsim._base.errors import SceneError, SceneWarning
 from jaxsim._cli import options
 from jaxsim._cli.console import stopping_on_interrupt
 from jaxsim._cli.files import load_scene
 from jaxsim._cli.options import option
-from jaxsim._errors import SceneError, SceneWarning
 
 
 def view(

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from jaxsim._base.errors import SceneError
 from jaxsim._data.table import Table, read_table
 from jaxsim._data.text import TIME_NAMES
-from jaxsim._errors import SceneError
 
 
 class Recording:

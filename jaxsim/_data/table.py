@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from jaxsim._arguments import whole_number
+from jaxsim._base.arguments import whole_number
+from jaxsim._base.errors import SceneError, suggest
 from jaxsim._data.numerals import GAPS, evident_mark, marks_of, value_of
 from jaxsim._data.text import MAX_LINES, Sheet, check_cells, read_sheet
 from jaxsim._data.units import hinted_unit, parse_unit, split_heading, tidy
-from jaxsim._errors import SceneError, suggest
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 

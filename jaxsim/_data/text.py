@@ -8,10 +8,10 @@ import os
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
+from jaxsim._base.errors import SceneError
+from jaxsim._base.files import user_path
 from jaxsim._data.numerals import GAPS, marks_of
 from jaxsim._data.units import parse_unit, split_heading, tidy
-from jaxsim._errors import SceneError
-from jaxsim._files import user_path
 
 if TYPE_CHECKING:
     import pandas

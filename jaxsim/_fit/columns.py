@@ -10,15 +10,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim import _spatial as spatial
+from jaxsim._base.errors import SceneError
 from jaxsim._data import Recording
-from jaxsim._errors import SceneError
-from jaxsim._formulas import trace_formula
+from jaxsim._math import spatial
+from jaxsim._math.spatial import Array
 from jaxsim._model.types import Model
-from jaxsim._outputs import Output, find_outputs, known_outputs
-from jaxsim._results import Path
-from jaxsim._scene import Scene
-from jaxsim._spatial import Array
+from jaxsim._runtime.formulas import trace_formula
+from jaxsim._runtime.outputs import Output, find_outputs, known_outputs
+from jaxsim._runtime.results import Path
+from jaxsim._scene.scene import Scene
 
 
 # Compared by identity: a function may close over something that has changed since the last fit.

@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxsim import _run
-from jaxsim._arguments import checked_step, one_of, positive_or_none, whole_number
+from jaxsim._base.arguments import checked_step, one_of, positive_or_none, whole_number
+from jaxsim._base.errors import FitWarning, SceneError, warn_caller
 from jaxsim._data import Recording
-from jaxsim._errors import FitWarning, SceneError, warn_caller
 from jaxsim._fit.columns import Column, read_columns, read_weights
 from jaxsim._fit.losses import LOSSES, Loss
 from jaxsim._fit.race import race
@@ -24,7 +23,8 @@ from jaxsim._fit.unknowns import Ranges, Unknowns, read_parameters
 from jaxsim._fit.windows import Windows, cut
 from jaxsim._jobs.checkpoints import open_checkpoint
 from jaxsim._model.types import Backend, Integrator, Options
-from jaxsim._scene import Scene
+from jaxsim._scene.run import precision
+from jaxsim._scene.scene import Scene
 
 _MOST_STARTS = 256  # Each has a thread.
 
@@ -102,7 +102,7 @@ def fit(
         for name in recording.initial.keys() & parameters.keys():
             raise SceneError(f"{source}: {name!r} is in both initial and parameters. Keep one.")
 
-    with _run.precision(dtype):
+    with precision(dtype):
         chosen = read_columns(scene, columns, recordings[0])
         weighing = read_weights(chosen, weights)
         windows = cut(scene, recordings, chosen, weighing, window, step)

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from jaxsim._errors import SceneError
-from jaxsim._files import PICTURES, destination_fault, replacing
+from jaxsim._base.errors import SceneError
+from jaxsim._base.files import PICTURES, destination_fault, replacing
 from jaxsim._fit.result import Curve, Fit, with_error
 from jaxsim._view.figures import MOST_PANELS, panel_grid, picture
 

@@ -11,16 +11,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim import _budget
-from jaxsim._engine import advance
 from jaxsim._fit.columns import Column
 from jaxsim._fit.unknowns import Unknowns
 from jaxsim._fit.windows import Lane, Windows
-from jaxsim._formulas import path_of
 from jaxsim._jobs.batches import interruptibly, over_devices
+from jaxsim._math.spatial import Array
 from jaxsim._model.types import Status
-from jaxsim._scene import Scene
-from jaxsim._spatial import Array
+from jaxsim._runtime import budget
+from jaxsim._runtime.engine import advance
+from jaxsim._runtime.formulas import path_of
+from jaxsim._scene.scene import Scene
 
 
 class Trial(NamedTuple):
@@ -101,10 +101,10 @@ class Replay:
         names = (*unknowns.shared, *unknowns.initial)
         request = _Request(scene, names, columns, tuple(options.items()))
         lanes = windows.lanes
-        size = lanes.counts.size * _budget.sample_bytes(scene._built.model, request.fields)
+        size = lanes.counts.size * budget.sample_bytes(scene._built.model, request.fields)
         size += sum(leaf.nbytes for leaf in jax.tree.leaves(lanes)) + 4 * windows.weights.nbytes
         remedy = "Use fewer starts, rows or parameters."
-        _budget.check_result_size(size * slots * (len(names) + 1), remedy)
+        budget.check_result_size(size * slots * (len(names) + 1), remedy)
         self._function, self._slots = _batched(request), slots
         self._unknowns, self._weights = unknowns, windows.weights
         self._lanes = jax.tree.map(lambda x: np.concatenate([x] * slots), lanes)

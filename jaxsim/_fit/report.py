@@ -13,7 +13,7 @@ from jaxsim._fit.replay import Replay, Trial
 from jaxsim._fit.result import Curve, Fit
 from jaxsim._fit.search import Problem
 from jaxsim._fit.uncertainty import uncertainty
-from jaxsim._scene import Scene
+from jaxsim._scene.scene import Scene
 
 
 def first_values(problem: Problem, point: np.ndarray) -> dict[str, np.ndarray]:

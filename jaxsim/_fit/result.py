@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from jaxsim._scene import Scene
+from jaxsim._scene.scene import Scene
 
 if TYPE_CHECKING:
     import pandas

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxsim._arguments import numbers
-from jaxsim._errors import SceneError
+from jaxsim._base.arguments import numbers
+from jaxsim._base.errors import SceneError
 from jaxsim._formats.parameters import Parameter
-from jaxsim._scene import Scene
+from jaxsim._scene.scene import Scene
 
 
 class Ranges(NamedTuple):

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxsim._arguments import MAX_STEPS, numbers
-from jaxsim._budget import check_result_size
-from jaxsim._controls import read_controls
+from jaxsim._base.arguments import MAX_STEPS, numbers
+from jaxsim._base.errors import SceneError
 from jaxsim._data import Recording
-from jaxsim._errors import SceneError
 from jaxsim._fit.columns import Column, for_each_row
 from jaxsim._fit.unknowns import Ranges, ranges_of, settable
+from jaxsim._math.spatial import Array
 from jaxsim._model.types import Commands
-from jaxsim._scene import Scene
-from jaxsim._spatial import Array
+from jaxsim._runtime.budget import check_result_size
+from jaxsim._runtime.controls import read_controls
+from jaxsim._scene.scene import Scene
 
 _ON_STEP = 1e-6  # Of a step: a time this near to one needs no second sample.
 _LONGEST_LEAD = 1_000_000  # Steps before the first row. More are likelier the time of day.

@@ -7,8 +7,8 @@ import pathlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from jaxsim._base.errors import likeliest
 from jaxsim._description import Findings
-from jaxsim._errors import likeliest
 from jaxsim._formats import json_file, limits
 from jaxsim._formats.document import Document
 from jaxsim._formats.planar import PlanarDocument

@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxsim._description import Description, Findings, Presentation
 from jaxsim._formats.parameters import Edit, Parameter
-from jaxsim._spatial import Array, Pose
+from jaxsim._math.spatial import Array, Pose
 
 
 class Moment(NamedTuple):

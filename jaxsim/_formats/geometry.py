@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from jaxsim import _spatial as spatial
 from jaxsim._description import Body, Shape
-from jaxsim._spatial import Array, Pose
+from jaxsim._math import spatial
+from jaxsim._math.spatial import Array, Pose
 
 
 def fixed_body(identifier: str, pose: Pose) -> Body:

@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from jaxsim._base.errors import SceneError
 from jaxsim._description import Findings
-from jaxsim._errors import SceneError
 from jaxsim._formats import limits
 
 INVALID = "invalid scene JSON"

@@ -11,7 +11,7 @@ import numpy as np
 
 from jaxsim._description import Findings
 from jaxsim._formats.json_file import KeyPath
-from jaxsim._spatial import Array
+from jaxsim._math.spatial import Array
 
 _LIMITS = {"gt": "above", "ge": "at least", "le": "at most"}
 

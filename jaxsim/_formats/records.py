@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 from pydantic_core import ErrorDetails
 
-from jaxsim._errors import likeliest, suggest
+from jaxsim._base.errors import likeliest, suggest
 from jaxsim._formats.json_file import path_of, shown
 
 # JSON has one kind of number, so 1.0 is as good an integer as 1.

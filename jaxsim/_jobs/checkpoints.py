@@ -11,9 +11,9 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from jaxsim import _releases
-from jaxsim._errors import SceneError, import_extra, warn_caller
-from jaxsim._files import replacing, user_path
+from jaxsim._base import releases
+from jaxsim._base.errors import SceneError, import_extra, warn_caller
+from jaxsim._base.files import replacing, user_path
 from jaxsim._jobs.digests import digest
 from jaxsim._jobs.store import Folder, Store, write_error
 
@@ -77,7 +77,7 @@ def _write_manifest(folder: Folder, kind: str, digests: Mapping[str, str]) -> No
     manifest = {
         "version": VERSION,
         "kind": kind,
-        "release": _releases.release(),
+        "release": releases.release(),
         "request": digests,
     }
     try:
@@ -89,10 +89,10 @@ def _write_manifest(folder: Folder, kind: str, digests: Mapping[str, str]) -> No
 
 def _warn_of_another_release(folder: Folder, kind: str) -> None:
     begun = json.loads((user_path(folder) / _MANIFEST).read_bytes()).get("release")
-    if _releases.is_another(begun):
+    if releases.is_another(begun):
         warn_caller(
             f"{os.fspath(folder)}: this {kind} was begun by jaxsim {begun}, and this is "
-            f"{_releases.release()}, whose results may differ. Those that are saved are kept."
+            f"{releases.release()}, whose results may differ. Those that are saved are kept."
         )
 
 

@@ -10,9 +10,9 @@ import signal
 from collections.abc import Iterator
 from typing import Any
 
-from jaxsim._arguments import whole_number
-from jaxsim._errors import SceneError, import_extra
-from jaxsim._fused import core_count
+from jaxsim._base.arguments import whole_number
+from jaxsim._base.errors import SceneError, import_extra
+from jaxsim._compiler import core_count
 
 MAX_WORKERS = 256
 _CONNECT_SECONDS = 10

@@ -13,8 +13,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxsim import _releases
-from jaxsim._errors import SceneError
+from jaxsim._base import releases
+from jaxsim._base.errors import SceneError
 from jaxsim._jobs.batches import (
     CHUNK_BYTES,
     CHUNK_SECONDS,
@@ -36,9 +36,9 @@ _unpickled = functools.lru_cache(maxsize=16)(pickle.loads)
 
 
 def _check_release(wanted: str | None) -> None:
-    if _releases.is_another(wanted):
+    if releases.is_another(wanted):
         raise SceneError(
-            f"a worker has jaxsim {_releases.release()}, not {wanted}. Install one release on all."
+            f"a worker has jaxsim {releases.release()}, not {wanted}. Install one release on all."
         )
 
 
@@ -80,7 +80,7 @@ class _Sender:
         inputs = self._part.inputs(runs.start, runs.start + count)
         # Pickled here, so that Dask does not take a tuple or a name in it for a task of its own.
         task = functools.partial(
-            _run_chunk, inputs=inputs, most=self._share, callers_release=_releases.release()
+            _run_chunk, inputs=inputs, most=self._share, callers_release=releases.release()
         )
         return self._client.submit(task, self._work, jax.enable_x64.value, pure=False), count
 

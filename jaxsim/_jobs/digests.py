@@ -18,7 +18,7 @@ import numpy as np
 from jaxsim._formats.urdf import UrdfDocument
 from jaxsim._model.pairs import NEIGHBOURS
 from jaxsim._scenarios.document import ScenarioDocument
-from jaxsim._scene import Scene
+from jaxsim._scene.scene import Scene
 
 
 def digest(value: Any) -> str:

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._errors import SceneError, warn_caller
+from jaxsim._base.errors import SceneError, warn_caller
 from jaxsim._jobs.batches import Arrays
 from jaxsim._jobs.checkpoints import check_folder, open_checkpoint
 from jaxsim._jobs.store import Folder, Store

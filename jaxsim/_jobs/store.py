@@ -16,8 +16,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxsim._errors import SceneError, import_extra, warn_caller
-from jaxsim._files import FULL_DISK, user_path
+from jaxsim._base.errors import SceneError, import_extra, warn_caller
+from jaxsim._base.files import FULL_DISK, user_path
 from jaxsim._jobs.batches import Arrays, byte_count
 
 _OVERHEAD_BYTES = 2**17  # Of the small files in one save.

@@ -9,11 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsim import _spatial as spatial
 from jaxsim._description import Description, Findings, Frame, Joint, Mimic
-from jaxsim._model.mass import MassProperties, point_spread, turned
-from jaxsim._model.tree import Branch
-from jaxsim._spatial import (
+from jaxsim._math import spatial
+from jaxsim._math.spatial import (
     Array,
     Pose,
     apply,
@@ -26,6 +24,8 @@ from jaxsim._spatial import (
     where,
     z_axis,
 )
+from jaxsim._model.mass import MassProperties, point_spread, turned
+from jaxsim._model.tree import Branch
 
 TURNING = ("hinge", "planar")  # The kinds whose coordinate is an angle about their axis.
 

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxsim import _spatial as spatial
 from jaxsim._description import Body, Description, Findings
+from jaxsim._math import spatial
+from jaxsim._math.spatial import Array, origin, where
 from jaxsim._model import clips, types
 from jaxsim._model.assembly import Fitted, seat_of
 from jaxsim._model.joints import Jointed, fit_joints
@@ -19,9 +20,9 @@ from jaxsim._model.mass import MassProperties, mass_properties
 from jaxsim._model.materials import gather_materials
 from jaxsim._model.pairs import NEIGHBOURS, find_pairs
 from jaxsim._model.ropes import Laid, lay_ropes
-from jaxsim._model.rows import given, stack
 from jaxsim._model.sensors import Mounted, mount_sensors, nothing_held
 from jaxsim._model.shapes import shape_rows, shape_specs
+from jaxsim._model.stacking import given, stack
 from jaxsim._model.topology import (
     VACANT,
     ActuatorSpec,
@@ -32,7 +33,6 @@ from jaxsim._model.topology import (
     Topology,
 )
 from jaxsim._model.types import Books, Memory, Model, Names, Options, State, Status
-from jaxsim._spatial import Array, origin, where
 
 
 def _topology(

@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsim import _spatial as spatial
+from jaxsim._base.errors import suggest
 from jaxsim._description import Clip, Description, Findings
-from jaxsim._errors import suggest
+from jaxsim._math import spatial
+from jaxsim._math.spatial import Array, Pose, apply, identity, origin, rotate
+from jaxsim._math.tracks import joined, spans
 from jaxsim._model.assembly import Motion
 from jaxsim._model.mass import MassProperties
-from jaxsim._model.rows import stack
+from jaxsim._model.stacking import stack
 from jaxsim._model.topology import ClipSpec
 from jaxsim._model.tree import beyond, grow_tree
 from jaxsim._model.types import Playback
-from jaxsim._spatial import Array, Pose, apply, identity, origin, rotate
-from jaxsim._tracks import joined, spans
 
 
 def _carried(parent: Motion, local: Motion) -> Motion:

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsim import _spatial as spatial
 from jaxsim._description import Actuator, Description, Findings, Joint
+from jaxsim._math import spatial
+from jaxsim._math.spatial import Array, apply, dot, norm, where, z_axis
 from jaxsim._model import types
 from jaxsim._model.assembly import TURNING, Fitted, Motion, assemble
 from jaxsim._model.mass import MassProperties, point_spread, turned
-from jaxsim._model.rows import given
+from jaxsim._model.stacking import given
 from jaxsim._model.topology import JointSpec
 from jaxsim._model.tree import beyond, grow_tree
-from jaxsim._spatial import Array, apply, dot, norm, where, z_axis
 
 _DRIVE_FREQUENCY = 2 * np.pi * 10  # rad/s, of a drive that states no gains.
 

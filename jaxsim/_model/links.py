@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from jaxsim import _spatial as spatial
 from jaxsim._description import Description, Link
+from jaxsim._math import spatial
+from jaxsim._math.spatial import Pose, in_plane, norm
 from jaxsim._model import types
 from jaxsim._model.assembly import Fitted, Motion
 from jaxsim._model.joints import Jointed
 from jaxsim._model.mass import MassProperties
 from jaxsim._model.topology import JointSpec
-from jaxsim._spatial import Pose, in_plane, norm
 
 
 def _specs(scene: Description) -> list[JointSpec]:

@@ -6,12 +6,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from jaxsim import _spatial as spatial
 from jaxsim._description import Attraction, Couple, Description, Drag, Push, Shake, Spring
+from jaxsim._math import spatial
+from jaxsim._math.spatial import Array
 from jaxsim._model import types
-from jaxsim._model.rows import given, stack
+from jaxsim._model.stacking import given, stack
 from jaxsim._model.topology import LoadSpecs
-from jaxsim._spatial import Array
 
 _EVER = 1e30  # s; finite in float32 too.
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsim import _spatial as spatial
 from jaxsim._description import Body, Findings, Shape
-from jaxsim._spatial import Array, dot, matmul
+from jaxsim._math import spatial
+from jaxsim._math.spatial import Array, dot, matmul
 
 
 class MassProperties(NamedTuple):

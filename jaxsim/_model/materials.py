@@ -8,11 +8,11 @@ from collections.abc import Sequence
 import jax
 import numpy as np
 
-from jaxsim import _spatial as spatial
 from jaxsim._description import CombineRule, Material
+from jaxsim._math import spatial
+from jaxsim._math.spatial import Array, where
 from jaxsim._model.topology import Topology
 from jaxsim._model.types import Materials, Surfaces
-from jaxsim._spatial import Array, where
 
 DEFAULT_THRESHOLD = 0.5  # m/s
 

@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsim import _spatial as spatial
 from jaxsim._description import Description
-from jaxsim._model.rows import given, stack
+from jaxsim._math import spatial
+from jaxsim._math.spatial import Array, Pose
+from jaxsim._model.stacking import given, stack
 from jaxsim._model.topology import StrandSpec
 from jaxsim._model.types import Strands
-from jaxsim._spatial import Array, Pose
 
 
 class Pull(NamedTuple):

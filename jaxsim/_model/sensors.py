@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxsim._description import Beam, Description, Findings, Sensor
+from jaxsim._math.spatial import Pose, origin
 from jaxsim._model.mass import MassProperties
-from jaxsim._model.rows import given, stack
+from jaxsim._model.stacking import given, stack
 from jaxsim._model.topology import SENSED, SensorSpec, Topology
 from jaxsim._model.tree import grow_tree
 from jaxsim._model.types import Held, Sensors
-from jaxsim._spatial import Pose, origin
 
 
 class Mounted(NamedTuple):

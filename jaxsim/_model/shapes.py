@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsim import _spatial as spatial
 from jaxsim._description import Description, Figure, FigureKind, Shape, ShapeKind
-from jaxsim._hulls import Faces, Hull
-from jaxsim._model.hulls import Hulls, Wiring, hull_rows, wiring
+from jaxsim._math import spatial
+from jaxsim._math.hulls import Faces, Hull
+from jaxsim._math.spatial import Array, dot, norm, z_axis
 from jaxsim._model.mass import MassProperties
-from jaxsim._model.rows import stack
-from jaxsim._spatial import Array, dot, norm, z_axis
+from jaxsim._model.polytopes import Hulls, Wiring, hull_rows, wiring
+from jaxsim._model.stacking import stack
 
 Kinds = tuple[ShapeKind | FigureKind, ShapeKind | FigureKind]
 

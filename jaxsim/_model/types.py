@@ -11,10 +11,10 @@ from typing import Any, Literal, NamedTuple
 
 import jax
 
+from jaxsim._math.spatial import Array, Pose
+from jaxsim._math.tracks import Clock, Track
 from jaxsim._model.shapes import Shapes
 from jaxsim._model.topology import Topology
-from jaxsim._spatial import Array, Pose
-from jaxsim._tracks import Clock, Track
 
 Backend = Literal["auto", "fused", "xla"]
 Integrator = Literal["leapfrog", "semi_implicit_euler"]

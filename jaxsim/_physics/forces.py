@@ -8,19 +8,20 @@ from collections.abc import Sequence
 import jax.numpy as jnp
 from jax import lax
 
+from jaxsim._math.spatial import Array, Pose, angular, join, linear, where
 from jaxsim._model.types import Memory, Model, State
-from jaxsim._physics import clips, drives, mechanism
-from jaxsim._physics.bodies import Mobility, coast, mobility_at, respond_all
-from jaxsim._physics.coupling import Coupled, couple, push_all
-from jaxsim._physics.loads import Loading, find_loading
+from jaxsim._physics.collision.pools import refill
+from jaxsim._physics.constraints import mechanism
+from jaxsim._physics.constraints.rows import Gaps, Table, slips
+from jaxsim._physics.constraints.survey import survey
+from jaxsim._physics.constraints.tolerances import Tolerances, tolerances
+from jaxsim._physics.dynamics import clips, drives
+from jaxsim._physics.dynamics.bodies import Mobility, coast, mobility_at, respond_all
+from jaxsim._physics.dynamics.loads import Loading, find_loading
 from jaxsim._physics.loops import collect, take
-from jaxsim._physics.pools import refill
-from jaxsim._physics.reactions import Reactions, find_reactions
-from jaxsim._physics.rows import Gaps, Table, slips
-from jaxsim._physics.solver import Solution, solve
-from jaxsim._physics.survey import survey
-from jaxsim._physics.tolerances import Tolerances, tolerances
-from jaxsim._spatial import Array, Pose, angular, join, linear, where
+from jaxsim._physics.reports.reactions import Reactions, find_reactions
+from jaxsim._physics.solver.coupling import Coupled, couple, push_all
+from jaxsim._physics.solver.gauss_seidel import Solution, solve
 
 _MOST_LENT = 0.01  # Of the heaviest body's mass.
 

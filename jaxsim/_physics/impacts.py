@@ -13,20 +13,21 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxsim._math.spatial import Array, Pose, angular, divide, dot, linear, norm, where
 from jaxsim._model.shapes import is_continuous
 from jaxsim._model.types import Books, Memory, Model
-from jaxsim._physics import ledger, mechanism
-from jaxsim._physics.bodies import carry, drift, mobility_at
-from jaxsim._physics.coupling import Coupled, couple
+from jaxsim._physics.constraints import mechanism
+from jaxsim._physics.constraints.rows import Gaps, Table
+from jaxsim._physics.constraints.survey import survey
+from jaxsim._physics.constraints.tolerances import Tolerances
+from jaxsim._physics.dynamics.bodies import carry, drift, mobility_at
 from jaxsim._physics.forces import Kick
-from jaxsim._physics.islands import within_reach
 from jaxsim._physics.loops import collect, fill, fold, rarely, take
-from jaxsim._physics.reactions import find_reactions, on_bodies
-from jaxsim._physics.rows import Gaps, Table
-from jaxsim._physics.solver import Solution, solve
-from jaxsim._physics.survey import survey
-from jaxsim._physics.tolerances import Tolerances
-from jaxsim._spatial import Array, Pose, angular, divide, dot, linear, norm, where
+from jaxsim._physics.reports import ledger
+from jaxsim._physics.reports.reactions import find_reactions, on_bodies
+from jaxsim._physics.solver.coupling import Coupled, couple
+from jaxsim._physics.solver.gauss_seidel import Solution, solve
+from jaxsim._physics.solver.islands import within_reach
 
 # One date serves the whole scene. Impacts beyond the most that a step takes are found in the next
 # step and dated back, by at most so many steps.

@@ -15,18 +15,19 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxsim._math.spatial import Array, Pose, angular, join, linear, where
 from jaxsim._model.types import Commands, Model, State, Status
-from jaxsim._physics import clips, ledger, loads, readings, sensors
-from jaxsim._physics.checkpoints import checkpoint_spacing, repeat_while, scan_in_groups
-from jaxsim._physics.events import Journal
+from jaxsim._physics.collision.pools import overflows
+from jaxsim._physics.dynamics import clips, loads
+from jaxsim._physics.dynamics.loads import Purpose
 from jaxsim._physics.forces import Kick, solve_forces
-from jaxsim._physics.frames import follow_carriers
-from jaxsim._physics.loads import Purpose
 from jaxsim._physics.loops import take
-from jaxsim._physics.pools import overflows
-from jaxsim._physics.readings import Readings
+from jaxsim._physics.reports import ledger, readings, sensors
+from jaxsim._physics.reports.events import Journal
+from jaxsim._physics.reports.readings import Readings
+from jaxsim._physics.reports.riders import follow_carriers
 from jaxsim._physics.step import flag, move
-from jaxsim._spatial import Array, Pose, angular, join, linear, where
+from jaxsim._physics.time_loops import checkpoint_spacing, repeat_while, scan_in_groups
 
 _LOST = 0.01  # Of a body's size.
 

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxsim._spatial import Array
+from jaxsim._math.spatial import Array
 
 T = TypeVar("T")
 

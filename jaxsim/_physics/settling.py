@@ -9,19 +9,19 @@ import dataclasses
 
 import jax.numpy as jnp
 
+from jaxsim._math.spatial import Array, Pose, angular, divide, linear, where
 from jaxsim._model.types import Model, State, Status
-from jaxsim._physics import mechanism
-from jaxsim._physics.bodies import drift, mobility_at
-from jaxsim._physics.coupling import couple
-from jaxsim._physics.joints import joint_geometry
+from jaxsim._physics.collision.pools import overflows, refill
+from jaxsim._physics.constraints import mechanism
+from jaxsim._physics.constraints.joints import joint_geometry
+from jaxsim._physics.constraints.rows import Gaps, Table
+from jaxsim._physics.constraints.survey import survey
+from jaxsim._physics.constraints.tolerances import Tolerances, tolerances
+from jaxsim._physics.dynamics.bodies import drift, mobility_at
 from jaxsim._physics.loops import fold, rarely
-from jaxsim._physics.pools import overflows, refill
-from jaxsim._physics.rows import Gaps, Table
-from jaxsim._physics.solver import solve
+from jaxsim._physics.solver.coupling import couple
+from jaxsim._physics.solver.gauss_seidel import solve
 from jaxsim._physics.step import flag
-from jaxsim._physics.survey import survey
-from jaxsim._physics.tolerances import Tolerances, tolerances
-from jaxsim._spatial import Array, Pose, angular, divide, linear, where
 
 _PASSES = 40
 _MOST_TURN = 0.5  # rad in a pass, beyond which the rows no longer describe the motion.

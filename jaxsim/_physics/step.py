@@ -9,16 +9,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxsim._math.spatial import Array, Pose, dot, linear, norm, where
 from jaxsim._model.types import Books, Memory, Model, State, Status
-from jaxsim._physics import clips, ledger, loads
-from jaxsim._physics.bodies import carry, drift
-from jaxsim._physics.drives import advance_set_points
-from jaxsim._physics.events import Journal, note_step
+from jaxsim._physics.collision.pools import overflows
+from jaxsim._physics.dynamics import clips, loads
+from jaxsim._physics.dynamics.bodies import carry, drift
+from jaxsim._physics.dynamics.drives import advance_set_points
 from jaxsim._physics.forces import Kick
 from jaxsim._physics.impacts import Passage, departure, first_impact, move_through_impacts
 from jaxsim._physics.loops import collect, rarely, when
-from jaxsim._physics.pools import overflows
-from jaxsim._spatial import Array, Pose, dot, linear, norm, where
+from jaxsim._physics.reports import ledger
+from jaxsim._physics.reports.events import Journal, note_step
 
 _PATIENCE = 50  # Steps in a row that a solve may stay far from converged.
 _CALM = 0.25  # The share of a lingering change of load that is kept. Twice that is too much.

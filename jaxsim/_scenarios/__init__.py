@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from jaxsim._errors import SceneError, suggest
+from jaxsim._base.errors import SceneError, suggest
 from jaxsim._scenarios import energy, forces, kinematics, orbits, oscillations, rotation
 from jaxsim._scenarios.scenario import Scenario
 

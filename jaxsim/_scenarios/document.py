@@ -11,8 +11,8 @@ from jaxsim._formats.document import Document
 from jaxsim._formats.parameters import Edit, Field, Parameter
 from jaxsim._formats.planar.document import PlanarDocument, outdates_answers
 from jaxsim._formats.planar.parameters import with_edits
+from jaxsim._math.spatial import Array
 from jaxsim._scenarios import Scenario
-from jaxsim._spatial import Array
 
 _SCALED_UNITS = {"°": math.radians(1), "km": 1e3, "km/s": 1e3}  # The others are SI.
 

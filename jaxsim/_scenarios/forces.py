@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from jaxsim._math.spatial import Array
 from jaxsim._scenarios import parts
 from jaxsim._scenarios.parts import BLOCK, direction, knot, showing
 from jaxsim._scenarios.problem import (
@@ -17,7 +18,6 @@ from jaxsim._scenarios.problem import (
     coefficient,
     given,
 )
-from jaxsim._spatial import Array
 
 _CHAPTER = "Laws of motion"
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from jaxsim._math.spatial import Array, where
 from jaxsim._scenarios import parts
 from jaxsim._scenarios.parts import Vector, direction, showing
 from jaxsim._scenarios.problem import (
@@ -16,7 +17,6 @@ from jaxsim._scenarios.problem import (
     given,
     within,
 )
-from jaxsim._spatial import Array, where
 
 _ON_A_LINE, _IN_A_PLANE = "Motion in a straight line", "Motion in a plane"
 _GRIPPING = (1, 1)  # Friction enough to stop a ball near where it lands.

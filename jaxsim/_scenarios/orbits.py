@@ -6,10 +6,10 @@ import itertools
 
 import numpy as np
 
+from jaxsim._math.spatial import Array, namespace, where
 from jaxsim._scenarios import parts
 from jaxsim._scenarios.parts import Vector, showing
 from jaxsim._scenarios.problem import Apparatus, Domain, Json, Problem, given
-from jaxsim._spatial import Array, namespace, where
 
 _NEWTONS_CONSTANT = 6.674e-11  # N m²/kg²
 _EARTH_MASS = 5.972e24  # kg

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from jaxsim._math.spatial import Array
 from jaxsim._scenarios import parts
 from jaxsim._scenarios.parts import fixed, on, showing, spring
 from jaxsim._scenarios.problem import (
@@ -16,7 +17,6 @@ from jaxsim._scenarios.problem import (
     Problem,
     given,
 )
-from jaxsim._spatial import Array
 
 _CHAPTER = "Oscillations"
 _HARMONIC = "Simple harmonic motion"

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from jaxsim._math.spatial import Array, namespace, where
 from jaxsim._scenarios.problem import Json
-from jaxsim._spatial import Array, namespace, where
 
 Vector = tuple[Array, Array]
 

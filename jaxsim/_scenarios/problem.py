@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
-from jaxsim._spatial import Array
+from jaxsim._math.spatial import Array
 
 Json = dict[str, Any]  # Part of a document. Any number in it may be a tracer.
 

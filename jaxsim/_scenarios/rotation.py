@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from jaxsim._math.spatial import Array
 from jaxsim._scenarios import parts
 from jaxsim._scenarios.forces import MassesOverPulley
 from jaxsim._scenarios.parts import Vector, direction, fixed, knot, on, pin, showing
@@ -18,7 +19,6 @@ from jaxsim._scenarios.problem import (
     coefficient,
     given,
 )
-from jaxsim._spatial import Array
 
 _CHAPTER = "Rotational motion"
 

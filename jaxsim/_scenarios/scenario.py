@@ -10,10 +10,10 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxsim._base.errors import SceneError
 from jaxsim._description import Findings
-from jaxsim._errors import SceneError
+from jaxsim._math.spatial import Array, array, namespace
 from jaxsim._scenarios.problem import Json, Parameter, Problem
-from jaxsim._spatial import Array, array, namespace
 
 _SCHOOL_YEAR = 11  # The class in which all of this mechanics is taught.
 

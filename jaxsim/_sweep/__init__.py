@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import jax.numpy as jnp
 
-from jaxsim import _run
-from jaxsim._arguments import checked_step
-from jaxsim._errors import SceneError, suggest, warn_caller
+from jaxsim._base.arguments import checked_step
+from jaxsim._base.errors import SceneError, suggest, warn_caller
 from jaxsim._jobs.checkpoints import open_checkpoint
 from jaxsim._jobs.chunks import Piece, run_parts
 from jaxsim._jobs.clients import check_client
 from jaxsim._model.types import Backend, Integrator, Options
-from jaxsim._results import Path
-from jaxsim._scene import Scene
+from jaxsim._runtime.results import Path
+from jaxsim._scene.run import precision
+from jaxsim._scene.scene import Scene
 from jaxsim._sweep.batching import make_parts
 from jaxsim._sweep.destination import check_room, gather, read_out
 from jaxsim._sweep.grid import Grid, Sampler, read_grid
@@ -98,7 +98,7 @@ def sweep(
     slopes = _gradient_names(gradient, grid)
     wishes = Wishes(grid, until, wanted, record_every, at, measure, slopes, controls, options)
 
-    with _run.precision(dtype), contextlib.ExitStack() as stack:
+    with precision(dtype), contextlib.ExitStack() as stack:
         plans, errors = _make_plans(scenes, wishes)
         layout = Layout(plans, wishes, errors if single is None else None)
         parts, precision, store = make_parts(plans, wishes), jnp.result_type(float).name, None

@@ -11,12 +11,12 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxsim import _budget
-from jaxsim._fused import core_count
+from jaxsim._compiler import core_count
 from jaxsim._jobs.batches import Arrays, Part, devices
 from jaxsim._model.types import Backend, Names
-from jaxsim._outputs import Event, Output
-from jaxsim._stack import Start, stacked, structure
+from jaxsim._runtime import budget
+from jaxsim._runtime.outputs import Event, Output
+from jaxsim._scene.stack import Start, stacked, structure
 from jaxsim._sweep.compute import Request, compute
 from jaxsim._sweep.plan import Plan, Wishes, start_at
 
@@ -83,13 +83,13 @@ class Group:
             names += [f"{name}.gradient" for name in smooth + measures]
 
         count, model = len(self._plans) * wishes.grid.size, first.start[0]
-        run_bytes = samples * (_budget.sample_bytes(model, request.fields) + 4)
+        run_bytes = samples * (budget.sample_bytes(model, request.fields) + 4)
         run_bytes += 8 * request.control_steps * len(model.names.actuators)
         run_bytes += (start_bytes := _start_bytes(first))
         run_bytes += 8 * sum(map(math.prod, first.measure.shapes.values())) if first.measure else 0
         run_bytes *= 1 + len(wishes.gradient)
         remedy = "Raise record_every, or shorten until."
-        _budget.check_result_size(min(count, _FEWEST_RUNS) * run_bytes, remedy, "one batch of runs")
+        budget.check_result_size(min(count, _FEWEST_RUNS) * run_bytes, remedy, "one batch of runs")
         steps = max(plan.schedule.longest for plan in self._plans)
         run_work = start_bytes * steps * (1 + len(wishes.gradient))
         return Part(

@@ -12,16 +12,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._controls import Controls, commands
-from jaxsim._engine import advance_noting, settled
 from jaxsim._jobs.batches import Arrays, over_devices
+from jaxsim._math.spatial import Array, where
 from jaxsim._model.types import Status
-from jaxsim._outputs import Event, Output
-from jaxsim._physics.events import blank_firsts, first_time
-from jaxsim._physics.readings import Readings
-from jaxsim._scene import Scene
-from jaxsim._spatial import Array, where
-from jaxsim._stack import Start
+from jaxsim._physics.reports.events import blank_firsts, first_time
+from jaxsim._physics.reports.readings import Readings
+from jaxsim._runtime.controls import Controls, commands
+from jaxsim._runtime.engine import advance_noting, settled
+from jaxsim._runtime.outputs import Event, Output
+from jaxsim._scene.scene import Scene
+from jaxsim._scene.stack import Start
 from jaxsim._sweep.measure import Measure
 
 _HALVINGS = 20  # Enough to tell apart the runs of any batch.

@@ -9,9 +9,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from jaxsim import _budget, _tables
-from jaxsim._errors import SceneError
-from jaxsim._files import destination_fault, drafts, replacing, user_path
+from jaxsim._base.errors import SceneError
+from jaxsim._base.files import destination_fault, drafts, replacing, user_path
+from jaxsim._data import result_files
+from jaxsim._runtime import budget
 from jaxsim._sweep.layout import Layout
 from jaxsim._sweep.stores import InMemory, OnDisk, Results
 
@@ -36,7 +37,7 @@ def read_out(out: Any) -> Path | None:
 
 def _is_streamed(layout: Layout, out: Path) -> bool:
     """Whether the results are to gather on disk."""
-    room = min(_STREAMED_BYTES, _budget.memory_limit())
+    room = min(_STREAMED_BYTES, budget.memory_limit())
     return out.suffix.lower() == ".nc" or layout.nbytes + layout.runs * _STATUS_BYTES > room
 
 
@@ -44,22 +45,22 @@ def check_room(layout: Layout, out: Path | None) -> None:
     """It changes nothing on disk."""
     if out is None:
         remedy = f"Stream it to disk with out='sweep.nc' (--out), {_LESS}"
-        _budget.check_result_size(layout.nbytes + layout.runs * _STATUS_BYTES, remedy)
+        budget.check_result_size(layout.nbytes + layout.runs * _STATUS_BYTES, remedy)
         return
     if (ending := out.suffix.lower()) == ".parquet":
-        _tables.import_parquet()
+        result_files.import_parquet()
     size = _is_streamed(layout, out) * (layout.nbytes + layout.runs * len("ok"))
     size += _CELL_BYTES[ending] * layout.cells
     folder = next(parent for parent in out.resolve().parents if parent.exists())
     free = shutil.disk_usage(folder).free + sum(draft.stat().st_size for draft in drafts(out))
     if size > free:
         raise SceneError(
-            f"{out}: the result would take about {_budget.in_words(size)}, and its disk has "
-            f"{_budget.in_words(free)} free. Write it elsewhere, {_LESS}"
+            f"{out}: the result would take about {budget.in_words(size)}, and its disk has "
+            f"{budget.in_words(free)} free. Write it elsewhere, {_LESS}"
         )
     if not os.access(folder, os.W_OK):
         raise SceneError(f"{out}: {folder} cannot be written to. Give another place.")
-    _budget.check_result_size(layout.runs, "Split the sweep.", "a status for each run")
+    budget.check_result_size(layout.runs, "Split the sweep.", "a status for each run")
 
 
 def gather(
@@ -83,5 +84,5 @@ def gather(
         scratch = tempfile.TemporaryFile(dir=out.resolve().parent)  # noqa: SIM115
         (results := OnDisk(layout)).collect(fill, attributes, scratch)
         dataset = results.opened(scratch)
-    (_tables.save_csv if ending == ".csv" else _tables.save_parquet)(dataset, out)
+    (result_files.save_csv if ending == ".csv" else result_files.save_parquet)(dataset, out)
     return dataset

@@ -10,13 +10,13 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from jaxsim._arguments import numbers, one_of, whole_number
+from jaxsim._base.arguments import numbers, one_of, whole_number
+from jaxsim._base.errors import SceneError
 from jaxsim._data import Table, read_table
 from jaxsim._data.units import parse_unit
-from jaxsim._errors import SceneError
 from jaxsim._formats.document import Domain
 from jaxsim._scenarios.document import ScenarioDocument
-from jaxsim._scene import Scene
+from jaxsim._scene.scene import Scene
 
 MAX_SAMPLES = 10_000_000
 Sampler = Literal["random", "latin", "sobol"]

@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from jaxsim._errors import SceneError, warn_caller
-from jaxsim._hazards import Hazard, is_exposed
+from jaxsim._base.errors import SceneError, warn_caller
+from jaxsim._runtime.hazards import Hazard, is_exposed
 from jaxsim._scenarios.document import ScenarioDocument
 from jaxsim._sweep.grid import Grid
 from jaxsim._sweep.plan import Plan, Wishes

@@ -10,8 +10,8 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._errors import SceneError
-from jaxsim._outputs import Event, Output
+from jaxsim._base.errors import SceneError
+from jaxsim._runtime.outputs import Event, Output
 from jaxsim._sweep.grid import unit_of
 from jaxsim._sweep.plan import Plan, Wishes
 

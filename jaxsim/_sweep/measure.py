@@ -10,14 +10,14 @@ from typing import Any
 
 import jax.numpy as jnp
 
-from jaxsim._errors import SceneError
-from jaxsim._formulas import path_of, trace_formula
+from jaxsim._base.errors import SceneError
+from jaxsim._math.spatial import Array
 from jaxsim._model.topology import Topology
 from jaxsim._model.types import Names, State
-from jaxsim._physics.readings import Readings
-from jaxsim._results import Path
-from jaxsim._spatial import Array
-from jaxsim._stack import Start
+from jaxsim._physics.reports.readings import Readings
+from jaxsim._runtime.formulas import path_of, trace_formula
+from jaxsim._runtime.results import Path
+from jaxsim._scene.stack import Start
 
 
 # Compared by identity, so that each sweep traces the function anew, with its globals as they are.

@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxsim import _budget
-from jaxsim._arguments import checked_step
-from jaxsim._controls import Controls, read_controls
-from jaxsim._engine import count_samples, sample_counts
-from jaxsim._errors import SceneError, suggest
+from jaxsim._base.arguments import checked_step
+from jaxsim._base.errors import SceneError, suggest
 from jaxsim._formats.parameters import Edit
-from jaxsim._outputs import Event, Output, known_events, known_outputs, usual_outputs
-from jaxsim._scene import Scene, on_device
-from jaxsim._stack import Start
+from jaxsim._runtime import budget
+from jaxsim._runtime.controls import Controls, read_controls
+from jaxsim._runtime.engine import count_samples, sample_counts
+from jaxsim._runtime.outputs import Event, Output, known_events, known_outputs, usual_outputs
+from jaxsim._scene.scene import Scene, on_device
+from jaxsim._scene.stack import Start
 from jaxsim._sweep.grid import Grid, check_names
 from jaxsim._sweep.measure import Measure, read_measure
 
@@ -73,7 +73,7 @@ class Schedule:
                 f"times. Give dt, or leave out {sampler}."
             )
         common = float(distinct[0]) if len(distinct) else scene.dt
-        steps = _budget.count_steps(wishes.until, step if varies else common)
+        steps = budget.count_steps(wishes.until, step if varies else common)
         every = None if every is None else scene._sampling(every)
         return cls(common, steps, int(steps.max()), varies, every)
 

@@ -11,9 +11,9 @@ import numpy as np
 import xarray
 from matplotlib.figure import Figure
 
-from jaxsim._errors import SceneError
-from jaxsim._files import replacing
-from jaxsim._tables import split_vectors
+from jaxsim._base.errors import SceneError
+from jaxsim._base.files import replacing
+from jaxsim._data.result_files import split_vectors
 from jaxsim._view.figures import MOST_PANELS, panel_grid, picture
 
 _MOST_LINES = 6  # With more values than this, a second parameter is drawn as a heat map.

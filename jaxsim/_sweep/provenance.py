@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from jaxsim._errors import SceneError
+from jaxsim._base.errors import SceneError
+from jaxsim._base.releases import DISTRIBUTION, release
 from jaxsim._formats.urdf import UrdfDocument
 from jaxsim._jobs.digests import digest
 from jaxsim._model.pairs import NEIGHBOURS
-from jaxsim._releases import DISTRIBUTION, release
 from jaxsim._scenarios.document import ScenarioDocument
-from jaxsim._scene import Scene
+from jaxsim._scene.scene import Scene
 from jaxsim._sweep.plan import Wishes
 
 FORMAT = 1  # Of result files and of this record. `tests/checkpoints` keeps samples of each.

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from jaxsim._errors import SceneError, warn_caller
-from jaxsim._files import user_path
-from jaxsim._scene import Scene, load
+from jaxsim._base.errors import SceneError, warn_caller
+from jaxsim._base.files import user_path
+from jaxsim._scene.scene import Scene, load
 
 _ENDINGS = (".json", ".rig", ".rigz", ".urdf")
 _MOST_NAMED = 5

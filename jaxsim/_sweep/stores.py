@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxsim._model.types import Status
-from jaxsim._results import status_words
+from jaxsim._runtime.results import status_words
 from jaxsim._sweep.layout import Layout
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from jaxsim._scene import Scene
-from jaxsim._spatial import left, norm
+from jaxsim._math.spatial import left, norm
+from jaxsim._scene.scene import Scene
 from jaxsim._view import flat, framing, labels, lens, space
 from jaxsim._view.drawing import (
     INK,

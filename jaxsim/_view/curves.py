@@ -7,7 +7,7 @@ import itertools
 import numpy as np
 
 from jaxsim._description import Rope
-from jaxsim._spatial import left, norm, tangent_between, unit
+from jaxsim._math.spatial import left, norm, tangent_between, unit
 from jaxsim._view.film import Film
 
 _COILS = 9

@@ -8,11 +8,11 @@ import jax
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from jaxsim._physics.readings import Readings
-from jaxsim._results import Run
+from jaxsim._physics.reports.readings import Readings
+from jaxsim._runtime.results import Run
 
 if TYPE_CHECKING:
-    from jaxsim._scene import Scene
+    from jaxsim._scene.scene import Scene
 
 
 class Film(NamedTuple):

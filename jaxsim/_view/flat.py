@@ -18,7 +18,7 @@ from jaxsim._description import (
     Shake,
     Spring,
 )
-from jaxsim._spatial import left, norm, unit
+from jaxsim._math.spatial import left, norm, unit
 from jaxsim._view import curves
 from jaxsim._view.drawing import (
     INK,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from jaxsim._spatial import norm
+from jaxsim._math.spatial import norm
 from jaxsim._view import flat, lens, meshes, space
 from jaxsim._view.film import Film
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsim._results import Run
-from jaxsim._spatial import dot, left, norm, unit
+from jaxsim._math.spatial import dot, left, norm, unit
+from jaxsim._runtime.results import Run
 from jaxsim._view import curves, flat, graphs, lens, space
 from jaxsim._view.compose import colours_of
 from jaxsim._view.drawing import (

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxsim._errors import SceneError, suggest
-from jaxsim._physics.readings import ENERGIES, Readings
-from jaxsim._results import FORCE_KINDS, Run
-from jaxsim._spatial import norm
+from jaxsim._base.errors import SceneError, suggest
+from jaxsim._math.spatial import norm
+from jaxsim._physics.reports.readings import ENERGIES, Readings
+from jaxsim._runtime.results import FORCE_KINDS, Run
 from jaxsim._view.drawing import INK, MUTED, colour
 
 _HEADINGS = {

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxsim._description import Camera
-from jaxsim._spatial import cross, norm, unit
+from jaxsim._math.spatial import cross, norm, unit
 from jaxsim._view import lens
 from jaxsim._view.drawing import Drawing, Label, Layer
 

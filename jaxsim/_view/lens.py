@@ -7,7 +7,7 @@ import functools
 import numpy as np
 
 from jaxsim._description import Camera, Description
-from jaxsim._spatial import norm, unit
+from jaxsim._math.spatial import norm, unit
 from jaxsim._view.meshes import corners
 
 ASPECT = 1.5  # Of a picture's width to its height, where nothing else says.

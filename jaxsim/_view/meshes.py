@@ -8,8 +8,8 @@ import itertools
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from jaxsim import _spatial as spatial
 from jaxsim._description import Shape
+from jaxsim._math import spatial
 from jaxsim._view.curves import circle
 
 _SIDES = 24  # A multiple of 4, so that a ball divides into its octants.

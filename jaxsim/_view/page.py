@@ -18,8 +18,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxsim._errors import import_extra
-from jaxsim._results import Run
+from jaxsim._base.errors import import_extra
+from jaxsim._runtime.results import Run
 from jaxsim._view.drawing import Drawing
 
 MOST_FRAMES = 1200

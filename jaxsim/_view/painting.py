@@ -14,7 +14,7 @@ from matplotlib.patches import Polygon
 from matplotlib.patheffects import withStroke
 
 from jaxsim._description import Camera
-from jaxsim._spatial import dot, norm, unit
+from jaxsim._math.spatial import dot, norm, unit
 from jaxsim._view import lens
 from jaxsim._view.drawing import MUTED, PAPER, Drawing, Layer, Solid, at_frame
 from jaxsim._view.meshes import corners

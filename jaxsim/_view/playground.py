@@ -14,11 +14,11 @@ import numpy as np
 import pydantic
 
 from jaxsim import _scenarios
-from jaxsim._budget import count_steps
-from jaxsim._errors import SceneError
-from jaxsim._results import Run
-from jaxsim._scene import Scene, from_dict, read_content, read_file, scenario
-from jaxsim._spatial import norm
+from jaxsim._base.errors import SceneError
+from jaxsim._math.spatial import norm
+from jaxsim._runtime.budget import count_steps
+from jaxsim._runtime.results import Run
+from jaxsim._scene.scene import Scene, from_dict, read_content, read_file, scenario
 from jaxsim._view import graphs, page
 from jaxsim._view.compose import compose, focus_of, moving_rows, playback_of
 from jaxsim._view.film import film_of, readings_at, spread, times_of

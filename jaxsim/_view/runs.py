@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from jaxsim._errors import SceneError
-from jaxsim._files import PICTURES, destination_fault, replacing
-from jaxsim._results import Run
-from jaxsim._scene import Scene
+from jaxsim._base.errors import SceneError
+from jaxsim._base.files import PICTURES, destination_fault, replacing
+from jaxsim._runtime.results import Run
+from jaxsim._scene.scene import Scene
 from jaxsim._view import figures, graphs, page
 from jaxsim._view.compose import compose, focus_of, legend_of, playback_of
 from jaxsim._view.drawing import Drawing

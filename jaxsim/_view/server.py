@@ -10,7 +10,7 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-from jaxsim._errors import SceneError
+from jaxsim._base.errors import SceneError
 from jaxsim._view import page
 from jaxsim._view.playground import Playground
 

@@ -6,7 +6,7 @@ import math
 from typing import NamedTuple
 
 from jaxsim._scenarios.document import ScenarioDocument
-from jaxsim._scene import Scene
+from jaxsim._scene.scene import Scene
 
 # A file gives no ranges, so they go by the words in a parameter's name.
 _POSITIVE = {"mass", "density", "dt", "stepSeconds", "radius", "size", "circle", "rectangle"}

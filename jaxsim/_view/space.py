@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from jaxsim._description import Camera, Shape
-from jaxsim._scene import Scene
-from jaxsim._spatial import Pose, matrix, unit
+from jaxsim._math.spatial import Pose, matrix, unit
+from jaxsim._scene.scene import Scene
 from jaxsim._view import curves, lens, meshes
 from jaxsim._view.drawing import (
     MUTED,

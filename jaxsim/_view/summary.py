@@ -8,8 +8,8 @@ import html
 import io
 from collections.abc import Iterable, Mapping
 
-from jaxsim._results import Run
-from jaxsim._scene import Scene
+from jaxsim._runtime.results import Run
+from jaxsim._scene.scene import Scene
 from jaxsim._view.runs import plot_scene
 
 _MOST_LISTED = 10

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxsim import _spatial as spatial
+from jaxsim._base.errors import backticked
 from jaxsim._description import Body, Figure, FigureKind, Material
-from jaxsim._errors import backticked
 from jaxsim._formats.planar import polygons, schema
 from jaxsim._formats.planar.polygons import Lamina
 from jaxsim._formats.planar.stage import Place
-from jaxsim._spatial import Array, Pose
+from jaxsim._math import spatial
+from jaxsim._math.spatial import Array, Pose
 
 
 class _Part(NamedTuple):

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from jaxsim import _spatial as spatial
 from jaxsim._description import Link, Rope
 from jaxsim._formats.planar import schema
 from jaxsim._formats.planar.ropes import read_node, read_rope
 from jaxsim._formats.planar.stage import Place, Stage
+from jaxsim._math import spatial
 
 
 def why_idle(constraint: schema.Constraint, stage: Stage) -> str | None:

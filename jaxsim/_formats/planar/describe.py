@@ -6,12 +6,12 @@ import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from jaxsim import _spatial as spatial
 from jaxsim._description import Attraction, Description, Figure, Findings, Link, Rope, Spring
 from jaxsim._formats.planar import constraints, forces, schema
 from jaxsim._formats.planar.bodies import read_body, world_body
 from jaxsim._formats.planar.stage import Place, Stage
-from jaxsim._spatial import Array
+from jaxsim._math import spatial
+from jaxsim._math.spatial import Array
 
 _TOUCHING = 1e-4  # m
 _LEAST_SIZE = 0.01  # m, and the share of the scene's extent, taken for the size of a point.

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from jaxsim import _spatial as spatial
 from jaxsim._description import Attraction, Couple, Drag, Load, Push, Shake, Spring
 from jaxsim._formats.planar import schema
 from jaxsim._formats.planar.stage import Place, Stage
+from jaxsim._math import spatial
 
 
 def why_idle(force: schema.Force, stage: Stage) -> str | None:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsim import _spatial as spatial
-from jaxsim._spatial import Array
+from jaxsim._math import spatial
+from jaxsim._math.spatial import Array
 
 _STRAIGHT = 1e-9  # A vertex this near a line, as a share of the polygon's size, is on it.
 _SLIVER = 0.25  # rad: a diagonal that leaves a sharper corner gives way to a cut to a side.

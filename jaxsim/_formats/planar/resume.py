@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from jaxsim import _spatial as spatial
 from jaxsim._description import Findings
 from jaxsim._formats.document import Moment
 from jaxsim._formats.json_file import KeyPath
@@ -18,7 +17,8 @@ from jaxsim._formats.planar import constraints, schema
 from jaxsim._formats.planar.bodies import centroid_offset
 from jaxsim._formats.planar.ropes import read_node, segment_lengths
 from jaxsim._formats.planar.stage import Place, Stage
-from jaxsim._spatial import Pose
+from jaxsim._math import spatial
+from jaxsim._math.spatial import Pose
 
 _Changes = Iterator[tuple[KeyPath, Any]]
 

@@ -6,11 +6,11 @@ import itertools
 
 import numpy as np
 
-from jaxsim import _spatial as spatial
 from jaxsim._description import Rope, RopeNode
 from jaxsim._formats.planar import schema
 from jaxsim._formats.planar.stage import Place, Stage
-from jaxsim._spatial import Array
+from jaxsim._math import spatial
+from jaxsim._math.spatial import Array
 
 _NO_ARC = 1e-9  # rad: a rope that falls short of a whole turn by less only grazes its pulley.
 

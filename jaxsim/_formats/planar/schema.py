@@ -19,7 +19,7 @@ from pydantic import (
     model_validator,
 )
 
-from jaxsim._errors import backticked, suggest
+from jaxsim._base.errors import backticked, suggest
 from jaxsim._formats.json_file import KeyPath, shown
 from jaxsim._formats.records import Whole, decimal_hint
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Iterable
 
-from jaxsim import _spatial as spatial
+from jaxsim._base.errors import SceneError
 from jaxsim._description import Anchor, Body, Findings
-from jaxsim._errors import SceneError
 from jaxsim._formats.json_file import KeyPath, path_of
 from jaxsim._formats.planar import schema
-from jaxsim._spatial import Array
+from jaxsim._math import spatial
+from jaxsim._math.spatial import Array
 
 
 @dataclasses.dataclass(frozen=True)

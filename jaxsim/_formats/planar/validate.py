@@ -8,8 +8,8 @@ from typing import Any
 import pydantic
 from pydantic_core import ErrorDetails
 
+from jaxsim._base.errors import backticked, likeliest, suggest
 from jaxsim._description import Findings
-from jaxsim._errors import backticked, likeliest, suggest
 from jaxsim._formats import json_file, limits
 from jaxsim._formats.planar import schema
 from jaxsim._formats.planar.polygons import count_notches

@@ -10,8 +10,8 @@ import zipfile
 import zlib
 from typing import NamedTuple
 
+from jaxsim._base.errors import SceneError
 from jaxsim._description import Findings
-from jaxsim._errors import SceneError
 from jaxsim._formats import limits
 
 _CLUTTER = ("__macosx", ".ds_store", "thumbs.db", "desktop.ini")  # What file managers add.

@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 from pydantic.alias_generators import to_camel
 
-from jaxsim import _spatial as spatial
 from jaxsim._description import Body, Findings, Material, Shape, ShapeKind
 from jaxsim._formats.geometry import fixed_body
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.entities import Entity, Stage, warn_unused
 from jaxsim._formats.rig.meshes import read_hull
-from jaxsim._spatial import Array, Pose, cross, dot, norm, where, y_axis
+from jaxsim._math import spatial
+from jaxsim._math.spatial import Array, Pose, cross, dot, norm, where, y_axis
 
 
 def scaled(value: Array | None, factor: Array) -> Array | None:

@@ -10,14 +10,14 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from jaxsim import _spatial as spatial
 from jaxsim._description import Carrier, Clip, Description, Findings, Rider
 from jaxsim._formats.records import Whole
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.entities import Entity, Stage
 from jaxsim._formats.rig.joints import coordinate_unit, effort_unit
-from jaxsim._spatial import norm, origin
-from jaxsim._tracks import Clock, Track, held, through
+from jaxsim._math import spatial
+from jaxsim._math.spatial import norm, origin
+from jaxsim._math.tracks import Clock, Track, held, through
 
 _PARTS = ("position.x", "position.y", "position.z")
 _STRIDES = {"target": 1, "position": 3, "rotation": 4} | dict.fromkeys(_PARTS, 1)

@@ -16,7 +16,7 @@ from jaxsim._formats.rig.frames import read_frames
 from jaxsim._formats.rig.joints import read_actuator, read_joints
 from jaxsim._formats.rig.meshes import Mesh, colliding_meshes
 from jaxsim._formats.rig.sensors import read_sensors
-from jaxsim._spatial import origin
+from jaxsim._math.spatial import origin
 
 
 @functools.lru_cache(maxsize=1024)

@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 import numpy as np
 from pydantic.alias_generators import to_camel
 
-from jaxsim import _spatial as spatial
 from jaxsim._description import Findings
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.validate import place_of
-from jaxsim._spatial import Array, Pose, apply, matmul, norm, origin
+from jaxsim._math import spatial
+from jaxsim._math.spatial import Array, Pose, apply, matmul, norm, origin
 
 C = TypeVar("C", bound=schema.Component)
 

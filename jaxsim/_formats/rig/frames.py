@@ -7,7 +7,7 @@ from jaxsim._formats.geometry import fixed_body
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.bodies import owner_of
 from jaxsim._formats.rig.entities import Entity, Stage
-from jaxsim._spatial import Pose
+from jaxsim._math.spatial import Pose
 
 
 class Marker(schema.Component):

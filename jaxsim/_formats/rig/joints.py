@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from jaxsim import _spatial as spatial
 from jaxsim._description import Actuator, Body, Findings, Joint, JointEnd, JointKind, Mimic
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.bodies import owner_of, scaled
 from jaxsim._formats.rig.entities import Entity, Stage, warn_unused
-from jaxsim._spatial import norm, origin, y_axis
+from jaxsim._math import spatial
+from jaxsim._math.spatial import norm, origin, y_axis
 
 _DEGREE = np.pi / 180
 

@@ -12,8 +12,8 @@ from jaxsim._description import Findings
 from jaxsim._formats.records import Whole
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.entities import Entity, Stage
-from jaxsim._hulls import MAX_VERTICES, Hull, hull_of, principal_axes, span
-from jaxsim._spatial import cross, dot
+from jaxsim._math.hulls import MAX_VERTICES, Hull, hull_of, principal_axes, span
+from jaxsim._math.spatial import cross, dot
 
 # Each is a share of the mesh's greatest width.
 _BACKING = 0.01  # The thickness that a flat mesh is given.

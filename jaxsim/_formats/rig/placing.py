@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from jaxsim import _spatial as spatial
 from jaxsim._description import Findings
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.entities import Entity, Stage, place, set_stage, unused_id
-from jaxsim._spatial import Pose, norm
+from jaxsim._math import spatial
+from jaxsim._math.spatial import Pose, norm
 
 _ROUNDING = 1e-12
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from jaxsim import _spatial as spatial
 from jaxsim._description import Description, Findings, Joint
 from jaxsim._formats.document import Moment
 from jaxsim._formats.rig import schema
@@ -19,7 +18,8 @@ from jaxsim._formats.rig.joints import coordinate_unit, effort_unit, gain_unit
 from jaxsim._formats.rig.placing import write_poses
 from jaxsim._formats.rig.removal import remove_joints
 from jaxsim._formats.rig.sensors import stored_samples
-from jaxsim._spatial import Pose, compose, inverse
+from jaxsim._math import spatial
+from jaxsim._math.spatial import Pose, compose, inverse
 
 _OLDEST = (0, 36, 0)  # The version that added a joint's position and velocity.
 

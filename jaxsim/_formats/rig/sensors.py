@@ -12,7 +12,7 @@ from jaxsim._description import Beam, Body, Findings, Sensor, SensorKind
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.bodies import owner_of, scaled
 from jaxsim._formats.rig.entities import Entity, Stage
-from jaxsim._spatial import Array
+from jaxsim._math.spatial import Array
 
 
 class Imu(schema.Component):

@@ -8,8 +8,8 @@ from typing import Any
 
 import pydantic
 
+from jaxsim._base.errors import likeliest, suggest
 from jaxsim._description import Findings
-from jaxsim._errors import likeliest, suggest
 from jaxsim._formats import limits
 from jaxsim._formats.records import complaint
 from jaxsim._formats.rig import schema

@@ -17,7 +17,7 @@ from jaxsim._formats.rig.entities import Entity
 from jaxsim._formats.rig.frames import Marker
 from jaxsim._formats.rig.parameters import with_edits
 from jaxsim._formats.urdf.posing import posed
-from jaxsim._spatial import Array, clip
+from jaxsim._math.spatial import Array, clip
 
 _URDF_KEYS = {"min": "lower", "max": "upper", "mimicMultiplier": "multiplier"}
 _URDF_KEYS |= {"mimicOffset": "offset"}

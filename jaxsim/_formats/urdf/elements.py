@@ -12,8 +12,8 @@ import xml.sax
 from collections.abc import Iterator
 from typing import Any
 
+from jaxsim._base.errors import SceneError, likeliest
 from jaxsim._description import Findings
-from jaxsim._errors import SceneError, likeliest
 from jaxsim._formats import limits
 
 _BOUNDLESS = 1e16  # Gazebo's converter writes this for no limit, and others the largest double.

@@ -11,7 +11,7 @@ from jaxsim._description import Findings
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.frames import Marker
 from jaxsim._formats.urdf.robot import Inertial, Link
-from jaxsim._spatial import origin
+from jaxsim._math.spatial import origin
 
 _DENSITY = 1000.0  # kg/m³, of the shapes of a link that needs a mass and states none.
 _NEGLIGIBLE = 1e-6  # Of the heaviest link's mass and inertia: files write such numbers for none.

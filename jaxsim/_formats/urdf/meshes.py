@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxsim._errors import SceneError
+from jaxsim._base.errors import SceneError
 from jaxsim._formats import limits
 from jaxsim._formats.urdf.elements import Element
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from jaxsim import _spatial as spatial
 from jaxsim._description import Findings
 from jaxsim._formats.geometry import reach_below
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.bodies import read_shape
 from jaxsim._formats.rig.entities import set_stage
-from jaxsim._spatial import Pose
+from jaxsim._math import spatial
+from jaxsim._math.spatial import Pose
 
 CLEARANCE = 1e-3  # m above the floor.
 

@@ -8,12 +8,12 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from jaxsim import _spatial as spatial
-from jaxsim._errors import suggest
+from jaxsim._base.errors import suggest
 from jaxsim._formats import limits
 from jaxsim._formats.geometry import about_fixed_axes
 from jaxsim._formats.urdf.elements import Element
-from jaxsim._spatial import Array, Pose
+from jaxsim._math import spatial
+from jaxsim._math.spatial import Array, Pose
 
 _TYPES = ("revolute", "continuous", "prismatic", "fixed", "floating", "planar")
 

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxsim import _hulls
-from jaxsim._errors import suggest
+from jaxsim._base.errors import suggest
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.meshes import Mesh, wrap
 from jaxsim._formats.urdf.elements import Element
@@ -15,7 +14,8 @@ from jaxsim._formats.urdf.masses import Components
 from jaxsim._formats.urdf.meshes import Unusable, find_mesh, read_mesh
 from jaxsim._formats.urdf.posing import transform
 from jaxsim._formats.urdf.robot import Link, read_origin
-from jaxsim._spatial import Pose
+from jaxsim._math import hulls
+from jaxsim._math.spatial import Pose
 
 _KINDS = ("box", "sphere", "cylinder", "capsule", "mesh")
 
@@ -51,9 +51,9 @@ def _primitive(kind: str, shape: Element) -> Components:
     return found
 
 
-def _hull(link: Link, path: Path, shape: Element) -> _hulls.Hull:
+def _hull(link: Link, path: Path, shape: Element) -> hulls.Hull:
     points, triangles = read_mesh(path, shape)
-    if _hulls.span(points) < 2:
+    if hulls.span(points) < 2:
         raise Unusable("has no volume")
     hull, remarks = wrap(points, triangles)
     if remarks:
@@ -64,7 +64,7 @@ def _hull(link: Link, path: Path, shape: Element) -> _hulls.Hull:
 class ShapeReader:
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
-        self._hulls: dict[Path, _hulls.Hull] = {}
+        self._hulls: dict[Path, hulls.Hull] = {}
 
     def _mesh(self, link: Link, shape: Element, filename: str) -> Components:
         count = 1 if len(shape.unread.get("scale", "").split()) == 1 else 3

@@ -12,8 +12,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from jaxsim._base.errors import suggest
 from jaxsim._description import Findings
-from jaxsim._errors import suggest
 from jaxsim._formats import json_file
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.validate import check_record

@@ -6,7 +6,6 @@ import dataclasses
 
 import numpy as np
 
-from jaxsim import _spatial as spatial
 from jaxsim._description import (
     Body,
     Camera,
@@ -20,8 +19,9 @@ from jaxsim._description import (
 from jaxsim._formats.geometry import fixed_body, reach_below
 from jaxsim._formats.world import overlap, schema
 from jaxsim._formats.world.solids import half_extents, rotation_of
-from jaxsim._hulls import platonic
-from jaxsim._spatial import Array, Pose, identity, norm, origin, where, y_axis
+from jaxsim._math import spatial
+from jaxsim._math.hulls import platonic
+from jaxsim._math.spatial import Array, Pose, identity, norm, origin, where, y_axis
 
 _MOST_RESTITUTION = 0.6
 

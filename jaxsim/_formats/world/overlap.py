@@ -10,8 +10,8 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from jaxsim import _spatial as spatial
-from jaxsim._spatial import Array, clip, divide, norm, unit, where
+from jaxsim._math import spatial
+from jaxsim._math.spatial import Array, clip, divide, norm, unit, where
 
 _PASSES = 64
 _TRIFLE = 1e-4  # Of the bodies' size: less overlap than this is left to the solver.

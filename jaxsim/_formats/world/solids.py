@@ -6,10 +6,10 @@ import math
 
 import numpy as np
 
-from jaxsim import _spatial as spatial
 from jaxsim._formats.geometry import about_fixed_axes
 from jaxsim._formats.world import schema
-from jaxsim._spatial import Array
+from jaxsim._math import spatial
+from jaxsim._math.spatial import Array
 
 _GOLDEN = (1 + 5**0.5) / 2
 

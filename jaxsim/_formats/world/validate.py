@@ -8,8 +8,8 @@ from typing import Any
 import pydantic
 from pydantic.alias_generators import to_camel
 
+from jaxsim._base.errors import likeliest, suggest
 from jaxsim._description import Findings
-from jaxsim._errors import likeliest, suggest
 from jaxsim._formats import json_file, limits
 from jaxsim._formats.records import complaint
 from jaxsim._formats.world import schema

@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from jaxsim._math.spatial import Array
 from jaxsim._model.shapes import Kinds, wiring_of
 from jaxsim._model.types import Model
-from jaxsim._physics.collision import boxes, convex, cylinders, figures, hulls, rounded
+from jaxsim._physics.collision import boxes, convex, cylinders, figures, hull_pairs, rounded
 from jaxsim._physics.collision.shapes import Outlook, Placed, Touch
 from jaxsim._physics.collision.solids import Box, Cylinder, Polytope, Solid, separation
-from jaxsim._spatial import Array
 
 # By what each takes: two shapes; two figures and an `Outlook`; a shape and a `Solid`.
 _OF_SHAPES: dict[Kinds, Callable[[Placed, Placed], Touch]] = {
@@ -34,9 +34,9 @@ _OF_FIGURES: dict[Kinds, Callable[[Placed, Placed, Outlook], Touch]] = {
 }
 _OF_ROUNDED: dict[Kinds, Callable[..., Touch]] = {
     ("sphere", "cylinder"): cylinders.sphere_cylinder,
-    ("sphere", "hull"): hulls.sphere_hull,
+    ("sphere", "hull"): hull_pairs.sphere_hull,
     ("capsule", "cylinder"): cylinders.capsule_cylinder,
-    ("capsule", "hull"): hulls.capsule_hull,
+    ("capsule", "hull"): hull_pairs.capsule_hull,
 }
 
 

@@ -11,10 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxsim._physics.collision.rounded import nearest_on_line
-from jaxsim._physics.collision.shapes import Placed, Touch, against_plane, choose
-from jaxsim._physics.loops import when
-from jaxsim._spatial import (
+from jaxsim._math.spatial import (
     Array,
     apply,
     apply_transposed,
@@ -26,6 +23,9 @@ from jaxsim._spatial import (
     unit,
     where,
 )
+from jaxsim._physics.collision.rounded import nearest_on_line
+from jaxsim._physics.collision.shapes import Placed, Touch, against_plane, choose
+from jaxsim._physics.loops import when
 
 _DIAGONALS = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]], np.float32)
 

@@ -11,12 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxsim._physics.collision import cylinders, faces, hulls
+from jaxsim._math.spatial import Array, apply, dot, where
+from jaxsim._physics.collision import cylinders, faces
 from jaxsim._physics.collision.boxes import BRUSH, SLACK
 from jaxsim._physics.collision.shapes import Outlook, Placed, Touch, against_plane, choose
 from jaxsim._physics.collision.solids import Best, Cylinder, Faced, Polytope
 from jaxsim._physics.loops import fold, take, when
-from jaxsim._spatial import Array, apply, dot, where
 
 _SLOTS = 5
 _NEARLY_LEVEL = 0.98  # A cosine. Crossing edges this near a face's normal keep that face's points.

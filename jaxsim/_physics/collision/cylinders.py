@@ -9,12 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxsim._physics.collision.hulls import capsule_hull
+from jaxsim._math.spatial import Array, apply, clip, cross, divide, dot, norm, unit, where
+from jaxsim._physics.collision.hull_pairs import capsule_hull
 from jaxsim._physics.collision.rounded import along_core, closest_points, without_repeats
 from jaxsim._physics.collision.shapes import Placed, Touch, choose, one_point, rod
 from jaxsim._physics.collision.solids import Cylinder, Faced, Polytope, across, separation
 from jaxsim._physics.loops import fold, when
-from jaxsim._spatial import Array, apply, clip, cross, divide, dot, norm, unit, where
 
 _HALVINGS = 12
 _NEWTON_STEPS = 4

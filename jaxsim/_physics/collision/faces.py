@@ -14,9 +14,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxsim._math.spatial import Array, cross, divide, dot, norm, unit, where
 from jaxsim._physics.collision.solids import Best, Polygon
 from jaxsim._physics.loops import collect, fold, take
-from jaxsim._spatial import Array, cross, divide, dot, norm, unit, where
 
 _UNCUT = -1
 

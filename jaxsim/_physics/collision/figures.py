@@ -13,10 +13,10 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from jaxsim._math.spatial import Array, apply, clip, divide, dot, left, norm, unit, where
 from jaxsim._model.shapes import Sides
 from jaxsim._physics.collision.shapes import Outlook, Placed, Touch, against_plane
 from jaxsim._physics.loops import fold, take
-from jaxsim._spatial import Array, apply, clip, divide, dot, left, norm, unit, where
 
 # m: two points collide as if they were this wide together, or their impact would have no normal.
 _POINTS_APART = 1e-6

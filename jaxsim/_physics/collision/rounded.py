@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import jax.numpy as jnp
 
+from jaxsim._math.spatial import Array, apply, apply_transposed, clip, divide, dot, unit, where
 from jaxsim._physics.collision.shapes import Placed, Touch, against_plane
 from jaxsim._physics.loops import when
-from jaxsim._spatial import Array, apply, apply_transposed, clip, divide, dot, unit, where
 
 
 def along_core(capsule: Placed, places: Array) -> Array:

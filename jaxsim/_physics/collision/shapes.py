@@ -8,9 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._model.shapes import Shapes, Sides
-from jaxsim._physics.loops import take
-from jaxsim._spatial import (
+from jaxsim._math.spatial import (
     Array,
     Pose,
     apply,
@@ -22,6 +20,8 @@ from jaxsim._spatial import (
     unit,
     where,
 )
+from jaxsim._model.shapes import Shapes, Sides
+from jaxsim._physics.loops import take
 
 T = TypeVar("T")
 

@@ -15,10 +15,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxsim._model.hulls import Hulls, Wiring, wiring
+from jaxsim._math.spatial import Array, apply, apply_transposed, cross, dot, unit, where
+from jaxsim._model.polytopes import Hulls, Wiring, wiring
 from jaxsim._physics.collision.shapes import Placed, rod_between
 from jaxsim._physics.loops import collect, fold, take, when
-from jaxsim._spatial import Array, apply, apply_transposed, cross, dot, unit, where
 
 T = TypeVar("T")
 

@@ -1,0 +1,1 @@
+"""Errors, files, versions and checks of arguments."""

@@ -1,0 +1,333 @@
+"""Writes the intermediate form as LLVM assembly for one scene at a time.
+
+The entry point is `kernel(pointers, strides, scratch, next_scene, scenes)`. `strides` gives the
+elements from one scene to the next in each array, 0 for an array that all share. Every thread that
+calls it takes scenes from the counter `next_scene` until none is left.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import re
+import struct
+
+import numpy as np
+
+from jaxsim._compiler.elementwise import LIBRARY_FUNCTIONS
+from jaxsim._compiler.ir import BOOL, Address, Block, Buffer, Leave, Store, Value
+
+Typed = tuple[str, str]  # A type, and an operand of that type.
+
+ALIGNMENT = 64  # Bytes: a cache line, and the widest vector.
+# A branch of more lines becomes a function: LLVM's time grows faster than a function's length.
+_LONGEST_BRANCH = 2000
+
+_NAMES = {"bool": "i1", "int32": "i32", "int64": "i64", "float32": "float", "float64": "double"}
+_TYPES = {np.dtype(ours): theirs for ours, theirs in _NAMES.items()}  # `dtype.name` is slow.
+_SUFFIXES = {"float": "f32", "double": "f64", "ptr": "p0"}
+
+# Each operation's instruction for floats, and for integers.
+_BINARY = {
+    "add": ("fadd", "add"),
+    "sub": ("fsub", "sub"),
+    "mul": ("fmul", "mul"),
+    "div": ("fdiv", "sdiv"),
+    "rem": ("frem", "srem"),
+    "and": ("", "and"),
+    "or": ("", "or"),
+    "xor": ("", "xor"),
+    "eq": ("fcmp oeq", "icmp eq"),
+    "ne": ("fcmp une", "icmp ne"),
+    "lt": ("fcmp olt", "icmp slt"),
+    "le": ("fcmp ole", "icmp sle"),
+    "gt": ("fcmp ogt", "icmp sgt"),
+    "ge": ("fcmp oge", "icmp sge"),
+}
+_INTRINSICS = {
+    "fma": "fmuladd",
+    "abs": "fabs",
+    "copysign": "copysign",
+    **{op: op for op in ("sqrt", "floor", "ceil", "round", "roundeven", "pow", *LIBRARY_FUNCTIONS)},
+}
+
+
+def _number(value: np.generic) -> str:
+    if value.dtype.kind == "f":
+        return f"0x{struct.pack('>d', float(value.item())).hex()}"
+    return str(int(value.item()))
+
+
+@functools.cache
+def _suffix(kind: str) -> str:
+    """How an intrinsic's name spells a type."""
+    lanes, _, element = kind.strip("<>").rpartition(" x ")
+    return (lanes and f"v{lanes}") + _SUFFIXES.get(element, element)
+
+
+class Writer:
+    """Plain scalar code. Its subclasses run many scenes at once: in SIMD lanes, or GPU threads."""
+
+    lanes = 1  # The scenes that share one block of scratch memory, element by element.
+    _attributes = "nounwind"
+    _memory = "ptr"  # The type of a pointer to scratch memory.
+
+    def __init__(self, root: Block, word_bytes: int) -> None:
+        """`word_bytes` is the width of the floats."""
+        self.scratch_bytes = 0
+        self._word_bytes = word_bytes
+        self._lines: list[str] = []
+        self._globals: dict[object, str] = {}
+        self._names: dict[Value, str] = {}
+        # Of the names that a branch may take from outside.
+        self._declarations = {"%pointers": "ptr", "%strides": "ptr"}
+        self._places: dict[Buffer, int] = {}
+        self._serial = itertools.count()
+        self._label = "entry"
+        self._reusable: dict[str, str] = {}  # Address and splat instructions in this basic block.
+        self._scene = ""
+        self.text = "\n".join([*self._kernel(root), *self._globals.values()])
+
+    def _kernel(self, root: Block) -> list[str]:
+        self._jump("tile")
+        first = self._emit(f"atomicrmw add ptr %next_scene, i64 {self.lanes} monotonic")
+        self._fork(self._emit(f"icmp slt i64 {first}, %scenes"), "work", "done")
+        self._scene = self._scenes_from(first)
+        self._declarations[self._scene] = self._widen("i64")
+        self._block(root, 0, "done")
+        return [
+            "define void @kernel(ptr %pointers, ptr %strides, ptr noalias %scratch,",
+            f"    ptr %next_scene, i64 %scenes) {self._attributes} {{",
+            "entry:",
+            *self._lines,
+            "br label %tile\ndone:\nret void\n}",
+        ]
+
+    def _scenes_from(self, first: str) -> str:
+        return first
+
+    def _block(self, block: Block, free_byte: int, loop_exit: str) -> None:
+        for statement in block.body:
+            match statement:
+                case Value():
+                    self._name(statement, self._compute(statement))
+                case Store():
+                    self._store(statement)
+                case Buffer():
+                    free_byte = self._allocate(statement, free_byte)
+                case Leave():
+                    self._fork(self._operand(statement.condition), self._fresh("stay"), loop_exit)
+                case Block(condition=Value() as condition):
+                    then, after = self._fresh("then"), self._fresh("after")
+                    self._fork(self._operand(condition), then, after)
+                    first = len(self._lines)
+                    self._block(statement, free_byte, loop_exit)
+                    if len(self._lines) - first > _LONGEST_BRANCH:
+                        self._lines[first:] = [self._outline(then, self._lines[first:])]
+                    self._jump(after)
+                case Block():
+                    self._loop(statement, free_byte)
+
+    def _allocate(self, buffer: Buffer, free_byte: int) -> int:
+        self._places[buffer] = free_byte
+        size = buffer.size * self._row_bytes(buffer)
+        free_byte += -(-size // ALIGNMENT) * ALIGNMENT
+        self.scratch_bytes = max(self.scratch_bytes, free_byte)
+        return free_byte
+
+    def _name(self, value: Value, name: str) -> None:
+        self._names[value] = name
+        self._declarations[name] = self._type(value.dtype, value.varying)
+
+    def _outline(self, label: str, lines: list[str]) -> str:
+        """Make a function of a branch, and give the call. Its results are all in memory."""
+        body = "\n".join(lines)
+        own = set(re.findall(r"^(%v\d+) =", body, re.MULTILINE))
+        used = dict.fromkeys(re.findall(r"%v\d+|%pointers|%strides", body))
+        taken = [name for name in used if name not in own]
+        parameters = [f"{self._memory} noalias %scratch"]
+        parameters += [f"{self._declarations[name]} {name}" for name in taken]
+        signature = f"void @{label}({', '.join(parameters)})"
+        self._globals[label] = (
+            f"define {signature} {self._attributes} {{\n{label}:\n{body}\nret void\n}}"
+        )
+        return f"call {signature}"
+
+    def _loop(self, block: Block, free_byte: int) -> None:
+        assert block.counter is not None
+        before = self._label
+        head, latch, after, step = map(self._fresh, ("loop", "latch", "after", "step"))
+        self._jump(head)
+        counter = self._emit(f"phi i32 [0, %{before}], [%{step}, %{latch}]")
+        self._name(block.counter, counter)
+        self._block(block, free_byte, after)
+        self._jump(latch)
+        self._lines.append(f"%{step} = add nuw nsw i32 {counter}, 1")
+        done = "0" if block.count is None else self._emit(f"icmp eq i32 %{step}, {block.count}")
+        self._fork(done, after, head)
+
+    def _compute(self, value: Value) -> str:
+        if value.op == "load":
+            return self._load(value)
+        if value.op == "any":
+            return self._any(self._operand(value.args[0]))
+        op, kind = value.op, self._type(value.dtype, value.varying)
+        typed = [
+            (self._type(arg.dtype, value.varying), self._operand(arg, value.varying))
+            for arg in value.args
+        ]
+        (first_type, first), floating = typed[0], value.args[0].dtype.kind == "f"
+        if op in _BINARY:
+            instruction = _BINARY[op][not floating]
+            if value.args[0].dtype == BOOL:
+                instruction = instruction.replace("icmp s", "icmp u")
+            return self._emit(f"{instruction} {first_type} {first}, {typed[1][1]}")
+        if op == "select":
+            return self._emit("select " + ", ".join(map(" ".join, typed)))
+        if op == "neg":
+            return self._emit(
+                f"fneg {kind} {first}" if floating else f"sub {kind} zeroinitializer, {first}"
+            )
+        if op == "convert":
+            return self._convert(value, first_type, first)
+        if op == "abs" and not floating:
+            return self._intrinsic("abs", [kind], kind, [*typed, ("i1", "0")])
+        return self._intrinsic(_INTRINSICS[op], [kind], kind, typed)
+
+    def _any(self, flags: str) -> str:
+        return self._emit(f"freeze i1 {flags}")
+
+    def _convert(self, value: Value, source_type: str, source: str) -> str:
+        old, new = value.args[0].dtype, value.dtype
+        kind = self._type(new, value.varying)
+        if (old.kind, new.kind) == ("f", "i"):
+            return self._intrinsic("fptosi.sat", [kind, source_type], kind, [(source_type, source)])
+        wider = new.itemsize > old.itemsize
+        instruction = {
+            "if": "sitofp",
+            "ff": "fpext" if wider else "fptrunc",
+            "ii": "sext" if wider else "trunc",
+        }[old.kind + new.kind]
+        return self._emit(f"{instruction} {source_type} {source} to {kind}")
+
+    def _load(self, value: Value) -> str:
+        element = self._stored_type(value.detail.buffer)
+        loaded = self._read(element, self._pointer(value.detail), value.detail.buffer)
+        return self._emit(f"icmp ne {element} {loaded}, 0") if value.dtype == BOOL else loaded
+
+    def _read(self, kind: str, pointer: Typed, buffer: Buffer) -> str:
+        return self._emit(f"load {kind}, {' '.join(pointer)}")
+
+    def _store(self, store: Store) -> None:
+        """With one scene, a store that is reached is never masked."""
+        element, value = self._stored_type(store.address.buffer), self._operand(store.value)
+        if store.value.dtype == BOOL:
+            value = self._emit(f"zext i1 {value} to {element}")
+        self._lines.append(f"store {element} {value}, {' '.join(self._pointer(store.address))}")
+
+    def _pointer(self, address: Address) -> Typed:
+        buffer = address.buffer
+        size = self._row_bytes(buffer) if buffer.is_scratch else self._stored_bytes(buffer)
+        pointer = self._origin(buffer)
+        if address.base is not None:
+            base = self._type(address.base.dtype, address.base.varying), self._operand(address.base)
+            pointer = self._advance(pointer, f"[{size * (buffer.frame or 1)} x i8]", base)
+        # After the index, so that buffers share one address register.
+        offset = self._places.get(buffer, 0) + address.offset * size
+        return self._advance(pointer, "i8", ("i64", str(offset)))
+
+    def _advance(self, pointer: Typed, unit: str, count: Typed) -> Typed:
+        step = f"getelementptr inbounds {unit}, {' '.join(pointer)}, {' '.join(count)}"
+        return self._widen("ptr") if count[0].startswith("<") else pointer[0], self._reuse(step)
+
+    def _origin(self, buffer: Buffer) -> Typed:
+        if buffer.table is not None:
+            return self._table(buffer)
+        if buffer.argument is None:
+            return self._memory, "%scratch"
+        start = self._entry("ptr", "%pointers", buffer.argument)
+        stride = self._spread("i64", self._entry("i64", "%strides", buffer.argument))
+        skipped = (
+            self._widen("i64"),
+            self._reuse(f"mul {self._widen('i64')} {self._scene}, {stride}"),
+        )
+        return self._advance(("ptr", start), self._stored_type(buffer), skipped)
+
+    def _table(self, buffer: Buffer, space: str = "") -> Typed:
+        assert buffer.table is not None
+        if buffer not in self._globals:
+            element = self._stored_type(buffer)
+            items = ", ".join(f"{element} {_number(item)}" for item in buffer.table)
+            table = f"private {space} constant [{buffer.size} x {element}] [{items}]"
+            self._globals[buffer] = f"@{self._fresh('table')} = {table}"
+        return f"ptr {space}", self._globals[buffer].partition(" ")[0]
+
+    def _entry(self, kind: str, table: str, position: int) -> str:
+        pointer = self._reuse(f"getelementptr {kind}, ptr {table}, i64 {position}")
+        return self._reuse(f"load {kind}, ptr {pointer}")
+
+    def _row_bytes(self, buffer: Buffer) -> int:
+        """What one element of a scratch buffer takes, for all lanes."""
+        return self.lanes * self._stored_bytes(buffer)
+
+    def _stored_bytes(self, buffer: Buffer) -> int:
+        return buffer.dtype.itemsize
+
+    def _stored_type(self, buffer: Buffer) -> str:
+        if buffer.dtype == BOOL:
+            return f"i{8 * self._stored_bytes(buffer)}"
+        return _TYPES[buffer.dtype]
+
+    def _operand(self, value: Value, varying: bool = False) -> str:
+        name = _number(value.detail) if value.op == "const" else self._names[value]
+        return self._spread(_TYPES[value.dtype], name) if varying > value.varying else name
+
+    def _spread(self, kind: str, uniform: str) -> str:
+        """A uniform operand, as a varying one."""
+        return uniform
+
+    def _widen(self, kind: str) -> str:
+        """The type of a varying value."""
+        return kind
+
+    def _type(self, dtype: np.dtype, varying: bool) -> str:
+        return self._widen(_TYPES[dtype]) if varying else _TYPES[dtype]
+
+    def _intrinsic(
+        self, name: str, overloads: list[str], result: str, arguments: list[Typed]
+    ) -> str:
+        return self._call(".".join(["llvm", name, *map(_suffix, overloads)]), result, arguments)
+
+    def _call(self, name: str, result: str, arguments: list[Typed]) -> str:
+        types = ", ".join(kind for kind, _ in arguments)
+        self._globals[name] = f"declare {result} @{name}({types})"
+        call = f"call {result} @{name}({', '.join(map(' '.join, arguments))})"
+        if result == "void":
+            self._lines.append(call)
+            return ""
+        return self._emit(call)
+
+    def _fresh(self, prefix: str) -> str:
+        return f"{prefix}{next(self._serial)}"
+
+    def _emit(self, instruction: str) -> str:
+        name = self._fresh("%v")
+        self._lines.append(f"{name} = {instruction}")
+        return name
+
+    def _reuse(self, instruction: str) -> str:
+        if instruction not in self._reusable:
+            self._reusable[instruction] = self._emit(instruction)
+        return self._reusable[instruction]
+
+    def _jump(self, label: str) -> None:
+        self._start(f"br label %{label}", label)
+
+    def _fork(self, condition: str, taken: str, otherwise: str) -> None:
+        """Branch, and carry on writing at `taken`."""
+        self._start(f"br i1 {condition}, label %{taken}, label %{otherwise}", taken)
+
+    def _start(self, terminator: str, label: str) -> None:
+        self._lines += [terminator, f"{label}:"]
+        self._label = label
+        self._reusable = {}

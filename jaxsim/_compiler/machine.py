@@ -1,0 +1,74 @@
+"""Compiles the intermediate form to machine code for a processor."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import threading
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import llvmlite.binding as llvm
+
+from jaxsim._compiler.ir import Block
+from jaxsim._compiler.llvm import Writer
+from jaxsim._compiler.simd import LaneWriter
+
+COMPILING = threading.Lock()
+# These take a third of LLVM's time, and make a kernel only a few percent faster.
+_SLOW_PASSES = ("post-ra", "cgp", "lsr")
+
+
+class Processor(NamedTuple):
+    """In LLVM's words."""
+
+    triple: str
+    name: str
+    features: str
+
+    def lanes(self, word_bytes: int) -> int:
+        """How many scenes fill one of its vector registers."""
+        has = self.features.split(",")
+        return (64 if "+avx512f" in has else 32 if "+avx" in has else 16) // word_bytes
+
+    def target(self, optimised: bool = True) -> llvm.TargetMachine:
+        llvm.initialize_all_targets()
+        llvm.initialize_all_asmprinters()
+        family = llvm.Target.from_triple(self.triple)
+        return family.create_target_machine(self.name, self.features, opt=2 * optimised, jit=True)
+
+
+@functools.cache
+def this_processor() -> Processor:
+    features = llvm.get_host_cpu_features().flatten()
+    return Processor(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+
+
+class MachineCode(NamedTuple):
+    object_file: bytes
+    lanes: int
+    scratch_bytes: int  # For each thread.
+
+
+@contextlib.contextmanager
+def _without_slow_passes() -> Iterator[None]:
+    """LLVM's options are the whole process's, and Numba may be using it too."""
+    try:
+        for name in _SLOW_PASSES:
+            llvm.set_option("jaxsim", f"-disable-{name}=true")
+        yield
+    finally:
+        for name in _SLOW_PASSES:
+            llvm.set_option("jaxsim", f"-disable-{name}=false")
+
+
+def machine_code(
+    program: Block, processor: Processor, lanes: int, word_bytes: int, optimised: bool = True
+) -> MachineCode:
+    code = LaneWriter(program, word_bytes, lanes) if lanes > 1 else Writer(program, word_bytes)
+    with COMPILING, _without_slow_passes():
+        # The builder has already folded, merged and pruned, so LLVM's optimiser is not run.
+        module, target = llvm.parse_assembly(code.text), processor.target(optimised)
+        module.triple, module.data_layout = processor.triple, str(target.target_data)
+        module.verify()
+        return MachineCode(target.emit_object(module), lanes, code.scratch_bytes)

@@ -1,0 +1,214 @@
+"""The fused call as a JAX primitive, so that it composes with `jit`, `vmap` and derivatives.
+
+Its parameters are the `program` of one scene and which arguments are `batched` along their first
+axis. If any is, every result is too.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.experimental.buffer_callback import buffer_callback
+from jax.extend import core
+from jax.interpreters import ad, batching, mlir
+
+from jaxsim._compiler.cache import cached
+from jaxsim._compiler.lockstep import in_lockstep
+from jaxsim._compiler.program import Choices, Flags, Program, chosen, is_float
+from jaxsim._compiler.stack_room import with_room
+
+_fused = core.Primitive("jaxsim_fused")
+_fused.multiple_results = True
+
+
+def fuse(
+    function: Callable[..., Any],
+    *,
+    strict: bool = False,
+    native: bool = True,
+    simd: bool = True,
+    name: str | None = None,
+) -> Callable[..., Any]:
+    """`function`, run as one native kernel on the CPU, and if `strict` on an NVIDIA GPU too.
+
+    It must take pytrees of arrays and close over no tracer. If the kernel has no rule for some part
+    of it, it runs on XLA, as it does on other devices, or with `strict` raises `UnsupportedError`.
+    Unless `native` it always runs on XLA, where a batch of it still goes in lockstep.
+    Unless `simd` a core takes one scene at a time, for scenes that index their arrays differently.
+
+    With a `name`, which must change whenever its code or ours does, its kernels are kept on disk.
+    Whatever is static in its arguments must then show in full in their structure's `repr`.
+    """
+
+    @functools.cache
+    def trace(structure: Any, shapes: tuple[Any, ...], default_float: Any) -> tuple[Program, Any]:
+        @functools.cache
+        def traced() -> tuple[core.ClosedJaxpr, Any]:
+            with jax.enable_x64(default_float == np.float64):
+                tracer = jax.make_jaxpr(function, return_shape=True)
+                return with_room(tracer, *structure.unflatten(shapes))
+
+        def result_types() -> tuple[list[tuple[Any, Any]], Any]:
+            leaves, tree = jax.tree.flatten(traced()[1])
+            return [(leaf.shape, leaf.dtype) for leaf in leaves], tree
+
+        key = name and f"{name} {structure!r} {shapes} {default_float}"
+        types, results = cached(key, result_types)
+        inputs = [jax.core.ShapedArray(x.shape, x.dtype) for x in shapes]
+        outputs = [jax.core.ShapedArray(*own) for own in types]
+        choices = Choices(strict, native, simd)
+        return Program(lambda: traced()[0], inputs, outputs, choices, key), results
+
+    def fused(*arguments: Any) -> Any:
+        leaves, structure = jax.tree.flatten(jax.tree.map(jnp.asarray, arguments))
+        shapes = tuple(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves)
+        program, results = trace(structure, shapes, jnp.result_type(float))
+        flat = _fused.bind(*leaves, program=program, batched=(False,) * len(leaves))
+        return results.unflatten(flat)
+
+    return fused
+
+
+def _batch_shape(arguments: Sequence[Any], batched: Flags) -> tuple[int, ...]:
+    return next((tuple(x.shape[:1]) for x in chosen(arguments, batched)), ())
+
+
+@_fused.def_abstract_eval
+def _result_shapes(*arguments: Any, program: Program, batched: Flags) -> list[Any]:
+    batch = _batch_shape(arguments, batched)
+    return [jax.core.ShapedArray((*batch, *a.shape), a.dtype) for a in program.outputs]
+
+
+@_fused.def_impl
+@functools.partial(jax.jit, static_argnames=("program", "batched"))
+def _run_eagerly(*arguments: Any, program: Program, batched: Flags) -> Any:
+    return _fused.bind(*arguments, program=program, batched=batched)
+
+
+def _run_on_xla(*arguments: Any, program: Program, batched: Flags) -> Any:
+    if not any(batched):
+        return program.function(*arguments)
+    return with_room(in_lockstep, program.pruned(), arguments, batched)
+
+
+def _strides(program: Program, batched: Flags) -> list[int]:
+    """The elements from one scene to the next in each input, then in each output."""
+    avals = [*program.inputs, *program.outputs]
+    per_scene = [*batched, *[True] * len(program.outputs)]
+    return [math.prod(aval.shape) * flag for aval, flag in zip(avals, per_scene, strict=True)]
+
+
+def _run_on_cpu(*arguments: Any, program: Program, batched: Flags) -> Any:
+    scenes, strides = math.prod(_batch_shape(arguments, batched)), _strides(program, batched)
+    if (kernel := program.cpu_kernel(scenes == 1 or not program.choices.simd)) is None:
+        return _run_on_xla(*arguments, program=program, batched=batched)
+
+    def launch(_context: Any, results: Sequence[Any], *inputs: Any) -> None:
+        kernel([np.asarray(buffer) for buffer in (*inputs, *results)], strides, scenes)
+
+    shapes = _result_shapes(*arguments, program=program, batched=batched)
+    return buffer_callback(launch, shapes)(*arguments)
+
+
+def _run_on_cuda(*arguments: Any, program: Program, batched: Flags) -> Any:
+    scenes, strides = math.prod(_batch_shape(arguments, batched)), _strides(program, batched)
+    if not (program.choices.strict and scenes) or (kernel := program.gpu_kernel(batched)) is None:
+        return _run_on_xla(*arguments, program=program, batched=batched)
+    shapes = _result_shapes(*arguments, program=program, batched=batched)
+    used = [x.size > 0 for x in (*arguments, *shapes)]
+
+    def launch(context: Any, results: Sequence[Any], *inputs: Any) -> None:
+        *outputs, scratch = results
+        arrays = [x if flag else None for x, flag in zip((*inputs, *outputs), used, strict=True)]
+        kernel(context.stream, arrays, strides, scratch, scenes)
+
+    # As a result, scratch memory comes from XLA's pool and returns to it.
+    scratch = jax.ShapeDtypeStruct((kernel.blocks(scenes), kernel.ptx.scratch_bytes or 1), np.uint8)
+    return buffer_callback(launch, [*shapes, scratch])(*arguments)[:-1]
+
+
+for _platform, _rule in ((None, _run_on_xla), ("cpu", _run_on_cpu), ("cuda", _run_on_cuda)):
+    mlir.register_lowering(_fused, mlir.lower_fun(_rule, multiple_results=True), _platform)
+
+
+def _batch(arguments: Any, axes: Any, *, program: Program, batched: Flags) -> Any:
+    """Merge a new batch axis with the one there may already be."""
+    mapped = [axis is not None for axis in axes]
+    leading = [
+        x if a is None else jnp.moveaxis(x, a, 0) for x, a in zip(arguments, axes, strict=True)
+    ]
+    outer = _batch_shape(leading, tuple(mapped))
+    inner = next(
+        (
+            x.shape[new : new + 1]
+            for x, new, old in zip(leading, mapped, batched, strict=True)
+            if old
+        ),
+        (),
+    )
+
+    def merge(x: Any, aval: Any, new: bool, old: bool) -> Any:
+        if not (new or old):
+            return x
+        x = jnp.expand_dims(x, 1) if new and inner and not old else x
+        spread = jnp.broadcast_to(x, (*outer, *inner, *aval.shape))
+        return spread.reshape(math.prod((*outer, *inner)), *aval.shape)
+
+    merged = map(merge, leading, program.inputs, mapped, batched)
+    either = tuple(new or old for new, old in zip(mapped, batched, strict=True))
+    results = _fused.bind(*merged, program=program, batched=either)
+    return [x.reshape(*outer, *inner, *x.shape[1:]) for x in results], [0] * len(results)
+
+
+def _jvp(arguments: Any, tangents: Any, *, program: Program, batched: Flags) -> Any:
+    # Tangents come from a call of their own, linear in them, which reverse mode can transpose.
+    moved = tuple(not isinstance(tangent, ad.Zero) for tangent in tangents)
+    results = _fused.bind(*arguments, program=program, batched=batched)
+    changes = iter(
+        _fused.bind(
+            *arguments,
+            *chosen(tangents, moved),
+            program=program.tangent(moved),
+            batched=(*batched, *chosen(batched, moved)),
+        )
+    )
+    return results, [
+        next(changes) if is_float(x) else ad.Zero(jax.typeof(x).to_tangent_aval()) for x in results
+    ]
+
+
+def _transpose(cotangents: Any, *arguments: Any, program: Program, batched: Flags) -> Any:
+    if program.tangent_of:
+        original, moved = program.tangent_of
+        weighted = tuple(not isinstance(cotangent, ad.Zero) for cotangent in cotangents)
+        transposed, weights = original.cotangent(moved, weighted), chosen(cotangents, weighted)
+        kept = (True,) * sum(moved)
+    elif program.cotangent_of:
+        original, moved, kept = program.cotangent_of
+        transposed, weights = original.tangent(moved), [*map(ad.instantiate_zeros, cotangents)]
+    else:
+        raise NotImplementedError("only a derivative of a fused function can be transposed")
+    count = len(moved)
+    results = _fused.bind(
+        *arguments[:count],
+        *weights,
+        program=transposed,
+        batched=(*batched[:count], *[any(batched)] * len(weights)),
+    )
+    summed = [
+        x.sum(axis=0) if any(batched) and not flag else x
+        for x, flag in zip(chosen(results, kept), batched[count:], strict=True)
+    ]
+    wanted = map(ad.is_undefined_primal, arguments[count:])
+    return [None] * count + [x if flag else None for x, flag in zip(summed, wanted, strict=True)]
+
+
+batching.primitive_batchers[_fused] = _batch
+ad.primitive_jvps[_fused] = _jvp
+ad.primitive_transposes[_fused] = _transpose

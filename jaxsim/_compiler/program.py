@@ -1,0 +1,193 @@
+"""A function of one scene, with its kernels and derivatives made on demand."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend import core
+from jax.interpreters import partial_eval
+
+from jaxsim._compiler import machine, ptx
+from jaxsim._compiler.cache import cached
+from jaxsim._compiler.cuda import CudaKernel
+from jaxsim._compiler.ir import Block, Buffer, UnsupportedError
+from jaxsim._compiler.kernel import Kernel
+from jaxsim._compiler.lowering import lower
+from jaxsim._compiler.reverse import pull_back
+from jaxsim._compiler.schedule import schedule
+from jaxsim._compiler.stack_room import with_room
+
+T = TypeVar("T")
+Flags = tuple[bool, ...]
+
+# The values that a loop may put on tape, for each scene, before its turns are run again instead.
+_TAPE_ON_CPU, _TAPE_ON_GPU = 2**21, 2**14
+
+
+def chosen(items: Sequence[Any], flags: Sequence[bool]) -> list[Any]:
+    return [item for item, flag in zip(items, flags, strict=True) if flag]
+
+
+def is_float(aval: Any) -> bool:
+    return bool(jnp.issubdtype(aval.dtype, np.floating))
+
+
+class Choices(NamedTuple):
+    """Those of `fuse`."""
+
+    strict: bool
+    native: bool
+    simd: bool
+
+
+class Program:
+    """Its identity keys JAX's caches, and `key` ours."""
+
+    def __init__(
+        self,
+        trace: Callable[[], core.ClosedJaxpr],
+        inputs: list[Any],
+        outputs: list[Any],
+        choices: Choices,
+        key: str | None,
+    ) -> None:
+        self._trace = trace  # Put off, as often only the types are needed.
+        self.inputs, self.outputs = inputs, outputs
+        self.choices, self._key = choices, key
+        self.tangent_of: tuple[Program, Flags] | None = None
+        self.cotangent_of: tuple[Program, Flags, Flags] | None = None
+        self.cpu_kernel = functools.cache(self._cpu_kernel)
+        self.gpu_kernel = functools.cache(self._gpu_kernel)
+        self.tangent = functools.cache(self._tangent)
+        self.cotangent = functools.cache(self._cotangent)
+
+    def __repr__(self) -> str:
+        return f"<program of {len(self.inputs)} arrays>"
+
+    @functools.cached_property
+    def jaxpr(self) -> core.ClosedJaxpr:
+        return with_room(self._trace)
+
+    @functools.cached_property
+    def function(self) -> Callable[..., list[Any]]:
+        return core.jaxpr_as_fun(self.jaxpr)
+
+    def pruned(self, wanted: Sequence[bool] | None = None) -> core.ClosedJaxpr:
+        """Without what the `wanted` results, or else all, do not depend on."""
+        wanted = [True] * len(self.outputs) if wanted is None else wanted
+        pruned, _ = partial_eval.dce_jaxpr(self.jaxpr.jaxpr, wanted, instantiate=True)
+        return core.ClosedJaxpr(pruned, self.jaxpr.consts)
+
+    def _lower(self, tape: int, in_place: Collection[int] = ()) -> Block:
+        if self.cotangent_of:
+            # JAX's own reverse pass lowers too, but copies a whole array for each row it visits.
+            with contextlib.suppress(UnsupportedError):
+                original, moved, weighted = self.cotangent_of
+                flags = iter(weighted)
+                wanted = [is_float(aval) and next(flags) for aval in original.outputs]
+                forward = lower(original.pruned(wanted), in_place, differentiable=True)
+                results = {
+                    position: Buffer(np.dtype(aval.dtype), aval.size, argument=argument)
+                    for argument, (position, aval) in enumerate(
+                        chosen([*enumerate(original.inputs)], moved), len(self.inputs)
+                    )
+                }
+                return pull_back(forward, results, tape)
+        return lower(self.pruned(), in_place)
+
+    @property
+    def _word_bytes(self) -> int:
+        floats = filter(is_float, [*self.inputs, *self.outputs])
+        return max((int(aval.dtype.itemsize) for aval in floats), default=4)
+
+    @functools.cached_property
+    def _scheduled(self) -> Block:
+        schedule(lowered := self._lower(_TAPE_ON_CPU))
+        return lowered
+
+    def _key_for(self, *purpose: Any) -> str | None:
+        return self._key and f"{self._key} {purpose}"
+
+    def _code(self, make: Callable[[], T], *target: Any) -> T | None:
+        """None if this function has to run on XLA."""
+        try:
+            return with_room(cached, self._key_for(*target), make) if self.choices.native else None
+        except UnsupportedError:
+            if self.choices.strict:
+                raise
+            return None
+
+    def _cpu_kernel(self, single_scene: bool) -> Kernel | None:
+        processor, word_bytes = machine.this_processor(), self._word_bytes
+        target = processor, 1 if single_scene else processor.lanes(word_bytes), word_bytes
+        code = self._code(lambda: machine.machine_code(self._scheduled, *target), *target)
+        return Kernel(code) if code else None
+
+    def _gpu_kernel(self, batched: Flags) -> CudaKernel | None:
+        # What all scenes share is read in place, as a copy for each would not fit the GPU's cache.
+        shared = {position for position, flag in enumerate(batched) if not flag}
+        arrays = len(self.inputs + self.outputs)
+        code = self._code(
+            lambda: ptx.compile_ptx(self._lower(_TAPE_ON_GPU, shared), shared, arrays), batched
+        )
+        return CudaKernel(code) if code else None
+
+    def _varying(self, moved: Flags, arguments: Sequence[Any]) -> Callable[..., list[Any]]:
+        """The float results as a function of the `moved` arguments alone."""
+
+        def function(*replacements: Any) -> list[Any]:
+            new = iter(replacements)
+            merged = [next(new) if flag else x for x, flag in zip(arguments, moved, strict=True)]
+            return [result for result in self.function(*merged) if is_float(result)]
+
+        return function
+
+    def _derive(
+        self, function: Callable[..., Any], extra: list[Any], outputs: list[Any], *how: Flags
+    ) -> Program:
+        inputs = [*self.inputs, *extra]
+        shapes = [jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in inputs]
+        count, is_x64 = len(self.inputs), jnp.result_type(float) == np.float64
+
+        def trace() -> core.ClosedJaxpr:
+            with jax.enable_x64(is_x64):
+                return jax.make_jaxpr(function)(shapes[:count], shapes[count:])
+
+        key = self._key_for(function.__name__, how)
+        return Program(trace, inputs, outputs, self.choices, key)
+
+    @property
+    def _float_outputs(self) -> list[Any]:
+        return list(filter(is_float, self.outputs))
+
+    def _tangent(self, moved: Flags) -> Program:
+        """From the arguments and tangents of the `moved` ones to tangents of the float results."""
+
+        def tangents(arguments: list[Any], directions: list[Any]) -> Any:
+            return jax.jvp(self._varying(moved, arguments), chosen(arguments, moved), directions)[1]
+
+        program = self._derive(tangents, chosen(self.inputs, moved), self._float_outputs, moved)
+        program.tangent_of = (self, moved)
+        return program
+
+    def _cotangent(self, moved: Flags, weighted: Flags) -> Program:
+        """From the arguments and cotangents of the `weighted` float results to those of the `moved`
+        arguments. What only the other results depend on is left out."""
+
+        def cotangents(arguments: list[Any], weights: list[Any]) -> Any:
+            function = self._varying(moved, arguments)
+            _, transposed = jax.vjp(
+                lambda *x: chosen(function(*x), weighted), *chosen(arguments, moved)
+            )
+            return transposed(weights)
+
+        weights = chosen(self._float_outputs, weighted)
+        program = self._derive(cotangents, weights, chosen(self.inputs, moved), moved, weighted)
+        program.cotangent_of = (self, moved, weighted)
+        return program

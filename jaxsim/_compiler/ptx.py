@@ -1,0 +1,127 @@
+"""Compiles the intermediate form to PTX, NVIDIA's assembly, with one scene in each thread.
+
+The entry point is `kernel(pointers, strides, scratch, scenes)`, with the first two passed by value.
+A block is one warp, and has its own part of `scratch`, where its threads' elements lie side by side
+so that their accesses coalesce. A thread that finishes its scene takes the one a whole grid on.
+"""
+
+from __future__ import annotations
+
+import pathlib
+from collections.abc import Collection
+from typing import NamedTuple
+
+import llvmlite.binding as llvm
+
+from jaxsim._compiler.elementwise import LIBRARY_FUNCTIONS
+from jaxsim._compiler.ir import Block, Buffer, Value, address_of, statements
+from jaxsim._compiler.llvm import Typed, Writer
+from jaxsim._compiler.machine import COMPILING
+
+WARP = 32
+_TRIPLE = "nvptx64-nvidia-cuda"
+_CONSTANT_BYTES = 60_000  # Of the 64 KiB in the constant bank.
+_LIBRARY = {"rem": "fmod", "pow": "pow", **{name: name for name in LIBRARY_FUNCTIONS}}
+
+
+class Ptx(NamedTuple):
+    text: str
+    scratch_bytes: int  # For each block.
+
+
+class ThreadWriter(Writer):
+    lanes = WARP
+    _attributes = "nounwind noinline"
+    _memory = "ptr addrspace(1)"
+
+    def __init__(self, root: Block, shared: Collection[int], arrays: int) -> None:
+        """`shared` holds the positions, among the `arrays`, of those that all scenes share."""
+        self._arrays, self._shared = arrays, shared
+        addresses = filter(None, map(address_of, statements(root)))
+        buffers = {address.buffer for address in addresses}
+        tables = sum(buffer.table.nbytes for buffer in buffers if buffer.table is not None)
+        self._table_space = f"addrspace({4 if tables <= _CONSTANT_BYTES else 1})"
+        self.needs_library = False
+        word_bytes = max([4, *(buffer.dtype.itemsize for buffer in buffers if buffer.is_scratch)])
+        super().__init__(root, word_bytes)
+
+    def _kernel(self, root: Block) -> list[str]:
+        self._jump("tile")
+        self._scene = self._emit("phi i64 [%first, %entry], [%next, %again]")
+        self._declarations[self._scene] = "i64"
+        self._fork(self._emit(f"icmp slt i64 {self._scene}, %scenes"), "work", "done")
+        self._block(root, 0, "done")
+        self._jump("again")
+        memory, table = self._memory, f"ptr byval([{self._arrays} x i64]) align 8"
+        registers = {"thread": "tid", "block": "ctaid", "blocks": "nctaid"}
+        return [
+            f'target triple = "{_TRIPLE}"',
+            *(f"declare i32 @llvm.nvvm.read.ptx.sreg.{own}.x()" for own in registers.values()),
+            f"define ptx_kernel void @kernel({table} %pointers, {table} %strides,",
+            f"    {memory} noalias %all, i64 %scenes) nounwind {{",
+            "entry:",
+            *(f"%{x} = call i32 @llvm.nvvm.read.ptx.sreg.{r}.x()" for x, r in registers.items()),
+            f"%own = getelementptr [{self.scratch_bytes} x i8], {memory} %all, i32 %block",
+            f"%scratch = getelementptr [{self._word_bytes} x i8], {memory} %own, i32 %thread",
+            f"%before = mul i32 %block, {WARP}",
+            "%rank = add i32 %before, %thread",
+            "%first = zext i32 %rank to i64",
+            f"%threads = mul i32 %blocks, {WARP}",
+            "%grid = zext i32 %threads to i64",
+            *self._lines,
+            f"%next = add i64 {self._scene}, %grid",
+            "br label %tile\ndone:\nret void\n}",
+        ]
+
+    def _row_bytes(self, buffer: Buffer) -> int:
+        # Threads are at different places in the code, so each keeps to its own word of every row.
+        return WARP * self._word_bytes
+
+    def _origin(self, buffer: Buffer) -> Typed:
+        if buffer.argument is None or buffer.argument not in self._shared:
+            return super()._origin(buffer)
+        return self._memory, self._entry(self._memory, "%pointers", buffer.argument)
+
+    def _read(self, kind: str, pointer: Typed, buffer: Buffer) -> str:
+        # What nothing writes may be read early, and through the read-only cache.
+        promise = "" if buffer.is_scratch else ", !invariant.load !{}"
+        return self._emit(f"load {kind}, {' '.join(pointer)}{promise}")
+
+    def _table(self, buffer: Buffer, space: str = "") -> Typed:
+        return super()._table(buffer, self._table_space)
+
+    def _compute(self, value: Value) -> str:
+        if value.op not in _LIBRARY or value.dtype.kind != "f":
+            return super()._compute(value)
+        self.needs_library = True
+        kind = self._type(value.dtype, True)
+        name = f"__nv_{_LIBRARY[value.op]}{'f' if kind == 'float' else ''}"
+        return self._call(name, kind, [(kind, self._operand(arg)) for arg in value.args])
+
+
+def compile_ptx(program: Block, shared: Collection[int], arrays: int) -> Ptx:
+    """For sm_75, which the driver compiles on for any later GPU."""
+    code = ThreadWriter(program, shared, arrays)
+    with COMPILING:
+        llvm.initialize_all_targets()
+        llvm.initialize_all_asmprinters()
+        # PTX 8.1 lifts the limit of 4 KiB on a kernel's parameters.
+        machine = llvm.Target.from_triple(_TRIPLE).create_target_machine("sm_75", "+ptx81", opt=2)
+        module = llvm.parse_assembly(code.text)
+        module.data_layout = str(machine.target_data)
+        if code.needs_library:
+            _link_library(module)
+        module.verify()
+        return Ptx(machine.emit_assembly(module), code.scratch_bytes)
+
+
+def _link_library(module: llvm.ModuleRef) -> None:
+    """Add the functions that it calls from libdevice, NVIDIA's libm."""
+    from cuda.pathfinder import find_bitcode_lib
+
+    library = llvm.parse_bitcode(pathlib.Path(find_bitcode_lib("device")).read_bytes())
+    library.triple, library.data_layout = module.triple, module.data_layout
+    for function in library.functions:
+        if not function.is_declaration:
+            function.linkage = "linkonce_odr"  # Only what is called gets linked.
+    module.link_in(library)

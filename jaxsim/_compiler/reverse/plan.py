@@ -1,0 +1,96 @@
+"""What has an adjoint, and which loops are run again rather than taped."""
+
+from __future__ import annotations
+
+import collections
+import functools
+from collections.abc import Collection, Iterable, Mapping
+
+from jaxsim._compiler.ir import Block, Buffer, Statement, Store, Value, address_of, statements
+from jaxsim._compiler.reverse.rules import sloped_arguments
+
+Node = Value | Buffer
+
+
+def _reached(starts: Iterable[Node], edges: Mapping[Node, list[Node]]) -> set[Node]:
+    found, pending = set(), list(starts)
+    while pending:
+        if (node := pending.pop()) not in found:
+            found.add(node)
+            pending += edges.get(node, ())
+    return found
+
+
+def _flows(block: Block) -> Iterable[tuple[Node, Node]]:
+    """Each place where a derivative passes from one value or buffer to another."""
+    for statement in block.body:
+        match statement:
+            case Value(op="load", detail=address):
+                yield address.buffer, statement
+            case Value():
+                yield from ((arg, statement) for _, arg in sloped_arguments(statement))
+            case Store():
+                yield statement.value, statement.address.buffer
+            case Block(transposes=()):
+                yield from _flows(statement)
+            case Block(transposes=buffers):
+                yield from ((one, other) for one in buffers for other in buffers)
+
+
+class Plan:
+    """`moved` holds the positions of the inputs whose adjoints are wanted."""
+
+    def __init__(self, root: Block, moved: Collection[int], longest_tape: int) -> None:
+        self.loaded = functools.cache(functools.partial(self._accessed, Value))
+        self.stored = functools.cache(functools.partial(self._accessed, Store))
+        ahead, behind = collections.defaultdict(list), collections.defaultdict(list)
+        for source, target in _flows(root):
+            ahead[source].append(target)
+            behind[target].append(source)
+        read = {buffer.argument: buffer for buffer in self.loaded(root)}
+        self.inputs = {position: read[position] for position in moved if position in read}
+        self.active = _reached(self.inputs.values(), ahead) & _reached(self.stored(root), behind)
+        self.captured: set[Value] = set()  # Those whose adjoints come from a block within theirs.
+        self.repeated: set[Block] = set()
+        self._longest_tape = longest_tape
+        self._survey(root)
+
+    def is_active(self, block: Block) -> bool:
+        return not self.active.isdisjoint(self.stored(block))
+
+    def _accessed(self, kind: type[Statement], block: Block) -> dict[Buffer, None]:
+        """The buffers from outside a block that it loads, or stores to, in a repeatable order."""
+        found: dict[Buffer, None] = {}
+        for statement in block.body:
+            if isinstance(statement, Block):
+                found |= (self.loaded if kind is Value else self.stored)(statement)
+            elif isinstance(statement, kind) and (address := address_of(statement)):
+                found[address.buffer] = None
+        own = set(block.body)
+        return {buffer: None for buffer in found if buffer not in own}
+
+    def _survey(self, block: Block) -> int:
+        """About how long a tape the block needs at most, if every branch is taken."""
+        own, length = set(block.body), 0
+        for statement in block.body:
+            if isinstance(statement, Block):
+                if self.is_active(statement) and not statement.transposes:
+                    length += self._survey(statement)
+            elif isinstance(statement, Store):
+                if statement.value in self.active and statement.value not in own:
+                    self.captured.add(statement.value)
+            elif isinstance(statement, Value) and statement in self.active:
+                length += 1
+                self.captured.update(
+                    arg for arg in statement.args if arg in self.active and arg not in own
+                )
+        if not block.count:
+            return length
+        state = sum(buffer.size for buffer in self.loaded(block) if buffer in self.stored(block))
+        innermost = block.is_checkpoint and not any(
+            inner.is_checkpoint for inner in statements(block) if inner in self.repeated
+        )
+        if innermost or (block.count * length > self._longest_tape and 2 * state < length):
+            self.repeated.add(block)
+            return block.count * state
+        return block.count * length

@@ -1,0 +1,160 @@
+"""Runs a block forward, and gives its values back later.
+
+Every turn of every loop has its own place on the tape, so the place is the same in all lanes, and a
+branch that is not taken leaves its memory untouched.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+
+import numpy as np
+
+from jaxsim._compiler.arrays import Arrays, View
+from jaxsim._compiler.ir import (
+    BOOL,
+    Address,
+    Block,
+    Buffer,
+    Store,
+    UnsupportedError,
+    Value,
+    statements,
+)
+from jaxsim._compiler.reverse.plan import Plan
+from jaxsim._compiler.reverse.replay import Lookup, Replay
+
+
+@dataclasses.dataclass
+class _Frame:
+    """One block's part of the tape."""
+
+    written: Block
+    visits: int  # The product of the counts of the loops around it, and its own.
+    visit: Value  # Which of them this is, on the way forward.
+    visit_back: Value  # And on the way back.
+    tapes: dict[np.dtype, Buffer] = dataclasses.field(default_factory=dict)
+    places: dict[Value, Address] = dataclasses.field(default_factory=dict)
+
+
+class Tape(Replay):
+    """The forward pass of `root`'s body. What it keeps lasts until the current block ends."""
+
+    def __init__(
+        self, b: Arrays, outer: Lookup, buffers: dict[Buffer, Buffer], plan: Plan, root: Block
+    ) -> None:
+        super().__init__(b, outer, buffers)
+        self._plan, self._lasting = plan, b.block
+        self._frames: dict[Block, _Frame] = {}
+        self._homes: dict[Value, _Frame] = {}
+        self._turns: dict[Value, Value] = {}  # The counters, on the way back.
+        self._overwritten: set[Value] = set()  # The loads that cannot be repeated later.
+        # For each block that is run again: the buffers that it needs put back, and their copies.
+        self._lost: dict[Block, list[Buffer]] = {}
+        self._copies: dict[tuple[Block, Buffer], Buffer] = {}
+        self._find_overwritten(root, set())
+        with b.branch(b.constant(True, BOOL)):  # In a block of its own, to compile apart.
+            self._record(root, 1, b.constant(0))
+
+    def _find_overwritten(self, block: Block, later: set[Buffer]) -> None:
+        """`later` holds the buffers that are stored to after `block`, and gains its own."""
+        for statement in reversed(block.body):
+            match statement:
+                case Store():
+                    later.add(statement.address.buffer)
+                case Value(op="load", detail=address) if address.buffer in later:
+                    self._overwritten.add(statement)
+                case Block(condition=None):
+                    later.update(self._plan.stored(statement), _declared(statement))
+                    self._lost[statement] = [x for x in self._plan.loaded(statement) if x in later]
+                    self._find_overwritten(statement, later)
+                case Block():
+                    self._find_overwritten(statement, later)
+
+    def _record(self, block: Block, visits: int, visit: Value) -> None:
+        frame = self._frames[block] = _Frame(self.b.block, visits, visit, visit)
+        for statement in block.body:
+            if isinstance(statement, Block) and self._plan.is_active(statement):
+                self._record_inner(statement, frame)
+            elif isinstance(statement, Buffer) and visits == 1:
+                kept = self.b.allocate(statement.dtype, statement.size, self._lasting)
+                self.buffers[statement] = kept
+            else:
+                self.statement(statement)
+            if isinstance(statement, Value):
+                self._homes[statement] = frame
+
+    def _record_inner(self, block: Block, around: _Frame) -> None:
+        if block.counter and block.count is None:
+            raise UnsupportedError("reverse mode cannot run through a while loop")
+        with self.entering(block):
+            visits, visit = around.visits * (block.count or 1), around.visit
+            if block.counter:
+                visit = self._nested(visit, block, self.values[block.counter])
+            if not (block.transposes or block in self._plan.repeated):
+                self._record(block, visits, visit)
+                return
+            self._frames[block] = _Frame(self.b.block, visits, visit, visit)
+            for old in self._lost[block]:
+                if old not in block.transposes:
+                    copies = self.b.allocate(old.dtype, visits * old.size, self._lasting)
+                    self._copies[block, old] = copies
+                    self.b.copy(self._copy(block, old, visit), whole(self.buffers[old]))
+            if not block.transposes:
+                self.body(block)
+
+    def _nested(self, visit: Value, loop: Block, turn: Value) -> Value:
+        return self.b.op("add", self.b.op("mul", visit, self.b.constant(loop.count)), turn)
+
+    def _copy(self, block: Block, old: Buffer, visit: Value) -> View:
+        base = self.b.op("mul", visit, self.b.constant(old.size))
+        return View(self._copies[block, old], (old.size,), (1,), 0, base)
+
+    def go_back_into(self, block: Block, around: Block, turn: Value | None) -> None:
+        visit = self._frames[around].visit_back
+        if block.counter and turn:
+            self._turns[block.counter], visit = turn, self._nested(visit, block, turn)
+        self._frames[block].visit_back = visit
+
+    def restored(self, block: Block) -> dict[Buffer, Buffer]:
+        """The memory for running this turn of a block again."""
+        buffers = dict(self.buffers)
+        for old in self._plan.stored(block) | dict.fromkeys(self._lost[block]):
+            buffers[old] = self.b.allocate(old.dtype, old.size)
+            if (block, old) in self._copies:
+                visit = self._frames[block].visit_back
+                self.b.copy(whole(buffers[old]), self._copy(block, old, visit))
+        return buffers
+
+    def recall(self, old: Value) -> Value:
+        """What a value was on the way forward, in the turns that the way back has reached."""
+        if old in self._turns:
+            return self._turns[old]
+        if old not in self._homes:
+            return self.value(old)
+        intact = old.op == "load" and old not in self._overwritten
+        if intact or not old.varying or old.op in ("neg", "stop"):
+            return self.compute(old, self.recall)
+        frame, new = self._homes[old], self.values[old]
+        if new.op == "const":
+            return new
+        if new not in frame.places:
+            frame.places[new] = self._extend(frame, new.dtype)
+            frame.written.body.append(Store(frame.places[new], new, None))
+        return self.b.load(frame.places[new]._replace(base=frame.visit_back))
+
+    def _extend(self, frame: _Frame, dtype: np.dtype) -> Address:
+        if dtype not in frame.tapes:
+            frame.tapes[dtype] = self.b.allocate(dtype, 0, self._lasting)
+        tape = frame.tapes[dtype]
+        offset = tape.frame or 0
+        tape.frame, tape.size = offset + 1, tape.size + frame.visits
+        return Address(tape, frame.visit, offset)
+
+
+def whole(buffer: Buffer) -> View:
+    return View.of(buffer, (buffer.size,))
+
+
+def _declared(block: Block) -> list[Buffer]:
+    return [statement for statement in statements(block) if isinstance(statement, Buffer)]

@@ -1,0 +1,91 @@
+"""Reorders each block so that few values are alive at once.
+
+Array code makes every element of one intermediate before any of the next, far more than there are
+registers. Here a value is made just before its first use, and one that still sits in memory is
+loaded again rather than kept.
+"""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+
+from jaxsim._compiler.ir import (
+    Address,
+    Block,
+    Buffer,
+    Statement,
+    Store,
+    Value,
+    may_overlap,
+    operands,
+    statements,
+)
+
+_RELOAD_AFTER = 32  # Statements since a load was last used.
+
+
+def schedule(block: Block) -> None:
+    order: list[Statement] = []
+    waiting: set[Value] = set()
+    intact: dict[Buffer, dict[Value, None]] = collections.defaultdict(dict)  # Repeatable loads.
+    latest: dict[Value, tuple[Value, int]] = {}  # A load's newest copy, and when it was last used.
+
+    # A value goes on tape as soon as it is made, which then need not be any sooner.
+    records = {x.value: x for x in block.body if isinstance(x, Store) and x.address.buffer.frame}
+    recorded: set[Statement] = set()
+
+    def fresh(value: Value) -> Value:
+        if value not in latest:
+            return value
+        copy, used = latest[value]
+        if len(order) - used > _RELOAD_AFTER and value in intact[value.detail.buffer]:
+            order.append(copy := dataclasses.replace(value))
+        latest[value] = copy, len(order)
+        return copy
+
+    def place(wanted: Value | None) -> None:
+        stack = [wanted]
+        while stack:
+            value = stack.pop()
+            if value is None or value not in waiting:
+                continue
+            if missing := [operand for operand in operands(value) if operand in waiting]:
+                stack += [value, *reversed(missing)]
+                continue
+            waiting.remove(value)
+            value.args = tuple(map(fresh, value.args))
+            order.append(value)
+            if record := records.get(value):
+                place(record.address.base)
+                order.append(record)
+                recorded.add(record)
+            if value.op == "load" and value.varying and _is_cheap(value.detail):
+                latest[value] = value, len(order)
+
+    for statement in block.body:
+        if isinstance(statement, Value):
+            waiting.add(statement)
+            if statement.op == "load":
+                intact[statement.detail.buffer][statement] = None
+            continue
+        inside = statements(statement)
+        for operand in [x for inner in inside for x in operands(inner) if x in waiting]:
+            place(operand)
+        if statement in recorded:
+            continue
+        if isinstance(statement, Store):
+            statement.value = fresh(statement.value)
+        for store in [x for x in inside if isinstance(x, Store) and x.address.buffer in intact]:
+            loads = intact[store.address.buffer]
+            for load in [load for load in loads if may_overlap(load.detail, store.address)]:
+                place(load)
+                del loads[load]
+        if isinstance(statement, Block):
+            schedule(statement)
+        order.append(statement)
+    block.body = order
+
+
+def _is_cheap(address: Address) -> bool:
+    return address.buffer.is_scratch and not (address.base and address.base.varying)

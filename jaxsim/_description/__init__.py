@@ -1,0 +1,382 @@
+"""What every format is read into: a scene in SI units and radians, as its file poses it.
+
+Any number here may be a JAX tracer. Whether a field is None is structure, and is never traced.
+Shapes are given for space. In the plane, vectors and rotations are shorter: see `_spatial`.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Collection
+from typing import ClassVar, Literal, NamedTuple
+
+import jax
+
+from jaxsim._base.errors import SceneError
+from jaxsim._math.hulls import Hull
+from jaxsim._math.spatial import Array, Pose
+from jaxsim._math.tracks import Clock, Track
+
+BodyKind = Literal["static", "kinematic", "dynamic"]
+ShapeKind = Literal["sphere", "capsule", "cylinder", "box", "hull", "halfspace"]
+FigureKind = Literal["disc", "polygon", "halfplane"]
+LinkKind = Literal["pin", "rod", "rail", "orientation"]
+JointKind = Literal["fixed", "hinge", "slider", "ball", "distance", "spring", "planar"]
+DriveMode = Literal["position", "velocity", "effort"]
+SensorKind = Literal["imu", "wrench", "range", "trigger"]
+CombineRule = Literal["average", "minimum", "multiply", "maximum"]  # The later of two wins.
+
+
+@dataclasses.dataclass
+class Findings:
+    """Collects what is wrong with a scene, or worth saying, while it is read and built."""
+
+    source: str
+    warnings: list[str] = dataclasses.field(default_factory=list)
+    valid: Array = True  # Whether the traced values pass every check.
+    misspellings: list[str] = dataclasses.field(default_factory=list)  # Among the warnings.
+    notes: list[str] = dataclasses.field(default_factory=list)  # Likewise.
+
+    def require(self, condition: Array, place: str, message: str) -> None:
+        if isinstance(condition, jax.Array):
+            self.valid = self.valid & condition
+        elif not condition:
+            raise self.error(place, message)
+
+    def error(self, place: str, message: str) -> SceneError:
+        return SceneError(f"{self.source}: {place}: {message}")
+
+    def warn(self, identifier: str, message: str, *, only_if: Array = True) -> None:
+        if not isinstance(only_if, jax.Array) and only_if:
+            self.warnings.append(f"{identifier}: {message}")
+
+    def note(self, identifier: str, message: str, *, only_if: Array) -> None:
+        """A warning that is listed but never issued: bodies follow a number, as was meant."""
+        before = len(self.warnings)
+        self.warn(identifier, message, only_if=only_if)
+        self.notes += self.warnings[before:]
+
+    def news(self, known: Collection[str]) -> list[str]:
+        """The warnings to issue to a user who has seen those that are `known`."""
+        quiet = {*known, *self.notes}
+        return [warning for warning in self.warnings if warning not in quiet]
+
+    def misspelt(self, identifier: str, message: str) -> None:
+        """A warning that is issued by itself, as a default replaces what was meant."""
+        self.warn(identifier, message)
+        self.misspellings.append(self.warnings[-1])
+
+
+@dataclasses.dataclass(frozen=True)
+class Body:
+    id: str
+    kind: BodyKind
+    pose: Pose  # Of its origin, in the world.
+    velocity: Array  # (3,) of the centre of mass.
+    angular_velocity: Array  # (3,)
+    gravity: Array  # (3,)
+    mass: Array | None = None  # None here, and in the next two, derives it from the shapes.
+    centre: Array | None = None  # (3,) of mass, body frame.
+    inertia: Array | None = None  # (3, 3) about the centre of mass, body axes.
+    retention: Array | None = None  # (2,) the share of linear and angular velocity left after 1 s.
+    locks_rotation: bool = False
+    bare_radius: float = 0.5  # Of the solid ball whose inertia, or size, it takes if it has none.
+    continuous: bool = False  # It must not pass through anything, however fast.
+
+
+class Frame(NamedTuple):
+    """A body without mass that rides on another. It is static to the solver, and only reported."""
+
+    body: int
+    carrier: int
+    shapes: tuple[int, ...]  # Those of the carrier's whose contact forces are reported as its own.
+
+
+@dataclasses.dataclass(frozen=True)
+class Material:
+    friction: Array
+    restitution: Array
+    threshold: Array | None  # m/s; None yields to the other shape's.
+    friction_rule: CombineRule | None
+    restitution_rule: CombineRule | None
+    static_friction: Array | None = None  # None in all of a scene's materials, or in none.
+
+
+@dataclasses.dataclass(frozen=True)
+class Shape:
+    """A box of `half` sides, grown by `radius`, unless it is one of the following.
+
+    A cylinder lies along Y, as a capsule does, and fills its box. A hull is its `hull`, and its
+    `half` is not read. A half-space is all that lies below its frame's XZ plane.
+    """
+
+    kind: ShapeKind
+    body: int
+    pose: Pose  # In the body's frame.
+    half: Array  # (3,)
+    radius: Array
+    density: Array | None
+    material: Material
+    layer: int
+    mask: int  # Bit `layer` is set for each layer it hits.
+    hull: Hull | None = None
+    sensor: str | None = None  # Its id, if it only detects overlap: no force, and no mass.
+
+
+@dataclasses.dataclass(frozen=True)
+class Figure:
+    """A convex shape in the plane, in its body's frame. That body states its own mass properties.
+
+    A disc has one corner, its centre, and a half-plane one on its edge. A polygon's corners run
+    counter-clockwise, and side i runs from corner i to the next.
+    """
+
+    kind: FigureKind
+    body: int
+    corners: Array  # (V, 2)
+    normals: Array  # (V, 2) unit, out of each side; zero for a disc.
+    radius: Array  # 0 unless it is a disc.
+    material: Material
+    layer: ClassVar[int] = 0
+    mask: ClassVar[int] = -1
+
+
+class Anchor(NamedTuple):
+    body: int
+    point: Array  # From its centre of mass, in its frame.
+
+
+@dataclasses.dataclass(frozen=True)
+class Link:
+    """A joint in the plane, given in its bodies' own frames. At least one of them is dynamic.
+
+    A pin holds the anchors together, and a rod holds them `value` metres apart. A rail holds a's
+    anchor on the line through b's that makes the angle `value` with b's X axis. An orientation
+    holds a's angle at b's plus `value`.
+    """
+
+    id: str
+    kind: LinkKind
+    a: Anchor
+    b: Anchor
+    value: Array = 0.0
+
+
+class RopeNode(NamedTuple):
+    centre: Anchor
+    radius: Array | None = None  # Positive if the rope goes round clockwise. None is a point.
+    grips: bool = False  # The rope cannot slip on it, so a *segment* of the rope ends here.
+
+
+@dataclasses.dataclass(frozen=True)
+class Rope:
+    """A massless rope in the plane, through at least one dynamic body."""
+
+    nodes: list[RopeNode]
+    slack: Array  # m in its last segment, as posed; negative if overstretched. Others have none.
+
+    @property
+    def segments(self) -> int:
+        return 1 + sum(node.grips for node in self.nodes[1:-1])
+
+
+class Push(NamedTuple):
+    at: Anchor
+    force: Array  # N, fixed in the world, while start <= t < end.
+    start: Array | None
+    end: Array | None
+
+
+class Couple(NamedTuple):
+    body: int
+    torque: Array  # (1,) N m
+
+
+class Shake(NamedTuple):
+    """The force `amplitude * cos(frequency * t + phase)`, at the centre of mass."""
+
+    body: int
+    amplitude: Array  # (2,) N
+    frequency: Array  # rad/s
+    phase: Array
+
+
+class Spring(NamedTuple):
+    a: Anchor
+    b: Anchor
+    stiffness: Array
+    rest_length: Array
+    pushes_only: bool
+
+
+class Drag(NamedTuple):
+    """The force `-coefficient * v`, times the speed if quadratic, at the centre of mass."""
+
+    body: int
+    coefficient: Array
+    is_quadratic: bool
+
+
+class Attraction(NamedTuple):
+    """Newton's gravity between all dynamic bodies, and on them from fixed masses."""
+
+    constant: Array
+    fixed: list[tuple[Array, Array]]  # Each one's position and mass.
+
+
+Load = Push | Couple | Shake | Spring | Drag | Attraction
+
+
+@dataclasses.dataclass(frozen=True)
+class JointEnd:
+    body: int
+    frame: Pose  # In the world.
+    anchor: Array | None  # (3,) in the world; None leaves it to be inferred.
+
+
+@dataclasses.dataclass(frozen=True)
+class Mimic:
+    leader: int
+    multiplier: Array
+    offset: Array
+
+
+@dataclasses.dataclass(frozen=True)
+class Joint:
+    id: str
+    kind: JointKind
+    a: JointEnd
+    b: JointEnd
+    axis: Array  # (3,) unit, in a's frame: of a ball joint's cone, or normal to a planar joint.
+    lower: Array | None
+    upper: Array | None  # For a ball joint, the cone's half-angle.
+    stiffness: Array
+    damping: Array | None
+    break_impulse: Array | None
+    collides: bool
+    position: Array | None
+    velocity: Array | None
+    mimic: Mimic | None = None  # Never part of a cycle.
+    friction: Array | None = None  # N or N m of dry friction, on a hinge or slider.
+    rest: Array | None = (
+        None  # Of a's frame in b's at a coordinate of 0, unless the poses imply it.
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class Actuator:
+    id: str
+    joint: int
+    mode: DriveMode
+    target: Array | None
+    stiffness: Array | None
+    damping: Array | None
+    effort: Array | None
+    speed: Array | None
+    set_point: Array | None = None  # How far `speed` has let it get. None is the joint's position.
+
+
+class Carrier(NamedTuple):
+    """A frame that tracks move within `base`."""
+
+    id: str
+    parent: int | None  # An earlier carrier, or the world.
+    base: Pose  # In the parent's frame.
+    basis: Array  # (3, 3): from the numbers of `position` to metres.
+    position: list[Track]  # One for each axis.
+    rotation: Track
+
+
+class Rider(NamedTuple):
+    body: int  # It is kinematic.
+    carrier: int
+    pose: Pose  # Of its origin, in the carrier's frame.
+
+
+@dataclasses.dataclass(frozen=True)
+class Clip:
+    id: str
+    clock: Clock
+    commands: dict[int, Track]  # By actuator.
+    carriers: list[Carrier]
+    riders: list[Rider]
+
+
+class Beam(NamedTuple):
+    """It looks along -Z."""
+
+    nearest: Array  # m
+    farthest: Array | None
+    cone: Array | None  # Its half-angle. None is one ray.
+
+
+@dataclasses.dataclass(frozen=True)
+class Sensor:
+    id: str
+    kind: SensorKind
+    body: int
+    pose: Pose  # In the body's frame.
+    rate: Array | None  # Hz. None samples at every step.
+    gravity: Array  # (3,) the acceleration at which it feels nothing.
+    beam: Beam | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Description:
+    dt: Array
+    bodies: list[Body]  # The first is the world.
+    shapes: list[Shape]
+    joints: list[Joint]
+    actuators: list[Actuator]
+    roots: list[int]  # Bodies to grow mechanisms from, where none is tied to the world.
+    ignoring: list[frozenset[int]]  # Groups of bodies that pass through each other.
+    clips: list[Clip] = dataclasses.field(default_factory=list)  # Played only on request.
+    frames: list[Frame] = dataclasses.field(default_factory=list)
+    sensors: list[Sensor] = dataclasses.field(default_factory=list)  # Besides sensor shapes.
+    tight_contacts: bool = False  # For a long step: a thinner skin, slower bounces, more impacts.
+    # The rest is for scenes in the plane, which have no shapes, joints or actuators.
+    figures: list[Figure] = dataclasses.field(default_factory=list)
+    links: list[Link] = dataclasses.field(default_factory=list)
+    ropes: list[Rope] = dataclasses.field(default_factory=list)
+    loads: list[Load] = dataclasses.field(default_factory=list)
+    touching: float = 0.0  # m: the gap within which events count two bodies as in contact.
+
+    @property
+    def dimensions(self) -> int:
+        return len(self.bodies[0].velocity)
+
+    @property
+    def colliders(self) -> list[Shape | Figure]:
+        return [*self.shapes, *self.figures]
+
+
+class Window(NamedTuple):
+    """The part of the plane to show."""
+
+    centre: Array  # (2,)
+    half_width: float | None
+    half_height: float
+
+
+class Camera(NamedTuple):
+    eye: Array  # (3,)
+    target: Array
+    up: Array
+    fov: float  # Degrees, from the bottom of the picture to its top.
+
+
+@dataclasses.dataclass(frozen=True)
+class Presentation:
+    """How a file asks to be shown. None of it is simulated, traced or checked."""
+
+    caption: str | None = None
+    focus: str | None = None  # A body's id.
+    window: Window | None = None
+    camera: Camera | None = None
+    duration: float | None = None  # s
+    playback: float | None = None  # Simulated seconds in each second watched.
+    trails: list[str] | None = None  # Bodies' ids.
+    trail_seconds: float | None = None
+    outlines: dict[int, Array] = dataclasses.field(default_factory=dict)  # Of polygons, by body.
+    looks: list[Shape] | None = None  # To draw in place of the shapes that collide.
+    props: dict[str, Shape] = dataclasses.field(default_factory=dict)  # Only drawn, by name.

@@ -1,5 +1,0 @@
-"""Reverse mode on the intermediate form, where a row's adjoint costs about as much as the row."""
-
-from jaxsim._fused.reverse.adjoints import pull_back
-
-__all__ = ["pull_back"]

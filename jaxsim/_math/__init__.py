@@ -1,0 +1,1 @@
+"""Vectors and rotations, convex hulls and keyed curves."""

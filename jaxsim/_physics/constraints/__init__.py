@@ -1,0 +1,1 @@
+"""What restrains the bodies, as rows."""

@@ -1,0 +1,271 @@
+"""Turns the pairs of shapes that are near each other into rows."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxsim._compiler import placeholder
+from jaxsim._math import spatial
+from jaxsim._math.spatial import (
+    Array,
+    Pose,
+    angular,
+    apply,
+    cross,
+    divide,
+    dot,
+    linear,
+    norm,
+    unit,
+    where,
+)
+from jaxsim._model.materials import combine
+from jaxsim._model.shapes import SLOTS, Kinds, is_continuous
+from jaxsim._model.topology import VACANT, ContactSet, PairGroup, Pairs, indices
+from jaxsim._model.types import Materials, Memory, Model, Surfaces
+from jaxsim._physics.collision import Outlook, Placed, Solid, Touch, collide, separation, solid
+from jaxsim._physics.collision.moving import Moving, may_touch, place_all, with_sides
+from jaxsim._physics.constraints.rows import Gaps, Jacobian, Rows
+from jaxsim._physics.constraints.tolerances import Tolerances
+from jaxsim._physics.dynamics.bodies import Mobility
+from jaxsim._physics.loops import fold, put, take, when
+
+# Tangents are built across one of these. They are oblique, so that the switch between them, which
+# costs a warm start, does not fall on a level floor or an upright wall.
+_OBLIQUE = np.array([[0.6, 0.48, 0.64], [0.8, -0.36, -0.48]], np.float32)
+
+_DEPTH = 0.25  # Of the balls inside two shapes: how far a continuous one may sink in unseen.
+
+
+class _Slots(NamedTuple):
+    jacobian: Jacobian
+    gap: Array
+    bend: Array
+    near: Array
+    horizon: Array | None = None
+    # What is not known beforehand, if there are pools.
+    surfaces: Surfaces | None = None
+    pairs: Array | None = None
+    bodies: tuple[Array, ...] = ()
+
+
+def find_contacts(
+    model: Model, pose: Pose, twist: Array, mobility: Mobility, memory: Memory, small: Tolerances
+) -> list[Gaps]:
+    """One `Gaps` for each of the topology's contact sets."""
+    topology = model.topology
+    if not topology.contact_sets:
+        return []
+
+    def gaps(contacts: ContactSet, slots: _Slots, sliding: Array | None) -> Gaps:
+        pairs, bodies, surfaces = slots.pairs, slots.bodies, slots.surfaces
+        if not contacts.has_pool:
+            pairs = topology.pair_of_slot[contacts.slots]
+            bodies = tuple(topology.pair_bodies[pairs].T)
+        if isinstance(model.surfaces, Surfaces):
+            surfaces = jax.tree.map(lambda values: values[contacts.slots], model.surfaces)
+        possible = topology.pair_bodies[contacts.pairs]
+        rows = Rows.between(model, possible, contacts.jointed, slots.jacobian)
+        rows = dataclasses.replace(rows, bodies=bodies, pairs=pairs)
+        return Gaps(rows, slots.gap, slots.bend, slots.near, surfaces, sliding, slots.horizon)
+
+    found = _collide_all(
+        model, pose, twist, mobility, memory.broken, memory.pools, small.margin, small.skin
+    )
+    return [
+        gaps(*own) for own in itertools.zip_longest(topology.contact_sets, found, memory.sliding)
+    ]
+
+
+@jax.jit
+def _collide_all(
+    model: Model,
+    pose: Pose,
+    twist: Array,
+    mobility: Mobility,
+    broken: Array,
+    pools: tuple[Array, ...],
+    margin: Array,
+    skin: Array,
+) -> list[_Slots]:
+    topology, shapes = model.topology, place_all(model, pose, twist, mobility)
+    continuous = np.array([shape.continuous for shape in topology.shapes])
+
+    def collide_group(slots: _Slots, placed: tuple[PairGroup, slice]) -> _Slots:
+        group, span = placed
+        pairs, count = topology.pairs.of(group), SLOTS[group.kinds]
+        among, is_swept = [np.unique(side) for side in pairs.T], continuous[pairs].any(axis=1)
+
+        def whole(side: int, index: Array) -> Moving:
+            return with_sides(model, take(shapes, index), index, among[side])
+
+        def visit(slots: _Slots, entry: Array, first: Array, second: Array, pair: Array) -> _Slots:
+            a, b = take(shapes, first), take(shapes, second)
+            reach = a.travel + b.travel + margin
+            close = may_touch(group.kinds, a, whole(1, second) if topology.is_planar else b, reach)
+
+            def solids(a: Placed, b: Placed) -> tuple[Solid, Solid]:
+                return solid(model, among[0], first, a), solid(model, among[1], second, b)
+
+            def find(slots: _Slots) -> _Slots:
+                a, b = whole(0, first), whole(1, second)
+                shift = jax.lax.stop_gradient(model.dt * linear(a.twist - b.twist))
+                outlook = Outlook(shift, 2 * skin, reach)
+                found = _pair_rows(group.kinds, a, b, solids, outlook, model.dt)
+                horizon = slots.horizon
+                if is_swept.any() and group.kinds[1] != "halfspace":
+                    own = _horizon(a, b, *solids(a.shape, b.shape), found, skin, model.dt)
+                    horizon = where(take(is_swept, entry) & (own < horizon), own, horizon)
+                found = _identified(model, found, slots, pair, first, second)
+                slots = put(slots._replace(horizon=None), span.start + count * entry, found)
+                return slots._replace(horizon=horizon)
+
+            return when(close, find, slots)
+
+        if group.capacity is None:
+            table = indices(np.column_stack([range(len(pairs)), pairs, group.pairs]))
+            return fold(visit, slots, table, only=_freed(topology.pairs, group, broken))
+        pool = pools[topology.pools.index(group)]
+
+        def visit_entry(slots: _Slots, entry: Array) -> _Slots:
+            pair = take(pool, entry)
+            first, second = take(tuple(pairs.T), pair - group.pairs.start)
+            return visit(slots, entry, first, second, pair)
+
+        return fold(visit_entry, slots, group.capacity, only=pool != VACANT)
+
+    return [
+        functools.reduce(
+            collide_group, zip(own.groups, own.spans, strict=True), _no_slots(model, own, twist)
+        )
+        for own in topology.contact_sets
+    ]
+
+
+def _identified(
+    model: Model, found: _Slots, like: _Slots, pair: Array, first: Array, second: Array
+) -> _Slots:
+    """One pair's slots, with whatever else those that they are `like` keep."""
+    more: dict[str, Any] = {}
+    if isinstance(model.surfaces, Materials):
+        more["surfaces"] = combine(take(model.surfaces, first), take(model.surfaces, second))
+    if like.pairs is not None:
+        owners = indices([shape.body for shape in model.topology.shapes])
+        more |= {"pairs": pair, "bodies": (take(owners, first), take(owners, second))}
+    count = len(found.gap)
+    return found._replace(**jax.tree.map(lambda x: jnp.broadcast_to(x, (count, *x.shape)), more))
+
+
+def _freed(pairs: Pairs, group: PairGroup, broken: Array) -> Array | None:
+    """Which pairs no longer have an intact joint that keeps them from colliding."""
+    held = {pair: joints for pair, joints in pairs.unless_joined_by if pair in group.pairs}
+    if not held:
+        return None
+    padded = np.full((len(group.pairs), max(map(len, held.values()))), len(broken), np.int32)
+    for pair, joints in held.items():
+        padded[pair - group.pairs.start, : len(joints)] = joints
+    return jnp.append(broken, True)[padded].all(axis=1)
+
+
+def _no_slots(model: Model, contacts: ContactSet, twist: Array) -> _Slots:
+    def unset(*shape: int, dtype: Any = twist.dtype) -> Array:
+        return placeholder((contacts.slot_count, *shape), dtype)
+
+    near = jnp.zeros(contacts.slot_count, bool)
+    size, turns = linear(twist).shape[1], angular(twist).shape[1]
+    jacobian = Jacobian(unset(size, size), unset(2, size, turns))
+    horizon = jnp.full((), np.inf, twist.dtype) if is_continuous(model.topology.shapes) else None
+    slots = _Slots(jacobian, unset(), unset(size), near, horizon)
+    if isinstance(model.surfaces, Materials):
+        static = unset() if model.topology.has_static_friction else None
+        slots = slots._replace(surfaces=Surfaces(unset(), unset(), unset(), static))
+    if contacts.has_pool:
+        pairs, *bodies = (unset(dtype=np.int32) for _ in range(3))
+        slots = slots._replace(pairs=pairs, bodies=tuple(bodies))
+    return slots
+
+
+def _frames(normal: Array) -> Array:
+    """Each slot's normal and tangents, as rows."""
+    if normal.shape[-1] == 2:
+        return jnp.stack([normal, spatial.left(normal)], axis=1)
+    aslant = jnp.abs(dot(normal, _OBLIQUE[0]))[:, None] < 0.9
+    tangent = unit(cross(normal, where(aslant, _OBLIQUE[0], _OBLIQUE[1])))
+    return jnp.stack([normal, tangent, cross(normal, tangent)], axis=1)
+
+
+def _pair_rows(
+    kinds: Kinds,
+    a: Moving,
+    b: Moving,
+    solids: Callable[[Placed, Placed], tuple[Solid, Solid]],
+    outlook: Outlook,
+    dt: Array,
+) -> _Slots:
+    rolls = "cylinder" in kinds  # Its points of contact travel over it, with no core to stand in.
+
+    def meet(*shapes: Placed) -> tuple[tuple[Array, ...], Touch]:
+        touch = collide(kinds, *solids(*shapes), outlook)
+        return touch[: 3 if rolls else 1], touch
+
+    _, (swing, *rates), touch = jax.jvp(
+        meet, (a.shape, b.shape), (a.rate(), b.rate()), has_aux=True
+    )
+    normal = touch.normal
+    gap = touch.core_gap - a.shape.radius - b.shape.radius
+    frame = _frames(normal)
+
+    # Both bodies are pushed at one point, midway between the surfaces, to keep angular momentum.
+    point = touch.on_a - (a.shape.radius + gap / 2)[:, None] * normal
+    levers = [cross((point - a.pivot)[:, None], frame), cross(frame, (point - b.pivot)[:, None])]
+
+    # The second derivative of the gap n·(on_a - on_b), with both points fixed in their bodies.
+    # A normal that swings through more than half a radian in a step says nothing about that step.
+    swing = where(dot(swing, swing)[:, None] * dt**2 < 0.25, swing, 0.0)
+    slip = a.velocity(touch.on_a) - b.velocity(touch.on_b)
+    change = a.acceleration(touch.on_a) - b.acceleration(touch.on_b)
+    curving = 2 * dot(swing, slip) - dot(swing, swing) * touch.core_gap
+    if rolls:  # Then it is the first derivative of n·slip, as the points move.
+        change += a.passing(touch.on_a, rates[0], dt) - b.passing(touch.on_b, rates[1], dt)
+        curving = dot(swing, slip)
+    bend = apply(frame, change)
+    bend = jnp.concatenate([bend[:, :1] + curving[:, None], bend[:, 1:]], axis=1)
+    near = touch.valid & (gap < outlook.reach)
+    return _Slots(Jacobian(frame, jnp.stack(levers, axis=1)), gap, bend, near)
+
+
+def _horizon(
+    a: Moving, b: Moving, first: Solid, second: Solid, found: _Slots, skin: Array, dt: Array
+) -> Array:
+    """How long a pair may move before it must be looked at again.
+
+    Its slots may not be where it will meet. But the gap along any normal bounds the distance, so
+    sliding may just close that, and turning may go a little deeper.
+    """
+    nearest = where(found.near, found.gap, np.inf).argmin()
+    normal = take(found.jacobian.linear[:, 0], nearest)
+    gap, depth = separation(first, second, normal), _DEPTH * (first.inner + second.inner)
+    sliding = dot(normal, linear(b.twist - a.twist))
+    turning, unturned = 0.0, gap
+    for own, whole, way in ((a, first, -normal), (b, second, normal)):
+        rate = norm(cross(angular(own.twist), normal)) * own.arm
+        most = own.arm - dot(way, whole.support(way) - own.pivot)  # That any turn could add.
+        turning, unturned = turning + rate, unturned - where(rate > 0, most, 0.0)
+
+    def time(room: Array, speed: Array) -> Array:
+        soon = (speed > 0) & (speed * dt > room)
+        return where(soon, divide(room, speed, soon), np.inf)
+
+    wait = time(where(gap > 0, gap, 0.0) + depth, sliding + turning)
+    however_turned = where(unturned + depth > 0, time(unturned + depth, sliding), 0.0)
+    wait = where(however_turned > wait, however_turned, wait)
+    closes = (gap > skin) & (sliding * dt > gap + depth)
+    return where(closes & (time(gap, sliding) < wait), time(gap, sliding), wait)

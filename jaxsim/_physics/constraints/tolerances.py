@@ -1,0 +1,56 @@
+"""The speeds and lengths that count as small in one scene."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import lax
+
+from jaxsim._math.spatial import Array, Pose, linear, norm
+from jaxsim._model.types import Model
+from jaxsim._physics.constraints.rows import Rows
+
+
+class Tolerances(NamedTuple):
+    slow: Array  # m/s: what gravity adds in four steps. A slower approach is no impact.
+    skin: Array  # m: within this of touching, a contact is left where it is.
+    push_out: Array  # m/s: the fastest that overlap is undone.
+    noise: Array  # m/s: the rounding error of a velocity.
+    trifle: Array  # N s: a smaller impulse in a kick is no load, but what a solve has left.
+    margin: Array  # m: how near a gap must be to matter, on top of what the velocities close.
+    dt: Array
+    falling: Array | None  # (N, 6) the free acceleration, where there are other loads than gravity.
+
+    def of_row(self, rows: Rows, row: Array) -> Tolerances:
+        """Loads that press a gap shut harder than gravity would take its place."""
+        if self.falling is None:
+            return self
+        pressed = -4 * self.dt * lax.stop_gradient(rows.rate(row, self.falling)[0]) + 1e-6
+        more = jnp.maximum(pressed - self.slow, 0)
+        return self._replace(
+            slow=self.slow + more,
+            skin=self.skin + more * self.dt / 4,
+            push_out=self.push_out + more / 4,
+        )
+
+
+def tolerances(model: Model, pose: Pose, twist: Array, falling: Array | None) -> Tolerances:
+    dynamic = model.topology.bodies_of("dynamic")
+    rows = jnp.array(dynamic if len(dynamic) else [0])
+    model, pose, twist, falling = lax.stop_gradient((model, pose, twist, falling))
+    dt, size, rounding = model.dt, model.bodies.size[rows], 8 * jnp.finfo(twist.dtype).eps
+    slow = fastest = 4 * norm(model.bodies.gravity[rows]).max() * dt + 1e-6
+    if falling is not None:
+        fastest = jnp.maximum(slow, 4 * norm(linear(falling[rows])).max() * dt)
+    skin = slow * dt / 4 + rounding * (jnp.abs(pose.position[rows]).max() + size.max())
+    # The second term, a fiftieth of a body a second, is for scenes without gravity.
+    push_out = slow / 4 + 0.02 * size.min()
+    noise = 4 * rounding * (fastest + jnp.abs(linear(twist[rows])).max())
+    trifle = model.bodies.mass[rows].min() * (1e-7 * slow + noise)
+    margin = 4 * skin + (2 * fastest - slow) * dt + model.touching
+    if model.topology.tight_contacts:  # For long steps, whose usual skin could be seen.
+        slow, skin = slow / 2, skin - 0.99 * slow * dt / 4
+        # What is struck may move as fast as any.
+        margin += 2.5 * dt * norm(linear(twist[rows])).max()
+    return Tolerances(slow, skin, push_out, noise, trifle, margin, dt, falling)

@@ -1,0 +1,1 @@
+"""How bodies move, and the forces that need no solving."""

@@ -1,0 +1,1 @@
+"""What is measured. None of it feeds back into the motion."""

@@ -1,0 +1,1 @@
+"""The impulses of rows that have bounds."""

@@ -1,0 +1,72 @@
+"""Turns the ways of writing controls into one row of commands for each step."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxsim._base.arguments import numbers
+from jaxsim._base.errors import SceneError, suggest
+from jaxsim._math.spatial import Array
+from jaxsim._model.types import Commands, Model
+
+
+class Controls(NamedTuple):
+    columns: dict[int, Array]  # By actuator: a number, or one for each step or for each time.
+    times: Array | None
+
+
+def read_controls(controls: Any, actuators: Sequence[str], steps: int) -> Controls:
+    if controls is None:
+        return Controls({}, None)
+    if not hasattr(controls, "keys"):
+        table = numbers(controls, "controls")
+        if table.ndim not in (1, 2) or table.shape[-1] != len(actuators):
+            raise SceneError(
+                f"controls: found the shape {table.shape}. Give a column for each of "
+                f"{list(actuators)}, in one row or in a row for each step."
+            )
+        controls = {name: table[..., index] for index, name in enumerate(actuators)}
+
+    given = {name: numbers(controls[name], f"controls[{name!r}]") for name in controls}
+    clock = next((name for name in ("t", "time") if name in given and name not in actuators), None)
+    times = given.pop(clock) if clock else None
+    if times is not None and not _is_rising(times):
+        raise SceneError(f"controls[{clock!r}]: give a list of times that rise.")
+    rows, each = (steps, "step") if times is None else (len(times), "time")
+    for name, column in given.items():
+        if name not in actuators:
+            raise SceneError(f"controls: no actuator named {name!r}. {suggest(name, actuators)}")
+        if column.shape not in ((), (rows,)):
+            wanted = f"Give one number, or {rows}: one for each {each}."
+            raise SceneError(f"controls[{name!r}]: found the shape {column.shape}. {wanted}")
+        if isinstance(column, np.ndarray) and not np.isfinite(column).all():
+            raise SceneError(f"controls[{name!r}]: a value is missing or infinite. Give numbers.")
+    return Controls({actuators.index(name): column for name, column in given.items()}, times)
+
+
+def _is_rising(times: Array) -> bool:
+    if times.ndim != 1 or times.size == 0:
+        return False
+    return isinstance(times, jax.Array) or bool(
+        np.isfinite(times).all() and (np.diff(times) > 0).all()
+    )
+
+
+def commands(model: Model, controls: Controls, start: Array, steps: int) -> Commands:
+    """One row if constant, else `steps` from time `start`. The rest keep their targets."""
+    targets = jnp.asarray(model.actuators.target)
+    given = np.isin(np.arange(len(targets)), list(controls.columns))
+    columns = [controls.columns.get(index, target) for index, target in enumerate(targets)]
+    if controls.times is not None:
+        # A command holds for a whole step, so it takes the value at the step's middle.
+        middles = start + (jnp.arange(max(steps, 1)) + 0.5) * model.dt
+        columns = [jnp.interp(middles, controls.times, c) if c.ndim else c for c in columns]
+    if not columns or any(column.size == 0 for column in columns):
+        return Commands(targets[None], given)
+    rows = jnp.atleast_2d(jnp.stack(jnp.broadcast_arrays(*columns), axis=-1))
+    return Commands(rows.astype(targets.dtype), given)

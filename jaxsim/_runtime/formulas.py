@@ -1,0 +1,53 @@
+"""A user's own function of a `Path`: a sweep's measure, or a fit's column.
+
+Forces and energies cost time to sample, so a run takes only the fields that the function reads.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.interpreters import partial_eval
+
+from jaxsim._base.errors import SceneError
+from jaxsim._model.topology import Topology
+from jaxsim._model.types import Model, Names, State
+from jaxsim._physics.reports.readings import Readings, blank_readings
+from jaxsim._runtime.results import Path, recorded_fields
+
+
+def _zeros(topology: Topology, count: int) -> Readings:
+    blank = blank_readings(topology, recorded_fields(topology), float)
+    return jax.tree.map(lambda x: jnp.broadcast_to(x, (count, *x.shape)), blank)
+
+
+def path_of(taken: Readings, count: int, names: Names, topology: Topology, last: Any) -> Path:
+    """Of the first `count` samples. A field that was not taken reads zero."""
+    pairs = zip(taken, _zeros(topology, count), strict=True)
+    readings = Readings._make(zero if own is None else own[:count] for own, zero in pairs)
+    return Path(readings, names, topology, last)
+
+
+def trace_formula(
+    function: Callable[[Path], Any], count: int, model: Model, last: State | None, place: str
+) -> tuple[frozenset[str], Any]:
+    """The fields of `Readings` that it reads, and the shapes that it gives for `count` samples."""
+    samples = jax.eval_shape(lambda: _zeros(model.topology, count))
+
+    def applied(samples: Readings, last: Any) -> Any:
+        return function(Path(samples, model.names, model.topology, last))
+
+    try:
+        traced, shapes = jax.make_jaxpr(applied, return_shape=True)(samples, last)
+    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
+        raise SceneError(
+            f"{place}: JAX cannot trace it: {str(error).splitlines()[0].rstrip('.')}. "
+            "Use jax.numpy for numpy, and jnp.where for an if or a mask."
+        ) from error
+    used = partial_eval.dce_jaxpr(traced.jaxpr, True)[1]
+    present = [field for field, own in samples._asdict().items() if own is not None]
+    read = (field for field, is_read in zip(present, used, strict=False) if is_read)
+    return frozenset(read), shapes

@@ -1,0 +1,128 @@
+"""Outputs by name, such as `cube.position.y`, `elbow.torque` or `energy.kinetic`."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+
+import jax.numpy as jnp
+
+from jaxsim._base.errors import SceneError, suggest
+from jaxsim._math.spatial import Array
+from jaxsim._model.topology import SENSED
+from jaxsim._model.types import Model
+from jaxsim._physics.reports.events import watched
+from jaxsim._physics.reports.readings import ENERGIES, Readings
+from jaxsim._runtime.results import FORCE_KINDS, JOINT_FIELDS, body_fields, sensor_fields
+
+_BODY_UNITS = {"position": "m", "velocity": "m/s", "acceleration": "m/s²", "rotation": ""}
+_BODY_UNITS |= {"angle": "rad", "angular_velocity": "rad/s", "angular_acceleration": "rad/s²"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Output:
+    field: str  # Of `Readings`.
+    index: tuple[int, ...]
+    unit: str
+    labels: tuple[str, ...] = ()  # Of its parts, if it is a vector.
+    is_absent: bool = False  # A kind of force that the scene lacks.
+
+    @property
+    def dimension(self) -> str | None:
+        return "quaternion" if len(self.labels) == 4 else "axis" if self.labels else None
+
+    @property
+    def is_flag(self) -> bool:
+        return self.field in ("joint_broken", "range_hit", "trigger_overlap")
+
+    def pick(self, samples: Readings) -> Array:
+        """This output from readings whose first axis is time."""
+        values = getattr(samples, self.field)[:, *self.index]
+        return jnp.zeros_like(values) if self.is_absent else values
+
+
+@dataclasses.dataclass(frozen=True)
+class Event:
+    """The first time that something happens: a `Subject` with these members comes on."""
+
+    kind: str
+    members: tuple[int, ...]
+    is_flag = False
+
+
+def known_events(model: Model) -> dict[str, Event]:
+    names, found = model.names, {}
+    for kind, members in watched(model.topology).subjects:
+        if kind == "joint":
+            found[f"{names.joints[members[0]]}.break"] = Event(kind, members)
+        for one, other in (members, members[::-1]) if kind == "contact" else ():
+            if one:
+                found[f"{names.bodies[one]}.first_contact"] = Event(kind, (one,))
+            if one and other:
+                name = f"{names.bodies[one]}.first_contact.{names.bodies[other]}"
+                found[name] = Event(kind, members)
+    return found
+
+
+def known_outputs(model: Model) -> dict[str, Output]:
+    names, topology, axes = model.names, model.topology, tuple("xyz"[: model.topology.dimensions])
+    found = {f"energy.{kind}": Output(kind, (), "J") for kind in ENERGIES}
+    for row, body in enumerate(names.bodies[1:], 1):
+        for key, (field, part) in body_fields(topology).items():
+            labels = () if part else tuple("xyzw") if field == "rotation" else axes
+            found[f"{body}.{key}"] = Output(field, (row, *part), _BODY_UNITS[key], labels)
+        for kind in FORCE_KINDS:
+            absent = kind not in topology.force_kinds
+            index = (row, 0 if absent else topology.force_kinds.index(kind))
+            found[f"{body}.force.{kind}"] = Output("force", index, "N", axes, absent)
+    for row, (joint, spec) in enumerate(zip(names.joints, topology.joints, strict=True)):
+        unit = "rad" if spec.is_angular else "m"
+        for key, own in zip(JOINT_FIELDS, (unit, f"{unit}/s", "N", "N m", ""), strict=True):
+            part = (0,) if key == "torque" and topology.is_planar else ()
+            labels = axes if key in ("force", "torque") and not part else ()
+            output = Output(f"joint_{key}", (row, *part), own, labels)
+            found[f"{_joint_prefix(model, joint)}.{key}"] = output
+    found |= _sensor_outputs(model)
+    for name, output in list(found.items()):
+        for place, label in enumerate(output.labels):
+            one = dataclasses.replace(output, index=(*output.index, place), labels=())
+            found[f"{name}.{label}"] = one
+    return found
+
+
+def _joint_prefix(model: Model, joint: str) -> str:
+    return f"{joint}.joint" if joint in model.names.bodies else joint
+
+
+def _sensor_outputs(model: Model) -> dict[str, Output]:
+    names, found = model.names, {}
+    taken = {(body, "angular_velocity") for body in names.bodies}
+    taken |= {(joint, key) for joint in names.joints for key in JOINT_FIELDS}
+    for sensor, keys in sensor_fields(names, model.topology).items():
+        for key, (kind, row) in keys.items():
+            unit, shape = SENSED[kind][key]
+            name = f"{sensor}.sensor.{key}" if (sensor, key) in taken else f"{sensor}.{key}"
+            found[name] = Output(f"{kind}_{key}", (row,), unit, tuple("xyz") if shape else ())
+    return found
+
+
+def usual_outputs(model: Model) -> list[str]:
+    """The motion of every body that can move and every joint with a coordinate, and sensors."""
+    moving = [model.names.bodies[row] for row in model.topology.bodies_of("dynamic", "kinematic")]
+    keys = [key for key in body_fields(model.topology) if "acceleration" not in key]
+    names = [f"{body}.{key}" for body in moving for key in keys]
+    if model.topology.is_planar:
+        return names
+    for joint, spec in zip(model.names.joints, model.topology.joints, strict=True):
+        fields = ["position", "velocity"] * (spec.kind != "fixed") + ["broken"] * spec.can_break
+        names += [f"{_joint_prefix(model, joint)}.{field}" for field in fields]
+    return names + list(_sensor_outputs(model))
+
+
+def find_outputs(model: Model, names: Sequence[str] | str | None, source: str) -> dict[str, Output]:
+    known = known_outputs(model)
+    wanted = usual_outputs(model) if names is None else [names] if isinstance(names, str) else names
+    for name in wanted:
+        if name not in known:
+            raise SceneError(f"{source}: no output named {name!r}. {suggest(name, known)}")
+    return {name: known[name] for name in wanted}

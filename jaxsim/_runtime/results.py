@@ -1,0 +1,279 @@
+"""What a simulation gives back, looked up by id. All values are SI, in the world frame."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import os
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxsim._base.errors import SceneError, suggest
+from jaxsim._math import spatial
+from jaxsim._math.spatial import Array
+from jaxsim._model.topology import SENSED, Topology
+from jaxsim._model.types import Names, State, Status
+from jaxsim._physics.reports.events import Subject, watched
+from jaxsim._physics.reports.readings import (
+    ACCELERATIONS,
+    CONTACT_FIELDS,
+    ENERGIES,
+    Readings,
+    possible_fields,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from jaxsim._scene.scene import Scene
+
+JOINT_FIELDS = ("position", "velocity", "force", "torque", "broken")
+# A couple has no force, and nothing is charged, so three of these always read zero.
+FORCE_KINDS = (
+    *("gravity", "applied", "torque", "spring", "drag", "driving"),
+    *("tension", "normal", "friction", "reaction", "electric", "magnetic"),
+)
+_EVENTS = {
+    "contact": ("contact_end", "contact_begin"),
+    "friction": ("friction_stick", "friction_slip"),
+    "rope": ("rope_slack", "rope_taut"),
+    "joint": ("", "joint_break"),
+}
+
+
+def body_fields(topology: Topology) -> dict[str, tuple[str, tuple[int, ...]]]:
+    """Each key of `body`, its field of `Readings`, and which part of a row of that it is."""
+    if not topology.is_planar:
+        return {key: (key, ()) for key in ("position", "velocity", "rotation", "angular_velocity")}
+    vectors = {key: (key, ()) for key in ("position", "velocity", "acceleration")}
+    turns = {key: (key, (0,)) for key in ("angular_velocity", "angular_acceleration")}
+    return {**vectors, "angle": ("rotation", (2,)), **turns}
+
+
+def sensor_fields(names: Names, topology: Topology) -> dict[str, dict[str, tuple[str, int]]]:
+    """For each sensor, each of its keys with its kind and its row among those of that kind."""
+    found: dict[str, dict[str, tuple[str, int]]] = {name: {} for name in names.sensors}
+    for kind, keys in SENSED.items():
+        for row, sensor in enumerate(topology.sensors_of(kind)):
+            found[names.sensors[sensor]] |= dict.fromkeys(keys, (kind, row))
+    return found
+
+
+def recorded_fields(topology: Topology) -> frozenset[str]:
+    unused = () if topology.is_planar else ACCELERATIONS
+    return possible_fields(topology).difference(CONTACT_FIELDS, unused)
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class _Result:
+    """Arrays have any batch axes first, then time if there is any."""
+
+    _readings: Readings
+    _names: Names = dataclasses.field(metadata={"static": True})
+    _topology: Topology = dataclasses.field(metadata={"static": True})
+
+    def _find(self, missing: str, name: str, names: tuple[str, ...]) -> int:
+        if name and name in names:
+            return names.index(name)
+        known = list(filter(None, names))
+        if self._topology.is_planar:  # In the words that notebooks for that format expect.
+            listed = ", ".join(f"`{own}`" for own in known) or "none"
+            raise SceneError(f"{missing} `{name}`. The choices are: {listed}.")
+        raise SceneError(f"{missing} {name!r}. {suggest(name, known)}")
+
+    def _row(self, id: str) -> int:
+        return self._find("no body named", id, self._names.bodies)
+
+    def _pick(self, field: str, *index: int) -> Array:
+        leading = [slice(None)] * np.ndim(self._readings.time)
+        return getattr(self._readings, field)[*leading, *index]
+
+    def body(self, id: str) -> dict[str, Array]:
+        """`position` and `velocity` of the centre of mass, `rotation` and `angular_velocity`.
+
+        In the plane `angle` replaces `rotation`, and there are `acceleration` and
+        `angular_acceleration` too.
+        """
+        row, fields = self._row(id), body_fields(self._topology)
+        return {key: self._pick(field, row, *part) for key, (field, part) in fields.items()}
+
+    def joint(self, id: str) -> dict[str, Array]:
+        """`position`, `velocity`, `broken`, and `force` and `torque` on body a at its anchor."""
+        row = self._find("no joint named", id, self._names.joints)
+        found = {field: self._pick(f"joint_{field}", row) for field in JOINT_FIELDS}
+        return found | {"torque": found["torque"][..., 0]} if self._topology.is_planar else found
+
+    def force(self, id: str, kind: str) -> Array:
+        """The sum of one kind of force on a body, such as `normal` or `tension`; zero if none."""
+        row, present = self._row(id), self._topology.force_kinds
+        self._find("unknown force kind", kind, FORCE_KINDS)
+        if kind in present:
+            return self._pick("force", row, present.index(kind))
+        return spatial.namespace(self._readings.force).zeros_like(self._pick("force", row, 0))
+
+    def sensor(self, id: str) -> dict[str, Array]:
+        """A sensor's latest sample, in its own frame.
+
+        An IMU gives `acceleration` and `angular_velocity`, a wrench sensor `force` and `torque`, a
+        range sensor `distance` and `hit`, and a sensor collider `overlap`.
+        """
+        sensors = sensor_fields(self._names, self._topology)
+        self._find("no sensor named", id, tuple(sensors))
+        return {key: self._pick(f"{kind}_{key}", row) for key, (kind, row) in sensors[id].items()}
+
+    def energy(self) -> dict[str, Array]:
+        """`kinetic`, `potential`, `dissipated`, `external_work`, and their balance `conserved`."""
+        return {kind: getattr(self._readings, kind) for kind in ENERGIES}
+
+    def __repr__(self) -> str:
+        counts = f"{len(self._names.bodies) - 1} bodies, {len(self._names.joints)} joints"
+        return f"<{type(self).__name__}: {counts}, shape {np.shape(self._readings.time)}>"
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Observation(_Result):
+    """One instant, from `observe`."""
+
+    def contacts(self, a: str, b: str) -> dict[str, Array]:
+        """Each contact slot of two bodies: `depth`, `normal` from b to a, and `force` on a.
+
+        A slot that is not touching reads zero.
+        """
+        bodies, readings = [self._row(a), self._row(b)], self._readings
+        ends, xp = self._topology.pair_holders, spatial.namespace(readings.contact_pair)
+        (between,) = np.nonzero((np.sort(ends, axis=1) == sorted(bodies)).all(axis=1))
+        # For each of their slots: its pair, and which of the scene's slots may stand for it.
+        pairs, places = self._topology.places_of(between)
+        signs = np.where(ends[pairs, :1] == bodies[0], 1, -1).astype(np.int8)
+        found = places & (readings.contact_pair[..., None, :] == pairs[:, None])
+
+        def read(values: Array) -> Array:
+            return xp.where(found[..., None], values[..., None, :, :], 0).sum(axis=-2)
+
+        return {
+            "depth": read(readings.contact_depth[..., None])[..., 0],
+            "normal": signs * read(readings.contact_normal),
+            "force": signs * read(readings.contact_force),
+        }
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Path(_Result):
+    """The samples of a `rollout`, as JAX arrays, and its last `state`."""
+
+    state: State
+
+    @property
+    def t(self) -> Array:
+        return self._readings.time
+
+
+class Entries(NamedTuple):
+    """What a run's journals held."""
+
+    times: np.ndarray
+    codes: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Run(_Result):
+    """The samples of `Scene.run`, as NumPy arrays."""
+
+    status: str  # "ok", or why the run cannot be trusted.
+    _last: Readings  # At the last step, which may not be a sample.
+    _entries: Entries
+    _scene: Scene
+    _resume: Callable[[], Scene] | None = None
+
+    @functools.cached_property
+    def final(self) -> Scene:
+        """The scene at the last step. Running it continues this run, with the clock back at 0."""
+        assert self._resume is not None
+        return self._resume()
+
+    @property
+    def t(self) -> Array:
+        return self._readings.time
+
+    @property
+    def time_end(self) -> float:
+        """The time of the last step, in seconds."""
+        return float(self._last.time)
+
+    @property
+    def labels(self) -> list[str]:
+        """The ids of the bodies."""
+        return list(self._names.bodies[1:])
+
+    # `_view` needs this module, and matplotlib is slow to import, so these import it on first use.
+    def plot(self, id: str | None = None, quantities: Sequence[str] | str | None = None) -> Figure:
+        """Graphs of a body's motion and forces, and of the energy. By default it is the focus.
+
+        `quantities` picks from `position`, `velocity`, `acceleration` (in the plane),
+        `angular_velocity`, `force` and `energy`.
+        """
+        from jaxsim._view.runs import Overlay
+
+        return Overlay([self]).plot(id, quantities)
+
+    def free_body(self, id: str | None = None, t: float = 0.0) -> Figure:
+        """The forces on a body, by default the focus, in the sample nearest to `t` seconds."""
+        from jaxsim._view.runs import plot_free_body
+
+        return plot_free_body(self, id, t)
+
+    def show(self) -> None:
+        """Play the run under a notebook's cell, or else in the browser."""
+        from jaxsim._view.runs import Overlay
+
+        Overlay([self]).show()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a player that works offline (.html), an animation (.gif), or the last frame."""
+        from jaxsim._view.runs import Overlay
+
+        Overlay([self]).save(path)
+
+    def _repr_html_(self) -> str:
+        from jaxsim._view.summary import of_run
+
+        return of_run(self)
+
+    def _switchings(self) -> list[tuple[float, Subject, bool]]:
+        subjects, (times, codes) = watched(self._topology).subjects, self._entries
+        order = np.argsort(times, kind="stable")
+        return [(float(times[i]), subjects[codes[i] // 2], bool(codes[i] % 2)) for i in order]
+
+    @property
+    def events(self) -> list[dict[str, Any]]:
+        """The `time`, `kind` and `bodies` of each event in turn, however the run was sampled."""
+        events, names = [], self._names
+        for time, (kind, members), on in self._switchings():
+            if kind == "still":
+                continue
+            event = {"time": time, "kind": _EVENTS[kind][on], "bodies": []}
+            if kind == "joint":
+                spec, event["joint"] = self._topology.joints[members[0]], names.joints[members[0]]
+                members = (spec.a, spec.b)
+            if kind != "rope":
+                event["bodies"] = [names.bodies[body] for body in members if body]
+            events.append(event)
+        return events
+
+    @property
+    def _stills(self) -> list[tuple[float, float]]:
+        """The spans of time in which nothing moves."""
+        times = [time for time, subject, _ in self._switchings() if subject.kind == "still"]
+        return list(zip(times[::2], [*times[1::2], self.time_end], strict=False))
+
+
+def status_words(codes: Any) -> np.ndarray:
+    distinct, which = np.unique(codes, return_inverse=True)
+    # Whatever else is wrong with a run of an invalid parameter follows from that.
+    flags = [Status(int(code)) for code in distinct]
+    return np.array([str(flag & Status.INVALID_PARAMETER or flag) for flag in flags])[which]

@@ -1,0 +1,1 @@
+"""One scene, as users call it."""
