@@ -13,7 +13,7 @@ import warnings
 from pathlib import Path
 
 import jaxsim
-from tests import browsing
+from tests.support import browsing
 
 ROOT = Path(__file__).parent.parent
 FORMATS = ("planar", "world", "rig", "urdf")

@@ -101,14 +101,14 @@ def sweep(
     with precision(dtype), contextlib.ExitStack() as stack:
         plans, errors = _make_plans(scenes, wishes)
         layout = Layout(plans, wishes, errors if single is None else None)
-        parts, precision, store = make_parts(plans, wishes), jnp.result_type(float).name, None
+        parts, floats, store = make_parts(plans, wishes), jnp.result_type(float).name, None
         check_room(layout, path)
         for plan in plans.values():
             warn_of_changes(plan, wishes)
             warn_of_hazards(plan, wishes)
         # Before `out` is touched, which the folder's user may be writing.
         if checkpoint is not None:
-            request = run_arguments(wishes, precision) | {
+            request = run_arguments(wishes, floats) | {
                 "scenes": [(place, plan.scene) for place, plan in plans.items()],
                 "values": [(name, own.dimension, own.values) for name, own in grid.axes.items()],
                 "measure": measure,
@@ -126,7 +126,7 @@ def sweep(
                 run_parts(parts, keep, store, client)
 
         draws = {"samples": samples, "ranges": ranges, "sampler": sampler, "seed": seed}
-        record = provenance(scenes, wishes, precision, draws if samples else {})
+        record = provenance(scenes, wishes, floats, draws if samples else {})
         title = single.title if single else f"{len(scenes)} scene{'s' * (len(scenes) > 1)}"
         attributes = {"scene": title, "until": until, "provenance": record}
         return gather(layout, path, fill, attributes | ({"at": at} if at else {}))

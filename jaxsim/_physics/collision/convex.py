@@ -12,7 +12,7 @@ import numpy as np
 from jax import lax
 
 from jaxsim._math.spatial import Array, apply, dot, where
-from jaxsim._physics.collision import cylinders, faces
+from jaxsim._physics.collision import cylinders, faces, hull_pairs
 from jaxsim._physics.collision.boxes import BRUSH, SLACK
 from jaxsim._physics.collision.shapes import Outlook, Placed, Touch, against_plane, choose
 from jaxsim._physics.collision.solids import Best, Cylinder, Faced, Polytope
@@ -125,7 +125,7 @@ def convex_convex(a: Faced, b: Faced, outlook: Outlook) -> Touch:
                 own, crossing = cylinders.crossing(a, b, margin, slack / 10)
             else:
                 assert isinstance(b, Polytope)
-                own, crossing = hulls.crossing_edges(a, b, of_b.which, margin)
+                own, crossing = hull_pairs.crossing_edges(a, b, of_b.which, margin)
             wins = (own > gap + slack) | ((own > gap - slack / 10) & (own < deepest - slack / 10))
             touch = choose(wins, _with_crossing(touch, crossing), touch)
             if isinstance(a, Cylinder):

@@ -43,7 +43,7 @@ def on_four_devices():
 
 def test_four_devices_share_a_batch_of_any_size_and_give_what_one_gives():
     environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "4"}
-    environment["PYTHONPATH"] = str(Path(__file__).parents[1])
+    environment["PYTHONPATH"] = str(Path(__file__).parents[2])
     subprocess.run([sys.executable, __file__], env=environment, check=True)
 
 

@@ -15,7 +15,7 @@ from jaxsim._view.compose import compose, moving_rows
 from jaxsim._view.drawing import ROPE, Layer
 from jaxsim._view.film import film_of, still_of, times_of
 
-SCENES = Path(__file__).parents[1] / "scenes"
+SCENES = Path(__file__).parents[2] / "scenes"
 FILES = sorted(
     path for kind in ("planar", "world", "rig", "urdf") for path in SCENES.glob(f"{kind}/*")
 )

@@ -28,7 +28,7 @@ from jaxsim._jobs.batches import Part
 from jaxsim._jobs.checkpoints import open_checkpoint
 from jaxsim._jobs.digests import digest
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 STORED = samples.FOLDER
 CUBE = ROOT / "scenes" / "rig" / "cube.rig"
 
@@ -360,7 +360,7 @@ def test_an_earlier_releases_results_keep_their_layout_and_their_provenance_repe
 
 
 @stored("state")
-@pytest.mark.filterwarnings("error::jaxsim._errors.SceneWarning")
+@pytest.mark.filterwarnings("error::jaxsim.SceneWarning")
 def test_states_from_an_earlier_release_open_whole_and_carry_on(x64, folder):
     """If `State` changes, have `load_state` translate the stored arrays, so that this holds."""
     model, first = samples.solid().compile()

@@ -14,7 +14,7 @@ from rigs import ROOT, G
 import jaxsim
 from jaxsim._cli import main
 
-pytestmark = pytest.mark.filterwarnings("error::jaxsim._errors.SceneWarning")
+pytestmark = pytest.mark.filterwarnings("error::jaxsim.SceneWarning")
 
 
 def spring(a, b, stiffness):

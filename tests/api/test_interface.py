@@ -1,7 +1,7 @@
 """What is public, and what importing it may do.
 
 `interface.txt` is a promise: add to it, but never change or drop a line. After adding a name, run
-`python tests/test_interface.py > tests/interface.txt`.
+`python tests/api/test_interface.py > tests/api/interface.txt`.
 """
 
 import dataclasses

@@ -96,7 +96,7 @@ def test_the_provenance_keeps_the_room_for_contacts():
 
 def test_a_robots_provenance_keeps_its_parameters_in_its_own_units(monkeypatch):
     monkeypatch.setattr(_sweep, "run_parts", lambda *_: None)
-    robot = jaxsim.load(Path(__file__).parents[1] / "scenes" / "urdf" / "cartpole.urdf")
+    robot = jaxsim.load(Path(__file__).parents[2] / "scenes" / "urdf" / "cartpole.urdf")
     tilted = robot.replace({"pivot.position": 0.5})
     (source,) = json.loads(jaxsim.sweep(tilted, until=0).attrs["provenance"])["scenes"].values()
     assert "document" not in source

@@ -9,7 +9,7 @@ import jaxsim
 
 G = 9.81
 DT = 1e-3
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 SAMPLES = ROOT.parent / "shared" / "samples" / "rig"
 needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="the Rig samples are not present")
 

@@ -846,7 +846,7 @@ def test_a_scenario_shows_its_answers(id):
         assert trial.scene.answers() == measure(trial), values
 
 
-EXAMPLES = Path(__file__).parents[1] / "scenes" / "planar"
+EXAMPLES = Path(__file__).parents[2] / "scenes" / "planar"
 EXAMPLE_MEASUREMENTS = {}
 
 

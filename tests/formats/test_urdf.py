@@ -526,7 +526,7 @@ def test_a_sweep_says_once_that_its_starts_are_outside_the_limits(load):
     assert (ends["status"] == "ok").all()
 
 
-@pytest.mark.filterwarnings("error::jaxsim._errors.SceneWarning")
+@pytest.mark.filterwarnings("error::jaxsim.SceneWarning")
 def test_setting_a_joints_start_issues_no_warning():
     mallet = jaxsim.load(ROOT / "scenes" / "rig" / "mallet.rig")
     assert "bodies are moved" in mallet.replace({"pivot.position": -20}).warnings[0]

@@ -17,7 +17,7 @@ import jaxsim
 from jaxsim import Recording, SceneError
 from jaxsim._fit import replay
 
-pytestmark = pytest.mark.filterwarnings("ignore::jaxsim._errors.SceneWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::jaxsim.SceneWarning")
 
 STONE = planes.scene(planes.point("stone", (0, 0)), dt=0.01)
 T = np.arange(1, 41) * 0.05  # On steps, where leapfrog meets a parabola exactly.
