@@ -20,7 +20,7 @@ from jaxsim._math.tracks import Clock, Track
 BodyKind = Literal["static", "kinematic", "dynamic"]
 ShapeKind = Literal["sphere", "capsule", "cylinder", "box", "hull", "halfspace"]
 FigureKind = Literal["disc", "polygon", "halfplane"]
-LinkKind = Literal["pin", "rod", "rail", "orientation"]
+PlanarJointKind = Literal["pin", "rod", "rail", "orientation"]
 JointKind = Literal["fixed", "hinge", "slider", "ball", "distance", "spring", "planar"]
 DriveMode = Literal["position", "velocity", "effort"]
 SensorKind = Literal["imu", "wrench", "range", "trigger"]
@@ -147,7 +147,7 @@ class Anchor(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Link:
+class PlanarJoint:
     """A joint in the plane, given in its bodies' own frames. At least one of them is dynamic.
 
     A pin holds the anchors together, and a rod holds them `value` metres apart. A rail holds a's
@@ -156,7 +156,7 @@ class Link:
     """
 
     id: str
-    kind: LinkKind
+    kind: PlanarJointKind
     a: Anchor
     b: Anchor
     value: Array = 0.0
@@ -258,9 +258,9 @@ class Joint:
     velocity: Array | None
     mimic: Mimic | None = None  # Never part of a cycle.
     friction: Array | None = None  # N or N m of dry friction, on a hinge or slider.
-    rest: Array | None = (
-        None  # Of a's frame in b's at a coordinate of 0, unless the poses imply it.
-    )
+    # Of a's frame in b's at a coordinate of 0, unless the poses imply it.
+    rest: Array | None = None
+    armature: Array = 0.0  # kg m² or kg that a geared motor adds to a hinge or slider.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -336,7 +336,7 @@ class Description:
     tight_contacts: bool = False  # For a long step: a thinner skin, slower bounces, more impacts.
     # The rest is for scenes in the plane, which have no shapes, joints or actuators.
     figures: list[Figure] = dataclasses.field(default_factory=list)
-    links: list[Link] = dataclasses.field(default_factory=list)
+    planar_joints: list[PlanarJoint] = dataclasses.field(default_factory=list)
     ropes: list[Rope] = dataclasses.field(default_factory=list)
     loads: list[Load] = dataclasses.field(default_factory=list)
     touching: float = 0.0  # m: the gap within which events count two bodies as in contact.

@@ -14,11 +14,11 @@ from jaxsim._math.spatial import Array, origin, where
 from jaxsim._model import clips, types
 from jaxsim._model.assembly import Fitted, seat_of
 from jaxsim._model.joints import Jointed, fit_joints
-from jaxsim._model.links import fit_links
 from jaxsim._model.loads import gather_loads
 from jaxsim._model.mass import MassProperties, mass_properties
 from jaxsim._model.materials import gather_materials
 from jaxsim._model.pairs import NEIGHBOURS, find_pairs
+from jaxsim._model.planar_joints import fit_planar_joints
 from jaxsim._model.ropes import Laid, lay_ropes
 from jaxsim._model.sensors import Mounted, mount_sensors, nothing_held
 from jaxsim._model.shapes import shape_rows, shape_specs
@@ -110,7 +110,7 @@ def build(
     )
     scene = clips.with_first_velocities(scene, cued)
     in_space = scene.dimensions == 3
-    jointed = fit_joints(scene, masses, findings) if in_space else fit_links(scene, masses)
+    jointed = fit_joints(scene, masses, findings) if in_space else fit_planar_joints(scene, masses)
     jointed = jointed._replace(motions=clips.moved_to_start(scene, cued, jointed.motions))
     ropes, (load_specs, loads) = lay_ropes(scene), gather_loads(scene)
     sensors = mount_sensors(scene, masses, findings)
@@ -118,7 +118,11 @@ def build(
 
     bodies = list(map(_body_row, scene.bodies, masses))
     mimics = [types.Mimics(j.mimic.multiplier, j.mimic.offset) for j in scene.joints if j.mimic]
-    named: tuple[Sequence[Any], ...] = (scene.bodies, scene.joints or scene.links, scene.actuators)
+    named: tuple[Sequence[Any], ...] = (
+        scene.bodies,
+        scene.joints or scene.planar_joints,
+        scene.actuators,
+    )
     ids = [*(tuple(row.id for row in rows) for rows in named), sensors.ids]
     frame = origin(scene.dimensions)
     seats = [seat_of(own, jointed.motions) for own in scene.frames]

@@ -30,7 +30,9 @@ def _bodies_that_meet(scene: Description) -> np.ndarray:
     """(N, N) bool."""
     dynamic = np.array([body.kind == "dynamic" for body in scene.bodies])
     meet = (dynamic[:, None] | dynamic) & ~np.eye(len(dynamic), dtype=bool)
-    linked = [(link.a.body, link.b.body) for link in scene.links if link.kind in ("pin", "rod")]
+    linked = [
+        (link.a.body, link.b.body) for link in scene.planar_joints if link.kind in ("pin", "rod")
+    ]
     for_good = [
         bodies
         for bodies, joints in _joined(scene).items()

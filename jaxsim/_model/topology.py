@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsim._description import BodyKind, DriveMode, Frame, JointKind, LinkKind, SensorKind
+from jaxsim._description import BodyKind, DriveMode, Frame, JointKind, PlanarJointKind, SensorKind
 from jaxsim._model.shapes import SLOTS, Kinds, ShapeSpec
 
 # A joint's equality rows: how many hold a distance, and how many an angle.
@@ -40,7 +40,7 @@ SENSED: dict[str, dict[str, Quantity]] = {
 
 
 class JointSpec(NamedTuple):
-    kind: JointKind | LinkKind
+    kind: JointKind | PlanarJointKind
     a: int  # Bodies.
     b: int
     has_lower: bool = False

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsim._description import Anchor, Description, Link, Spring
+from jaxsim._description import Anchor, Description, PlanarJoint, Spring
 from jaxsim._math import spatial
 from jaxsim._math.spatial import dot, norm
 from jaxsim._model.types import Model, State
@@ -41,12 +41,14 @@ def _arm(scene: Description, anchor: Anchor) -> np.ndarray:
     return np.asarray(spatial.rotate(scene.bodies[anchor.body].pose.rotation, anchor.point))
 
 
-def _along(scene: Description, span: Spring | Link) -> np.ndarray:
+def _along(scene: Description, span: Spring | PlanarJoint) -> np.ndarray:
     a, b = (scene.bodies[end.body].pose.point(end.point) for end in (span.a, span.b))
     return np.asarray(spatial.unit(a - b, (1, 0)))
 
 
-def _row(scene: Description, span: Spring | Link, direction: np.ndarray | None) -> np.ndarray:
+def _row(
+    scene: Description, span: Spring | PlanarJoint, direction: np.ndarray | None
+) -> np.ndarray:
     """(N, 3): how fast each freedom parts the two ends along a direction, or else turns them."""
     row = np.zeros((len(scene.bodies), 3))
     for sign, end in ((1, span.a), (-1, span.b)):
@@ -57,7 +59,7 @@ def _row(scene: Description, span: Spring | Link, direction: np.ndarray | None) 
     return row
 
 
-def _held(scene: Description, link: Link) -> list[np.ndarray | None]:
+def _held(scene: Description, link: PlanarJoint) -> list[np.ndarray | None]:
     if link.kind == "rail":
         angle = scene.bodies[link.b.body].pose.rotation[2] + link.value
         return [np.array([-np.sin(angle), np.cos(angle)])]
@@ -91,10 +93,12 @@ def _frequencies(scene: Description, springs: list[Spring], dt: float) -> np.nda
         """Gershgorin's, which is exact for a lone spring."""
         return np.asarray(np.max([np.sqrt(abs(x) @ abs(x).sum(axis=0)) for x in pulls], axis=0))
 
-    if not scene.links or not _WILD_PHASE < bounds(pulls).max() * dt < np.inf:
+    if not scene.planar_joints or not _WILD_PHASE < bounds(pulls).max() * dt < np.inf:
         return bounds(pulls)
     # Joints can only slow a vibration, as when a light hook is pinned to a heavy block.
-    held = weighted([_row(scene, own, way) for own in scene.links for way in _held(scene, own)])
+    held = weighted(
+        [_row(scene, own, way) for own in scene.planar_joints for way in _held(scene, own)]
+    )
     _, strengths, modes = np.linalg.svd(spatial.unit(held, [0]), full_matrices=False)
     forbidden = modes[strengths > 1e-9]
     return bounds([rows - rows @ forbidden.T @ forbidden for rows in pulls])

@@ -12,7 +12,7 @@ from jaxsim._description import (
     Couple,
     Description,
     Figure,
-    Link,
+    PlanarJoint,
     Presentation,
     Push,
     Shake,
@@ -54,7 +54,12 @@ def body_points(scene: Description, shown: Presentation) -> dict[int, np.ndarray
 
 def fixtures(scene: Description) -> list[tuple[int, np.ndarray]]:
     """Points that a picture must hold besides the bodies, each with the body that it is on."""
-    ends = [end for link in scene.links if link.kind in ("pin", "rod") for end in (link.a, link.b)]
+    ends = [
+        end
+        for link in scene.planar_joints
+        if link.kind in ("pin", "rod")
+        for end in (link.a, link.b)
+    ]
     ends += [end for load in scene.loads if isinstance(load, Spring) for end in (load.a, load.b)]
     ends += [Anchor(0, at) for at in _sources(scene)]
     nodes = (node for rope in scene.ropes for node in rope.nodes)
@@ -81,7 +86,7 @@ class Flat:
             yield from (
                 self._half_plane(figure) if figure.kind == "halfplane" else self._body(figure)
             )
-        for link in self.scene.links:
+        for link in self.scene.planar_joints:
             yield from self._link(link)
         yield from self._ropes()
         for load in self.scene.loads:
@@ -129,7 +134,7 @@ class Flat:
         if figure.kind == "disc" and not (self.scene.bodies[row].locks_rotation or is_tiny):
             yield Outline(Layer.BODIES, row, np.array([[[0, 0], points[0]]]), edge)
 
-    def _link(self, link: Link) -> Iterator[Outline]:
+    def _link(self, link: PlanarJoint) -> Iterator[Outline]:
         if link.kind == "pin":
             yield self._pivot(link.a)
         elif link.kind == "rod":

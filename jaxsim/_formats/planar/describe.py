@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from jaxsim._description import Attraction, Description, Figure, Findings, Link, Rope, Spring
+from jaxsim._description import Attraction, Description, Figure, Findings, PlanarJoint, Rope, Spring
 from jaxsim._formats.planar import constraints, forces, schema
 from jaxsim._formats.planar.bodies import read_body, world_body
 from jaxsim._formats.planar.stage import Place, Stage
@@ -37,8 +37,8 @@ def _effective(
 def _extent(scene: Description) -> Array:
     """The longer side of a box round the bodies and the fixed points that act on them."""
     anchors = [node.centre for rope in scene.ropes for node in rope.nodes]
-    spans: list[Link | Spring] = [
-        *scene.links,
+    spans: list[PlanarJoint | Spring] = [
+        *scene.planar_joints,
         *(load for load in scene.loads if isinstance(load, Spring)),
     ]
     anchors += [end for span in spans for end in (span.a, span.b)]
@@ -75,7 +75,7 @@ def describe(scene: schema.Scene, untraced: schema.Scene, findings: Findings) ->
         roots=[],
         ignoring=[frozenset(stage.rows[name] for name in pair) for pair in scene.ignore_collisions],
         figures=figures,
-        links=[hold for hold in holds if isinstance(hold, Link)],
+        planar_joints=[hold for hold in holds if isinstance(hold, PlanarJoint)],
         ropes=[hold for hold in holds if isinstance(hold, Rope)],
         loads=list(loads),
         touching=_TOUCHING,

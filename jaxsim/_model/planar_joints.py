@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from jaxsim._description import Description, Link
+from jaxsim._description import Description, PlanarJoint
 from jaxsim._math import spatial
 from jaxsim._math.spatial import Pose, in_plane, norm
 from jaxsim._model import types
@@ -15,7 +15,7 @@ from jaxsim._model.topology import JointSpec
 def _specs(scene: Description) -> list[JointSpec]:
     group = [index if body.kind == "dynamic" else 0 for index, body in enumerate(scene.bodies)]
     specs = []
-    for link in scene.links:
+    for link in scene.planar_joints:
         a, b = group[link.a.body], group[link.b.body]
         # In a tree the other links are independent through translation alone, whatever is held.
         closes_loop = a == b and link.kind != "orientation"
@@ -25,7 +25,7 @@ def _specs(scene: Description) -> list[JointSpec]:
     return specs
 
 
-def _row(scene: Description, link: Link, masses: list[MassProperties]) -> types.Joints:
+def _row(scene: Description, link: PlanarJoint, masses: list[MassProperties]) -> types.Joints:
     length, angle = (link.value, 0.0) if link.kind == "rod" else (0.0, link.value)
     moving = [end for end in (link.a, link.b) if scene.bodies[end.body].kind == "dynamic"]
     reach = sum(norm(end.point) + masses[end.body].size for end in moving) / len(moving)
@@ -33,8 +33,8 @@ def _row(scene: Description, link: Link, masses: list[MassProperties]) -> types.
     return types.Joints(*frames, length, length, 0.0, 0.0, 0.0, reach + length)
 
 
-def fit_links(scene: Description, masses: list[MassProperties]) -> Jointed:
+def fit_planar_joints(scene: Description, masses: list[MassProperties]) -> Jointed:
     motions = [Motion(body.pose, body.velocity, body.angular_velocity) for body in scene.bodies]
-    rows = [_row(scene, link, masses) for link in scene.links]
+    rows = [_row(scene, link, masses) for link in scene.planar_joints]
     fitted = [Fitted(row.frame_a, row.frame_b, spatial.array(0), spatial.array(0)) for row in rows]
     return Jointed(motions, _specs(scene), rows, fitted, [])
