@@ -160,7 +160,8 @@ def _projected_rate(
     momentum, inertia = where(swings, cross(arm, thrown), 0.0), spread + point_spread(arm)
     rate, kept_spin = np.float64(0), np.zeros(3)
     if joint.kind == "hinge":
-        rate = dot(spin, axis) + dot(momentum, axis) / dot(axis, apply(inertia, axis))
+        moment = dot(axis, apply(inertia, axis))  # 0 if all of the child's mass is on the axis.
+        rate = dot(spin, axis) + dot(momentum, axis) / where(moment > 0, moment, 1.0)
         kept_spin = rate * axis
     elif joint.kind == "ball":
         kept_spin = spin + apply(spatial.invert(inertia), momentum)

@@ -73,14 +73,16 @@ def _body_row(body: Body, own: MassProperties) -> types.Bodies:
     zero = np.zeros(own.spread.shape)
     if body.kind != "dynamic":
         return types.Bodies(0.0, 0.0, zero, zero, np.zeros(len(own.centre)), np.ones(2), own.size)
-    inverse = (
-        zero if body.locks_rotation else spatial.invert(own.spread / own.size**2) / own.size**2
-    )
+    shape, mass = own.spread / own.size**2, where(own.mass > 0, own.mass, 1.0)
+    if len(shape) == 3:  # A singular inertia has no inverse.
+        is_solid = spatial.dot(shape[0], spatial.cross(shape[1], shape[2])) > 1e-30
+        shape = where(is_solid, shape, np.eye(3))
+    inverse = zero if body.locks_rotation else spatial.invert(shape) / own.size**2
     return types.Bodies(
         own.mass,
-        1 / own.mass,
+        1 / mass,
         own.mass * own.spread,
-        inverse / own.mass,
+        inverse / mass,
         body.gravity,
         given(body.retention, np.ones(2)),
         own.size,

@@ -77,7 +77,7 @@ def mass_properties(body: Body, shapes: Sequence[Shape], findings: Findings) -> 
         )
         findings.warn(body.id, message)
     mass = mass if body.mass is None else body.mass
-    spread = spread if body.inertia is None else body.inertia / mass
+    spread = spread if body.inertia is None else body.inertia / spatial.where(mass > 0, mass, 1.0)
     squared = spread[0, 0] if len(spread) == 1 else spread.trace() / 2
     size = spatial.where(squared == 0, body.bare_radius**2, squared) ** 0.5
     return MassProperties(mass, centre if body.centre is None else body.centre, spread, size)
