@@ -1,5 +1,6 @@
 """URDF files of our own: what each element becomes, and what is said about bad ones."""
 
+import functools
 import json
 import math
 
@@ -8,62 +9,17 @@ import numpy as np
 import pytest
 import trimesh
 from rigs import DT, ROOT, SAMPLES, G, close, needs_samples
+from robots import LIMIT, arm, collision, components, inertial, joint, link, load_text, robot, start
 
 import jaxsim
 from jaxsim._formats import limits
 
 CARTPOLE = ROOT / "scenes" / "urdf" / "cartpole.urdf"
-LIMIT = '<limit lower="-1" upper="2" effort="5" velocity="3"/>'
-
-
-def inertial(mass=1, at="0 0 0", moments=(0.1, 0.2, 0.25), rpy="0 0 0"):
-    xx, yy, zz = moments
-    return f"""<inertial><origin xyz="{at}" rpy="{rpy}"/><mass value="{mass}"/>
-        <inertia ixx="{xx}" iyy="{yy}" izz="{zz}" ixy="0" ixz="0" iyz="0"/></inertial>"""
-
-
-def collision(shape, at="0 0 0", rpy="0 0 0"):
-    return f'<collision><origin xyz="{at}" rpy="{rpy}"/><geometry>{shape}</geometry></collision>'
-
-
-def link(name, *parts):
-    return f'<link name="{name}">{"".join(parts)}</link>\n'
-
-
-def joint(name, kind, parent, child, *parts, at="0 0 0", rpy="0 0 0", axis="0 1 0"):
-    return f"""<joint name="{name}" type="{kind}"><parent link="{parent}"/><child link="{child}"/>
-        <origin xyz="{at}" rpy="{rpy}"/><axis xyz="{axis}"/>{"".join(parts)}</joint>\n"""
-
-
-def robot(*parts):
-    return f'<?xml version="1.0"?>\n<robot name="test">\n{"".join(parts)}</robot>\n'
-
-
-def arm(*parts, kind="revolute", **placing):
-    hinge = joint("elbow", kind, "base", "arm", *parts, **placing)
-    return robot(link("base"), link("arm", inertial()), hinge)
 
 
 @pytest.fixture
 def load(tmp_path):
-    def load(text, name="robot.urdf", **options):
-        (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return jaxsim.load(path, **options)
-
-    return load
-
-
-def start(scene, values=None):
-    """Each body's first position and velocity, without compiling a step."""
-    with jax.enable_x64(True):
-        state = jax.device_get(scene.initial_state(values))
-    rows = zip(state.position[1:], state.rotation[1:], state.velocity[1:], strict=True)
-    return dict(zip(scene.bodies, rows, strict=True))
-
-
-def components(scene, name):
-    return next(e["components"] for e in scene.to_dict()["entities"] if e["id"] == name)
+    return functools.partial(load_text, tmp_path)
 
 
 EVERYTHING = robot(
@@ -228,24 +184,17 @@ def test_a_massless_link_between_two_hinges_makes_a_conical_pendulum(load, dtype
             joint("lean", "continuous", "cross", "bob"),
         )
     )
-    assert scene.warnings == ["cross: it moves and has no mass, so is given 0.0002 kg"]
+    assert scene.warnings == []
     spin = (G / math.cos(0.5)) ** 0.5
     run = scene.replace({"lean.position": 0.5, "turn.velocity": spin}).run(2, dtype=dtype)
     close(run.joint("lean")["position"], 0.5, (spin * DT) ** 2)
 
 
-def test_links_without_mass_or_inertia(load):
-    def mass_of(*parts):
-        scene = load(
-            robot(link("base"), joint("j", "continuous", "base", "it"), link("it", *parts))
-        )
-        bodies = scene.compile()[0].bodies
-        assert len(scene.warnings) == 1
-        return bodies.mass[2], bodies.inertia[2].diagonal()
-
-    close(mass_of(collision('<box size="0.1 0.2 0.3"/>'))[0], 6, 1e-5)
-    close(mass_of()[0], 1)
-    close(mass_of(inertial(2, "0 0 3", (0, 0, 0)))[1], 1e-4 * 18, 1e-9)
+def test_the_shapes_of_a_weightless_leaf_are_as_dense_as_water(load):
+    box = collision('<box size="0.1 0.2 0.3"/>')
+    scene = load(robot(link("base"), joint("j", "continuous", "base", "it"), link("it", box)))
+    assert len(scene.warnings) == 1
+    close(scene.compile()[0].bodies.mass[2], 6, 1e-5)
 
 
 def test_a_massless_base_takes_over_the_link_that_is_welded_to_it(load):

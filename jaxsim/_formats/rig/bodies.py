@@ -11,7 +11,9 @@ from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.entities import Entity, Stage, warn_unused
 from jaxsim._formats.rig.meshes import read_hull
 from jaxsim._math import spatial
-from jaxsim._math.spatial import Array, Pose, cross, dot, norm, where, y_axis
+from jaxsim._math.spatial import Array, Pose, norm, where, y_axis
+
+_ROUNDING = 1e-6  # Of an inertia's trace: how far below 0 float32 may put a moment that is 0.
 
 
 def scaled(value: Array | None, factor: Array) -> Array | None:
@@ -23,23 +25,56 @@ def owner_of(entity: Entity) -> Entity | None:
     return entity.body or (entity if entity.has(schema.Collider) else None)
 
 
-def _inertia(entity: Entity, values: list[float], findings: Findings) -> Array:
+def _is_positive_definite(tensor: Array) -> Array:
+    """By the pivots of its elimination, which rounding upsets less than a determinant."""
+    first = tensor[0, 0]
+    rest = tensor[1:, 1:] - tensor[1:, :1] * (tensor[:1, 1:] / where(first > 0, first, 1.0))
+    second = rest[0, 0]
+    third = rest[1, 1] - rest[0, 1] * (rest[0, 1] / where(second > 0, second, 1.0))
+    return (first > 0) & (second > 0) & (third > 0)
+
+
+def _tensor(entity: Entity, values: list[float], findings: Findings) -> Array:
     xx, yy, zz, xy, xz, yz = values
     tensor = spatial.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
-    shape = tensor / where(xx > 0, xx, 1.0)  # Keeps the minors in range, whatever the units.
-    findings.require(
-        (xx > 0)
-        & (shape[1, 1] > shape[0, 1] ** 2)
-        & (dot(shape[0], cross(shape[1], shape[2])) > 0),
-        entity.place(schema.Rigidbody, "inertia"),
-        "not positive definite. Write [ixx, iyy, izz, ixy, ixz, iyz] with the first three above 0.",
-    )
     if isinstance(tensor, np.ndarray) and np.isfinite(tensor).all():
         least, middle, most = np.linalg.eigvalsh(tensor)
         message = "no real body has its inertia, as one moment exceeds the sum of the other two"
         # A plate is on the edge, and its file rounds to a few digits.
         findings.warn(entity.id, message, only_if=most > 1.02 * (least + middle))
     return tensor
+
+
+def _mass_and_inertia(
+    entity: Entity, body: schema.Rigidbody, findings: Findings
+) -> tuple[Array | None, Array | None]:
+    """As stated, in the document's units."""
+    if (more := entity.get(schema.RigidbodyExtension)) is None:
+        if body.inertia is None:
+            return body.mass, None
+        findings.require(
+            _is_positive_definite(tensor := _tensor(entity, body.inertia, findings)),
+            entity.place(schema.Rigidbody, "inertia"),
+            "not positive definite. "
+            "Write [ixx, iyy, izz, ixy, ixz, iyz] with the first three above 0.",
+        )
+        return body.mass, tensor
+
+    def require(condition: Array, field: str, message: str) -> None:
+        findings.require(condition, entity.place(schema.RigidbodyExtension, field), message)
+
+    for field in ("mass", "inertia"):
+        is_once = getattr(body, field) is None or getattr(more, field) is None
+        require(is_once, field, f"{schema.Rigidbody.key} states it too. Keep one.")
+    tensor = _tensor(entity, more.inertia, findings)
+    is_zero, rounding = (tensor == 0).all(), _ROUNDING * tensor.trace() * np.eye(3)
+    message = "a principal moment is negative. Write [ixx, iyy, izz, ixy, ixz, iyz]."
+    require(is_zero | _is_positive_definite(tensor + rounding), "inertia", message)
+    if more.mass is None:
+        return body.mass, tensor
+    message = "a body without mass has no inertia. Write six zeros, or a mass above 0."
+    require(is_zero | (more.mass > 0), "inertia", message)
+    return more.mass, tensor
 
 
 def read_body(entity: Entity, stage: Stage, findings: Findings) -> Body:
@@ -65,7 +100,7 @@ def read_body(entity: Entity, stage: Stage, findings: Findings) -> Body:
         )
         spin = np.zeros(3)
     has_drag = not body.model_fields_set.isdisjoint(("drag", "angular_drag"))
-    centre = body.center_of_mass
+    centre, (mass, inertia) = body.center_of_mass, _mass_and_inertia(entity, body, findings)
     return Body(
         entity.id,
         kind,
@@ -73,9 +108,9 @@ def read_body(entity: Entity, stage: Stage, findings: Findings) -> Body:
         velocity,
         spin,
         body.gravity_scale * stage.gravity if body.gravity is None else scaled(body.gravity, unit),
-        scaled(body.mass, 1.0),
+        scaled(mass, 1.0),
         None if centre is None else entity.pose.inverse().point(entity.point(centre)),
-        None if body.inertia is None else unit**2 * _inertia(entity, body.inertia, findings),
+        scaled(inertia, unit**2),
         1 - spatial.array([body.drag, body.angular_drag]) if has_drag else None,
         body.lock_rotation,
         0.5 * unit,

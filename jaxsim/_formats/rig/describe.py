@@ -43,6 +43,9 @@ def describe(stage: Stage, findings: Findings) -> Description:
         _warn_of_other_components(entity, findings)
         if entity.has(Mesh) and entity not in colliding:
             findings.warn(entity.id, f"not simulated: {Mesh.key}")
+        if entity.has(schema.RigidbodyExtension) and not entity.has(schema.Rigidbody):
+            message = f"{schema.RigidbodyExtension.key}: no effect without a {schema.Rigidbody.key}"
+            findings.warn(entity.id, message)
         row = rows[owner_of(entity)]
         if shape := read_shape(entity, row, bodies[row].pose, stage, findings):
             shapes[entity] = shape

@@ -54,20 +54,20 @@ def _entity_fields(
         if body.body_type == "dynamic":
             shapes = (shape for shape in scene.shapes if scene.bodies[shape.body].id == entity.id)
             mass = 1.0 if all(shape.density is None for shape in shapes) else None
-            others = (
-                "center_of_mass",
-                "inertia",
-                "drag",
-                "angular_drag",
-                "gravity",
-                "gravity_scale",
+            singular = entity.get(schema.RigidbodyExtension)
+            yield from fields(body, "center_of_mass")
+            yield from fields(singular or body, "inertia")
+            yield from fields(body, "drag", "angular_drag", "gravity", "gravity_scale")
+            yield from fields(
+                singular if singular and singular.mass is not None else body, mass=mass
             )
-            yield from fields(body, *others, mass=mass)
     collider = entity.get(schema.Collider)
     if collider:
         surface = ["friction", "restitution", "restitution_threshold"]
-        owning = (owner := owner_of(entity)) and owner.get(schema.Rigidbody)
-        if not owning or owning.mass is None:  # A stated mass leaves a density without effect.
+        owner = owner_of(entity) or entity
+        weighed = owner.get(schema.Rigidbody), owner.get(schema.RigidbodyExtension)
+        # A stated mass leaves a density without effect.
+        if all(own is None or own.mass is None for own in weighed):
             surface.append("density")
         yield from fields(collider, *schema.SIZE_FIELDS.get(collider.kind, ()), "offset", *surface)
     for sensor, names in settings(entity):

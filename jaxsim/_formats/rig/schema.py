@@ -177,6 +177,14 @@ class Domain(Component):
     seed: Whole = 0
 
 
+class RigidbodyExtension(Component):
+    """Mass properties that Rig forbids: those of a point mass, a thin rod or a massless link."""
+
+    key = "x.jaxsim.rigidbody"
+    mass: float | None = Field(None, ge=0)
+    inertia: Tensor  # Its principal moments may be 0.
+
+
 class ColliderExtension(Component):
     """A shape that Rig lacks. The entity's collider sizes it, and stands in for it elsewhere."""
 

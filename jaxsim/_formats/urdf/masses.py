@@ -1,4 +1,4 @@
-"""Which links become bodies, and with what mass. URDF allows links without any, and Rig none."""
+"""Which links become bodies, and with what mass. A link may have none, or no inertia."""
 
 from __future__ import annotations
 
@@ -15,8 +15,11 @@ from jaxsim._math.spatial import origin
 
 _DENSITY = 1000.0  # kg/m³, of the shapes of a link that needs a mass and states none.
 _NEGLIGIBLE = 1e-6  # Of the heaviest link's mass and inertia: files write such numbers for none.
-_TOKEN = 1e-4  # Of a neighbour's. Less would be lost to rounding in float32.
-_NOMINAL = 0.1  # m, the size of what has none.
+_SINGULAR = 1e-12  # Of the greatest principal moment: one this small is 0, but for arithmetic.
+_ROUNDING = 1e-3  # Of the greatest moment: what entries written to three digits can be off by.
+# m² of inertia per unit mass. Moving an inertia to the centre of mass in float64 leaves less than
+# this of a point mass, with either sign.
+_RESIDUE = 1e-14
 
 Components = dict[str, dict[str, Any]]
 
@@ -28,27 +31,29 @@ def _fields(own: Inertial) -> dict[str, Any]:
 
 def _is_solid(own: Inertial) -> bool:
     least, _, most = np.linalg.eigvalsh(own.tensor)
-    return bool(own.mass > 0 and least > 1e-12 * most)
+    return bool(own.mass > 0 and least > _SINGULAR * most)
 
 
-def _solid(link: Link, own: Inertial, findings: Findings) -> Inertial:
-    """A point mass or a thin rod is given a trace of the inertia that it lacks."""
-    if _is_solid(own):
-        return own
+def _without_negative_moments(link: Link, own: Inertial) -> Inertial:
+    """One that rounding explains is 0, and any other is refused."""
     moments, axes = np.linalg.eigh(own.tensor)
-    if moments[0] < -1e-3 * moments[2]:
+    if moments[0] < -max(_ROUNDING * moments[2], _RESIDUE * own.mass):
         message = f"the inertia of {link.name!r} has the principal moment {moments[0]:.3g}."
         raise link.element.error(f"{message} Correct it: none can be negative.")
-    typical = max(moments[2], own.mass * own.centre @ own.centre) or own.mass * _NOMINAL**2
-    least = _TOKEN * typical
-    findings.warn(link.name, f"it has no inertia about some axis, so is given {least:.2g} kg m²")
-    return own._replace(tensor=axes * np.maximum(moments, least) @ axes.T)
+    if moments[2] <= _RESIDUE * own.mass:
+        return own._replace(tensor=np.zeros((3, 3)))
+    if moments[0] >= -_SINGULAR * moments[2]:
+        return own
+    return own._replace(tensor=axes * np.maximum(moments, 0) @ axes.T)
 
 
-def _token(like: Inertial) -> Inertial:
-    moments = np.linalg.eigvalsh(like.tensor)
-    moment = moments.mean() if _is_solid(like) else like.mass * _NOMINAL**2
-    return Inertial(_TOKEN * like.mass, np.zeros(3), _TOKEN * moment * np.eye(3))
+def _body(link: Link, own: Inertial) -> Components:
+    """Of a moving link that has mass. `link` states it."""
+    if _is_solid(own):
+        return {schema.Rigidbody.key: _fields(own)}
+    fields = _fields(_without_negative_moments(link, own))
+    singular = {"inertia": fields.pop("inertia")}
+    return {schema.Rigidbody.key: fields, schema.RigidbodyExtension.key: singular}
 
 
 def _welded_to(top: Link) -> dict[Link, Inertial]:
@@ -60,22 +65,17 @@ def _welded_to(top: Link) -> dict[Link, Inertial]:
     return {link: link.inertial.moved(pose) for link, pose in poses.items()}
 
 
-def _weightless(
-    top: Link, root: Link, shapes: list[Components], findings: Findings
-) -> dict[str, Any]:
+def _weightless(top: Link, shapes: list[Components], findings: Findings) -> Components:
     """The body of a link that moves, though it has no mass, nor anything welded to it."""
-    carried = [link.inertial for link in top.beyond() if link.inertial.mass > 0]
-    if shapes and not carried:
+    if shapes and not any(link.inertial.mass > 0 for link in top.beyond()):
         findings.warn(top.name, f"it has no mass, so its shapes are given {_DENSITY:g} kg/m³")
         for shape in shapes:
             shape[schema.Collider.key]["density"] = _DENSITY
-        return {}
-    others = [link.inertial for link in root.beyond() if link.inertial.mass > 0]
-    own = Inertial(1.0, np.zeros(3), _NOMINAL**2 * np.eye(3))
-    if others:
-        own = _token(carried[0] if carried else min(others, key=lambda other: other.mass))
-    findings.warn(top.name, f"it moves and has no mass, so is given {own.mass:.2g} kg")
-    return _fields(own)
+        return {schema.Rigidbody.key: {}}
+    return {
+        schema.Rigidbody.key: {"centerOfMass": [0.0] * 3},
+        schema.RigidbodyExtension.key: {"mass": 0.0, "inertia": [0.0] * 6},
+    }
 
 
 def weigh(
@@ -101,6 +101,7 @@ def weigh(
 
         bodies = {link: link.inertial for link in group if counts(link.inertial)}
         found |= {link: {Marker.key: {}} for link in group}
+        lender = top
         if top not in bodies:  # It takes over the heaviest that is welded to it.
             lender = max(group, key=lambda link: link.inertial.mass)
             found[lender] = {Marker.key: {"centerOfMass": lender.inertial.centre.tolist()}}
@@ -108,9 +109,8 @@ def weigh(
             bodies[top] = group[lender]
         for link, own in bodies.items():
             if own.mass > 0:
-                fields = _fields(_solid(link, own, findings))
+                found[link] = _body(lender if link is top else link, own)
             else:
                 borne = [shape for member in group for shape in shapes[member]]
-                fields = _weightless(top, root, borne, findings)
-            found[link] = {schema.Rigidbody.key: fields}
+                found[link] = _weightless(top, borne, findings)
     return found
