@@ -17,8 +17,8 @@ from jaxsim._math.spatial import norm, origin, y_axis
 _DEGREE = np.pi / 180
 
 # The kinds of joint that each field of the extension applies to.
-EXTENDED_KINDS = {"kind": ("hinge",), "friction": ("hinge", "slider")}
-EXTENDED_KINDS["rest_rotation"] = ("hinge", "ball")
+EXTENDED_KINDS = {"kind": ("hinge",), "rest_rotation": ("hinge", "ball")}
+EXTENDED_KINDS |= dict.fromkeys(("friction", "armature"), ("hinge", "slider"))
 
 
 def coordinate_unit(kind: JointKind, unit: float) -> float:
@@ -27,7 +27,7 @@ def coordinate_unit(kind: JointKind, unit: float) -> float:
 
 
 def gain_unit(kind: JointKind, unit: float) -> float:
-    # Torque per radian holds a length squared; force per length holds none.
+    # Torque per radian and inertia hold a length squared; force per length and mass hold none.
     return unit**2 if kind in ("hinge", "planar") else 1.0
 
 
@@ -82,6 +82,7 @@ def _read_joint(
         return getattr(entity.get(schema.JointExtension), field, None) if applies else None
 
     step, rest = coordinate_unit(joint.kind, stage.unit), extra("rest_rotation")
+    armature = scaled(extra("armature"), gain_unit(joint.kind, stage.unit))
     has_axis = "axis" in schema.JOINT_FIELDS[joint.kind]
     return Joint(
         entity.id,
@@ -99,6 +100,7 @@ def _read_joint(
         number("velocity", step),
         friction=scaled(extra("friction"), effort_unit(joint.kind, stage.unit)),
         rest=None if rest is None else spatial.unit(spatial.array(rest), spatial.identity()),
+        armature=0.0 if armature is None else armature,
     )
 
 

@@ -92,7 +92,7 @@ def _entity_fields(
         )
         if joint.kind in EXTENDED_KINDS["friction"]:
             more = entity.get(schema.JointExtension) or schema.JointExtension.model_construct()
-            yield from fields(more, friction=0.0)
+            yield from fields(more, friction=0.0, armature=0.0)
     drive = entity.get(schema.Actuator)
     if drive and drive.joint and any(actuator.id == entity.id for actuator in scene.actuators):
         target = start(drive.joint)[0] if drive.mode == "position" else 0.0

@@ -198,6 +198,7 @@ class JointExtension(Component):
     key = "x.jaxsim.joint"
     kind: Literal["planar"] | None = None  # On a hinge: it may also slide across its axis.
     friction: float | None = Field(None, ge=0)  # Dry: a force, or a torque on a hinge.
+    armature: float | None = Field(None, ge=0)  # Of a geared motor: a mass, or a hinge's inertia.
     rest_rotation: Quaternion | None = None  # Of a in b: at angle 0, or in the middle of a cone.
 
 
