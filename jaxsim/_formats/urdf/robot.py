@@ -170,8 +170,8 @@ def _check_mimics(joints: dict[str, Joint]) -> None:
     """Afterwards every chain of mimics ends at a joint that moves freely."""
     for joint in joints.values():
         if joint.mimic and (name := joint.mimic.leader) not in joints:
-            message = f"no joint is named {name!r}. {suggest(name, joints)}"
-            raise joint.element.one("mimic").error(message)
+            message = f"the mimic of {joint.name!r} has no leader: no joint is named {name!r}."
+            raise joint.element.one("mimic").error(f"{message} {suggest(name, joints)}")
     dropped = {}
     for joint in filter(lambda joint: joint.mimic, joints.values()):
         chain, last = {joint.name: joint}, joint
