@@ -23,6 +23,7 @@ _URDF_KEYS = {"min": "lower", "max": "upper", "mimicMultiplier": "multiplier"}
 _URDF_KEYS |= {"mimicOffset": "offset"}
 _MOTION = [(schema.Transform.key, key) for key in ("position", "rotation")]
 _MOTION += [(schema.Rigidbody.key, key) for key in ("velocity", "angularVelocityDegrees")]
+_ALL_FRICTION = ("world", schema.World.key, "friction")  # No field: it stands for every shape's.
 _ANGLES = {
     schema.Joint.key: ("min", "max", "position", "velocity", "mimicOffset"),
     schema.Actuator.key: ("target", "maxSpeed"),
@@ -56,11 +57,26 @@ class UrdfDocument(RigDocument):
         return dataclasses.replace(parameter, field=shown)
 
     def _in_rig_units(self, edits: Sequence[Edit]) -> list[Edit]:
+        shared = [
+            dataclasses.replace(edit, field=field)
+            for edit in edits
+            if edit.field.path == _ALL_FRICTION
+            for field in self._frictions()
+        ]
         converted = [
             dataclasses.replace(edit, number=edit.number * self._per_unit(edit.field))
             for edit in edits
+            if edit.field.path != _ALL_FRICTION
         ]
-        return [*self._restarts(converted), *converted]
+        return [*self._restarts(converted), *shared, *converted]  # Of two edits, the later wins.
+
+    def _frictions(self) -> list[Field]:
+        limits = schema.Collider.model_fields["friction"].metadata
+        return [
+            Field((entity.id, shape.key, "friction"), shape.friction, limits=limits)
+            for entity in self._stage.entities.values()
+            if (shape := entity.get(schema.Collider))
+        ]
 
     def _restarts(self, edits: Sequence[Edit]) -> Iterator[Edit]:
         """A joint that starts as near to zero as its limits allow does so within new ones too."""
@@ -103,6 +119,11 @@ class UrdfDocument(RigDocument):
             if marker and body and marker.center_of_mass is not None:
                 mass = found[f"{entity.id}.mass"] = found[f"{body.id}.mass"]
                 found[f"{body.id}.mass"] = dataclasses.replace(mass, listed=False)
+        if frictions := self._frictions():
+            first, is_shared = frictions[0], len({field.value for field in frictions}) == 1
+            every = Field(_ALL_FRICTION, first.value if is_shared else None, limits=first.limits)
+            # Unlisted, as it is only another way to set numbers that are listed.
+            found.setdefault("world.friction", Parameter(every, None, listed=False))
         return found
 
     def describe(self, edits: Sequence[Edit], findings: Findings) -> Description:
