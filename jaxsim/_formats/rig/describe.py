@@ -6,6 +6,7 @@ import dataclasses
 import difflib
 import functools
 
+from jaxsim._base.errors import suggest
 from jaxsim._description import Description, Findings
 from jaxsim._formats.geometry import fixed_body
 from jaxsim._formats.rig import schema
@@ -30,6 +31,20 @@ def _warn_of_other_components(entity: Entity, findings: Findings) -> None:
         labels = (f"{key} (did you mean {near}?)" if near else key for key, near in others.items())
         warn = findings.misspelt if any(others.values()) else findings.warn
         warn(entity.id, f"not simulated: {', '.join(labels)}")
+
+
+def _excluded(
+    entity: Entity, stage: Stage, rows: dict[Entity | None, int], findings: Findings
+) -> list[frozenset[int]]:
+    def row(name: str) -> int:
+        if name not in stage.entities or (owner := owner_of(stage.entities[name])) is None:
+            bodies = [body.id for body in rows if body]
+            message = f"no body has the id {name!r}. {suggest(name, bodies)}"
+            raise findings.error(entity.place(schema.ArticulationExtension, "exclude"), message)
+        return rows[owner]
+
+    more = entity.get(schema.ArticulationExtension)
+    return [frozenset(map(row, names)) for names in more.exclude] if more else []
 
 
 def describe(stage: Stage, findings: Findings) -> Description:
@@ -57,6 +72,9 @@ def describe(stage: Stage, findings: Findings) -> Description:
                 ignoring.append(
                     frozenset(rows[link] for link in owners if entity in link.lineage())
                 )
+
+    for entity in entities:
+        ignoring += _excluded(entity, stage, rows, findings)
 
     joints = read_joints(stage, bodies, rows, findings)
     actuators = [read_actuator(entity, joints, stage.unit, findings) for entity in entities]

@@ -202,6 +202,11 @@ class JointExtension(Component):
     rest_rotation: Quaternion | None = None  # Of a in b: at angle 0, or in the middle of a cone.
 
 
+class ArticulationExtension(Component):
+    key = "x.jaxsim.articulation"
+    exclude: list[list[str]] = []  # Groups of bodies that pass through each other all the same.
+
+
 class ActuatorExtension(Component):
     key = "x.jaxsim.actuator"
     set_point: float | None = None  # How far `maxSpeed` has let it move towards the target.

@@ -21,8 +21,10 @@ from jaxsim._formats.urdf import posing
 from jaxsim._formats.urdf.elements import parse, warn_of_leftovers
 from jaxsim._formats.urdf.masses import Components, weigh
 from jaxsim._formats.urdf.robot import Joint, Link, Robot, read_robot
+from jaxsim._formats.urdf.self_collision import allow_self_collision
 from jaxsim._formats.urdf.shapes import ShapeReader, floor
 
+EVERY_JOINT = "*"  # In `drives`: each joint that is no mimic, and has no entry of its own.
 _KINDS = {"revolute": "hinge", "continuous": "hinge", "planar": "hinge", "prismatic": "slider"}
 
 
@@ -78,12 +80,16 @@ def _read_drives(drives: Any, robot: Robot, findings: Findings) -> dict[str, dic
         raise findings.error("drives", f"give each joint's name a dict of fields, {example}.")
     moving = {name: joint for name, joint in robot.joints.items() if joint.has_coordinate}
     for name in drives:
-        if name not in moving:
+        if name not in moving and name != EVERY_JOINT:
             message = f"no joint that turns or slides is named {name!r}. {suggest(name, moving)}"
             raise findings.error("drives", message)
-    torques = {name: {"mode": "effort"} for name, joint in moving.items() if not joint.mimic}
     stated = {name: dict(fields) for name, fields in drives.items()}
-    return torques | json_file.plain_copy(stated, f"{findings.source}: drives")
+    stated = json_file.plain_copy(stated, f"{findings.source}: drives")
+    leading = [name for name, joint in moving.items() if not joint.mimic]
+    if (shared := stated.pop(EVERY_JOINT, None)) is None:
+        return {name: {"mode": "effort"} for name in leading} | stated
+    check_record(schema.Actuator, {**shared, "joint": None}, f"drives[{EVERY_JOINT!r}]", findings)
+    return dict.fromkeys(leading, shared) | stated
 
 
 def _under(parent: str) -> Components:
@@ -126,6 +132,7 @@ def to_rig(
     findings: Findings,
     *,
     floating: bool = False,
+    self_collision: bool = False,
     drives: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> dict[str, Any]:
     """`folder` is where the file lies, for finding its meshes."""
@@ -158,4 +165,6 @@ def to_rig(
 
     document = posing.posed(entities.document())
     posing.set_free(document, [link.name for link in free], floating, findings.source)
+    for top in dict.fromkeys([root, *free]) if self_collision else ():
+        allow_self_collision(document, top, findings)
     return document
