@@ -17,7 +17,7 @@ import jax
 import numpy as np
 
 import jaxsim
-from bench.speed import shipped_files
+from bench.scenes import shipped_files
 
 STEPS, SAMPLES, MOST_NUDGED = 500, 10, 30
 NUDGES = 1e-5, 1e-6  # Relative, or absolute from 0. There is a slope if both find the same one.

@@ -13,14 +13,8 @@ import jax
 import numpy as np
 
 import jaxsim
-from bench.speed import (
-    REPEATS,
-    STEPS,
-    peak_megabytes,
-    shipped,
-    timed,
-    variations,
-)
+from bench.scenes import STEPS, shipped, variations
+from bench.speed import REPEATS, peak_megabytes, timed
 
 MOST_COST = 8
 RUNS = 1024

@@ -22,7 +22,8 @@ from unittest import mock
 import jax
 
 import jaxsim
-from bench.speed import PLAN, STEPS, best_time, peak_megabytes, shipped, sweeper
+from bench.scenes import PLAN, STEPS, shipped, sweeper
+from bench.speed import best_time, peak_megabytes
 from jaxsim._compiler import core_count, program
 
 ENOUGH_SECONDS, REPEATS = 60, 3

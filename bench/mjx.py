@@ -19,7 +19,9 @@ import jax
 import numpy as np
 
 import jaxsim
-from bench.speed import PLAN, STEPS, MuJoCo, best_time, shipped, sweeper, timed, variations, varied
+from bench.peer import MuJoCo
+from bench.scenes import PLAN, STEPS, shipped, sweeper, variations, varied
+from bench.speed import best_time, timed
 from jaxsim._compiler import core_count
 
 ENGINES = ("mjx", "fused", "xla")

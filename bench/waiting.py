@@ -17,7 +17,9 @@ import jax
 import numpy as np
 
 import jaxsim
-from bench.speed import PLAN, REPEATS, ROOT, STEPS, MuJoCo, shipped, shipped_files, timed
+from bench.peer import MuJoCo
+from bench.scenes import PLAN, ROOT, STEPS, shipped, shipped_files
+from bench.speed import REPEATS, timed
 
 QUICK, QUICK_SECONDS, COLD_SECONDS, WARM_SECONDS = ("cube", "chain8", "atwood"), 10, 30, 3
 POLICY_RUNS, POLICY_STEPS, POLICY_SHARE = 4096, 100, 0.5
