@@ -7,9 +7,10 @@ from jaxsim._fit import Fit, fit
 from jaxsim._jobs.saved_states import load_state, save_state
 from jaxsim._model.types import Model, State, Status
 from jaxsim._runtime.engine import observe, rollout, step
-from jaxsim._runtime.results import Observation, Path, Run
+from jaxsim._runtime.results import Observation, Path
 from jaxsim._scenarios import catalogue
-from jaxsim._scene.scene import Scene, from_dict, from_json, load, overlay, scenario
+from jaxsim._scene.run import Run, overlay
+from jaxsim._scene.scene import Scene, from_dict, from_json, load, scenario
 from jaxsim._scene.stack import stack
 from jaxsim._sweep import sweep
 

@@ -20,8 +20,10 @@ from jaxsim._cli.values import Texts, by_name, ranges
 from jaxsim._data import Recording
 from jaxsim._data.result_files import write_csv
 from jaxsim._fit.unknowns import first_part, settable
+from jaxsim._loaded.loaded_scene import LoadedScene
+from jaxsim._loaded.writing import check_ending
 from jaxsim._model.types import Options
-from jaxsim._scene.scene import Scene
+from jaxsim._scene.scene import loaded_of
 
 
 def _text(text: str) -> str:
@@ -40,7 +42,7 @@ def _value(text: str) -> float | str:
         return _text(text)
 
 
-def _initial(scene: Scene, name: str, text: str) -> Any:
+def _initial(scene: LoadedScene, name: str, text: str) -> Any:
     """Python writes both a range and a planar vector as a pair, so they are told apart here."""
     shape = settable(scene, name).shape
     parts = text.split("," if shape else ":")
@@ -129,11 +131,11 @@ def fit(
     check_destination("--plot", plot, PICTURES, file, *data)
     scene = load_scene(file, settings, rigid, floating)
     if out is not None:
-        scene._check_ending(out)
+        check_ending(loaded_of(scene), out)
     for warning in scene.warnings:
         say(f"warning: {warning}")
     starting = by_name("--initial", initial, _text, "NAME=VALUE")
-    states = {name: _initial(scene, name, text) for name, text in starting.items()}
+    states = {name: _initial(loaded_of(scene), name, text) for name, text in starting.items()}
     commands = by_name("--control", controls, _value, "ID=0.5 or ID=COLUMN")
     weighing = by_name("--weight", weights, _value, "NAME=0.5 or NAME=COLUMN")
     outputs = by_name("--column", columns, _text, "COLUMN=OUTPUT")

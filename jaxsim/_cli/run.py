@@ -11,6 +11,7 @@ from jaxsim._cli.options import option
 from jaxsim._cli.tabulate import check_destinations, tabulate
 from jaxsim._cli.values import commands
 from jaxsim._model.types import Options
+from jaxsim._scene.scene import loaded_of
 
 
 def run(
@@ -43,7 +44,7 @@ def run(
             plot,
             until=until,
             outputs=outputs,
-            record_every=scene._sampling(record_every),
+            record_every=loaded_of(scene).steps_between_samples(record_every),
             progress=False,
             controls=commands(controls),
             clip=clip,

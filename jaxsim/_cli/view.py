@@ -15,6 +15,7 @@ from jaxsim._cli import options
 from jaxsim._cli.console import stopping_on_interrupt
 from jaxsim._cli.files import load_scene
 from jaxsim._cli.options import option
+from jaxsim._scene.scene import loaded_of
 
 
 def view(
@@ -25,12 +26,13 @@ def view(
     floating: options.Floating = False,
 ) -> None:
     """Open the playground: change a scene with sliders, and watch it run."""
-    from jaxsim._view import page, playground, server  # The other commands start without them.
+    from jaxsim._playground import playground, server  # The other commands start without them.
+    from jaxsim._view import page
 
     if file is None and (rigid or floating):
         raise SceneError("--rigid and --floating are options of a FILE. Name one.")
     scene = None if file is None else load_scene(file, None, rigid, floating)
-    if scene is not None and scene._document.description.dimensions == 3:
+    if scene is not None and loaded_of(scene).description.dimensions == 3:
         page.space_library()
     try:
         listening = server.Server(playground.Playground(scene), port)

@@ -12,13 +12,13 @@ import numpy as np
 
 from jaxsim._base.errors import SceneError
 from jaxsim._data import Recording
+from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._math import spatial
 from jaxsim._math.spatial import Array
 from jaxsim._model.types import Model
 from jaxsim._runtime.formulas import trace_formula
 from jaxsim._runtime.outputs import Output, find_outputs, known_outputs
 from jaxsim._runtime.results import Path
-from jaxsim._scene.scene import Scene
 
 
 # Compared by identity: a function may close over something that has changed since the last fit.
@@ -149,8 +149,8 @@ def _key(names: tuple[str, ...]) -> Any:
     return names[0] if len(names) == 1 else names
 
 
-def read_columns(scene: Scene, columns: Any, first: Recording) -> tuple[Column, ...]:
-    model = scene._built.model
+def read_columns(scene: LoadedScene, columns: Any, first: Recording) -> tuple[Column, ...]:
+    model = scene.built.model
     known = known_outputs(model)
     if columns is None:
         named = {name.casefold(): name for name in known}
@@ -175,7 +175,7 @@ def read_columns(scene: Scene, columns: Any, first: Recording) -> tuple[Column, 
         if callable(output):
             found.append(Column(names, "", _formula(output, model, names)))
             continue
-        source = find_outputs(model, [str(output)], scene._source)[str(output)]
+        source = find_outputs(model, [str(output)], scene.source)[str(output)]
         if len(names) != (len(source.labels) or 1):
             example = source.labels and f", such as {source.labels}, or one part: '{output}.x'"
             wanted = f"Give {len(source.labels) or 1} column{'s' * bool(example)}{example or ''}."

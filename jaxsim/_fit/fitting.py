@@ -23,8 +23,8 @@ from jaxsim._fit.unknowns import Ranges, Unknowns, read_parameters
 from jaxsim._fit.windows import Windows, cut
 from jaxsim._jobs.checkpoints import open_checkpoint
 from jaxsim._model.types import Backend, Integrator, Options
-from jaxsim._scene.run import precision
-from jaxsim._scene.scene import Scene
+from jaxsim._runtime.precision import precision
+from jaxsim._scene.scene import Scene, loaded_of
 
 _MOST_STARTS = 256  # Each has a thread.
 
@@ -76,6 +76,7 @@ def fit(
     """
     if not isinstance(scene, Scene):
         raise SceneError(f"fit takes a Scene, not {scene!r:.40}. Read the file with jaxsim.load.")
+    loaded = loaded_of(scene)
     one_of("loss", loss, LOSSES)
     window = positive_or_none("window", window)
     loss_scale = positive_or_none("loss_scale", loss_scale)
@@ -87,7 +88,7 @@ def fit(
     step = scene.dt if dt is None else float(checked_step(dt))
     options: dict[str, Any] = {"dt": step, "clip": clip, "backend": backend}
     options |= {"integrator": integrator, "iterations": iterations}
-    shared = read_parameters(scene, parameters)
+    shared = read_parameters(loaded, parameters)
     recordings = _recordings(
         data,
         time=time,
@@ -103,20 +104,20 @@ def fit(
             raise SceneError(f"{source}: {name!r} is in both initial and parameters. Keep one.")
 
     with precision(dtype):
-        chosen = read_columns(scene, columns, recordings[0])
+        chosen = read_columns(loaded, columns, recordings[0])
         weighing = read_weights(chosen, weights)
-        windows = cut(scene, recordings, chosen, weighing, window, step)
+        windows = cut(loaded, recordings, chosen, weighing, window, step)
         unknowns = _unknowns(tuple(parameters), shared, windows)
         rounding = float(np.finfo(dtype).eps) ** 0.57  # 1e-9 or 1e-4: runs gather errors.
         spread = _spread(chosen, windows)
         problem = Problem(unknowns, windows, Loss(loss, loss_scale), spread, rounding)
         points = unknowns.starts(starts, seed)
-        replay = Replay(scene, unknowns, chosen, windows, starts, options)
+        replay = Replay(loaded, unknowns, chosen, windows, starts, options)
         with contextlib.ExitStack() as stack:
             store = None
             if checkpoint is not None:
                 request = {  # As the user gave it, so that any release finds the same digests.
-                    "scene": scene,
+                    "scene": loaded,
                     **_recorded(recordings, chosen, weighing),
                     "parameters": parameters,
                     "columns": [column.label or column.function for column in chosen],
@@ -129,13 +130,13 @@ def fit(
             outcome = race(problem, replay, points, evaluations, store, progress)
         if outcome is None:
             # This may name the value at fault.
-            scene._build(scene._numbers(first_values(problem, points[0])))
+            loaded.build(first_values(problem, points[0]))
             raise SceneError(
-                f"{scene._source}: no start gives finite residuals and derivatives. The first "
+                f"{loaded.source}: no start gives finite residuals and derivatives. The first "
                 f"one's status is: {replay([points[0]])[0].status}. Check the ranges, the initial "
                 "values and any function in columns, or use more starts."
             )
-        result = report(scene, problem, chosen, sources, outcome, replay)
+        result = report(loaded, problem, chosen, sources, outcome, replay)
     for warning in result.warnings:
         warn_caller(warning, FitWarning)
     return result

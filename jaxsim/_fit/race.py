@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from rich.console import Console
 
-from jaxsim._fit.lockstep import in_lockstep
 from jaxsim._fit.replay import Replay, Trial
 from jaxsim._fit.search import Problem, Search
+from jaxsim._fit.side_by_side import side_by_side
 from jaxsim._jobs.store import Store
 
 _PAUSE = 3.0  # s between lines of a log, and between checkpoints.
@@ -78,7 +78,7 @@ def race(
 
     try:
         with _status(shown) as show:
-            in_lockstep(searches, answer)
+            side_by_side(searches, answer)
     except KeyboardInterrupt:
         if (leader := _leader(problem, searches)) is None:
             raise

@@ -15,12 +15,12 @@ from jaxsim._fit.columns import Column
 from jaxsim._fit.unknowns import Unknowns
 from jaxsim._fit.windows import Lane, Windows
 from jaxsim._jobs.batches import interruptibly, over_devices
+from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._math.spatial import Array
 from jaxsim._model.types import Status
 from jaxsim._runtime import budget
 from jaxsim._runtime.engine import advance
 from jaxsim._runtime.formulas import path_of
-from jaxsim._scene.scene import Scene
 
 
 class Trial(NamedTuple):
@@ -42,7 +42,7 @@ class Trial(NamedTuple):
 class _Request:
     """All that the compiled function depends on, besides shapes."""
 
-    scene: Scene
+    scene: LoadedScene
     names: tuple[str, ...]
     columns: tuple[Column, ...]
     options: tuple[tuple[str, Any], ...]
@@ -91,7 +91,7 @@ class Replay:
 
     def __init__(
         self,
-        scene: Scene,
+        scene: LoadedScene,
         unknowns: Unknowns,
         columns: tuple[Column, ...],
         windows: Windows,
@@ -101,7 +101,7 @@ class Replay:
         names = (*unknowns.shared, *unknowns.initial)
         request = _Request(scene, names, columns, tuple(options.items()))
         lanes = windows.lanes
-        size = lanes.counts.size * budget.sample_bytes(scene._built.model, request.fields)
+        size = lanes.counts.size * budget.sample_bytes(scene.built.model, request.fields)
         size += sum(leaf.nbytes for leaf in jax.tree.leaves(lanes)) + 4 * windows.weights.nbytes
         remedy = "Use fewer starts, rows or parameters."
         budget.check_result_size(size * slots * (len(names) + 1), remedy)

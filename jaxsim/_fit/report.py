@@ -7,12 +7,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from jaxsim._fit.columns import Column
+from jaxsim._fit.curves import Curve, Curves
 from jaxsim._fit.doubts import Doubts
 from jaxsim._fit.race import Outcome
 from jaxsim._fit.replay import Replay, Trial
-from jaxsim._fit.result import Curve, Fit
+from jaxsim._fit.result import Fit
 from jaxsim._fit.search import Problem
 from jaxsim._fit.uncertainty import uncertainty
+from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._scene.scene import Scene
 
 
@@ -33,7 +35,7 @@ def _curves(problem: Problem, columns: Sequence[Column], trial: Trial) -> Iterat
 
 
 def report(
-    scene: Scene,
+    scene: LoadedScene,
     problem: Problem,
     columns: Sequence[Column],
     sources: Sequence[str],
@@ -77,6 +79,7 @@ def report(
         for cells in (unknowns.spread(trial.point), found.errors)
     )
     index = recording[window], within[window], windows.t[window, row]
+    fitted = first_values(problem, trial.point) if len(sources) == 1 else values
     return Fit(
         values=values,
         errors=dict(zip(names, errors.tolist(), strict=True)),
@@ -87,11 +90,8 @@ def report(
         rms=float(np.sqrt(np.nanmean(residuals**2))),
         converged=has_ended and not is_interrupted and not doubts.is_stalled,
         warnings=warnings,
-        scene=scene.replace(first_values(problem, trial.point) if len(sources) == 1 else values),
-        _curves=list(_curves(problem, columns, trial)),
+        scene=Scene(scene.edited(fitted)),
+        _curves=Curves(list(_curves(problem, columns, trial)), windows.t, recording, sources),
         _units=[column.residual_unit for column in columns for _ in column.parts],
-        _t=windows.t,
-        _recording=recording,
-        _sources=sources,
         _is_interrupted=is_interrupted,
     )

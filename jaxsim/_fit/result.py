@@ -6,24 +6,16 @@ import dataclasses
 import math
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from jaxsim._fit.curves import Curves
 from jaxsim._scene.scene import Scene
 
 if TYPE_CHECKING:
     import pandas
     from matplotlib.figure import Figure
-
-
-class Curve(NamedTuple):
-    """One column of the data. The arrays are (W, T), and NaN where there is nothing."""
-
-    name: str
-    unit: str | None
-    measured: np.ndarray
-    predicted: np.ndarray
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -43,18 +35,18 @@ class Fit:
     converged: bool
     warnings: list[str]
     scene: Scene  # With the values, and the first initial values of a lone recording.
-    _curves: Sequence[Curve]
+    _curves: Curves
     _units: Sequence[str | None]  # Of each column of `residuals`.
-    _t: np.ndarray  # (W, T)
-    _recording: np.ndarray  # (W,)
-    _sources: Sequence[str]  # Of each recording.
     _is_interrupted: bool
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> Figure:
         """The data, the fit and their difference against time. With a `path`, it is saved too."""
         from jaxsim._fit.plot import plot_fit  # Matplotlib is slow to import.
 
-        return plot_fit(self, path)
+        notes = [f"{name} = {with_error(x, self.errors[name])}" for name, x in self.values.items()]
+        if self.warnings:
+            notes.append(f"{len(self.warnings)} warning{'s' * (len(self.warnings) > 1)}")
+        return plot_fit(self._curves, self.scene.title, notes, path)
 
     def __repr__(self) -> str:
         return "\n".join(self._lines())
@@ -74,8 +66,9 @@ class Fit:
         ]
 
     def _heading(self) -> str:
-        counts = {"row": len(self.residuals), "recording": len(self._sources)}
-        counts |= {"window": len(self._t)} if len(self._t) > len(self._sources) else {}
+        windows, recordings = len(self._curves.t), len(self._curves.sources)
+        counts = {"row": len(self.residuals), "recording": recordings}
+        counts |= {"window": windows} if windows > recordings else {}
         extent = ", ".join(f"{count} {word}{'s' * (count != 1)}" for word, count in counts.items())
         return f"Fit of {self.scene.title!r} to {extent}"
 

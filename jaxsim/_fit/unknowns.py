@@ -12,7 +12,7 @@ import numpy as np
 from jaxsim._base.arguments import numbers
 from jaxsim._base.errors import SceneError
 from jaxsim._formats.parameters import Parameter
-from jaxsim._scene.scene import Scene
+from jaxsim._loaded.loaded_scene import LoadedScene
 
 
 class Ranges(NamedTuple):
@@ -33,16 +33,16 @@ class Ranges(NamedTuple):
         return np.maximum(np.abs(self.guess), np.where(span < np.inf, span, 1.0) / 10)
 
 
-def settable(scene: Scene, name: str) -> Parameter:
-    parameter = scene._parameter(name)
+def settable(scene: LoadedScene, name: str) -> Parameter:
+    parameter = scene.parameter(name)
     if parameter.field.is_step:
         raise SceneError(f"{name!r} is the step, which a fit holds fixed. Set it with dt=.")
     return parameter
 
 
-def first_part(scene: Scene, name: str) -> str:
+def first_part(scene: LoadedScene, name: str) -> str:
     """Of a list, as `scene.parameters()` calls it."""
-    return f"{name}.x" if f"{name}.x" in scene._parameters else f"{name}.0"
+    return f"{name}.x" if f"{name}.x" in scene.parameters else f"{name}.0"
 
 
 def ranges_of(low: Any, high: Any, present: float | None, place: str) -> Ranges:
@@ -58,13 +58,13 @@ def ranges_of(low: Any, high: Any, present: float | None, place: str) -> Ranges:
     return Ranges(low, guess, high)
 
 
-def read_parameters(scene: Scene, parameters: Any) -> Ranges:
+def read_parameters(scene: LoadedScene, parameters: Any) -> Ranges:
     if not isinstance(parameters, Mapping):
         fix = "Give a range for each, as in {'ball.mass': (0.1, 10)}."
         raise SceneError(f"parameters: found {parameters!r:.40}. {fix}")
     found = []
     for name, given in parameters.items():
-        parameter, place = settable(scene, name), f"{scene._source}: parameter {name!r}"
+        parameter, place = settable(scene, name), f"{scene.source}: parameter {name!r}"
         if parameter.shape:
             part = first_part(scene, name)
             raise SceneError(f"{place}: it is a list. Fit its parts, such as {part!r}.")

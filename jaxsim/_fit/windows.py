@@ -13,11 +13,11 @@ from jaxsim._base.errors import SceneError
 from jaxsim._data import Recording
 from jaxsim._fit.columns import Column, for_each_row
 from jaxsim._fit.unknowns import Ranges, ranges_of, settable
+from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._math.spatial import Array
 from jaxsim._model.types import Commands
 from jaxsim._runtime.budget import check_result_size
 from jaxsim._runtime.controls import read_controls
-from jaxsim._scene.scene import Scene
 
 _ON_STEP = 1e-6  # Of a step: a time this near to one needs no second sample.
 _LONGEST_LEAD = 1_000_000  # Steps before the first row. More are likelier the time of day.
@@ -47,7 +47,7 @@ class Windows:
     warnings: list[str]
 
 
-def _is_range(scene: Scene, name: str, given: Any) -> bool:
+def _is_range(scene: LoadedScene, name: str, given: Any) -> bool:
     return not settable(scene, name).shape and isinstance(given, tuple | list) and len(given) == 2
 
 
@@ -57,7 +57,7 @@ def _reads_table(given: Any) -> bool:
     return isinstance(given, str) or callable(given)
 
 
-def _initial(scene: Scene, recording: Recording, name: str) -> Ranges:
+def _initial(scene: LoadedScene, recording: Recording, name: str) -> Ranges:
     """What a window that began at each row would start from."""
     parameter, place = settable(scene, name), f"{recording._table.source}: initial[{name!r}]"
     given = recording.initial.get(name, parameter.value)
@@ -151,10 +151,10 @@ def _schedule(elapsed: np.ndarray, dt: float) -> tuple[np.ndarray, np.ndarray, n
 
 
 def _commands(
-    scene: Scene, recording: Recording, starts: np.ndarray, ends: np.ndarray, dt: float
+    scene: LoadedScene, recording: Recording, starts: np.ndarray, ends: np.ndarray, dt: float
 ) -> list[Commands]:
     """For each window, a row for each step, or one row if they are constant."""
-    steps, actuators = int(np.rint((ends[-1] - starts[0]) / dt)), scene.actuators
+    steps, actuators = int(np.rint((ends[-1] - starts[0]) / dt)), scene.ids["actuators"]
     try:
         columns, times = read_controls(recording.controls, actuators, steps)
     except SceneError as error:
@@ -194,7 +194,7 @@ class _Piece(NamedTuple):
 
 
 def cut(
-    scene: Scene,
+    scene: LoadedScene,
     recordings: Sequence[Recording],
     columns: Sequence[Column],
     weights: Sequence[Any],

@@ -16,9 +16,10 @@ import jax
 import numpy as np
 
 from jaxsim._formats.urdf import UrdfDocument
+from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._model.pairs import NEIGHBOURS
 from jaxsim._scenarios.document import ScenarioDocument
-from jaxsim._scene.scene import Scene
+from jaxsim._scene.scene import Scene, loaded_of
 
 
 def digest(value: Any) -> str:
@@ -40,8 +41,8 @@ def _plain(value: Any, within: tuple[Any, ...]) -> Any:
             return _plain(array.tolist(), within)
         numbers = np.ascontiguousarray(array, "<f8")  # So that 1 equals 1.0.
         return [array.shape, hashlib.sha256(numbers.data).hexdigest()]
-    if isinstance(value, Scene):
-        return _scene(value)
+    if isinstance(value, Scene | LoadedScene):
+        return _scene(loaded_of(value) if isinstance(value, Scene) else value)
     if isinstance(value, Mapping) or hasattr(type(value), "columns"):  # Or a DataFrame.
         return [_plain(item, within) for item in value.items()]
     if isinstance(value, list | tuple | range):
@@ -65,14 +66,14 @@ def _plain(value: Any, within: tuple[Any, ...]) -> Any:
     return _plain([getattr(value, "__name__", type(value).__name__), fields], within)
 
 
-def _scene(scene: Scene) -> Any:
-    document = scene._document
+def _scene(scene: LoadedScene) -> Any:
+    document = scene.document
     if isinstance(document, ScenarioDocument):  # What it writes may round differently elsewhere.
         return _plain([document.scenario.id, sorted(document.values.items()), document.fields], ())
     content = json.loads(json.dumps(document.content), parse_float=_number)
     marks: list[Any] = [bool(document.rigid)]
     marks += ["urdf"] * isinstance(document, UrdfDocument)  # Its parameters have other units.
-    marks += [scene._neighbours] * (scene._neighbours != NEIGHBOURS)
+    marks += [scene.neighbours] * (scene.neighbours != NEIGHBOURS)
     return [json.dumps(content, sort_keys=True), *marks]
 
 

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
-import os
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import jax
 import numpy as np
@@ -16,7 +14,6 @@ from jaxsim._math import spatial
 from jaxsim._math.spatial import Array
 from jaxsim._model.topology import SENSED, Topology
 from jaxsim._model.types import Names, State, Status
-from jaxsim._physics.reports.events import Subject, watched
 from jaxsim._physics.reports.readings import (
     ACCELERATIONS,
     CONTACT_FIELDS,
@@ -25,23 +22,12 @@ from jaxsim._physics.reports.readings import (
     possible_fields,
 )
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from jaxsim._scene.scene import Scene
-
 JOINT_FIELDS = ("position", "velocity", "force", "torque", "broken")
 # A couple has no force, and nothing is charged, so three of these always read zero.
 FORCE_KINDS = (
     *("gravity", "applied", "torque", "spring", "drag", "driving"),
     *("tension", "normal", "friction", "reaction", "electric", "magnetic"),
 )
-_EVENTS = {
-    "contact": ("contact_end", "contact_begin"),
-    "friction": ("friction_stick", "friction_slip"),
-    "rope": ("rope_slack", "rope_taut"),
-    "joint": ("", "joint_break"),
-}
 
 
 def body_fields(topology: Topology) -> dict[str, tuple[str, tuple[int, ...]]]:
@@ -67,8 +53,19 @@ def recorded_fields(topology: Topology) -> frozenset[str]:
     return possible_fields(topology).difference(CONTACT_FIELDS, unused)
 
 
+def find_id(missing: str, name: str, names: Sequence[str], topology: Topology) -> int:
+    """Its place among `names`. `missing` begins the message if it has none."""
+    if name and name in names:
+        return names.index(name)
+    known = list(filter(None, names))
+    if topology.is_planar:  # In the words that notebooks for that format expect.
+        listed = ", ".join(f"`{own}`" for own in known) or "none"
+        raise SceneError(f"{missing} `{name}`. The choices are: {listed}.")
+    raise SceneError(f"{missing} {name!r}. {suggest(name, known)}")
+
+
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class _Result:
+class Result:
     """Arrays have any batch axes first, then time if there is any."""
 
     _readings: Readings
@@ -76,13 +73,7 @@ class _Result:
     _topology: Topology = dataclasses.field(metadata={"static": True})
 
     def _find(self, missing: str, name: str, names: tuple[str, ...]) -> int:
-        if name and name in names:
-            return names.index(name)
-        known = list(filter(None, names))
-        if self._topology.is_planar:  # In the words that notebooks for that format expect.
-            listed = ", ".join(f"`{own}`" for own in known) or "none"
-            raise SceneError(f"{missing} `{name}`. The choices are: {listed}.")
-        raise SceneError(f"{missing} {name!r}. {suggest(name, known)}")
+        return find_id(missing, name, names, self._topology)
 
     def _row(self, id: str) -> int:
         return self._find("no body named", id, self._names.bodies)
@@ -135,7 +126,7 @@ class _Result:
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Observation(_Result):
+class Observation(Result):
     """One instant, from `observe`."""
 
     def contacts(self, a: str, b: str) -> dict[str, Array]:
@@ -163,7 +154,7 @@ class Observation(_Result):
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Path(_Result):
+class Path(Result):
     """The samples of a `rollout`, as JAX arrays, and its last `state`."""
 
     state: State
@@ -171,105 +162,6 @@ class Path(_Result):
     @property
     def t(self) -> Array:
         return self._readings.time
-
-
-class Entries(NamedTuple):
-    """What a run's journals held."""
-
-    times: np.ndarray
-    codes: np.ndarray
-
-
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Run(_Result):
-    """The samples of `Scene.run`, as NumPy arrays."""
-
-    status: str  # "ok", or why the run cannot be trusted.
-    _last: Readings  # At the last step, which may not be a sample.
-    _entries: Entries
-    _scene: Scene
-    _resume: Callable[[], Scene] | None = None
-
-    @functools.cached_property
-    def final(self) -> Scene:
-        """The scene at the last step. Running it continues this run, with the clock back at 0."""
-        assert self._resume is not None
-        return self._resume()
-
-    @property
-    def t(self) -> Array:
-        return self._readings.time
-
-    @property
-    def time_end(self) -> float:
-        """The time of the last step, in seconds."""
-        return float(self._last.time)
-
-    @property
-    def labels(self) -> list[str]:
-        """The ids of the bodies."""
-        return list(self._names.bodies[1:])
-
-    # `_view` needs this module, and matplotlib is slow to import, so these import it on first use.
-    def plot(self, id: str | None = None, quantities: Sequence[str] | str | None = None) -> Figure:
-        """Graphs of a body's motion and forces, and of the energy. By default it is the focus.
-
-        `quantities` picks from `position`, `velocity`, `acceleration` (in the plane),
-        `angular_velocity`, `force` and `energy`.
-        """
-        from jaxsim._view.runs import Overlay
-
-        return Overlay([self]).plot(id, quantities)
-
-    def free_body(self, id: str | None = None, t: float = 0.0) -> Figure:
-        """The forces on a body, by default the focus, in the sample nearest to `t` seconds."""
-        from jaxsim._view.runs import plot_free_body
-
-        return plot_free_body(self, id, t)
-
-    def show(self) -> None:
-        """Play the run under a notebook's cell, or else in the browser."""
-        from jaxsim._view.runs import Overlay
-
-        Overlay([self]).show()
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a player that works offline (.html), an animation (.gif), or the last frame."""
-        from jaxsim._view.runs import Overlay
-
-        Overlay([self]).save(path)
-
-    def _repr_html_(self) -> str:
-        from jaxsim._view.summary import of_run
-
-        return of_run(self)
-
-    def _switchings(self) -> list[tuple[float, Subject, bool]]:
-        subjects, (times, codes) = watched(self._topology).subjects, self._entries
-        order = np.argsort(times, kind="stable")
-        return [(float(times[i]), subjects[codes[i] // 2], bool(codes[i] % 2)) for i in order]
-
-    @property
-    def events(self) -> list[dict[str, Any]]:
-        """The `time`, `kind` and `bodies` of each event in turn, however the run was sampled."""
-        events, names = [], self._names
-        for time, (kind, members), on in self._switchings():
-            if kind == "still":
-                continue
-            event = {"time": time, "kind": _EVENTS[kind][on], "bodies": []}
-            if kind == "joint":
-                spec, event["joint"] = self._topology.joints[members[0]], names.joints[members[0]]
-                members = (spec.a, spec.b)
-            if kind != "rope":
-                event["bodies"] = [names.bodies[body] for body in members if body]
-            events.append(event)
-        return events
-
-    @property
-    def _stills(self) -> list[tuple[float, float]]:
-        """The spans of time in which nothing moves."""
-        times = [time for time, subject, _ in self._switchings() if subject.kind == "still"]
-        return list(zip(times[::2], [*times[1::2], self.time_end], strict=False))
 
 
 def status_words(codes: Any) -> np.ndarray:

@@ -14,8 +14,8 @@ from jaxsim._model.types import Model, State
 from jaxsim._physics.reports.readings import Readings
 from jaxsim._physics.reports.tangents import tangent_motion
 from jaxsim._runtime.engine import evaluate
+from jaxsim._runtime.precision import precision
 from jaxsim._runtime.results import Observation
-from jaxsim._scene.run import precision
 
 
 class Ending(NamedTuple):

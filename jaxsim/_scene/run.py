@@ -1,89 +1,136 @@
-"""One run on NumPy arrays."""
+"""`Run`, as users call it."""
 
 from __future__ import annotations
 
-import contextlib
-import warnings
-from typing import TYPE_CHECKING, Any
+import dataclasses
+import functools
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-import jax
-import numpy as np
-
-from jaxsim._base.arguments import one_of
+from jaxsim._base.errors import SceneError
+from jaxsim._loaded.run_record import RunRecord
 from jaxsim._math.spatial import Array
-from jaxsim._model.types import Model, State, Status
-from jaxsim._physics.reports.events import CAPACITY, Journal, blank_journal
-from jaxsim._physics.reports.readings import Readings
-from jaxsim._runtime.budget import check_result_size, sample_bytes
-from jaxsim._runtime.controls import Controls, commands, read_controls
-from jaxsim._runtime.engine import advance_noting, count_samples, sample_counts
-from jaxsim._runtime.results import Entries, Run, recorded_fields, status_words
+from jaxsim._runtime.results import Result
 
+# `_view` imports matplotlib, which is slow, so whatever draws imports it on first use.
 if TYPE_CHECKING:
-    from jaxsim._scene.scene import Scene
+    from matplotlib.figure import Figure
 
-_BLOCK = 128  # Samples in one call. A fixed number, so that runs of any length share a kernel.
+    from jaxsim._view.runs import Overlay
 
-
-def precision(dtype: Any) -> contextlib.AbstractContextManager[Any]:
-    """Makes `dtype` JAX's float type, in this thread alone."""
-    name = dtype if isinstance(dtype, str) else getattr(dtype, "__name__", str(dtype))
-    one_of("dtype", name, ("float32", "float64"))
-    return jax.enable_x64(name == "float64")
+Final = TypeVar("Final")  # `Scene`, whose module imports this one.
 
 
-def _run_block(
-    model: Model, state: State, journal: Journal, rows: Array, counts: Array
-) -> tuple[State, Journal, Readings, list[Entries]]:
-    """A block with more events than a journal holds is repeated, for the next pageful each time."""
-    fields = recorded_fields(model.topology)
-    pages: list[Entries] = []
-    while True:
-        page = journal._replace(count=np.int32(-CAPACITY * len(pages)))
-        last, filled, readings = advance_noting(
-            model, state, page, rows, np.int32(0), counts, fields=fields, longest=None
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Run(Result, Generic[Final]):
+    """The samples of `Scene.run`, as NumPy arrays."""
+
+    _record: RunRecord
+    _resume: Callable[[], Final]
+
+    @property
+    def status(self) -> str:
+        """`"ok"`, or why the run cannot be trusted."""
+        return self._record.status
+
+    @functools.cached_property
+    def final(self) -> Final:
+        """The scene at the last step. Running it continues this run, with the clock back at 0."""
+        return self._resume()
+
+    @property
+    def t(self) -> Array:
+        return self._record.t
+
+    @property
+    def time_end(self) -> float:
+        """The time of the last step, in seconds."""
+        return self._record.time_end
+
+    @property
+    def labels(self) -> list[str]:
+        """The ids of the bodies."""
+        return list(self._names.bodies[1:])
+
+    @property
+    def events(self) -> list[dict[str, Any]]:
+        """The `time`, `kind` and `bodies` of each event in turn, however the run was sampled."""
+        return self._record.events()
+
+    def _alone(self) -> Overlay:
+        from jaxsim._view.runs import Overlay
+
+        return Overlay([self._record])
+
+    def plot(self, id: str | None = None, quantities: Sequence[str] | str | None = None) -> Figure:
+        """Graphs of a body's motion and forces, and of the energy. By default it is the focus.
+
+        `quantities` picks from `position`, `velocity`, `acceleration` (in the plane),
+        `angular_velocity`, `force` and `energy`.
+        """
+        return self._alone().plot(id, quantities)
+
+    def free_body(self, id: str | None = None, t: float = 0.0) -> Figure:
+        """The forces on a body, by default the focus, in the sample nearest to `t` seconds."""
+        from jaxsim._view.runs import plot_free_body
+
+        return plot_free_body(self._record, id, t)
+
+    def show(self) -> None:
+        """Play the run under a notebook's cell, or else in the browser."""
+        self._alone().show()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a player that works offline (.html), an animation (.gif), or the last frame."""
+        self._alone().save(path)
+
+    def _repr_html_(self) -> str:
+        from jaxsim._view.summary import of_run
+
+        return of_run(self._record)
+
+
+class PlanarRun(Run[Final]):
+    """The samples of a planar scene's `run`, as NumPy arrays."""
+
+    # Soliton's notebooks call a body's id its label.
+    def body(self, label: str) -> dict[str, Array]:
+        """`position`, `velocity` and `acceleration` of the centre, and the same of its `angle`."""
+        return super().body(label)
+
+    def force(self, label: str, kind: str) -> Array:
+        """The sum of one kind of force on a body, such as `normal` or `tension`; zero if none."""
+        return super().force(label, kind)
+
+    @property
+    def finished(self) -> dict[str, Any] | None:
+        """The `time` and `reason` of the scene's first finish rule to be met, or None."""
+        return self._record.finished()
+
+
+def run_of(record: RunRecord, resume: Callable[[], Final]) -> Run[Final]:
+    kind = PlanarRun if record.topology.is_planar else Run
+    return kind(record.samples, record.names, record.topology, record, resume)
+
+
+def record_of(run: Run) -> RunRecord:
+    return run._record
+
+
+def overlay(runs: Iterable[Run] | Mapping[Any, Run]) -> Overlay:
+    """Several runs, to `plot`, `show` or `save` together.
+
+    A dict's keys name them. Those of a list are named by the parameters in which they differ.
+    """
+    from jaxsim._view.runs import overlay_of
+
+    listed = runs.values() if isinstance(runs, Mapping) else runs
+    found = list(listed) if isinstance(listed, Iterable) else []
+    if not found or not all(isinstance(run, Run) for run in found):
+        raise SceneError(
+            "overlay takes a list or a dict of runs. To see some of a sweep's, make each with "
+            "scene.replace(values).run(until)."
         )
-        page, readings = jax.device_get((filled, readings))
-        pages.append(Entries(page.times[: page.count], page.codes[: page.count]))
-        if page.count <= CAPACITY:
-            return last, page, readings, pages
-
-
-def check_request(model: Model, steps: int, every: int, controls: Any) -> Controls:
-    """It needs no compiled code, so a refusal comes at once."""
-    size = count_samples(steps, every) * sample_bytes(model, recorded_fields(model.topology))
-    check_result_size(size, "Raise record_every.")
-    given = read_controls(controls, model.names.actuators, steps)
-    if given.times is not None:
-        remedy = "Run it in parts, each from the last one's `final`."
-        check_result_size(8 * steps * len(model.names.actuators), remedy, "a command for each step")
-    return given
-
-
-def sample_run(
-    scene: Scene, model: Model, state: State, steps: int, every: int, controls: Controls
-) -> tuple[Run, State]:
-    """The samples, and the last state."""
-    samples, rows = steps // every + 1, commands(model, controls, 0.0, steps)
-    counts = sample_counts(steps, every)
-    journal, blocks, pages = blank_journal(model.topology, model.dt.dtype), [], []
-    for block in np.pad(counts, (0, -len(counts) % _BLOCK), constant_values=-1).reshape(-1, _BLOCK):
-        state, journal, readings, entries = _run_block(model, state, journal, rows, block)
-        blocks.append(readings)
-        pages += entries
-    status = str(status_words([state.status])[0])
-    if status != "ok":
-        crowded = state.status & int(Status.TOO_MANY_CONTACTS)
-        remedy = ". Make room for more with `scene.with_neighbours`." if crowded else ""
-        warnings.warn(f"this run cannot be trusted: {status}{remedy}", RuntimeWarning, stacklevel=3)
-    readings = jax.tree.map(lambda *parts: np.concatenate(parts), *blocks)
-    result = Run(
-        jax.tree.map(lambda x: x[:samples], readings),
-        model.names,
-        model.topology,
-        status,
-        jax.tree.map(lambda x: x[len(counts) - 1], readings),
-        jax.tree.map(lambda *parts: np.concatenate(parts), *pages),
-        scene,
-    )
-    return result, state
+    names = [str(key) for key in runs] if isinstance(runs, Mapping) else None
+    return overlay_of(list(map(record_of, found)), names)

@@ -12,7 +12,8 @@ import numpy as np
 from jaxsim._base.errors import SceneError
 from jaxsim._model.types import Backend, Integrator, Model, Names, Options, State
 from jaxsim._runtime.engine import settled
-from jaxsim._scene.scene import Scene, on_device
+from jaxsim._runtime.precision import on_device
+from jaxsim._scene.scene import Scene, loaded_of
 
 Start = tuple[Model, State]
 
@@ -72,7 +73,7 @@ def stack(
     if not listed or not all(isinstance(scene, Scene) for scene in listed):
         raise SceneError(f"stack takes a list of Scenes, not {scenes!r:.60}. Use jaxsim.load.")
     starts = [
-        scene._unsettled(
+        loaded_of(scene).unsettled(
             dt=dt, clip=clip, backend=backend, integrator=integrator, iterations=iterations
         )
         for scene in listed
@@ -80,9 +81,10 @@ def stack(
     shared = structure(starts[0])
     for index, start in enumerate(starts):
         if structure(start) != shared:
+            first, other = (loaded_of(listed[place]).source for place in (0, index))
             raise SceneError(
-                f"stack: scene {index} ({listed[index]._source}) differs in structure from scene 0 "
-                f"({listed[0]._source}): {_difference(starts[0], start)}. Stack each structure by "
+                f"stack: scene {index} ({other}) differs in structure from scene 0 "
+                f"({first}): {_difference(starts[0], start)}. Stack each structure by "
                 "itself, or give them all to sweep."
             )
     model, state = jax.tree.map(on_device, stacked(starts, starts[0][0].names))

@@ -14,14 +14,15 @@ from jaxsim._base.errors import SceneError, suggest, warn_caller
 from jaxsim._jobs.checkpoints import open_checkpoint
 from jaxsim._jobs.chunks import Piece, run_parts
 from jaxsim._jobs.clients import check_client
+from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._model.types import Backend, Integrator, Options
+from jaxsim._runtime.precision import precision
 from jaxsim._runtime.results import Path
-from jaxsim._scene.run import precision
-from jaxsim._scene.scene import Scene
+from jaxsim._scene.scene import Scene, loaded_of
 from jaxsim._sweep.batching import make_parts
 from jaxsim._sweep.destination import check_room, gather, read_out
+from jaxsim._sweep.extremes import warn_of_changes, warn_of_hazards
 from jaxsim._sweep.grid import Grid, Sampler, read_grid
-from jaxsim._sweep.hazards import warn_of_changes, warn_of_hazards
 from jaxsim._sweep.layout import Layout
 from jaxsim._sweep.plan import Plan, Wishes, make_plan, offered
 from jaxsim._sweep.progress import progress_bar
@@ -78,8 +79,11 @@ def sweep(
     The same call resumes from the folder `checkpoint`, and `client` runs it on a Dask cluster.
     `progress` shows a bar; by default only in a terminal.
     """
-    single = scene if isinstance(scene, Scene) else None
-    scenes = read_scenes(scene if single is None else [single])
+    single = loaded_of(scene) if isinstance(scene, Scene) else None
+    scenes = {
+        label: loaded_of(own) if isinstance(own, Scene) else own
+        for label, own in read_scenes(scene if single is None else [scene]).items()
+    }
     if until is None:
         raise SceneError("sweep needs until. Give the seconds to simulate, as in until=1.0.")
     if at is not None and record_every is not None:
@@ -148,7 +152,7 @@ def _gradient_names(gradient: Any, grid: Grid) -> tuple[str, ...]:
 
 
 def _make_plans(
-    scenes: Mapping[str, Scene | SceneError], wishes: Wishes
+    scenes: Mapping[str, LoadedScene | SceneError], wishes: Wishes
 ) -> tuple[dict[int, Plan], dict[str, str]]:
     """Those that can run, by their places, and for every scene what is wrong with it."""
     plans, faults = {}, {}
@@ -164,7 +168,7 @@ def _make_plans(
     found = {name for plan in plans.values() for name in plan.outputs}
     if missing := [name for name in wishes.outputs or () if name not in found]:
         known = {name: None for plan in plans.values() for name in offered(plan.start)}
-        source = plans[0].scene._source if len(scenes) == 1 else "outputs"
+        source = plans[0].scene.source if len(scenes) == 1 else "outputs"
         raise SceneError(f"{source}: no output named {missing[0]!r}. {suggest(missing[0], known)}")
     errors = {x: str(faults.get(x, "")).encode(errors="backslashreplace").decode() for x in scenes}
     for label in faults:

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsim._jobs.batches import Arrays, over_devices
+from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._math.spatial import Array, where
 from jaxsim._model.types import Status
 from jaxsim._physics.reports.events import blank_firsts, first_time
@@ -20,7 +21,6 @@ from jaxsim._physics.reports.readings import Readings
 from jaxsim._runtime.controls import Controls, commands
 from jaxsim._runtime.engine import advance_noting, settled
 from jaxsim._runtime.outputs import Event, Output
-from jaxsim._scene.scene import Scene
 from jaxsim._scene.stack import Start
 from jaxsim._sweep.measure import Measure
 
@@ -31,7 +31,7 @@ _HALVINGS = 20  # Enough to tell apart the runs of any batch.
 class Request:
     """All that the compiled function of one run depends on."""
 
-    scene: Scene | None  # With one, a run's input is its values. Without, it is its `Start`.
+    scene: LoadedScene | None  # With one, a run's input is its values. Without, it is its `Start`.
     options: tuple[tuple[str, Any], ...]
     outputs: tuple[Output | Event, ...]
     kept: int | range  # The sample, or the samples, at which the outputs are taken.

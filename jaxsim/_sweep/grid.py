@@ -15,8 +15,8 @@ from jaxsim._base.errors import SceneError
 from jaxsim._data import Table, read_table
 from jaxsim._data.units import parse_unit
 from jaxsim._formats.document import Domain
+from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._scenarios.document import ScenarioDocument
-from jaxsim._scene.scene import Scene
 
 MAX_SAMPLES = 10_000_000
 Sampler = Literal["random", "latin", "sobol"]
@@ -52,16 +52,16 @@ class Grid:
         return {name: axis.values[along[axis.dimension]] for name, axis in self.axes.items()}
 
 
-def check_names(scene: Scene, names: Iterable[str]) -> None:
+def check_names(scene: LoadedScene, names: Iterable[str]) -> None:
     for name in names:
-        if scene._parameter(name).shape:
+        if scene.parameter(name).shape:
             fix = f"Sweep its parts, such as '{name}.0'."
-            raise SceneError(f"{scene._source}: parameter {name!r}: it is a vector. {fix}")
+            raise SceneError(f"{scene.source}: parameter {name!r}: it is a vector. {fix}")
 
 
-def unit_of(scene: Scene, name: str) -> str:
+def unit_of(scene: LoadedScene, name: str) -> str:
     """Only a scenario states the units of its parameters."""
-    document = scene._document
+    document = scene.document
     own = document.scenario.problem.parameters() if isinstance(document, ScenarioDocument) else {}
     return own[name].unit if name in own else ""
 
@@ -80,7 +80,7 @@ def _lists(place: str, given: Any, example: str) -> dict[str, np.ndarray]:
     return lists
 
 
-def _column(table: Table, name: str, scene: Scene | None) -> np.ndarray:
+def _column(table: Table, name: str, scene: LoadedScene | None) -> np.ndarray:
     """In the parameter's own unit."""
     values, written = table.numbers(name), table.unit(name)
     if np.isnan(values).any():
@@ -106,7 +106,7 @@ def _has_row_numbers(table: Table) -> bool:
     return counts[0] in (0, 1) and bool((np.diff(counts) == 1).all())
 
 
-def _rows(rows: Any, scene: Scene | None) -> dict[str, np.ndarray]:
+def _rows(rows: Any, scene: LoadedScene | None) -> dict[str, np.ndarray]:
     table = rows if isinstance(rows, Table) else read_table(rows, source="rows")
     names = table.names[_has_row_numbers(table) :]
     try:
@@ -118,7 +118,7 @@ def _rows(rows: Any, scene: Scene | None) -> dict[str, np.ndarray]:
     return {name: _column(table, name, scene) for name in names}
 
 
-def _domains(scene: Scene | None, listed: Iterable[str], ranges: Any) -> list[Domain]:
+def _domains(scene: LoadedScene | None, listed: Iterable[str], ranges: Any) -> list[Domain]:
     """The caller's ranges, and then those of the file's domains that nothing else sets."""
     domains = []
     for name, ends in _lists("ranges", ranges, "(1, 2)").items():
@@ -130,10 +130,10 @@ def _domains(scene: Scene | None, listed: Iterable[str], ranges: Any) -> list[Do
         return domains
 
     def number(name: str) -> tuple[Any, ...]:
-        return scene._parameter(name).field.path, scene._parameter(name).part
+        return scene.parameter(name).field.path, scene.parameter(name).part
 
     taken = {*map(number, listed), *map(number, ranges)}
-    return domains + [own for own in scene._document.domains if number(own.parameter) not in taken]
+    return domains + [own for own in scene.document.domains if number(own.parameter) not in taken]
 
 
 def _stream(*keys: Any) -> np.random.Generator:
@@ -158,19 +158,19 @@ def _draw(domains: list[Domain], samples: int, seed: int, sampler: Sampler) -> l
     return [d.low + (d.high - d.low) * share for d, share in zip(domains, shares, strict=True)]
 
 
-def _nothing_to_draw(scene: Scene | None) -> SceneError:
+def _nothing_to_draw(scene: LoadedScene | None) -> SceneError:
     if scene is None:
         return SceneError(
             "samples: a sweep of many scenes draws no domains. Give ranges (--range)."
         )
     why = "it has no domain of a simulated number"
-    why = "every domain's field is swept" if scene._document.domains else why
+    why = "every domain's field is swept" if scene.document.domains else why
     fix = "Give ranges (--range), add a rig.sim.domain to a Rig document, or leave out samples."
-    return SceneError(f"{scene._source}: samples: there is nothing to draw, as {why}. {fix}")
+    return SceneError(f"{scene.source}: samples: there is nothing to draw, as {why}. {fix}")
 
 
 def read_grid(
-    scene: Scene | None,
+    scene: LoadedScene | None,
     parameters: Mapping[str, Any],
     paired: bool,
     samples: int | None,

@@ -98,7 +98,7 @@ class Layout:
         schedule = first.schedule
         if other := next((plan for plan in others if plan.schedule.dt != schedule.dt), None):
             raise SceneError(
-                f"{first.scene._source} and {other.scene._source} have different steps, so their "
+                f"{first.scene.source} and {other.scene.source} have different steps, so their "
                 "runs share no times. Give dt, or leave out record_every."
             )
         assert schedule.every is not None

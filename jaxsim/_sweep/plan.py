@@ -13,11 +13,12 @@ import numpy as np
 from jaxsim._base.arguments import checked_step
 from jaxsim._base.errors import SceneError, suggest
 from jaxsim._formats.parameters import Edit
+from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._runtime import budget
 from jaxsim._runtime.controls import Controls, read_controls
 from jaxsim._runtime.engine import count_samples, sample_counts
 from jaxsim._runtime.outputs import Event, Output, known_events, known_outputs, usual_outputs
-from jaxsim._scene.scene import Scene, on_device
+from jaxsim._runtime.precision import on_device
 from jaxsim._scene.stack import Start
 from jaxsim._sweep.grid import Grid, check_names
 from jaxsim._sweep.measure import Measure, read_measure
@@ -37,12 +38,12 @@ class Wishes(NamedTuple):
     options: dict[str, Any]  # Of `Scene.compile`.
 
 
-def _steps_of_runs(scene: Scene, grid: Grid) -> np.ndarray:
+def _steps_of_runs(scene: LoadedScene, grid: Grid) -> np.ndarray:
     """Each run's step in seconds, broadcastable to the grid. Infinite where there can be none."""
     values = grid.at(np.indices(grid.shape, sparse=True))
-    parameters = {name: scene._parameter(name) for name in values}
+    parameters = {name: scene.parameter(name) for name in values}
     edits = [Edit(name, p.field, p.part, values[name]) for name, p in parameters.items()]
-    step = np.asarray(scene._document.step(edits))
+    step = np.asarray(scene.document.step(edits))
     return np.where(step > 0, step, np.inf)
 
 
@@ -57,11 +58,11 @@ class Schedule:
     every: int | None
 
     @classmethod
-    def of(cls, scene: Scene, wishes: Wishes) -> Schedule:
+    def of(cls, scene: LoadedScene, wishes: Wishes) -> Schedule:
         grid, dt, every = wishes.grid, wishes.options["dt"], wishes.record_every
         sampler = "record_every" if wishes.measure is None else "measure"
         every = 1 if every is None and wishes.measure is not None else every
-        swept = next((name for name in grid.axes if scene._parameter(name).field.is_step), None)
+        swept = next((name for name in grid.axes if scene.parameter(name).field.is_step), None)
         if swept and (dt is not None or every is not None):
             raise SceneError(f"{swept!r} is swept, so leave out dt and {sampler}.")
         step = _steps_of_runs(scene, grid) if dt is None else checked_step(dt)
@@ -74,7 +75,7 @@ class Schedule:
             )
         common = float(distinct[0]) if len(distinct) else scene.dt
         steps = budget.count_steps(wishes.until, step if varies else common)
-        every = None if every is None else scene._sampling(every)
+        every = None if every is None else scene.steps_between_samples(every)
         return cls(common, steps, int(steps.max()), varies, every)
 
     @property
@@ -90,7 +91,7 @@ class Schedule:
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
-    scene: Scene
+    scene: LoadedScene
     start: Start  # Only its structure and shapes, if any parameter is given to the runs.
     schedule: Schedule
     controls: Controls
@@ -109,31 +110,31 @@ def offered(start: Start) -> dict[str, Output | Event]:
     return {**known_events(start[0]), **known_outputs(start[0])}
 
 
-def _held(scene: Scene, wishes: Wishes) -> dict[str, float]:
+def _held(scene: LoadedScene, wishes: Wishes) -> dict[str, float]:
     names = [name for name in wishes.gradient if name not in wishes.grid.axes]
     check_names(scene, names)
-    values = {name: scene._parameter(name).value for name in names}
+    values = {name: scene.parameter(name).value for name in names}
     for name, value in values.items():
         if value is None:
-            raise SceneError(f"{scene._source}: gradient: {name!r} has no value. Set or sweep it.")
+            raise SceneError(f"{scene.source}: gradient: {name!r} has no value. Set or sweep it.")
     return values
 
 
-def start_at(scene: Scene, options: Mapping[str, Any], values: Mapping[str, Any]) -> Start:
-    return jax.tree.map(on_device, scene._unsettled(values, **options))
+def start_at(scene: LoadedScene, options: Mapping[str, Any], values: Mapping[str, Any]) -> Start:
+    return jax.tree.map(on_device, scene.unsettled(values, **options))
 
 
 @functools.lru_cache(maxsize=64)
-def _shapes(scene: Scene, names: tuple[str, ...], is_x64: bool, **options: Any) -> Start:
+def _shapes(scene: LoadedScene, names: tuple[str, ...], is_x64: bool, **options: Any) -> Start:
     """Remembered, as tracing the scene can take as long as a thousand runs of it."""
     return jax.eval_shape(functools.partial(start_at, scene, options), dict.fromkeys(names, 0.0))
 
 
-def make_plan(scene: Scene, wishes: Wishes) -> Plan:
+def make_plan(scene: LoadedScene, wishes: Wishes) -> Plan:
     """Outputs that the scene lacks are left out, as another scene may have them."""
     check_names(scene, wishes.grid.axes)
     held = _held(scene, wishes)
-    start = scene._unsettled(**wishes.options)  # It checks the options, before they key a cache.
+    start = scene.unsettled(**wishes.options)  # It checks the options, before they key a cache.
     if given := (*wishes.grid.axes, *held):
         # Giving a parameter may add structure, such as a drag, and with it outputs.
         start = _shapes(scene, given, jax.enable_x64.value, **wishes.options)
@@ -145,9 +146,9 @@ def make_plan(scene: Scene, wishes: Wishes) -> Plan:
         events = known_events(start[0])
         if not isinstance(wishes.at, str) or (at := events.get(wishes.at)) is None:
             hint = suggest(wishes.at, events)
-            raise SceneError(f"{scene._source}: at: no event named {wishes.at!r}. {hint}")
+            raise SceneError(f"{scene.source}: at: no event named {wishes.at!r}. {hint}")
         wanted = [*wanted, wishes.at]
-    controls = read_controls(wishes.controls, scene.actuators, schedule.longest)
+    controls = read_controls(wishes.controls, scene.ids["actuators"], schedule.longest)
     outputs = {name: known[name] for name in wanted if name in known}
     measure = read_measure(wishes.measure, start, schedule.samples)
     plan = Plan(scene, start, schedule, controls, outputs, at, measure, held)

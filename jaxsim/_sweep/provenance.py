@@ -13,25 +13,25 @@ from jaxsim._base.errors import SceneError
 from jaxsim._base.releases import DISTRIBUTION, release
 from jaxsim._formats.urdf import UrdfDocument
 from jaxsim._jobs.digests import digest
+from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._model.pairs import NEIGHBOURS
 from jaxsim._scenarios.document import ScenarioDocument
-from jaxsim._scene.scene import Scene
 from jaxsim._sweep.plan import Wishes
 
 FORMAT = 1  # Of result files and of this record. `tests/checkpoints` keeps samples of each.
 _MOST_LISTED = 10_000  # Values of a parameter. More are left to the result's own coordinates.
 
 
-def _scene(scene: Scene | SceneError) -> dict[str, Any]:
+def _scene(scene: LoadedScene | SceneError) -> dict[str, Any]:
     if isinstance(scene, SceneError):
         return {"error": str(scene)}
-    document = scene._document
-    found: dict[str, Any] = {"source": scene._source}
-    if scene._neighbours != NEIGHBOURS:
-        found["neighbours"] = scene._neighbours
+    document = scene.document
+    found: dict[str, Any] = {"source": scene.source}
+    if scene.neighbours != NEIGHBOURS:
+        found["neighbours"] = scene.neighbours
     if isinstance(document, UrdfDocument):
         # Not as `document`: read as a Rig file, it would take the swept radians for degrees.
-        return found | {"values": scene.parameters(), "as_rig": document.content}
+        return found | {"values": scene.listed_values(), "as_rig": document.content}
     found |= {"document": document.content, "rigid": bool(document.rigid)}
     if isinstance(document, ScenarioDocument):
         found |= {"scenario": document.scenario.id, "values": document.values | document.fields}
@@ -62,7 +62,10 @@ def run_arguments(wishes: Wishes, dtype: str) -> dict[str, Any]:
 
 
 def provenance(
-    scenes: Mapping[str, Scene | SceneError], wishes: Wishes, dtype: str, draws: dict[str, Any]
+    scenes: Mapping[str, LoadedScene | SceneError],
+    wishes: Wishes,
+    dtype: str,
+    draws: dict[str, Any],
 ) -> str:
     """JSON, whose `arguments` are those of `sweep`."""
     arguments: dict[str, Any] = {}

@@ -9,7 +9,7 @@ from typing import Any
 
 from jaxsim._base.errors import SceneError, warn_caller
 from jaxsim._base.files import user_path
-from jaxsim._scene.scene import Scene, load
+from jaxsim._scene.scene import Scene, load, loaded_of
 
 _ENDINGS = (".json", ".rig", ".rigz", ".urdf")
 _MOST_NAMED = 5
@@ -49,7 +49,8 @@ def _labelled(items: Iterable[Any]) -> dict[str, Any]:
     for item in items:
         name = os.fspath(item) if isinstance(item, os.PathLike) else str(item)
         if isinstance(item, Scene):
-            name = item.title if item._source.startswith(("<", "scenario '")) else item._source
+            source = loaded_of(item).source
+            name = item.title if source.startswith(("<", "scenario '")) else source
         label = name
         while label in found:
             repeats[name] = repeats.get(name, 1) + 1

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._math.spatial import left, norm
-from jaxsim._scene.scene import Scene
 from jaxsim._view import flat, framing, labels, lens, space
 from jaxsim._view.drawing import (
     INK,
@@ -30,19 +30,19 @@ _MOST_TRAILS = 3
 _WATCHED = (0.5, 60.0)  # s: a run outside these lengths plays slower or faster, by default.
 
 
-def moving_rows(scene: Scene) -> list[int]:
-    bodies = scene._document.description.bodies
+def moving_rows(scene: LoadedScene) -> list[int]:
+    bodies = scene.description.bodies
     return [row for row, body in enumerate(bodies) if body.kind != "static"]
 
 
-def focus_of(scene: Scene) -> str | None:
+def focus_of(scene: LoadedScene) -> str | None:
     """The file's, or else the first body that forces can move, or else the first."""
-    bodies = scene._document.description.bodies[1:]
+    bodies = scene.description.bodies[1:]
     ranked = sorted(bodies, key=lambda body: ("dynamic", "kinematic", "static").index(body.kind))
-    return scene._document.presentation().focus or next((body.id for body in ranked), None)
+    return scene.document.presentation().focus or next((body.id for body in ranked), None)
 
 
-def colours_of(scene: Scene) -> dict[int, str]:
+def colours_of(scene: LoadedScene) -> dict[int, str]:
     return {row: colour(index) for index, row in enumerate(moving_rows(scene))}
 
 
@@ -52,8 +52,8 @@ def legend_of(names: Sequence[str]) -> list[tuple[str, str]]:
     return list(zip(shown, run_colours(len(names)), strict=True))
 
 
-def playback_of(scene: Scene, seconds: float) -> float:
-    stated = scene._document.presentation().playback
+def playback_of(scene: LoadedScene, seconds: float) -> float:
+    stated = scene.document.presentation().playback
     if stated is not None:
         return stated
     if not seconds or _WATCHED[0] <= seconds <= _WATCHED[1]:
@@ -63,7 +63,7 @@ def playback_of(scene: Scene, seconds: float) -> float:
 
 def _trails(film: Film, colours: dict[int, str], is_overlaid: bool) -> list[Trail]:
     """The file's, or else those of the bodies in a small scene, or else of the one to watch."""
-    shown, ids = film.scene._document.presentation(), film.scene._built.model.names.bodies
+    shown, ids = film.scene.document.presentation(), film.scene.built.model.names.bodies
     traced = shown.trails
     if traced is None:
         few = len(colours) <= _MOST_TRAILS and not is_overlaid
@@ -76,7 +76,7 @@ def _trails(film: Film, colours: dict[int, str], is_overlaid: bool) -> list[Trai
 
 def _ground_names(film: Film, bounds: np.ndarray, dot: float) -> Iterator[Named]:
     """Just inside each half-plane, near where its edge leaves the picture."""
-    scene = film.scene._document.description
+    scene = film.scene.description
     for figure in (figure for figure in scene.figures if figure.kind == "halfplane"):
         name = scene.bodies[figure.body].id
         normal = film.rotation[0, figure.body] @ figure.normals[0]
@@ -91,7 +91,7 @@ def _ground_names(film: Film, bounds: np.ndarray, dot: float) -> Iterator[Named]
 
 
 def _names(film: Film, bounds: np.ndarray, dot: float, colours: dict[int, str]) -> list[Named]:
-    scene, shown = film.scene._document.description, film.scene._document.presentation()
+    scene, shown = film.scene.description, film.scene.document.presentation()
     names: list[Named] = []
     if scene.dimensions == 2:
         clouds = flat.body_points(scene, shown)
@@ -145,7 +145,7 @@ def compose(films: list[Film], names: Sequence[str] = (), *, is_still: bool = Fa
 
 def _compose(films: list[Film], names: Sequence[str], is_still: bool) -> Drawing:
     first, is_overlaid = films[0], len(films) > 1
-    scene, shown = first.scene._document.description, first.scene._document.presentation()
+    scene, shown = first.scene.description, first.scene.document.presentation()
     up = lens.vertical(scene, shown.camera)
     bounds = framing.bounds_of(films, up)
     camera = None if scene.dimensions == 2 else lens.camera_for(bounds, up, shown.camera)

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from jaxsim._loaded.loaded_scene import LoadedScene
+from jaxsim._loaded.run_record import RunRecord
 from jaxsim._physics.reports.readings import Readings
-from jaxsim._runtime.results import Run
-
-if TYPE_CHECKING:
-    from jaxsim._scene.scene import Scene
 
 
 class Film(NamedTuple):
-    scene: Scene
+    scene: LoadedScene
     position: np.ndarray  # (F, N, D) of the centres of mass. NaN once a run has broken down.
     rotation: np.ndarray  # (F, N, D, D)
     t: np.ndarray  # (F,)
@@ -43,7 +41,7 @@ def matrices(rotation: np.ndarray) -> np.ndarray:
     return flat.reshape(*rotation.shape[:-1], 3, 3)
 
 
-def times_of(run: Run) -> np.ndarray:
+def times_of(run: RunRecord) -> np.ndarray:
     """Those of the samples, and of the last step if that is not one."""
     return np.append(run.t, [run.time_end] * bool(run.time_end > run.t[-1])).astype(float)
 
@@ -54,7 +52,7 @@ def spread(t: np.ndarray, most: int) -> np.ndarray:
     return np.append(t[:-1:stride], t[-1])
 
 
-def readings_at(run: Run, t: np.ndarray) -> Readings:
+def readings_at(run: RunRecord, t: np.ndarray) -> Readings:
     """Those of the samples nearest to these times."""
     own = times_of(run)
     rows = np.searchsorted((own[1:] + own[:-1]) / 2, t)
@@ -66,18 +64,18 @@ def readings_at(run: Run, t: np.ndarray) -> Readings:
         # What is left fits in the single precision that a page stores.
         return np.where(abs(picked) < 1e36, picked, np.nan)
 
-    return jax.tree.map(pick, run._readings, run._last)
+    return jax.tree.map(pick, run.samples, run.last)
 
 
-def film_of(run: Run, t: np.ndarray) -> Film:
+def film_of(run: RunRecord, t: np.ndarray) -> Film:
     seen = readings_at(run, t)
     rotation, broken = matrices(seen.rotation), seen.joint_broken > 0
-    return Film(run._scene, seen.position, rotation, seen.time, seen.rope_slack, broken)
+    return Film(run.scene, seen.position, rotation, seen.time, seen.rope_slack, broken)
 
 
-def still_of(scene: Scene) -> Film:
+def still_of(scene: LoadedScene) -> Film:
     """The scene as it starts, which takes no compilation."""
-    state, description = scene._built.state, scene._document.description
+    state, description = scene.built.state, scene.description
     slack = []
     for rope in description.ropes:
         slack += [0.0] * (rope.segments - 1) + [rope.slack]

@@ -76,8 +76,8 @@ class Flat:
 
     def __init__(self, film: Film, bounds: np.ndarray, dot: float, colours: dict[int, str]) -> None:
         self.film, self.middle, self.dot, self.colours = film, bounds.mean(axis=0), dot, colours
-        self.scene = film.scene._document.description
-        self.shown = film.scene._document.presentation()
+        self.scene = film.scene.description
+        self.shown = film.scene.document.presentation()
         self.clouds = body_points(self.scene, self.shown)
         self.notes: list[Named] = []  # Of the arrows that have been drawn.
 
@@ -217,7 +217,7 @@ class Flat:
 
     def launches(self) -> Iterator[Outline]:
         """An arrow for each body's first velocity."""
-        velocities = self.film.scene._built.state.velocity
+        velocities = self.film.scene.built.state.velocity
         for row, own in self.colours.items():
             if velocities[row].any():
                 vector = velocities[row, None] / norm(velocities).max()

@@ -17,7 +17,7 @@ def _box(points: np.ndarray) -> np.ndarray:
 
 def _clouds(film: Film) -> list[tuple[int, np.ndarray]]:
     """Everything that has an end, as points on bodies."""
-    document = film.scene._document
+    document = film.scene.document
     scene = document.description
     if scene.dimensions == 2:
         return [*flat.body_points(scene, document.presentation()).items(), *flat.fixtures(scene)]
@@ -31,7 +31,7 @@ def _clouds(film: Film) -> list[tuple[int, np.ndarray]]:
 def _grounds(film: Film) -> list[tuple[np.ndarray, np.ndarray]]:
     """A point and the normal of each boundless floor or wall, in the world."""
     found = []
-    for figure in film.scene._document.description.figures:
+    for figure in film.scene.description.figures:
         if figure.kind == "halfplane":
             found.append((figure.body, figure.corners[0], figure.normals[0]))
     for shape in space.looks_of(film.scene):
@@ -43,7 +43,7 @@ def _grounds(film: Film) -> list[tuple[np.ndarray, np.ndarray]]:
 
 def _action(film: Film, up: int) -> np.ndarray:
     """The box round what moves, and round the scenery that is near it."""
-    bodies, dimensions = film.scene._document.description.bodies, film.position.shape[-1]
+    bodies, dimensions = film.scene.description.bodies, film.position.shape[-1]
     moving, fixed = [], []
     for row, local in _clouds(film):
         points = film.points(row, local if len(local) <= 24 else meshes.corners(*_box(local)))
@@ -81,7 +81,7 @@ def _action(film: Film, up: int) -> np.ndarray:
 
 def _fitted(film: Film, up: int) -> np.ndarray:
     box = _action(film, up)
-    camera = film.scene._document.presentation().camera
+    camera = film.scene.document.presentation().camera
     if camera and lens.can_see(camera):  # The floor lies evenly round what it faces.
         reach = np.minimum(
             abs(box - camera.target).max(axis=0), 0.7 * norm(camera.eye - camera.target)
@@ -98,7 +98,7 @@ def _fitted(film: Film, up: int) -> np.ndarray:
 
 def _asked(film: Film) -> np.ndarray | None:
     """The file's view, if it has an area."""
-    document = film.scene._document
+    document = film.scene.document
     if (window := document.presentation().window) is None:
         return None
     width = lens.ASPECT * window.half_height if window.half_width is None else window.half_width

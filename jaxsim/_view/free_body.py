@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxsim._loaded.run_record import RunRecord
 from jaxsim._math.spatial import dot, left, norm, unit
-from jaxsim._runtime.results import Run
 from jaxsim._view import curves, flat, graphs, lens, space
 from jaxsim._view.compose import colours_of
 from jaxsim._view.drawing import (
@@ -39,10 +39,10 @@ class Diagram(NamedTuple):
     axes: str  # The letters of the world's axes that lie across and up it.
 
 
-def _plane(run: Run, forces: list[np.ndarray]) -> list[int]:
+def _plane(run: RunRecord, forces: list[np.ndarray]) -> list[int]:
     """The upright plane of two axes that shows most of the forces."""
-    document = run._scene._document
-    if run._topology.is_planar:
+    document = run.scene.document
+    if run.topology.is_planar:
         return [0, 1]
     up = lens.vertical(document.description, document.presentation().camera)
     shares = sum((abs(unit(force, (0, 0, 0))).sum(axis=0) for force in forces), np.zeros(3))
@@ -50,16 +50,16 @@ def _plane(run: Run, forces: list[np.ndarray]) -> list[int]:
     return [max(level, key=lambda axis: round(float(shares[axis]), 3)), up]
 
 
-def _silhouettes(run: Run, row: int, rotation: np.ndarray) -> list[np.ndarray]:
+def _silhouettes(run: RunRecord, row: int, rotation: np.ndarray) -> list[np.ndarray]:
     """(F, P, 2) for each of the body's shapes. `rotation` (F, 2, D) turns and flattens them."""
-    document, onto = run._scene._document, rotation.swapaxes(1, 2)
-    if run._topology.is_planar:
+    document, onto = run.scene.document, rotation.swapaxes(1, 2)
+    if run.topology.is_planar:
         clouds = [flat.body_points(document.description, document.presentation())[row]]
     else:
-        clouds = [points for shape, points in space.shape_clouds(run._scene) if shape.body == row]
+        clouds = [points for shape, points in space.shape_clouds(run.scene) if shape.body == row]
     if not (reach := max((norm(points).max() for points in clouds), default=0.0)):
         return [curves.circle(0.25 * _BODY)[None]]
-    if run._topology.is_planar:
+    if run.topology.is_planar:
         return [_BODY / reach * clouds[0] @ onto]
     outward = curves.circle(1, 32) @ rotation  # (F, 32, 3), in the body's frame.
     rims = (points[(outward @ points.T).argmax(axis=-1)] for points in clouds)
@@ -81,7 +81,7 @@ def _clear_of(centres: np.ndarray, others: list[np.ndarray], way: np.ndarray) ->
     return centres
 
 
-def free_body(run: Run, row: int, t: np.ndarray) -> Diagram:
+def free_body(run: RunRecord, row: int, t: np.ndarray) -> Diagram:
     seen = readings_at(run, t)
     forces = graphs.forces_on(run, seen, row)
     plane, count = _plane(run, list(forces.values())), len(t)
@@ -89,7 +89,7 @@ def free_body(run: Run, row: int, t: np.ndarray) -> Diagram:
     newtons = float(np.median(largest[largest > 0])) if largest.any() else 1.0
     scale = np.maximum(largest, newtons)[:, None]
 
-    own = colours_of(run._scene).get(row, STONE_EDGE)
+    own = colours_of(run.scene).get(row, STONE_EDGE)
     edge, fill = mixed(own, PAPER, 0.3), mixed(own, PAPER, 0.85)
     rims = _silhouettes(run, row, matrices(seen.rotation[:, row])[:, plane])
     outlines = [Outline(Layer.BODIES, 0, rim, edge, 1.4, fill) for rim in rims]

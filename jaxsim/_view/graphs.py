@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxsim._base.errors import SceneError, suggest
+from jaxsim._loaded.run_record import RunRecord
 from jaxsim._math.spatial import norm
 from jaxsim._physics.reports.readings import ENERGIES, Readings
-from jaxsim._runtime.results import FORCE_KINDS, Run
+from jaxsim._runtime.results import FORCE_KINDS
 from jaxsim._view.drawing import INK, MUTED, colour
 
 _HEADINGS = {
@@ -49,11 +50,11 @@ def force_colour(kind: str) -> str:
     return _FORCE_COLOURS[kind]
 
 
-def forces_on(run: Run, seen: Readings, row: int) -> dict[str, np.ndarray]:
+def forces_on(run: RunRecord, seen: Readings, row: int) -> dict[str, np.ndarray]:
     """(F, D) of each kind that ever acts."""
     forces = np.nan_to_num(seen.force[:, row])
     least = _NEGLIGIBLE * usual(norm(forces).max(axis=1))
-    kinds = run._topology.force_kinds
+    kinds = run.topology.force_kinds
     found = {kind: forces[:, kinds.index(kind)] for kind in FORCE_KINDS if kind in kinds}
     return {kind: force for kind, force in found.items() if norm(force).max() > least}
 
@@ -64,7 +65,7 @@ def usual(sizes: np.ndarray) -> float:
     return float(sizes[sizes <= _SPIKE * typical].max() if typical else most)
 
 
-def _series(run: Run, seen: Readings, row: int, quantity: str) -> list[Series]:
+def _series(run: RunRecord, seen: Readings, row: int, quantity: str) -> list[Series]:
     if quantity == "force":
         forces = forces_on(run, seen, row)
         return [
@@ -85,7 +86,7 @@ def _series(run: Run, seen: Readings, row: int, quantity: str) -> list[Series]:
     return [Series(a, colour("xyz".index(a)), part) for a, part in zip(axes, parts, strict=False)]
 
 
-def graph(run: Run, seen: Readings, row: int, quantity: str) -> Graph:
+def graph(run: RunRecord, seen: Readings, row: int, quantity: str) -> Graph:
     series = _series(run, seen, row, quantity)
     values = np.nan_to_num([each.values for each in series] or [0 * seen.time])
     reach = abs(values).max()
@@ -108,11 +109,11 @@ def are_quantities(asked: Any) -> bool:
     return all(str(name) in _HEADINGS for name in _listed(asked))
 
 
-def quantities_of(run: Run, row: int, asked: Sequence[str] | str | None = None) -> list[str]:
+def quantities_of(run: RunRecord, row: int, asked: Sequence[str] | str | None = None) -> list[str]:
     """By default the motion, the forces and the energy, with the spin of a body that turns."""
-    known = [name for name in _HEADINGS if name != "acceleration" or run._topology.is_planar]
+    known = [name for name in _HEADINGS if name != "acceleration" or run.topology.is_planar]
     if asked is None:
-        turns = (abs(run._readings.angular_velocity[:, row]) > _TURNING).any()
+        turns = (abs(run.samples.angular_velocity[:, row]) > _TURNING).any()
         left_out = ("acceleration",) if turns else ("acceleration", "angular_velocity")
         return [name for name in known if name not in left_out]
     chosen = [str(name) for name in _listed(asked)]

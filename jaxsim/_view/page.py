@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from jaxsim._base.errors import import_extra
-from jaxsim._runtime.results import Run
+from jaxsim._loaded.run_record import RunRecord
 from jaxsim._view.drawing import Drawing
 
 MOST_FRAMES = 1200
@@ -29,8 +29,8 @@ _EXACT = ("t", "position", "values", "bounds", "eye", "target")  # Other arrays 
 _NOTEBOOK_HEIGHT = 480  # Pixels.
 
 
-def most_frames(runs: Sequence[Run]) -> int:
-    bodies = sum(len(run._names.bodies) for run in runs)
+def most_frames(runs: Sequence[RunRecord]) -> int:
+    bodies = sum(len(run.names.bodies) for run in runs)
     return int(np.clip(_MOST_POSES // bodies, _LEAST_FRAMES, MOST_FRAMES))
 
 
@@ -86,7 +86,7 @@ def assembled(template: str, scripts: Sequence[str], **parts: str) -> str:
     return re.sub(r"\{\{(\w+)\}\}", lambda found: parts[found[1]], asset(template))
 
 
-def player(drawing: Drawing, title: str, runs: Sequence[Run]) -> str:
+def player(drawing: Drawing, title: str, runs: Sequence[RunRecord]) -> str:
     doubts = dict.fromkeys(run.status for run in runs if run.status != "ok")
     warning = f"This cannot be trusted: {'; '.join(doubts)}" if doubts else ""
     data = to_json({"title": title, "warning": warning, "drawing": drawing})

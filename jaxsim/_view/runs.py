@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 import os
 import pathlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 
 from jaxsim._base.errors import SceneError
 from jaxsim._base.files import PICTURES, destination_fault, replacing
-from jaxsim._runtime.results import Run
-from jaxsim._scene.scene import Scene
+from jaxsim._loaded.loaded_scene import LoadedScene
+from jaxsim._loaded.run_record import RunRecord
 from jaxsim._view import figures, graphs, page
 from jaxsim._view.compose import compose, focus_of, legend_of, playback_of
 from jaxsim._view.drawing import Drawing
@@ -27,28 +27,28 @@ _MOST_POINTS = 20_000  # In the line of a graph.
 _MOST_GIF_FRAMES = 300
 
 
-def plot_scene(scene: Scene) -> Figure:
+def plot_scene(scene: LoadedScene) -> Figure:
     return figures.scene_figure(compose([still_of(scene)], is_still=True), scene.title)
 
 
-def _row(run: Run, id: str | None) -> int:
-    if id is None and (id := focus_of(run._scene)) is None:
+def _row(run: RunRecord, id: str | None) -> int:
+    if id is None and (id := focus_of(run.scene)) is None:
         raise SceneError(
-            f"{run._scene._source}: it has no bodies to plot. Draw it with scene.plot()."
+            f"{run.scene.source}: it has no bodies to plot. Draw it with scene.plot()."
         )
-    return run._row(id)
+    return run.body_row(id)
 
 
-def plot_free_body(run: Run, id: str | None, t: Any) -> Figure:
+def plot_free_body(run: RunRecord, id: str | None, t: Any) -> Figure:
     if isinstance(id, numbers.Real):
         raise SceneError(f"free_body takes a body's id first. For a time, write t={id}.")
     if np.ndim(t) == 0:  # As JAX and xarray give one number.
         t = np.asarray(t).item()
     row = _row(run, id)
-    name, slack = run._names.bodies[row], 1e-6 * run.time_end
+    name, slack = run.names.bodies[row], 1e-6 * run.time_end
     if not isinstance(t, numbers.Real) or not -slack <= float(t) <= run.time_end + slack:
         raise SceneError(f"t: found {t!r}. Give a time in seconds, from 0 to {run.time_end:g}.")
-    if run._topology.is_planar and run._topology.bodies[row] == "static":
+    if run.topology.is_planar and run.topology.bodies[row] == "static":
         raise SceneError(
             f"{name!r} is static, so its forces are not recorded. Name one that moves."
         )
@@ -57,14 +57,14 @@ def plot_free_body(run: Run, id: str | None, t: Any) -> Figure:
     return figures.diagram_figure(diagram, title)
 
 
-def _differences(runs: Sequence[Run]) -> list[str]:
+def _differences(runs: Sequence[RunRecord]) -> list[str]:
     """A name for each run, from the parameters that set it apart."""
-    values = [run._scene.parameters() for run in runs]
+    values = [run.scene.listed_values() for run in runs]
     shared = [name for name in values[0] if all(name in own for own in values)]
     varied = [name for name in shared if len({own[name] for own in values}) > 1]
     varied = [name for name in varied if "." not in name] or varied  # A scenario's own say it all.
     options = (
-        [shortened(run._scene.title, 40) for run in runs],
+        [shortened(run.scene.title, 40) for run in runs],
         [", ".join(f"{name} = {own[name]:.4g}" for name in varied[:2]) for own in values],
     )
     distinct = (names for names in options if len(set(names)) == len(runs))
@@ -74,7 +74,7 @@ def _differences(runs: Sequence[Run]) -> list[str]:
 class Overlay:
     """Runs on one stage and one clock. A run that ends early stays where it ended."""
 
-    def __init__(self, runs: Sequence[Run], names: Sequence[str] = ()) -> None:
+    def __init__(self, runs: Sequence[RunRecord], names: Sequence[str] = ()) -> None:
         self._runs, self._names = runs, names
 
     def __repr__(self) -> str:
@@ -82,7 +82,7 @@ class Overlay:
 
     @property
     def _title(self) -> str:
-        titles = {run._scene.title for run in self._runs}
+        titles = {run.scene.title for run in self._runs}
         return titles.pop() if len(titles) == 1 else f"{len(self._runs)} runs"
 
     @property
@@ -94,7 +94,7 @@ class Overlay:
 
     def plot(self, id: str | None = None, quantities: Sequence[str] | str | None = None) -> Figure:
         """Graphs of a body and of the energy, as `Run.plot` draws them, a colour a run."""
-        if id is not None and id not in self._runs[0]._names.bodies and graphs.are_quantities(id):
+        if id is not None and id not in self._runs[0].names.bodies and graphs.are_quantities(id):
             raise SceneError(f"plot takes a body's id first. For graphs, write quantities={id!r}.")
         rows = [_row(run, id) for run in self._runs]
         readings = [readings_at(run, spread(times_of(run), _MOST_POINTS)) for run in self._runs]
@@ -103,7 +103,7 @@ class Overlay:
             [(seen.time, graphs.graph(run, seen, row, quantity)) for run, seen, row in each]
             for quantity in graphs.quantities_of(self._runs[0], rows[0], quantities)
         ]
-        bodies = dict.fromkeys(shortened(run._names.bodies[row]) for run, _, row in each)
+        bodies = dict.fromkeys(shortened(run.names.bodies[row]) for run, _, row in each)
         legend = legend_of(self._names)
         return figures.graph_figure(panels, f"{self._title}: {', '.join(bodies)}", legend)
 
@@ -125,7 +125,7 @@ class Overlay:
             if ending == ".html":
                 draft.write_text(self._page(), encoding="utf-8")
             elif ending == ".gif":
-                watched = t[-1] / playback_of(self._runs[0]._scene, t[-1])
+                watched = t[-1] / playback_of(self._runs[0].scene, t[-1])
                 count = int(np.clip(figures.GIF_RATE * watched + 1, 2, _MOST_GIF_FRAMES))
                 figures.write_gif(self._drawing(spread(t, count)), self._title, draft)
             else:
@@ -133,17 +133,10 @@ class Overlay:
                 figures.scene_figure(drawing, self._title, len(drawing.t) - 1).savefig(draft)
 
 
-def overlay(runs: Iterable[Run] | Mapping[Any, Run]) -> Overlay:
-    listed = runs.values() if isinstance(runs, Mapping) else runs
-    found = list(listed) if isinstance(listed, Iterable) else []
-    if not found or not all(isinstance(run, Run) for run in found):
-        raise SceneError(
-            "overlay takes a list or a dict of runs. To see some of a sweep's, make each with "
-            "scene.replace(values).run(until)."
-        )
-    if len(found) > MOST_RUNS:
-        raise SceneError(f"overlay: found {len(found):,} runs, and the limit is {MOST_RUNS}.")
-    if len({run._topology.dimensions for run in found}) > 1:
+def overlay_of(runs: Sequence[RunRecord], names: Sequence[str] | None) -> Overlay:
+    """Without `names`, they go by the parameters in which they differ."""
+    if len(runs) > MOST_RUNS:
+        raise SceneError(f"overlay: found {len(runs):,} runs, and the limit is {MOST_RUNS}.")
+    if len({run.topology.dimensions for run in runs}) > 1:
         raise SceneError("overlay: runs in the plane and in space cannot share a stage.")
-    names = [str(key) for key in runs] if isinstance(runs, Mapping) else _differences(found)
-    return Overlay(found, names)
+    return Overlay(runs, _differences(runs) if names is None else names)

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from jaxsim._description import Camera, Shape
+from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._math.spatial import Pose, matrix, unit
-from jaxsim._scene.scene import Scene
 from jaxsim._view import curves, lens, meshes
 from jaxsim._view.drawing import (
     MUTED,
@@ -30,19 +30,19 @@ from jaxsim._view.film import Film
 _BOUNDLESS = 1e30  # m: the half-width of a half-space.
 
 
-def looks_of(scene: Scene) -> list[Shape]:
-    shown = scene._document.presentation()
-    own = scene._document.description.shapes if shown.looks is None else shown.looks
+def looks_of(scene: LoadedScene) -> list[Shape]:
+    shown = scene.document.presentation()
+    own = scene.description.shapes if shown.looks is None else shown.looks
     return [*own, *shown.props.values()]
 
 
-def on_body(scene: Scene, shape: Shape, points: np.ndarray) -> np.ndarray:
+def on_body(scene: LoadedScene, shape: Shape, points: np.ndarray) -> np.ndarray:
     """From a shape's frame to its body's, about the centre of mass."""
-    offset = shape.pose.position - scene._built.centres[shape.body]
+    offset = shape.pose.position - scene.built.centres[shape.body]
     return offset + points @ matrix(shape.pose.rotation).T
 
 
-def shape_clouds(scene: Scene) -> list[tuple[Shape, np.ndarray]]:
+def shape_clouds(scene: LoadedScene) -> list[tuple[Shape, np.ndarray]]:
     """Each shape that has an end, with its points on its body."""
     finite = (shape for shape in looks_of(scene) if shape.kind != "halfspace")
     return [(shape, on_body(scene, shape, meshes.shape_points(shape))) for shape in finite]
@@ -53,13 +53,13 @@ def marker(dot: float) -> np.ndarray:
     return meshes.ball(2 * dot)
 
 
-def joint_frames(scene: Scene) -> list[tuple[Pose, Pose]]:
-    return [(fit.frame_a, fit.frame_b) for fit in scene._built.joints.values()]
+def joint_frames(scene: LoadedScene) -> list[tuple[Pose, Pose]]:
+    return [(fit.frame_a, fit.frame_b) for fit in scene.built.joints.values()]
 
 
-def fixtures(scene: Scene) -> list[tuple[int, np.ndarray]]:
+def fixtures(scene: LoadedScene) -> list[tuple[int, np.ndarray]]:
     """The ends of the joints, each with the body that it is on."""
-    joints = zip(scene._document.description.joints, joint_frames(scene), strict=True)
+    joints = zip(scene.description.joints, joint_frames(scene), strict=True)
     return [
         (end.body, frame.position[None])
         for joint, frames in joints
@@ -108,7 +108,7 @@ class Space:
         self, film: Film, bounds: np.ndarray, dot: float, colours: dict[int, str], up: int
     ) -> None:
         self.film, self.bounds, self.dot, self.colours, self.up = film, bounds, dot, colours, up
-        self.scene = film.scene._document.description
+        self.scene = film.scene.description
         self.clouds: dict[int, list[np.ndarray]] = {}
         for shape, points in shape_clouds(film.scene):
             self.clouds.setdefault(shape.body, []).append(points)
@@ -116,7 +116,7 @@ class Space:
 
     def parts(self) -> Iterator[Solid | Outline]:
         looks = looks_of(self.film.scene)
-        first_prop = len(looks) - len(self.film.scene._document.presentation().props)
+        first_prop = len(looks) - len(self.film.scene.document.presentation().props)
         for index, shape in enumerate(looks):
             if index >= first_prop:
                 yield from self._shape(shape, colour(len(self.colours) + index - first_prop))

@@ -8,8 +8,8 @@ import html
 import io
 from collections.abc import Iterable, Mapping
 
-from jaxsim._runtime.results import Run
-from jaxsim._scene.scene import Scene
+from jaxsim._loaded.loaded_scene import LoadedScene
+from jaxsim._loaded.run_record import RunRecord
 from jaxsim._view.runs import plot_scene
 
 _MOST_LISTED = 10
@@ -37,30 +37,29 @@ def card(title: str, rows: Mapping[str, str], picture: str = "") -> str:
     )
 
 
-def of_scene(scene: Scene) -> str:
+def of_scene(scene: LoadedScene) -> str:
     figure = plot_scene(scene)
     figure.suptitle("")
     figure.savefig(png := io.BytesIO(), format="png", dpi=72)
     source = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
-    kinds = ("bodies", "joints", "actuators", "sensors", "clips")
-    rows = {"About": scene._document.presentation().caption or ""}
-    rows |= {kind.capitalize(): _listed(getattr(scene, kind)) for kind in kinds}
-    answers = (f"{name} = {value:.6g}" for name, value in scene.answers().items())
+    rows = {"About": scene.document.presentation().caption or ""}
+    rows |= {kind.capitalize(): _listed(ids) for kind, ids in scene.ids.items()}
+    answers = (f"{name} = {value:.6g}" for name, value in scene.document.answers().items())
     rows |= {"Step": f"{scene.dt:g} s", "Answers": _listed(answers, "\n")}
     rows["Warnings"] = _listed(scene.warnings, "\n")
     return card(scene.title, rows, f'<img alt="The scene as it starts" src="{source}">')
 
 
-def of_run(run: Run) -> str:
-    events = collections.Counter(event["kind"] for event in run.events)
-    conserved, finished = run.energy()["conserved"], getattr(run, "finished", None)
+def of_run(run: RunRecord) -> str:
+    events = collections.Counter(event["kind"] for event in run.events())
+    conserved, finished = run.samples.conserved, run.finished()
     rows = {
         "Time": f"{run.time_end:g} s, in {len(run.t):,} samples",
         "Status": run.status,
-        "Bodies": _listed(run.labels),
+        "Bodies": _listed(run.scene.ids["bodies"]),
         "Events": ", ".join(f"{count} × {kind}" for kind, count in events.items()),
         "Finished": f"at {finished['time']:.4g} s: {finished['reason']}" if finished else "",
         "Energy unaccounted for": f"{abs(conserved - conserved[0]).max():.2g} J",
         "To see it": "plot(), free_body(), show()",
     }
-    return card(f"{run._scene.title}: a run", rows)
+    return card(f"{run.scene.title}: a run", rows)

@@ -137,7 +137,7 @@ import sys, test_checkpoints as t
 t.chunks.CHUNK_BYTES = 0
 t.job(sys.argv[1], before=lambda first: first == 30 and (print(flush=True), input()))
 """
-    paths = f"import sys; sys.path[:0] = {[str(ROOT), str(ROOT / 'tests')]}"
+    paths = f"import sys; sys.path[:0] = {[str(Path(__file__).parent), *sys.path]}"
     command = [sys.executable, "-c", paths + script, tmp_path]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdout.readline()

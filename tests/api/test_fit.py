@@ -9,6 +9,7 @@ import pandas as pd
 import planes
 import pytest
 import rigs
+from experiments import STONE, T, spun, thrown, wheel
 from rigs import ROOT, G, close
 from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
@@ -19,15 +20,8 @@ from jaxsim._fit import replay
 
 pytestmark = pytest.mark.filterwarnings("ignore::jaxsim.SceneWarning")
 
-STONE = planes.scene(planes.point("stone", (0, 0)), dt=0.01)
-T = np.arange(1, 41) * 0.05  # On steps, where leapfrog meets a parabola exactly.
 Y = {"y": "stone.position.y"}
 THROW = {"world.gravity.y": (-20, 0), "stone.velocity.y": (-10, 10)}
-
-
-def thrown(t=T, noise=0.0, seed=0, speed=3.0):
-    scatter = np.random.default_rng(seed).normal(0, noise, len(t))
-    return {"t": t, "y": speed * t - 9.6 * t**2 / 2 + scatter}
 
 
 def regression(design, y):
@@ -255,19 +249,6 @@ def test_orientations_are_compared_as_rotations():
     close(np.radians(numbers(fit.values)), spin, rtol=spin @ spin * rigs.DT**2)
     still = jaxsim.fit(top, data, {}, {names: "top.rotation"}).residuals
     close(still.iloc[15], Rotation.from_rotvec(spin * (T[15] - T[0])).as_rotvec(), atol=1e-9)
-
-
-def wheel(**joint):
-    """Its inertia is 0.004 kg m² for each kg."""
-    axle = rigs.hinge("axle", "wheel", breakForce=100, **joint)
-    motor = rigs.drive("motor", "axle", mode="effort")
-    return rigs.scene(rigs.body("wheel", shape=rigs.sphere(), mass=1), axle, motor)
-
-
-def spun(mass, t=T):
-    """By a torque that rises steadily."""
-    rate = 0.01 / (0.004 * mass)
-    return {"t": t, "u": 0.01 * t, "angle": 0.3 + rate * t**3 / 6, "speed": rate * t**2 / 2}
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from experiments import STONE, T, spun, thrown, wheel
 from rigs import close
-from test_fit import STONE, T, spun, thrown, wheel
 
 import jaxsim
 from jaxsim._cli import main

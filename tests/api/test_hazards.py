@@ -39,7 +39,7 @@ def suggested(issued):
 
 
 def foreseen(world, until=math.inf):
-    return [hazard.warning for hazard in world._hazards({}, None, until) if hazard.warning]
+    return [hazard.warning for hazard in world._loaded.hazards({}, None, until) if hazard.warning]
 
 
 def test_the_step_suggested_for_a_stiff_spring_holds_it():

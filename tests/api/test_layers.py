@@ -2,6 +2,7 @@
 
 import ast
 import graphlib
+import re
 
 import pytest
 from rigs import ROOT
@@ -21,20 +22,21 @@ LAYERS = [
     "_model",
     "_physics",
     "_runtime",
-    "_scene mechanics world",
-    "_data",
-    "_jobs",
+    "_loaded",
     "_view",
-    "_sweep _fit",
-    "_cli __main__",
+    "_scene mechanics world",
+    "_data _jobs",
+    "_sweep _fit _playground",
+    "_cli",
+    "__main__",
 ]
 RANK = {name: rank for rank, row in enumerate(LAYERS) for name in row.split()}
 
 
-def imports(module, nodes):
-    """The package's own modules that the statements among these nodes import."""
+def imports(module):
+    """The package's modules that this one imports: at the top, in a function, or only for types."""
     names = []
-    for node in nodes(ast.parse(FILES[module].read_bytes())):
+    for node in ast.walk(ast.parse(FILES[module].read_bytes())):
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
@@ -44,17 +46,6 @@ def imports(module, nodes):
     return {name for name in names if name in FILES}
 
 
-def on_loading(tree):
-    return tree.body
-
-
-def at_run_time(node):
-    if not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
-        yield node
-        for child in ast.iter_child_nodes(node):
-            yield from at_run_time(child)
-
-
 def top(module):
     return module.split(".")[1]
 
@@ -62,18 +53,37 @@ def top(module):
 def test_a_module_imports_only_from_the_layers_above_it():
     assert {top(module) for module in FILES.keys() - {"jaxsim"}} == set(RANK)
     for module in FILES.keys() - {"jaxsim"}:
-        at_once = imports(module, on_loading)
-        for other in imports(module, at_run_time):
-            if other == "jaxsim":
-                assert top(module) == "_cli", f"{module} imports the public interface"
-            elif other in at_once or top(other) != "_view":  # A method may draw its object.
-                assert RANK[top(other)] <= RANK[top(module)], f"{module} imports {other}"
+        for other in imports(module):
+            assert other != "jaxsim", f"{module} imports the public interface"
+            assert RANK[top(other)] <= RANK[top(module)], f"{module} imports {other}"
 
 
-def test_no_import_is_circular():
-    graph = {module: imports(module, on_loading) for module in FILES}
-    assert graph["jaxsim._sweep.grid"] >= {"jaxsim._scene.scene"}
+def test_no_import_is_circular_between_modules_or_between_folders():
+    graph = {module: imports(module) for module in FILES.keys() - {"jaxsim"}}
+    assert "jaxsim._view.summary" in graph["jaxsim._scene.run"]  # Which a method imports.
     graphlib.TopologicalSorter(graph).prepare()
+    folders = graphlib.TopologicalSorter()
+    for module, others in graph.items():
+        folders.add(top(module), *set(map(top, others)) - {top(module)})
+    folders.prepare()
+
+
+def test_the_table_of_the_architecture_lists_the_layers_in_order():
+    table = (ROOT / "docs" / "architecture.md").read_text("utf-8").split("\n## ")[0]
+    cells = re.findall(r"^\| (`.*?) \|", table, re.MULTILINE)
+    listed = [name for cell in cells for name in re.findall(r"`(\w+)", cell)]
+    assert listed == [name for name in RANK if name != "__main__"]
+
+
+def test_only_their_own_modules_reach_behind_a_scene_or_a_run():
+    readers = {
+        module
+        for module, file in FILES.items()
+        if module == "jaxsim" or RANK[top(module)] >= RANK["_scene"]
+        for node in ast.walk(ast.parse(file.read_bytes()))
+        if isinstance(node, ast.Attribute) and node.attr in ("_loaded", "_record")
+    }
+    assert readers == {"jaxsim._scene.scene", "jaxsim._scene.run"}
 
 
 @pytest.mark.parametrize(
@@ -86,4 +96,4 @@ def test_no_import_is_circular():
 )
 def test_the_kernel_knows_no_physics_and_files_and_physics_do_not_know_each_other(layer, strangers):
     for module in (name for name in FILES if name.startswith(f"jaxsim.{layer}")):
-        assert strangers.isdisjoint(map(top, imports(module, ast.walk))), module
+        assert strangers.isdisjoint(map(top, imports(module))), module

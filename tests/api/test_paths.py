@@ -3,7 +3,7 @@
 import stat
 
 import pytest
-from test_fit import STONE
+from experiments import STONE
 
 import jaxsim
 

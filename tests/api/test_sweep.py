@@ -132,7 +132,11 @@ def test_domains_are_drawn_uniformly_and_apart_and_reach_the_runs():
 
 def test_the_draws_depend_on_both_seeds_and_on_nothing_else():
     def speeds(world=THROWN, samples=5, seed=None, **listed):
-        return read_grid(world, listed, False, samples, seed).axes["stone.velocity.x"].values[:5]
+        return (
+            read_grid(world._loaded, listed, False, samples, seed)
+            .axes["stone.velocity.x"]
+            .values[:5]
+        )
 
     alone = drawn(domain("renamed", "velocity.x", -1, 1, seed=7))
     for same in (speeds(seed=0), speeds(samples=50), speeds(alone), speeds(**{"stone.mass": 2})):
@@ -162,7 +166,10 @@ def test_a_domain_takes_the_first_component_with_its_field_or_says_why_not():
         domain("none", "mass", 1, 2, None),
     )
     world = drawn(elbow, *good, *idle)
-    assert list(read_grid(world, {}, False, 2, 0).axes) == ["elbow.joint.velocity", "stone.radius"]
+    assert list(read_grid(world._loaded, {}, False, 2, 0).axes) == [
+        "elbow.joint.velocity",
+        "stone.radius",
+    ]
     assert [warning.split(":")[0] for warning in world.warnings] == ["twice", "typo", "none"]
     with pytest.raises(jaxsim.SceneError, match="above max"):
         drawn(domain("backwards", "mass", 2, 1))

@@ -87,7 +87,7 @@ def test_a_measure_reads_its_globals_anew_and_leaves_the_outputs_at_the_end():
 
 
 def draws(sampler, samples=64, seed=3):
-    grid = read_grid(STONE, {}, False, samples, seed, ranges=RANGES, sampler=sampler)
+    grid = read_grid(STONE._loaded, {}, False, samples, seed, ranges=RANGES, sampler=sampler)
     return np.array([(grid.axes[k].values - a) / (b - a) for k, (a, b) in RANGES.items()])
 
 
@@ -117,11 +117,11 @@ def test_a_seed_gives_the_draws_that_it_gave_in_the_first_release(sampler, first
 @pytest.mark.parametrize("text", [",angle\n0,30\n1,45\n", '"","angle"\n"1",30\n"2",45\n'])
 def test_the_row_numbers_of_pandas_and_r_are_no_parameter(tmp_path, text):
     (path := tmp_path / "runs.csv").write_text(text)
-    axes = read_grid(THROW, {}, False, None, None, path).axes
+    axes = read_grid(THROW._loaded, {}, False, None, None, path).axes
     assert {name: axis.values.tolist() for name, axis in axes.items()} == {"angle": [30, 45]}
     path.write_text(text.replace("1", "7"))
     with pytest.raises(jaxsim.SceneError, match=r"remove any other.*'#1'"):
-        read_grid(THROW, {}, False, None, None, path)
+        read_grid(THROW._loaded, {}, False, None, None, path)
 
 
 def test_a_table_and_ranges_cross_a_grid(tmp_path):
@@ -146,7 +146,7 @@ def test_a_table_and_ranges_cross_a_grid(tmp_path):
 
 def test_a_column_is_converted_to_a_scenarios_unit():
     rows = pd.DataFrame({"angle (rad)": [np.pi / 4], "speed [cm/s]": [150]})
-    axes = read_grid(THROW, {}, False, None, None, rows).axes
+    axes = read_grid(THROW._loaded, {}, False, None, None, rows).axes
     close([axes["angle"].values[0], axes["speed"].values[0]], [45, 1.5], 1e-13)
 
 

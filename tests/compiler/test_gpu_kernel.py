@@ -12,7 +12,7 @@ import jax
 import llvmlite.binding as llvm
 import numpy as np
 import pytest
-from test_fused import EIGHTHS, EXACT, SMOOTH, swing
+from programs import EIGHTHS, EXACT, SMOOTH, swing
 
 import jaxsim
 from jaxsim._compiler import fuse, ptx

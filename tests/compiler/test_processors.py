@@ -3,9 +3,8 @@
 import jax
 import numpy as np
 import pytest
-from rigs import close, shipped
-from test_fused import EIGHTHS, EXACT, SMOOTH
-from test_pools import balls
+from programs import EIGHTHS, EXACT, SMOOTH
+from rigs import balls, close, shipped
 
 import jaxsim
 from jaxsim._compiler import fuse, machine

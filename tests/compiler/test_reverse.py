@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
-from test_fused import EIGHTHS, EXACT, SCENES, SMOOTH, large
+from programs import EIGHTHS, EXACT, SCENES, SMOOTH, large
 
 from jaxsim._compiler import fuse, program
 from jaxsim._physics.time_loops import repeat_while, scan_in_groups

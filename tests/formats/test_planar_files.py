@@ -93,7 +93,7 @@ def edited(changes):
 
 
 def described(changes):
-    return jaxsim.from_dict(edited(changes))._document.description
+    return jaxsim.from_dict(edited(changes))._loaded.description
 
 
 def same_model(first, second, tolerance=0.0):
@@ -233,7 +233,7 @@ def test_an_ignored_key_is_warned_of_once_changes_nothing_and_is_saved(changes, 
     assert [words in warning for warning in scene.warnings] == [True]
     assert scene.replace({"world.dt": 0.01}).warnings == scene.warnings
     assert json.loads(scene.to_json()) == document
-    same_model(scene._built, jaxsim.from_dict(FULL)._built)
+    same_model(scene._loaded.built, jaxsim.from_dict(FULL)._loaded.built)
 
 
 @pytest.mark.parametrize(
@@ -251,7 +251,7 @@ def test_what_can_have_no_effect_is_warned_of_and_left_out(key, item):
     with pytest.warns(UserWarning, match=rf"{key}\.{len(FULL[key])}\.\w+: ignored"):
         scene = jaxsim.from_dict({**FULL, key: [*FULL[key], item]})
     plain = jaxsim.from_dict(FULL)
-    same_model(scene._built, plain._built)
+    same_model(scene._loaded.built, plain._loaded.built)
     assert scene.parameters() == plain.parameters()
 
 
@@ -260,7 +260,7 @@ def test_nulls_and_zeros_are_as_good_as_absence():
     nulls += ["bodies.1.magnet", f"{ROPE}.length", "forces.1.applied.from", "focus", "view"]
     zeros = {"bodies.1.charge": 0, "bodies.0.velocity": [0, 0], "schema": 1.0, "title": GONE}
     scene = jaxsim.from_dict(edited(dict.fromkeys(nulls) | zeros))
-    same_model(scene._built, jaxsim.from_dict(FULL)._built)
+    same_model(scene._loaded.built, jaxsim.from_dict(FULL)._loaded.built)
 
 
 def test_load_save_load_gives_the_same_document(tmp_path):
@@ -470,10 +470,10 @@ def test_traced_parameters_build_the_edited_file_or_mark_the_run(x64):
 
     @jax.jit
     def arrays(values):
-        built = scene._build(scene._numbers(values))
+        built = scene._loaded.build(values)
         return built.model, built.state
 
-    expected = jaxsim.from_dict(edited(AS_WRITTEN))._built
+    expected = jaxsim.from_dict(edited(AS_WRITTEN))._loaded.built
     same_model(type(expected)(*arrays(SETTINGS), {}, []), expected, 1e-13)
     # The vertex makes a notch in one of the convex parts.
     for bad in ({"ell.shape.polygon.3.x": -0.5}, {"block.inertia": 0.0}, {f"{ROPE}.length": -1.0}):
@@ -485,7 +485,7 @@ def test_points_and_a_rope_end_on_its_peg_have_finite_derivatives(x64):
     scene = jaxsim.from_dict(edited({ROPE: {"nodes": nodes, "length": 9}}))
 
     def total(values):
-        built = scene._build(scene._numbers(values))
+        built = scene._loaded.build(values)
         return sum(leaf.sum() for leaf in jax.tree.leaves((built.model, built.state)))
 
     values = {

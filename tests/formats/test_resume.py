@@ -140,7 +140,7 @@ def components(world, name):
 )
 def test_a_joint_saved_a_little_way_into_its_stop_starts_there(kind, fields, start):
     world = scene(link("bob", (1, 0, 0)), joint("stop", kind, "bob", **fields))
-    close(world._built.joints["stop"].position, start, 1e-14)
+    close(world._loaded.built.joints["stop"].position, start, 1e-14)
 
 
 def test_the_saved_file_counts_turns_and_can_be_edited():

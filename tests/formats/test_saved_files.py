@@ -48,9 +48,12 @@ def load(tmp_path):
 
 
 def assert_same_physics(scene, clean):
-    assert scene._built.model.topology == clean._built.model.topology
+    assert scene._loaded.built.model.topology == clean._loaded.built.model.topology
     assert scene.warnings == clean.warnings == []
-    leaves = [jax.tree.leaves((own._built.model, own._built.state)) for own in (scene, clean)]
+    leaves = [
+        jax.tree.leaves((own._loaded.built.model, own._loaded.built.state))
+        for own in (scene, clean)
+    ]
     jax.tree.map(np.testing.assert_array_equal, *leaves)
 
 
@@ -70,7 +73,7 @@ def test_a_scene_as_people_save_it_is_the_clean_one(load, kind):
     for name in IDS:
         scene = load(kind, lambda text: text.replace('"ball"', f'"{name}"'))
         assert_same_physics(scene, clean)
-        assert scene.replace({f"{name}.mass": 7})._built.model.bodies.mass.max() == 7
+        assert scene.replace({f"{name}.mass": 7})._loaded.built.model.bodies.mass.max() == 7
 
 
 @pytest.mark.parametrize("kind", JSON_KINDS)
@@ -128,7 +131,7 @@ def test_an_id_that_spells_a_components_name_keeps_its_own_parameters(order):
     scene = rigs.scene(*(rigs.body(name, shape=rigs.sphere()) for name in ids))
     for name in ids:
         assert f"{name}.radius" in scene.parameters()
-        radii = scene.replace({f"{name}.radius": 2})._built.model.shapes.radius
+        radii = scene.replace({f"{name}.radius": 2})._loaded.built.model.shapes.radius
         assert radii[ids.index(name)] == 2
 
 
@@ -144,7 +147,7 @@ def test_a_table_as_people_save_it_gives_the_clean_numbers(tmp_path, name, use):
 
     def read(path):
         if use == "params":
-            axes = read_grid(scene, {}, False, None, None, path).axes
+            axes = read_grid(scene._loaded, {}, False, None, None, path).axes
             return {key: axis.values for key, axis in axes.items()}
         if use == "controls":
             return jaxsim.Recording({"t": [0, 1]}, controls=path).controls

@@ -15,11 +15,11 @@ from rigs import (
     hinge,
     joint,
     scene,
+    sensor,
     sphere,
     turn,
     weightless,
 )
-from test_sensors import sensor
 
 import jaxsim
 from bench.derivatives import blend, slopes

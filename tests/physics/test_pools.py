@@ -1,13 +1,12 @@
 """A pool of slots must give what a slot for every pair gives, as it keeps the pairs' order."""
 
 import dataclasses
-import itertools
 
 import jax
 import numpy as np
 import planes
 import pytest
-from rigs import G, body, close, floor, scene, sphere
+from rigs import G, balls, body, close, floor, scene, sphere
 
 import jaxsim
 
@@ -17,19 +16,8 @@ pytestmark = pytest.mark.usefixtures("x64")
 ROUNDING = 1e-9
 
 
-def balls(spacing=0.5):
-    """Twelve leaning columns of two, of several materials. They bounce, topple and roll."""
-    rules = itertools.cycle([{}, {"frictionCombine": "minimum"}, {"restitutionThreshold": 0.1}])
-    entities = []
-    for i, (x, z, level) in enumerate(itertools.product(range(4), range(3), range(2))):
-        at = (spacing * x + 0.01 * level, 0.1 + (0.2 + 0.003 * i) * level, spacing * z)
-        shape = sphere(friction=0.2 + 0.03 * i, restitution=0.02 * i, **next(rules))
-        entities.append(body(f"ball{i}", at, shape, mass=1 + i / 10))
-    return scene(floor(), *entities, dt=0.002)
-
-
 def pools(world):
-    return [group.capacity for group in world._built.model.topology.pools]
+    return [group.capacity for group in world._loaded.built.model.topology.pools]
 
 
 def agree(pooled, plain, until):

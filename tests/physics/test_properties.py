@@ -16,7 +16,7 @@ def assert_survives_saving(scene, path):
     scene.save(path)
     again = jaxsim.load(path)
     assert again.to_json() == scene.to_json()
-    built = [(own._built.model, own._built.state) for own in (scene, again)]
+    built = [(own._loaded.built.model, own._loaded.built.state) for own in (scene, again)]
     jax.tree.map(np.testing.assert_array_equal, *built)
 
 
@@ -24,7 +24,7 @@ def assert_survives_saving(scene, path):
 @pytest.mark.parametrize("kind", TEXTS)
 def test_a_mutated_file_is_refused_or_else_runs_and_survives_saving(tmp_path, kind):
     (path := tmp_path / "scene").write_text(TEXTS[kind])
-    usual, fates = jaxsim.load(path)._built.model.topology, collections.Counter()
+    usual, fates = jaxsim.load(path)._loaded.built.model.topology, collections.Counter()
     for seed in range(150):
         path.write_bytes(mutated(TEXTS[kind], random.Random(seed)))
         try:
@@ -35,7 +35,7 @@ def test_a_mutated_file_is_refused_or_else_runs_and_survives_saving(tmp_path, ki
             continue
         assert scene.replace(scene.parameters()) is scene
         assert_survives_saving(scene, tmp_path / "saved")
-        if scene._built.model.topology == usual:  # Any other would cost a compilation.
+        if scene._loaded.built.model.topology == usual:  # Any other would cost a compilation.
             run = scene.run(3 * scene.dt, 1)
             assert np.isfinite(run.body(scene.bodies[-1])["position"]).all() or run.status != "ok"
             fates["ran"] += 1

@@ -13,11 +13,13 @@ from rigs import (
     close,
     drive,
     entity,
+    having,
     hinge,
     joint,
     needs_samples,
     rotate,
     scene,
+    sensor,
     sphere,
     turn,
     weightless,
@@ -26,14 +28,6 @@ from rigs import (
 import jaxsim
 
 X, Y, Z = np.eye(3)
-
-
-def sensor(id, kind, parent=None, at=None, rotation=None, **fields):
-    return having(entity(id, at, rotation=rotation, parent=parent), f"rig.sensor.{kind}", **fields)
-
-
-def having(own, key, **fields):
-    return {"id": own["id"], "components": {**own["components"], key: fields}}
 
 
 def seen_from(rotation, vector):

@@ -7,8 +7,8 @@ import threading
 
 from playwright.sync_api import sync_playwright
 
-from jaxsim._view.playground import Playground
-from jaxsim._view.server import Server
+from jaxsim._playground.playground import Playground
+from jaxsim._playground.server import Server
 
 PATIENCE = 300_000  # ms: a first run compiles, on a machine that may be busy.
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")

@@ -1,5 +1,6 @@
 """Short ways to write Rig documents."""
 
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -85,6 +86,25 @@ def scene(*entities, **settings):
 
 def weightless(*entities, **settings):
     return scene(*entities, gravity=(0, 0, 0), **settings)
+
+
+def balls(spacing=0.5):
+    """Twelve leaning columns of two, of several materials. They bounce, topple and roll."""
+    rules = itertools.cycle([{}, {"frictionCombine": "minimum"}, {"restitutionThreshold": 0.1}])
+    entities = []
+    for i, (x, z, level) in enumerate(itertools.product(range(4), range(3), range(2))):
+        at = (spacing * x + 0.01 * level, 0.1 + (0.2 + 0.003 * i) * level, spacing * z)
+        shape = sphere(friction=0.2 + 0.03 * i, restitution=0.02 * i, **next(rules))
+        entities.append(body(f"ball{i}", at, shape, mass=1 + i / 10))
+    return scene(floor(), *entities, dt=0.002)
+
+
+def sensor(id, kind, parent=None, at=None, rotation=None, **fields):
+    return having(entity(id, at, rotation=rotation, parent=parent), f"rig.sensor.{kind}", **fields)
+
+
+def having(own, key, **fields):
+    return {"id": own["id"], "components": {**own["components"], key: fields}}
 
 
 def total_energy(run):

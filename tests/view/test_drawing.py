@@ -22,7 +22,7 @@ FILES = sorted(
 
 
 def drawn(scene):
-    return compose([still_of(scene)], is_still=True)
+    return compose([still_of(scene._loaded)], is_still=True)
 
 
 def rope_of(drawing):
@@ -42,7 +42,7 @@ def atwood(**changes):
 def test_every_shipped_scene_starts_in_view_with_its_bodies_named(source):
     scene = jaxsim.scenario(source) if isinstance(source, str) else jaxsim.load(source)
     drawing = drawn(scene)
-    bodies = scene._document.description.bodies
+    bodies = scene._loaded.description.bodies
     moving = [row for row, body in enumerate(bodies) if body.kind != "static"]
     low, high = lens.window(drawing.camera, drawing.bounds)
     seen = lens.project(drawing.camera, drawing.position[0, moving])
@@ -56,15 +56,15 @@ def test_every_shipped_scene_starts_in_view_with_its_bodies_named(source):
 def test_what_no_friction_stops_stays_in_view(source, until):
     scene = jaxsim.scenario(source) if isinstance(source, str) else jaxsim.load(source)
     run = scene.run(until, 100)
-    drawing = compose([film_of(run, run.t)])
+    drawing = compose([film_of(run._record, run.t)])
     low, high = lens.window(drawing.camera, drawing.bounds)
-    seen = lens.project(drawing.camera, drawing.position[:, moving_rows(scene)])
+    seen = lens.project(drawing.camera, drawing.position[:, moving_rows(scene._loaded)])
     assert ((low < seen) & (seen < high)).all()
 
 
 def test_a_rope_goes_over_its_pulley_and_keeps_its_length():
     run = jaxsim.scenario("atwood").run(1.2)
-    rope = rope_of(compose([film_of(run, times_of(run))]))
+    rope = rope_of(compose([film_of(run._record, times_of(run._record))]))
     assert rope[:, 0] == pytest.approx(run.body("m1")["position"])
     assert rope[:, -1] == pytest.approx(run.body("m2")["position"])
     assert rope[..., 1].max(axis=1) == pytest.approx(0.4)

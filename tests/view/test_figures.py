@@ -87,7 +87,7 @@ def test_a_free_body_has_an_arrow_to_scale_for_each_force(fall, swing):
 
 def test_the_labels_of_forces_never_cover_each_other():
     run = jaxsim.scenario("vertical-circle").run(1.2)  # The tension turns through the weight.
-    first, second = free_body(run, 1, run.t).drawing.labels
+    first, second = free_body(run._record, 1, run.t).drawing.labels
     assert not (abs(first.points - second.points) < 2 * LABEL).all(axis=1).any()
 
 
@@ -153,9 +153,9 @@ def test_a_run_that_broke_down_is_drawn_as_far_as_it_goes(fall, swing, tmp_path)
         for values in spoiled.values():
             values[late] = np.nan
         spoiled["position"][late.argmax()] = np.inf
-        run = dataclasses.replace(
-            run, _readings=run._readings._replace(**spoiled), status="non-finite"
-        )
+        samples = run._readings._replace(**spoiled)
+        record = dataclasses.replace(run._record, samples=samples, status="non-finite")
+        run = dataclasses.replace(run, _record=record)
         for figure in (run.plot(), run.free_body(t=0.3)):
             assert np.isfinite(figure.axes[0].get_ylim()).all()
         run.save(tmp_path / "run.png")

@@ -14,9 +14,9 @@ import sights
 
 import jaxsim
 from jaxsim._cli.view import view
-from jaxsim._view import server as serving
-from jaxsim._view.playground import Playground
-from jaxsim._view.sliders import sliders_of
+from jaxsim._playground import server as serving
+from jaxsim._playground.playground import Playground
+from jaxsim._playground.sliders import sliders_of
 
 
 @pytest.fixture(scope="module")
@@ -117,7 +117,7 @@ def test_a_problem_runs_until_it_finishes_unless_it_never_moves():
 @pytest.mark.parametrize("kind", ["planar", "world", "rig", "urdf"])
 def test_a_files_sliders_hold_its_values_and_keep_masses_positive(kind, tmp_path):
     scene = jaxsim.load(sights.write(kind, tmp_path))
-    sliders = sliders_of(scene)
+    sliders = sliders_of(scene._loaded)
     assert {each.name: each.value for each in sliders} == scene.parameters()
     assert all(each.min <= each.value <= each.max for each in sliders)
     masses = {each.name: each.min for each in sliders if each.label == "mass"}

@@ -15,7 +15,7 @@ class _Stopped(Exception):
     """No more answers will come."""
 
 
-def in_lockstep(
+def side_by_side(
     solvers: Sequence[Callable[[Ask], None]], answer: Callable[[list[Any]], list[Any]]
 ) -> None:
     """Each solver gets a thread and a function to ask with. `answer` runs in the caller's thread,

@@ -15,16 +15,20 @@ import pydantic
 
 from jaxsim import _scenarios
 from jaxsim._base.errors import SceneError
+from jaxsim._loaded.loaded_scene import LoadedScene
+from jaxsim._loaded.reading import read_content, read_file, read_scenario
+from jaxsim._loaded.run_record import RunRecord
+from jaxsim._loaded.writing import text_of
 from jaxsim._math.spatial import norm
+from jaxsim._playground.sliders import Slider, sliders_of
 from jaxsim._runtime.budget import count_steps
-from jaxsim._runtime.results import Run
-from jaxsim._scene.scene import Scene, from_dict, read_content, read_file, scenario
+from jaxsim._scene.run import record_of
+from jaxsim._scene.scene import Scene, loaded_of
 from jaxsim._view import graphs, page
 from jaxsim._view.compose import compose, focus_of, moving_rows, playback_of
 from jaxsim._view.film import film_of, readings_at, spread, times_of
 from jaxsim._view.free_body import free_body
 from jaxsim._view.labels import shortened
-from jaxsim._view.sliders import Slider, sliders_of
 
 MOST_STEPS = 1_000_000
 FIRST_SCENARIO = "projectile"
@@ -56,21 +60,21 @@ def _request(text: bytes) -> Request:
         raise SceneError(f"request: {'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
 
 
-def _is_stale(scene: Scene) -> bool:
-    return scene._document.stale and bool(scene.answers())
+def _is_stale(scene: LoadedScene) -> bool:
+    return scene.document.stale and bool(scene.document.answers())
 
 
 @functools.lru_cache(maxsize=8)
-def _scenario(id: str) -> Scene:
-    return scenario(id)
+def _scenario(id: str) -> LoadedScene:
+    return read_scenario(id, {})
 
 
 @functools.lru_cache(maxsize=1)
-def _sliders(unedited: Scene) -> list[Slider]:
+def _sliders(unedited: LoadedScene) -> list[Slider]:
     return sliders_of(unedited)
 
 
-def _simulate(scene: Scene, until: float, clip: str | None) -> tuple[Run, int]:
+def _simulate(scene: LoadedScene, until: float, clip: str | None) -> tuple[RunRecord, int]:
     """The run, and its steps between samples."""
     if (steps := int(count_steps(until, scene.dt))) > MOST_STEPS:
         raise SceneError(
@@ -81,21 +85,21 @@ def _simulate(scene: Scene, until: float, clip: str | None) -> tuple[Run, int]:
         _RATE * until / playback_of(scene, until), _LEAST_SAMPLES, page.MOST_FRAMES - 2
     )
     every = max(1, int(np.ceil(steps / samples)))
-    return scene.run(until, every, clip=clip), every
+    return record_of(Scene(scene).run(until, every, clip=clip)), every
 
 
-def _whole_problem(scene: Scene, clip: str | None) -> tuple[Run, int, list[str]]:
+def _whole_problem(scene: LoadedScene, clip: str | None) -> tuple[RunRecord, int, list[str]]:
     """A run to the last step before the problem finishes, and a note of how it does."""
-    stated, dt = scene._document.presentation().duration, scene.dt
+    stated, dt = scene.document.presentation().duration, scene.dt
     usual = float(np.clip(_SECONDS, *dt * np.array(_STEPS)))
     until = usual if stated is None else min(max(stated, 0), MOST_STEPS * dt)
     notes = [f"Cut short at {MOST_STEPS:,} steps."] * (until == MOST_STEPS * dt)
     run, every = _simulate(scene, until, clip)
-    if finish := getattr(run, "finished", None):
+    if finish := run.finished():
         time, reason = finish["time"], finish["reason"]
         notes.append(f"Finished at {time:.4g} s: {reason}." if time else f"{reason.capitalize()}.")
         # Rest is noticed just after a landing, whose speed is what the last frame should show.
-        impacts = (each["time"] for each in run.events if each["kind"] == "contact_begin")
+        impacts = (each["time"] for each in run.events() if each["kind"] == "contact_begin")
         last = next((at for at in impacts if time - 2 * dt < at < time), time)
         # One that ends on the clock has been run, and one that never moves is watched for a while.
         if 0 < (steps := int(last / dt)) < round(until / dt) - 1:
@@ -111,12 +115,12 @@ def _readings(vectors: dict[str, np.ndarray]) -> list[dict[str, Any]]:
     return [{"name": name, "values": each, "noise": noise} for name, each in sizes.items()]
 
 
-def _about_body(run: Run, body: str | None, t: np.ndarray) -> dict[str, Any]:
+def _about_body(run: RunRecord, body: str | None, t: np.ndarray) -> dict[str, Any]:
     if body is None:
         return {"graphs": [], "readings": [], "diagram": None, "diagram_title": ""}
-    row, seen = run._row(body), readings_at(run, t)
+    row, seen = run.body_row(body), readings_at(run, t)
     sizes = {"Speed (m/s)": seen.velocity[:, row]}
-    if run._topology.is_planar:
+    if run.topology.is_planar:
         sizes["Acceleration (m/s²)"] = seen.acceleration[:, row]
     if "angular_velocity" in graphs.quantities_of(run, row):
         sizes["Angular speed (rad/s)"] = seen.angular_velocity[:, row]
@@ -124,7 +128,7 @@ def _about_body(run: Run, body: str | None, t: np.ndarray) -> dict[str, Any]:
     groups = [{name: vectors} for name, vectors in sizes.items()]
     groups.append({f"{kind.capitalize()} (N)": force for kind, force in forces.items()})
     diagram = free_body(run, row, t)
-    plane = "" if run._topology.is_planar else f", in {' and '.join(diagram.axes)}"
+    plane = "" if run.topology.is_planar else f", in {' and '.join(diagram.axes)}"
     return {
         "graphs": [graphs.graph(run, seen, row, quantity) for quantity in _GRAPHS],
         "readings": [reading for group in groups for reading in _readings(group)],
@@ -133,24 +137,24 @@ def _about_body(run: Run, body: str | None, t: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _about_scene(scene: Scene) -> dict[str, Any]:
+def _about_scene(scene: LoadedScene) -> dict[str, Any]:
     is_stale = _is_stale(scene)
     kept = [each for each in scene.warnings if not (is_stale and each.startswith("answers:"))]
     return {
         "title": scene.title,
-        "caption": scene._document.presentation().caption or "",
-        "rigid": scene._document.rigid,
-        "clips": scene.clips,
-        "answers": [] if is_stale else list(scene.answers().items()),
+        "caption": scene.document.presentation().caption or "",
+        "rigid": scene.document.rigid,
+        "clips": list(scene.ids["clips"]),
+        "answers": [] if is_stale else list(scene.document.answers().items()),
         "warnings": kept + [_STALE] * is_stale,
     }
 
 
-def _handout(name: str, run: Run, every: int, clip: str | None) -> dict[str, str]:
+def _handout(name: str, run: RunRecord, every: int, clip: str | None) -> dict[str, str]:
     """The name of the download, and the Python that repeats the run from it."""
     stem = re.sub(r"[^\w-]+", "-", pathlib.PurePath(name).stem)[:60].strip("-")
     file_name = f"{stem or 'scene'}.json"
-    rigid = ", rigid=True" * bool(run._scene._document.rigid)
+    rigid = ", rigid=True" * bool(run.scene.document.rigid)
     options = f"{run.time_end:.10g}, {every}" + (f", clip={clip!r}" if clip else "")
     code = f'scene = jaxsim.load("{file_name}"{rigid})\nrun = scene.run({options})'
     return {"name": name, "file_name": file_name, "code": code}
@@ -160,8 +164,8 @@ class Playground:
     """It serves one request at a time."""
 
     def __init__(self, first: Scene | None = None) -> None:
-        self._files: collections.OrderedDict[str, Scene] = collections.OrderedDict()
-        self._first = FIRST_SCENARIO if first is None else self._keep(first)
+        self._files: collections.OrderedDict[str, LoadedScene] = collections.OrderedDict()
+        self._first = FIRST_SCENARIO if first is None else self._keep(loaded_of(first))
 
     def start(self) -> dict[str, Any]:
         listed = [
@@ -170,7 +174,7 @@ class Playground:
         ]
         return {"catalogue": listed, "source": self._first}
 
-    def _keep(self, scene: Scene) -> str:
+    def _keep(self, scene: LoadedScene) -> str:
         self._files[key := f"file {uuid.uuid4().hex}"] = scene
         if len(self._files) > _MOST_FILES:
             del self._files[next(old for old in self._files if old != self._first)]
@@ -185,39 +189,40 @@ class Playground:
             path.write_bytes(content)
             return self._keep(read_file(path, name))
 
-    def _unedited(self, asked: Request) -> Scene:
+    def _unedited(self, asked: Request) -> LoadedScene:
         if not asked.source.startswith("file "):
             return _scenario(asked.source)
         if asked.source not in self._files:
             raise SceneError("This file is no longer open. Open it again.")
         self._files.move_to_end(asked.source)
         scene = self._files[asked.source]
-        if asked.rigid is not None and asked.rigid != scene._document.rigid:
-            scene = read_content(scene.to_dict(), scene._source, asked.rigid)
+        if asked.rigid is not None and asked.rigid != scene.document.rigid:
+            scene = read_content(Scene(scene).to_dict(), scene.source, asked.rigid)
         return scene
 
     def download(self, text: bytes) -> str:
         asked = _request(text)
-        scene = self._unedited(asked).replace(asked.values)
+        scene = self._unedited(asked).edited(asked.values)
         if _is_stale(scene):
-            scene = from_dict({k: v for k, v in scene.to_dict().items() if k != "answers"})
-        return scene.to_json() + "\n"
+            content = {k: v for k, v in scene.document.content.items() if k != "answers"}
+            scene = read_content(content, scene.source, rigid=False)
+        return text_of(scene) + "\n"
 
     def run(self, text: bytes) -> dict[str, Any]:
         asked = _request(text)
-        scene = (unedited := self._unedited(asked)).replace(asked.values)
-        if scene._document.description.dimensions == 3:
+        scene = (unedited := self._unedited(asked)).edited(asked.values)
+        if scene.description.dimensions == 3:
             page.space_library()  # If it is missing, say so before compiling.
-        clip = next(iter(scene.clips), None) if asked.clip is None else asked.clip or None
+        clip = next(iter(scene.ids["clips"]), None) if asked.clip is None else asked.clip or None
         if asked.until is None:
             run, every, notes = _whole_problem(scene, clip)
         else:
             (run, every), notes = _simulate(scene, asked.until, clip), []
 
         t = spread(times_of(run), page.most_frames([run]))
-        bodies = [run._names.bodies[row] for row in moving_rows(scene)]
+        bodies = [run.names.bodies[row] for row in moving_rows(scene)]
         body = next((id for id in (asked.body, focus_of(scene), *bodies) if id in bodies), None)
-        name = pathlib.PurePath(scene._source).name if asked.source in self._files else asked.source
+        name = pathlib.PurePath(scene.source).name if asked.source in self._files else asked.source
         return {
             **_about_scene(scene),
             **_about_body(run, body, t),

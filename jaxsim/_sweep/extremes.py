@@ -38,7 +38,7 @@ def _moved(run: tuple[int, ...], dimension: int, places: np.ndarray) -> list[tup
 
 def _warn(plan: Plan, values: dict[str, np.ndarray], warning: str) -> None:
     where = ", ".join(f"{name}={value:g}" for name, value in values.items())
-    warn_caller(f"{plan.scene._source}: {where and f'with {where}, '}{warning}")
+    warn_caller(f"{plan.scene.source}: {where and f'with {where}, '}{warning}")
 
 
 def warn_of_changes(plan: Plan, wishes: Wishes) -> None:
@@ -47,13 +47,13 @@ def warn_of_changes(plan: Plan, wishes: Wishes) -> None:
     if schedule.every is not None and schedule.every > schedule.longest > 0:
         lost = f"a run has {schedule.longest} steps, so only its start is sampled"
         _warn(plan, {}, f"record_every is {schedule.every} and {lost}.")
-    if isinstance(scene._document, ScenarioDocument):  # Its usual ranges are only for sliders.
+    if isinstance(scene.document, ScenarioDocument):  # Its usual ranges are only for sliders.
         return
     middle, said = tuple(size // 2 for size in grid.shape), set()
     for dimension, places in _ends(grid, _TAKEN_AS_GIVEN):
         for run in _moved(middle, dimension, places):
             with contextlib.suppress(SceneError):  # The run's status will say so.
-                for warning in scene._warnings_with(values := _values(grid, run)):
+                for warning in scene.warnings_added_by(values := _values(grid, run)):
                     if (identifier := warning.partition(": ")[0]) not in said:
                         said.add(identifier)
                         _warn(plan, values, warning)
@@ -63,17 +63,17 @@ def warn_of_changes(plan: Plan, wishes: Wishes) -> None:
 def warn_of_hazards(plan: Plan, wishes: Wishes) -> None:
     """Tries both ends of one parameter after another, and keeps whichever is the worse."""
     scene, grid = plan.scene, wishes.grid
-    if not is_exposed(scene._built.model):
+    if not is_exposed(scene.built.model):
         return
 
     @functools.cache
     def hazards(run: tuple[int, ...]) -> tuple[Hazard, Hazard] | None:
         with contextlib.suppress(SceneError):  # The run's status will say so.
-            return scene._hazards(_values(grid, run), wishes.options["dt"], wishes.until)
+            return scene.hazards(_values(grid, run), wishes.options["dt"], wishes.until)
         return None
 
     middle = tuple(size // 2 for size in grid.shape)
-    idle = () if scene._built.model.topology.loads.springs else _ONLY_FOR_SPRINGS
+    idle = () if scene.built.model.topology.loads.springs else _ONLY_FOR_SPRINGS
     for kind in range(2):
         run, worst = middle, (hazards(middle) or (Hazard(), Hazard()))[kind]
         for dimension, places in _ends(grid, idle):

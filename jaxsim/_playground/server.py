@@ -11,8 +11,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from jaxsim._base.errors import SceneError
+from jaxsim._playground.playground import Playground
 from jaxsim._view import page
-from jaxsim._view.playground import Playground
 
 HOST = "127.0.0.1"
 MOST_BYTES = 32 * 2**20

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._scenarios.document import ScenarioDocument
-from jaxsim._scene.scene import Scene
 
 # A file gives no ranges, so they go by the words in a parameter's name.
 _POSITIVE = {"mass", "density", "dt", "stepSeconds", "radius", "size", "circle", "rectangle"}
@@ -54,9 +54,9 @@ def _rank(label: str) -> tuple[int, ...]:
     return next(leading, len(_LEADING)), label.startswith("inertia."), label.endswith(_PARTS)
 
 
-def sliders_of(scene: Scene) -> list[Slider]:
+def sliders_of(scene: LoadedScene) -> list[Slider]:
     """A scenario's own parameters, or else every number of the file, grouped by their owners."""
-    if isinstance(document := scene._document, ScenarioDocument):
+    if isinstance(document := scene.document, ScenarioDocument):
         return [
             Slider(
                 each["name"],
@@ -66,8 +66,9 @@ def sliders_of(scene: Scene) -> list[Slider]:
             )
             for each in document.scenario.entry()["params"]
         ]
-    owners = sorted({*scene.bodies, *scene.joints, *scene.actuators}, key=len, reverse=True)
-    values = scene.parameters()
+    named = {*scene.ids["bodies"], *scene.ids["joints"], *scene.ids["actuators"]}
+    owners = sorted(named, key=len, reverse=True)
+    values = scene.listed_values()
     sliders = [_guessed(name, owners, values) for name in values]
     groups = {group: i for i, group in enumerate(dict.fromkeys(each.group for each in sliders))}
     return sorted(sliders, key=lambda each: (groups[each.group], _rank(each.label)))
