@@ -8,21 +8,34 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from jaxsim._base import releases
 from jaxsim._base.errors import SceneError, import_extra, warn_caller
 from jaxsim._base.files import replacing, user_path
-from jaxsim._jobs.digests import digest
+from jaxsim._jobs.digests import digest, has_singular_robot
 from jaxsim._jobs.store import Folder, Store, write_error
 
 VERSION = 1
 _MANIFEST, _LOCK = "jaxsim.json", ".lock"
+# Of URDF files into Rig documents. The first, which manifests do not name, made up masses for the
+# links that lack them, so no digest of such a robot can be made again.
+_TRANSLATION = 2
 
 
-def check_folder(folder: Any, kind: str, digests: Mapping[str, str]) -> bool:
-    """Whether this request has used the folder before. It is refused if anything else has."""
+def _unknowable(manifest: Mapping[str, Any], retranslated: Collection[str]) -> Collection[str]:
+    """The parts of a request that cannot be compared with this manifest's."""
+    return () if "translation" in manifest else retranslated
+
+
+def check_folder(
+    folder: Any, kind: str, digests: Mapping[str, str], retranslated: Collection[str] = ()
+) -> bool:
+    """Whether this request has used the folder before. It is refused if anything else has.
+
+    `retranslated` are the parts of the request that the first translation of URDF made otherwise.
+    """
     if not isinstance(folder, str | os.PathLike) or not os.fspath(folder):
         raise SceneError(f"checkpoint: found {folder!r:.40}. Give the path of a folder.")
     path, name, other = user_path(folder), os.fspath(folder), "Give another folder"
@@ -46,7 +59,10 @@ def check_folder(folder: Any, kind: str, digests: Mapping[str, str]) -> bool:
         )
     if found != kind:
         raise SceneError(f"{name}: this checkpoint holds a {found}, not a {kind}. {other}.")
-    if changed := [key for key in {**digests, **stored} if stored.get(key) != digests.get(key)]:
+    compared = [
+        key for key in {**digests, **stored} if key not in _unknowable(manifest, retranslated)
+    ]
+    if changed := [key for key in compared if stored.get(key) != digests.get(key)]:
         raise SceneError(
             f"{name}: this checkpoint is of another {kind}, which differs in "
             f"{', '.join(changed)}. {other}, or delete this one to start again."
@@ -78,6 +94,7 @@ def _write_manifest(folder: Folder, kind: str, digests: Mapping[str, str]) -> No
         "version": VERSION,
         "kind": kind,
         "release": releases.release(),
+        "translation": _TRANSLATION,
         "request": digests,
     }
     try:
@@ -87,9 +104,15 @@ def _write_manifest(folder: Folder, kind: str, digests: Mapping[str, str]) -> No
         raise write_error(error, os.fspath(folder)) from error
 
 
-def _warn_of_another_release(folder: Folder, kind: str) -> None:
-    begun = json.loads((user_path(folder) / _MANIFEST).read_bytes()).get("release")
-    if releases.is_another(begun):
+def _warn_of_another_release(folder: Folder, kind: str, retranslated: Collection[str]) -> None:
+    manifest = json.loads((user_path(folder) / _MANIFEST).read_bytes())
+    if _unknowable(manifest, retranslated):
+        warn_caller(
+            f"{os.fspath(folder)}: this {kind} was begun when links without mass or inertia were "
+            "given a little, so its robot cannot be compared with this one. The saved results are "
+            "kept: if the robot or its settings have changed, give another folder."
+        )
+    if releases.is_another(begun := manifest.get("release")):
         warn_caller(
             f"{os.fspath(folder)}: this {kind} was begun by jaxsim {begun}, and this is "
             f"{releases.release()}, whose results may differ. Those that are saved are kept."
@@ -104,13 +127,14 @@ def how_to_resume(folder: Folder) -> str:
 def open_checkpoint(folder: Folder, kind: str, request: Mapping[str, Any]) -> Iterator[Store]:
     """The folder, for this caller alone. An entry of `request` that is None counts as absent."""
     digests = {key: digest(value) for key, value in request.items() if value is not None}
-    check_folder(folder, kind, digests)  # Before the lock's file is made.
+    retranslated = [key for key, value in request.items() if has_singular_robot(value)]
+    check_folder(folder, kind, digests, retranslated)  # Before the lock's file is made.
     store = Store(folder)
     with _locked(folder):
-        if not check_folder(folder, kind, digests):
+        if not check_folder(folder, kind, digests, retranslated):
             _write_manifest(folder, kind, digests)
         elif digests:  # Without a request, nothing is resumed.
-            _warn_of_another_release(folder, kind)
+            _warn_of_another_release(folder, kind, retranslated)
         store.remove_unfinished()
         try:
             yield store

@@ -15,6 +15,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxsim._formats.rig import RigDocument, schema
 from jaxsim._formats.urdf import UrdfDocument
 from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._model.pairs import NEIGHBOURS
@@ -71,10 +72,32 @@ def _scene(scene: LoadedScene) -> Any:
     if isinstance(document, ScenarioDocument):  # What it writes may round differently elsewhere.
         return _plain([document.scenario.id, sorted(document.values.items()), document.fields], ())
     content = json.loads(json.dumps(document.content), parse_float=_number)
+    if isinstance(document, RigDocument):
+        _drop_zero_armatures(content)
     marks: list[Any] = [bool(document.rigid)]
     marks += ["urdf"] * isinstance(document, UrdfDocument)  # Its parameters have other units.
     marks += [scene.neighbours] * (scene.neighbours != NEIGHBOURS)
     return [json.dumps(content, sort_keys=True), *marks]
+
+
+def _drop_zero_armatures(content: dict[str, Any]) -> None:
+    """`replace(scene.parameters() | changes)` writes them, and did not in the first release."""
+    for entity in content["entities"]:
+        if (more := entity["components"].get(schema.JointExtension.key, {})).get("armature") == 0:
+            del more["armature"]
+            if not more:
+                del entity["components"][schema.JointExtension.key]
+
+
+def has_singular_robot(value: Any) -> bool:
+    """Whether it is, or lists, a URDF scene with a link that lacks mass or some inertia."""
+    if isinstance(value, list | tuple):
+        return any(map(has_singular_robot, value))
+    scene = loaded_of(value) if isinstance(value, Scene) else value
+    if not (isinstance(scene, LoadedScene) and isinstance(scene.document, UrdfDocument)):
+        return False
+    entities = scene.document.content["entities"]
+    return any(schema.RigidbodyExtension.key in entity["components"] for entity in entities)
 
 
 def _number(text: str) -> float:

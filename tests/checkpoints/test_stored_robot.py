@@ -1,15 +1,17 @@
 """What an earlier release stored of a URDF robot opens whole, and carries on."""
 
+import json
 import shutil
 
 import jax
 import numpy as np
 import pytest
+from checkpoints import samples
 from rigs import DT, close
 
 import jaxsim
-from checkpoints import samples
 from jaxsim._jobs import chunks
+from jaxsim._jobs.checkpoints import open_checkpoint
 
 STEPS, SPEEDS = samples.ROBOT_STEPS, samples.WHEEL_SPEEDS
 MOVING = ("axle", "roll", "pitch", "knee")
@@ -81,6 +83,26 @@ def test_a_half_finished_sweep_resumes(tmp_path, folder, unbroken, computed):
     for name in MOVING:
         expected = [run.joint(name)["position"][1] for run in unbroken]
         close(table[f"{name}.position"], expected, SECOND_ORDER)
+
+
+def test_a_robot_that_cannot_be_compared_is_warned_of(tmp_path, folder, robot):
+    request = {"scenes": [(0, robot)]}
+    other = {"scenes": [(0, robot.replace({"base.mass": 5}))]}
+    with open_checkpoint(tmp_path, "sweep", request):
+        pass
+    with (
+        pytest.raises(jaxsim.SceneError, match="scenes"),
+        open_checkpoint(tmp_path, "sweep", other),
+    ):
+        pass
+    manifest = json.loads((folder / "sweep" / "jaxsim.json").read_text())
+    manifest["request"] = {"scenes": manifest["request"]["scenes"]}
+    (tmp_path / "jaxsim.json").write_text(json.dumps(manifest))
+    with (
+        pytest.warns(jaxsim.SceneWarning, match="cannot be compared"),
+        open_checkpoint(tmp_path, "sweep", request),
+    ):
+        pass
 
 
 def test_a_half_finished_sweep_refuses_another_request(tmp_path, folder, robot):
