@@ -17,9 +17,11 @@ def check(
     parameters: Annotated[bool, option("List the parameters too.", "--parameters")] = False,
     rigid: options.Rigid = False,
     floating: options.Floating = False,
+    self_collision: options.SelfCollision = False,
+    drives: options.Drives = None,
 ) -> None:
     """Validate a scene, and list whatever in it is not simulated."""
-    scene = load_scene(file, None, rigid, floating)
+    scene = load_scene(file, None, rigid, floating, self_collision, drives)
     lines = [f"{file}: valid, with a step of {scene.dt:g} s"]
     for kind in ("bodies", "joints", "actuators"):
         lines.append(f"{kind}: {', '.join(getattr(scene, kind)) or 'none'}")

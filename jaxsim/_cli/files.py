@@ -8,7 +8,8 @@ from pathlib import Path
 from jaxsim._base.errors import SceneError, SceneWarning
 from jaxsim._base.files import destination_fault, user_path
 from jaxsim._cli.examples import FOLDER, shipped_examples
-from jaxsim._cli.values import Texts, numbers_or_vectors
+from jaxsim._cli.values import Texts, gains, numbers_or_vectors
+from jaxsim._formats.urdf import EVERY_JOINT
 from jaxsim._scenarios import catalogue
 from jaxsim._scene.scene import Scene, load
 
@@ -24,13 +25,23 @@ def _explain_absence(file: Path) -> None:
         raise SceneError(f"{file}: there is no such file here. `jaxsim examples` writes it.")
 
 
-def load_scene(file: Path, settings: Texts, rigid: bool, floating: bool) -> Scene:
+def load_scene(
+    file: Path,
+    settings: Texts,
+    rigid: bool,
+    floating: bool,
+    self_collision: bool,
+    drives: str | None,
+) -> Scene:
     """Its warnings are left to the command, which lists them in full."""
     changes = numbers_or_vectors("--set", settings)
+    driven = None if drives is None else {EVERY_JOINT: gains("--drives", drives)}
     if not file.exists():
         _explain_absence(file)
     with warnings.catch_warnings(action="ignore", category=SceneWarning):
-        scene = load(file, rigid=rigid, floating=floating)
+        scene = load(
+            file, rigid=rigid, floating=floating, self_collision=self_collision, drives=driven
+        )
         for name, value in changes.items():
             if value.shape and name in scene.parameters():
                 raise SceneError(f"--set {name}: it is one number. Write it with a decimal point.")

@@ -118,6 +118,8 @@ def fit(
     settings: options.Settings = None,
     rigid: options.Rigid = False,
     floating: options.Floating = False,
+    self_collision: options.SelfCollision = False,
+    drives: options.Drives = None,
     clip: options.Clip = None,
     dt: options.Step = None,
     dtype: options.Precision = "float64",
@@ -129,7 +131,7 @@ def fit(
     check_destination("--out", out, (".json", ".rig", ".rigz"), file, *data)
     check_destination("--residuals", residuals, (".csv",), file, *data)
     check_destination("--plot", plot, PICTURES, file, *data)
-    scene = load_scene(file, settings, rigid, floating)
+    scene = load_scene(file, settings, rigid, floating, self_collision, drives)
     if out is not None:
         check_ending(loaded_of(scene), out)
     for warning in scene.warnings:

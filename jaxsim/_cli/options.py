@@ -24,6 +24,11 @@ File = Annotated[Path, typer.Argument(help=FILE_HELP, metavar="FILE")]
 Settings = Annotated[Texts, repeated("Change a parameter.", "--set", "NAME=VALUE")]
 Rigid = Annotated[bool, option("World: simulate the true solids, which spin and rub.", "--rigid")]
 Floating = Annotated[bool, option("URDF: free the base, and add a floor.", "--floating")]
+SelfCollision = Annotated[bool, option("URDF: links collide with each other.", "--self-collision")]
+Drives = Annotated[
+    str | None,
+    option("URDF: a position drive on every joint.", "--drives", metavar="STIFFNESS,DAMPING"),
+]
 
 # How it is run.
 Until = Annotated[float, option("Seconds to simulate.")]

@@ -26,6 +26,8 @@ def run(
     settings: options.Settings = None,
     rigid: options.Rigid = False,
     floating: options.Floating = False,
+    self_collision: options.SelfCollision = False,
+    drives: options.Drives = None,
     controls: options.Controls = None,
     clip: options.Clip = None,
     dt: options.Step = None,
@@ -36,7 +38,7 @@ def run(
 ) -> None:
     """Run a scene once, and tabulate its motion against time."""
     check_destinations(out, plot, file)
-    scene = load_scene(file, settings, rigid, floating)
+    scene = load_scene(file, settings, rigid, floating, self_collision, drives)
     with stopping_on_interrupt():
         tabulate(
             scene,

@@ -93,6 +93,8 @@ def sweep(
     settings: options.Settings = None,
     rigid: options.Rigid = False,
     floating: options.Floating = False,
+    self_collision: options.SelfCollision = False,
+    drives: options.Drives = None,
     controls: options.Controls = None,
     clip: options.Clip = None,
     dt: options.Step = None,
@@ -142,7 +144,14 @@ def sweep(
         "integrator": integrator,
         "iterations": iterations,
     }
-    load = functools.partial(load_scene, settings=settings, rigid=rigid, floating=floating)
+    load = functools.partial(
+        load_scene,
+        settings=settings,
+        rigid=rigid,
+        floating=floating,
+        self_collision=self_collision,
+        drives=drives,
+    )
     advice = "With --checkpoint FOLDER, a sweep can be resumed."
     advice = advice if checkpoint is None else how_to_resume(checkpoint)
     with stopping_on_interrupt(advice):

@@ -61,6 +61,14 @@ def ranges(flag: str, texts: Texts) -> dict[str, tuple[float, float]]:
     return by_name(flag, texts, ends, "NAME=LOW:HIGH, with decimal points")
 
 
+def gains(flag: str, text: str) -> dict[str, float]:
+    try:
+        stiffness, damping = map(float, text.split(","))
+    except ValueError:
+        raise SceneError(f"{flag} {text}: write STIFFNESS,DAMPING, such as 100,2.5.") from None
+    return {"stiffness": stiffness, "damping": damping}
+
+
 def commands(texts: Texts) -> dict[str, float] | None:
     """Constant controls."""
     return by_name("--control", texts, float, "ACTUATOR=0.5, with a decimal point") or None

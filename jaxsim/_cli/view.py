@@ -24,14 +24,19 @@ def view(
     browser: Annotated[bool, option("Open the page in the default browser.")] = True,
     rigid: options.Rigid = False,
     floating: options.Floating = False,
+    self_collision: options.SelfCollision = False,
+    drives: options.Drives = None,
 ) -> None:
     """Open the playground: change a scene with sliders, and watch it run."""
     from jaxsim._playground import playground, server  # The other commands start without them.
     from jaxsim._view import page
 
-    if file is None and (rigid or floating):
-        raise SceneError("--rigid and --floating are options of a FILE. Name one.")
-    scene = None if file is None else load_scene(file, None, rigid, floating)
+    if file is None and (rigid or floating or self_collision or drives is not None):
+        flags = "--rigid, --floating, --self-collision and --drives"
+        raise SceneError(f"{flags} are options of a FILE. Name one.")
+    scene = (
+        None if file is None else load_scene(file, None, rigid, floating, self_collision, drives)
+    )
     if scene is not None and loaded_of(scene).description.dimensions == 3:
         page.space_library()
     try:

@@ -78,17 +78,19 @@ def read_file(
     *,
     rigid: bool,
     floating: bool,
+    self_collision: bool,
     drives: Mapping[str, Any] | None,
 ) -> tuple[Document, Wrapping]:
     """The document of a JSON, ZIP or XML file, and whatever else the file holds."""
     with path.open("rb") as file:
         content, archive = file.read(limits.ARCHIVE_BYTES + 1), Archive()
+    switches = {"floating": floating, "self_collision": self_collision}
     if (kind := _kind(content, path.suffix, findings)) == "XML":
         _refuse(findings, "World scenes", rigid=rigid)
-        robot = to_rig(content, path.parent, findings, floating=floating, drives=drives)
+        robot = to_rig(content, path.parent, findings, drives=drives, **switches)
         wrapping = Wrapping(warnings=tuple(findings.warnings))
         return UrdfDocument(robot, findings), wrapping
-    _refuse(findings, "URDF robots", floating=floating, drives=drives is not None)
+    _refuse(findings, "URDF robots", **switches, drives=drives is not None)
     source = findings.source
     if kind == "ZIP":
         content, archive = unpack(content, findings)

@@ -23,12 +23,18 @@ def read_file(
     rigid: bool = False,
     floating: bool = False,
     drives: Mapping[str, Mapping[str, Any]] | None = None,
+    self_collision: bool = False,
 ) -> LoadedScene:
     """Messages call the file `source`."""
     findings = Findings(source)
     with np.errstate(all="ignore"):
         document, wrapping = _formats.read_file(
-            path, findings, rigid=rigid, floating=floating, drives=drives
+            path,
+            findings,
+            rigid=rigid,
+            floating=floating,
+            self_collision=self_collision,
+            drives=drives,
         )
         return LoadedScene.of(document, findings, wrapping)
 

@@ -31,14 +31,17 @@ def load(
     *,
     rigid: bool = False,
     floating: bool = False,
+    self_collision: bool = False,
     drives: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> Scene:
     """Read a scene file, whatever its extension. Raises `SceneError` if it is not valid.
 
     `rigid` makes a World scene's bodies true solids, which spin and rub. `floating` frees a URDF
-    robot's base and adds a floor, and `drives` gives its joints the fields of Rig actuators.
+    robot's base and adds a floor, `self_collision` has its links collide with each other, and
+    `drives` gives its joints the fields of Rig actuators, by name or as `"*"` for all.
     """
-    return Scene(read_file(user_path(path), os.fspath(path), rigid, floating, drives))
+    source = os.fspath(path)
+    return Scene(read_file(user_path(path), source, rigid, floating, drives, self_collision))
 
 
 def from_json(text: str | bytes, *, rigid: bool = False) -> Scene:
