@@ -7,6 +7,7 @@ from jaxsim._fit import Fit, fit
 from jaxsim._jobs.saved_states import load_state, save_state
 from jaxsim._model.types import Model, State, Status
 from jaxsim._runtime.engine import observe, rollout, step
+from jaxsim._runtime.placing import place
 from jaxsim._runtime.results import Observation, Path
 from jaxsim._scenarios import catalogue
 from jaxsim._scene.run import Run, overlay
@@ -35,6 +36,7 @@ __all__ = [
     "mechanics",
     "observe",
     "overlay",
+    "place",
     "rollout",
     "save_state",
     "scenario",

@@ -333,6 +333,8 @@ class Description:
     clips: list[Clip] = dataclasses.field(default_factory=list)  # Played only on request.
     frames: list[Frame] = dataclasses.field(default_factory=list)
     sensors: list[Sensor] = dataclasses.field(default_factory=list)  # Besides sensor shapes.
+    # The bodies in the order of the file's hierarchy, if it has one. Siblings keep it in `qpos`.
+    outline: list[int] = dataclasses.field(default_factory=list)
     tight_contacts: bool = False  # For a long step: a thinner skin, slower bounces, more impacts.
     # The rest is for scenes in the plane, which have no shapes, joints or actuators.
     figures: list[Figure] = dataclasses.field(default_factory=list)

@@ -16,7 +16,8 @@ from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._math import spatial
 from jaxsim._math.spatial import Array
 from jaxsim._model.types import Model
-from jaxsim._runtime.formulas import trace_formula
+from jaxsim._physics.reports.readings import Readings
+from jaxsim._runtime.formulas import path_of, trace_formula
 from jaxsim._runtime.outputs import Output, find_outputs, known_outputs
 from jaxsim._runtime.results import Path
 
@@ -42,8 +43,7 @@ class Column:
 
     @property
     def fields(self) -> frozenset[str]:
-        source = self.source
-        return source.fields if isinstance(source, _Formula) else frozenset([source.field])
+        return self.source.fields
 
     @property
     def function(self) -> Callable[[Path], Any] | None:
@@ -66,13 +66,13 @@ class Column:
     def residual_unit(self) -> str | None:
         return "rad" if self.is_rotation else self.unit
 
-    def predict(self, path: Path) -> Array:
+    def predict(self, samples: Readings, rows: int, model: Model) -> Array:
         """(rows, names)"""
         source = self.source
         if isinstance(source, _Formula):
-            values = source.function(path)
+            values = source.function(path_of(samples, rows, model.names, model, None))
         else:
-            values = source.pick(path._readings)
+            values = source.pick(samples, model)
         return jnp.asarray(values, float).reshape(-1, len(self.names))
 
     def residuals(self, measured: Array, predicted: Array) -> Array:

@@ -20,7 +20,6 @@ from jaxsim._math.spatial import Array
 from jaxsim._model.types import Status
 from jaxsim._runtime import budget
 from jaxsim._runtime.engine import advance
-from jaxsim._runtime.formulas import path_of
 
 
 class Trial(NamedTuple):
@@ -72,8 +71,8 @@ def _batched(request: _Request) -> Callable[..., Any]:
         last, samples = advance(model, state, commands, start, lane.counts, request.fields, None)
         samples = samples._replace(time=samples.time + (lane.clock - start) * model.dt)
         at_rows = jax.tree.map(lambda x: _between(x, lane), samples)
-        path = path_of(at_rows, len(lane.fraction), model.names, model.topology, None)
-        predicted = tuple(column.predict(path) for column in request.columns)
+        count = len(lane.fraction)
+        predicted = tuple(column.predict(at_rows, count, model) for column in request.columns)
         parts = map(Column.residuals, request.columns, lane.measured, predicted)
         residuals = jnp.concatenate(list(parts), axis=1)
         return residuals, (residuals, predicted, last.status)

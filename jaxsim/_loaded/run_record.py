@@ -13,6 +13,7 @@ from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._model.topology import Topology
 from jaxsim._model.types import Names
 from jaxsim._physics.reports.events import Subject, watched
+from jaxsim._physics.reports.linkage import Linkage
 from jaxsim._physics.reports.readings import Readings
 from jaxsim._runtime.results import find_id
 
@@ -36,6 +37,7 @@ class RunRecord:
     scene: LoadedScene
     names: Names
     topology: Topology  # The run's own, as a clip adds to the scene's.
+    linkage: Linkage | None
     dt: float  # s
     steps: int
     status: str  # "ok", or why the run cannot be trusted.

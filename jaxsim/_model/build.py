@@ -13,6 +13,7 @@ from jaxsim._math import spatial
 from jaxsim._math.spatial import Array, origin, where
 from jaxsim._model import clips, types
 from jaxsim._model.assembly import Fitted, seat_of
+from jaxsim._model.coordinates import grow_mounts
 from jaxsim._model.joints import Jointed, fit_joints
 from jaxsim._model.loads import gather_loads
 from jaxsim._model.mass import MassProperties, mass_properties
@@ -65,6 +66,7 @@ def _topology(
         sensors.specs,
         frames=tuple(scene.frames),
         tight_contacts=scene.tight_contacts,
+        mounts=grow_mounts(scene),
     )
     return dataclasses.replace(topology, pairs=find_pairs(scene, topology, neighbours))
 
@@ -144,6 +146,7 @@ def build(
         Options(),
         Names(*ids),
         frames=stack(seats, frame) if seats else None,
+        centres=spatial.array([own.centre for own in masses]) if in_space else None,
     )
     state = _first_state(scene, model, jointed, ropes.headings, findings.valid)
     fitted = dict(zip(model.names.joints, jointed.fitted, strict=True))

@@ -66,6 +66,7 @@ def _joint_row(
         given(joint.break_impulse, 0.0),
         sum(reaches) / len(reaches) + length,
         given(joint.friction, 0.0),
+        joint.armature,
     )
 
 

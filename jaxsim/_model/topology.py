@@ -20,6 +20,7 @@ _HELD |= {"pin": (2, 0), "rod": (1, 0), "rail": (1, 0), "orientation": (0, 1)}
 _REPORTED = {"distance": "tension", "rod": "tension", "spring": "spring", "rail": "normal"}
 
 VACANT = 2**31 - 1  # In place of a pair, in a pool. It sorts after them all.
+NO_JOINT = -1
 
 
 class Quantity(NamedTuple):
@@ -63,6 +64,14 @@ class JointSpec(NamedTuple):
     @property
     def force_kind(self) -> str:
         return _REPORTED.get(self.kind, "reaction")
+
+
+class Mount(NamedTuple):
+    """What a dynamic body hangs from, in `qpos`. A free body has `NO_JOINT` to the world."""
+
+    link: int
+    parent: int
+    joint: int
 
 
 class MimicSpec(NamedTuple):
@@ -202,6 +211,7 @@ class Topology:
     sensors: tuple[SensorSpec, ...]
     frames: tuple[Frame, ...] = ()
     tight_contacts: bool = False
+    mounts: tuple[Mount, ...] = ()  # In the order of `qpos`.
 
     @property
     def is_planar(self) -> bool:

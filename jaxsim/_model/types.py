@@ -81,6 +81,7 @@ class Joints(NamedTuple):
     break_impulse: Array  # (J,) N s
     size: Array  # (J,) m, a typical lever arm, to compare angles with lengths.
     friction: Array = 0.0  # (J,) N or N m of dry friction.
+    armature: Array = 0.0  # (J,) kg m² or kg
 
 
 class Mimics(NamedTuple):
@@ -210,6 +211,7 @@ class Model:
     options: Options = dataclasses.field(metadata={"static": True})
     names: Names = dataclasses.field(metadata={"static": True})
     frames: Pose | None = None  # (F, 3) and (F, 4), each in the frame of its carrier.
+    centres: Array | None = None  # (N, 3) m, of mass, each in its link's own frame.
 
 
 class Books(NamedTuple):

@@ -20,8 +20,10 @@ from jaxsim._math.spatial import Array
 from jaxsim._model.types import Backend, Commands, Integrator, Model, Names, Options, State
 from jaxsim._physics.integrator import simulate
 from jaxsim._physics.reports.events import Journal
+from jaxsim._physics.reports.linkage import linkage_of
 from jaxsim._physics.reports.readings import Readings, possible_fields
 from jaxsim._physics.reports.sensors import held_fields
+from jaxsim._physics.restart import recent_joint_positions
 from jaxsim._physics.settling import settle
 from jaxsim._runtime.controls import commands, read_controls
 from jaxsim._runtime.results import Observation, Path, recorded_fields
@@ -42,7 +44,7 @@ def _code_digest() -> str:
 _CODE = _code_digest()  # On import, as the files may be edited or upgraded under a live process.
 
 
-def _check_pair(model: Model, state: State) -> None:
+def check_pair(model: Model, state: State) -> None:
     fix = "Give both from one `model, state = scene.compile()`."
     if not (isinstance(model, Model) and isinstance(state, State)):
         found = f"{type(model).__name__} and {type(state).__name__}"
@@ -157,7 +159,7 @@ def step(
     iterations: int | None = None,
 ) -> State:
     """The state one step later. Options that are left out are those of `Scene.compile`."""
-    _check_pair(model, state)
+    check_pair(model, state)
     model = with_options(model, backend, integrator, iterations)
     # Asking for these keeps the books and the sensors' samples, for `observe` to read.
     kept = held_fields(model.topology) | {"dissipated"}
@@ -166,13 +168,14 @@ def step(
 
 def observe(model: Model, state: State) -> Observation:
     """Poses, velocities, joint coordinates, forces, energy and sensors at this state."""
-    _check_pair(model, state)
+    check_pair(model, state)
     counts, fields = np.zeros(1, np.int32), possible_fields(model.topology)
     readings = jax.tree.map(lambda x: x[0], _advance_by(model, state, None, counts, fields)[1])
     # Taken from the state itself, these let `jit` drop the force solve when nothing else is read.
     held = ("time", "position", "rotation", "velocity", "angular_velocity")
     readings = readings._replace(**{field: getattr(state, field) for field in held})
-    return Observation(readings, model.names, model.topology)
+    linkage, turns = linkage_of(model), recent_joint_positions(state)
+    return Observation(readings, model.names, model.topology, _linkage=linkage, _turns=turns)
 
 
 def rollout(
@@ -187,10 +190,10 @@ def rollout(
     iterations: int | None = None,
 ) -> Path:
     """Take `steps` steps, with `steps // record_every + 1` samples, the first at the start."""
-    _check_pair(model, state)
+    check_pair(model, state)
     steps, every = whole_number("steps", steps, 0), whole_number("record_every", record_every, 1)
     model = with_options(model, backend, integrator, iterations)
     counts, fields = sample_counts(steps, every), recorded_fields(model.topology)
     last, readings = _advance_by(model, state, controls, counts, fields)
     readings = jax.tree.map(lambda x: x[: steps // every + 1], readings)
-    return Path(readings, model.names, model.topology, last)
+    return Path(readings, model.names, model.topology, last, _linkage=linkage_of(model))

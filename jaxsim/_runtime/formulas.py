@@ -15,6 +15,7 @@ from jax.interpreters import partial_eval
 from jaxsim._base.errors import SceneError
 from jaxsim._model.topology import Topology
 from jaxsim._model.types import Model, Names, State
+from jaxsim._physics.reports.linkage import Linkage, linkage_of
 from jaxsim._physics.reports.readings import Readings, blank_readings
 from jaxsim._runtime.results import Path, recorded_fields
 
@@ -24,11 +25,11 @@ def _zeros(topology: Topology, count: int) -> Readings:
     return jax.tree.map(lambda x: jnp.broadcast_to(x, (count, *x.shape)), blank)
 
 
-def path_of(taken: Readings, count: int, names: Names, topology: Topology, last: Any) -> Path:
+def path_of(taken: Readings, count: int, names: Names, model: Model, last: Any) -> Path:
     """Of the first `count` samples. A field that was not taken reads zero."""
-    pairs = zip(taken, _zeros(topology, count), strict=True)
+    pairs = zip(taken, _zeros(model.topology, count), strict=True)
     readings = Readings._make(zero if own is None else own[:count] for own, zero in pairs)
-    return Path(readings, names, topology, last)
+    return Path(readings, names, model.topology, last, _linkage=linkage_of(model))
 
 
 def trace_formula(
@@ -37,11 +38,13 @@ def trace_formula(
     """The fields of `Readings` that it reads, and the shapes that it gives for `count` samples."""
     samples = jax.eval_shape(lambda: _zeros(model.topology, count))
 
-    def applied(samples: Readings, last: Any) -> Any:
-        return function(Path(samples, model.names, model.topology, last))
+    def applied(samples: Readings, last: Any, linkage: Linkage | None) -> Any:
+        return function(Path(samples, model.names, model.topology, last, _linkage=linkage))
 
     try:
-        traced, shapes = jax.make_jaxpr(applied, return_shape=True)(samples, last)
+        traced, shapes = jax.make_jaxpr(applied, return_shape=True)(
+            samples, last, linkage_of(model)
+        )
     except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
         raise SceneError(
             f"{place}: JAX cannot trace it: {str(error).splitlines()[0].rstrip('.')}. "

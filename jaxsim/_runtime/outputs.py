@@ -11,32 +11,54 @@ from jaxsim._base.errors import SceneError, suggest
 from jaxsim._math.spatial import Array
 from jaxsim._model.topology import SENSED
 from jaxsim._model.types import Model
+from jaxsim._physics.reports import joint_space
 from jaxsim._physics.reports.events import watched
+from jaxsim._physics.reports.linkage import linkage_of
 from jaxsim._physics.reports.readings import ENERGIES, Readings
+from jaxsim._runtime.coordinates import Coordinates
+from jaxsim._runtime.instants import at_each_instant, motion_of
 from jaxsim._runtime.results import FORCE_KINDS, JOINT_FIELDS, body_fields, sensor_fields
 
 _BODY_UNITS = {"position": "m", "velocity": "m/s", "acceleration": "m/s²", "rotation": ""}
 _BODY_UNITS |= {"angle": "rad", "angular_velocity": "rad/s", "angular_acceleration": "rad/s²"}
 
+# The dimension that each array in joint space lies along, and the fields of `Readings` it is from.
+JOINT_SPACE_DIMENSIONS = {"qpos": "coordinate", "qvel": "dof"}
+_SOURCES = {
+    "qpos": ("position", "rotation", "joint_position"),
+    "qvel": ("position", "rotation", "velocity", "angular_velocity"),
+}
+
 
 @dataclasses.dataclass(frozen=True)
 class Output:
-    field: str  # Of `Readings`.
+    field: str  # Of `Readings`, or "qpos" or "qvel".
     index: tuple[int, ...]
-    unit: str
-    labels: tuple[str, ...] = ()  # Of its parts, if it is a vector.
+    unit: str | None  # None if its parts have different ones.
+    # Of its parts, if it is a vector. They may hold ids, which do not tell two outputs apart.
+    labels: tuple[str, ...] = dataclasses.field(default=(), compare=False)
     is_absent: bool = False  # A kind of force that the scene lacks.
 
     @property
+    def fields(self) -> frozenset[str]:
+        """Those of `Readings` that it needs."""
+        return frozenset(_SOURCES.get(self.field, [self.field]))
+
+    @property
     def dimension(self) -> str | None:
-        return "quaternion" if len(self.labels) == 4 else "axis" if self.labels else None
+        usual = "quaternion" if len(self.labels) == 4 else "axis"
+        return JOINT_SPACE_DIMENSIONS.get(self.field, usual) if self.labels else None
 
     @property
     def is_flag(self) -> bool:
         return self.field in ("joint_broken", "range_hit", "trigger_overlap")
 
-    def pick(self, samples: Readings) -> Array:
+    def pick(self, samples: Readings, model: Model) -> Array:
         """This output from readings whose first axis is time."""
+        if self.field in _SOURCES and (linkage := linkage_of(model)):
+            function = joint_space.qpos if self.field == "qpos" else joint_space.qvel
+            whole = at_each_instant(function, model.topology, linkage, motion_of(samples))
+            return whole[:, *self.index]
         values = getattr(samples, self.field)[:, *self.index]
         return jnp.zeros_like(values) if self.is_absent else values
 
@@ -87,6 +109,16 @@ def known_outputs(model: Model) -> dict[str, Output]:
         for place, label in enumerate(output.labels):
             one = dataclasses.replace(output, index=(*output.index, place), labels=())
             found[f"{name}.{label}"] = one
+    return found if topology.is_planar else found | _joint_space_outputs(model)
+
+
+def _joint_space_outputs(model: Model) -> dict[str, Output]:
+    coordinates, found = Coordinates(model.names, model.topology), {}
+    for array in _SOURCES if coordinates else ():
+        units = coordinates.units(array)
+        found[array] = Output(array, (), None, tuple(units))
+        for place, (label, unit) in enumerate(units.items()):
+            found[f"{array}.{label}"] = Output(array, (place,), unit)
     return found
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -14,6 +14,9 @@ from jaxsim._math import spatial
 from jaxsim._math.spatial import Array
 from jaxsim._model.topology import SENSED, Topology
 from jaxsim._model.types import Names, State, Status
+from jaxsim._physics.reports import equations_of_motion, joint_space
+from jaxsim._physics.reports.joint_space import Motion
+from jaxsim._physics.reports.linkage import Linkage
 from jaxsim._physics.reports.readings import (
     ACCELERATIONS,
     CONTACT_FIELDS,
@@ -21,6 +24,8 @@ from jaxsim._physics.reports.readings import (
     Readings,
     possible_fields,
 )
+from jaxsim._runtime.coordinates import find_site, require_space
+from jaxsim._runtime.instants import at_each_instant, motion_of
 
 JOINT_FIELDS = ("position", "velocity", "force", "torque", "broken")
 # A couple has no force, and nothing is charged, so three of these always read zero.
@@ -71,6 +76,7 @@ class Result:
     _readings: Readings
     _names: Names = dataclasses.field(metadata={"static": True})
     _topology: Topology = dataclasses.field(metadata={"static": True})
+    _linkage: Linkage | None = dataclasses.field(default=None, kw_only=True)
 
     def _find(self, missing: str, name: str, names: tuple[str, ...]) -> int:
         return find_id(missing, name, names, self._topology)
@@ -119,6 +125,43 @@ class Result:
         """`kinetic`, `potential`, `dissipated`, `external_work`, and their balance `conserved`."""
         return {kind: getattr(self._readings, kind) for kind in ENERGIES}
 
+    def _motion(self) -> Motion:
+        return motion_of(self._readings)
+
+    def _in_joint_space(self, function: Callable[..., Any], site: str | None = None) -> Any:
+        require_space(self._topology, function.__name__)
+        assert self._linkage is not None
+        index = [] if site is None else [np.int32(find_site(self._names, self._topology, site))]
+        return at_each_instant(function, self._topology, self._linkage, self._motion(), *index)
+
+    @property
+    def qpos(self) -> Array:
+        """(nq,) joint positions, laid out as in MuJoCo. `Scene.coordinates` says which is which."""
+        return self._in_joint_space(joint_space.qpos)
+
+    @property
+    def qvel(self) -> Array:
+        """(nv,) joint velocities. A free body's spin is in its own axes."""
+        return self._in_joint_space(joint_space.qvel)
+
+    def frame(self, id: str) -> dict[str, Array]:
+        """`position`, `rotation`, `velocity` and `angular_velocity` of a body's own frame, rather
+        than of its centre of mass, or of a sensor's mount."""
+        parts = self._in_joint_space(joint_space.frame, str(id))
+        return dict(zip(Motion._fields[:4], parts, strict=True))
+
+    def jacobian(self, id: str) -> Array:
+        """(6, nv): from `qvel` to that `frame`'s velocity and then its spin, in world axes."""
+        return self._in_joint_space(equations_of_motion.jacobian, str(id))
+
+    def mass_matrix(self) -> Array:
+        """(nv, nv), with the joints' armature."""
+        return self._in_joint_space(equations_of_motion.mass_matrix)
+
+    def bias(self) -> Array:
+        """(nv,) gravity and velocity forces: `mass_matrix() @ acceleration + bias() = force`."""
+        return self._in_joint_space(equations_of_motion.bias)
+
     def __repr__(self) -> str:
         counts = f"{len(self._names.bodies) - 1} bodies, {len(self._names.joints)} joints"
         return f"<{type(self).__name__}: {counts}, shape {np.shape(self._readings.time)}>"
@@ -128,6 +171,12 @@ class Result:
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Observation(Result):
     """One instant, from `observe`."""
+
+    # (J,) from the state. Unlike the readings of the joints, they count turns without a solve.
+    _turns: Array | None = dataclasses.field(default=None, kw_only=True)
+
+    def _motion(self) -> Motion:
+        return super()._motion()._replace(joint_position=self._turns)
 
     def contacts(self, a: str, b: str) -> dict[str, Array]:
         """Each contact slot of two bodies: `depth`, `normal` from b to a, and `force` on a.

@@ -111,7 +111,9 @@ class PlanarRun(Run[Final]):
 
 def run_of(record: RunRecord, resume: Callable[[], Final]) -> Run[Final]:
     kind = PlanarRun if record.topology.is_planar else Run
-    return kind(record.samples, record.names, record.topology, record, resume)
+    return kind(
+        record.samples, record.names, record.topology, record, resume, _linkage=record.linkage
+    )
 
 
 def record_of(run: Run) -> RunRecord:

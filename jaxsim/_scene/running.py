@@ -15,6 +15,7 @@ from jaxsim._loaded.run_record import Entries, RunRecord
 from jaxsim._math.spatial import Array, dot
 from jaxsim._model.types import Model, State, Status
 from jaxsim._physics.reports.events import CAPACITY, Journal, blank_journal
+from jaxsim._physics.reports.linkage import linkage_of
 from jaxsim._physics.reports.readings import Readings
 from jaxsim._runtime.budget import check_result_size, count_steps, sample_bytes
 from jaxsim._runtime.controls import Controls, commands, read_controls
@@ -109,10 +110,10 @@ def record_run(
     status = _report_status(state)
     if not is_stiff:  # Whatever speeds a spring's blow-up gives are no news.
         _warn(scene, tunnelling(scene.built.model, samples, dt, min(every, steps) * dt))
-    record = RunRecord(
-        scene, model.names, model.topology, dt, steps, status, samples, last, entries
-    )
-    return record, Ending(dt, options["clip"], jax.device_get(model), state, last)
+    model = jax.device_get(model)
+    structure = model.names, model.topology, linkage_of(model)
+    record = RunRecord(scene, *structure, dt, steps, status, samples, last, entries)
+    return record, Ending(dt, options["clip"], model, state, last)
 
 
 def scene_after(scene: LoadedScene, ending: Ending) -> LoadedScene:

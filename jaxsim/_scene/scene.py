@@ -16,7 +16,9 @@ from jaxsim._formats import json_file
 from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._loaded.reading import read_content, read_file, read_scenario, read_text
 from jaxsim._loaded.writing import text_of, write_file
+from jaxsim._model.coordinates import Span
 from jaxsim._model.types import Backend, Integrator, Model, Options, State
+from jaxsim._runtime.coordinates import Coordinates, require_space
 from jaxsim._scene.ending import Ending
 from jaxsim._scene.run import Run, run_of
 from jaxsim._scene.running import record_run, scene_after
@@ -115,6 +117,13 @@ class Scene:
     @property
     def clips(self) -> list[str]:
         return list(self._loaded.ids["clips"])
+
+    @property
+    def coordinates(self) -> Mapping[str, Span]:
+        """For each joint and free body, in order: its slices `qpos` and `qvel` of those arrays."""
+        model = self._loaded.built.model
+        require_space(model.topology, "coordinates")
+        return Coordinates(model.names, model.topology)
 
     @property
     def warnings(self) -> list[str]:

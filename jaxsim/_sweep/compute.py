@@ -42,7 +42,7 @@ class Request:
 
     @property
     def fields(self) -> frozenset[str]:
-        own = frozenset(output.field for output in self.outputs if isinstance(output, Output))
+        own = frozenset().union(*(x.fields for x in self.outputs if isinstance(x, Output)))
         return own | self.measure.fields if self.measure else own
 
 
@@ -94,13 +94,15 @@ def _simulate(
         if isinstance(output, Event):
             return times[output], times[output] == np.inf
         if request.at:
-            return _extrapolated(output.pick(approach), beyond), never
+            return _extrapolated(output.pick(approach, model), beyond), never
         kept = request.kept
-        return output.pick(samples)[kept if isinstance(kept, int) else slice(len(kept))], False
+        return output.pick(samples, model)[
+            kept if isinstance(kept, int) else slice(len(kept))
+        ], False
 
     found = list(map(read, request.outputs))
     if request.measure:
-        found += [(x, False) for x in request.measure(topology, samples, last).values()]
+        found += [(x, False) for x in request.measure(model, samples, last).values()]
     return last.status, [values for values, _ in found], [missing for _, missing in found]
 
 

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsim._base.errors import SceneError
-from jaxsim._runtime.outputs import Event, Output
+from jaxsim._runtime.outputs import JOINT_SPACE_DIMENSIONS, Event, Output
 from jaxsim._sweep.grid import unit_of
 from jaxsim._sweep.plan import Plan, Wishes
 
@@ -58,9 +58,10 @@ class Layout:
         self.coordinates: dict[str, Any] = {}
         for _, own in outputs:
             if isinstance(own, Output) and (axis := own.dimension):
-                longer = max(list(own.labels), self.coordinates.get(axis, []), key=len)
-                self.coordinates[axis] = longer
+                known = self.coordinates.get(axis, [])
+                self.coordinates[axis] = list(dict.fromkeys([*known, *own.labels]))
         self._time = self._times(plans)
+        self._plans = plans
         self.variables: dict[str, Variable] = {}
         self._renamed: dict[int, dict[str, str]] = {place: {} for place in plans}
         for place, plan in plans.items():
@@ -127,7 +128,7 @@ class Layout:
             self.variables[name] = dataclasses.replace(known, unit=unit)
 
     def _add_measures(self, plans: Mapping[int, Plan]) -> None:
-        taken = {*self.variables, *_RESERVED}
+        taken = {*self.variables, *self.coordinates, *_RESERVED}
         for plan in plans.values():
             for name, shape in plan.measure.shapes.items() if plan.measure else ():
                 if name in taken or name.endswith(".gradient"):
@@ -164,7 +165,20 @@ class Layout:
         row = sum(math.prod(sizes.values()) for sizes in own)
         return self.runs * (row + inputs * self._time.get("t", 1))
 
+    def _by_label(self, name: str, output: Output, values: np.ndarray) -> np.ndarray:
+        """Scenes have different joints, so each fills its own among those of them all."""
+        variable, dimension = self.variables[name], str(output.dimension)
+        places = {label: place for place, label in enumerate(self.coordinates[dimension])}
+        wide = np.full((len(values), *variable.shape), np.nan, variable.dtype)
+        axis, own = 1 + list(variable.sizes).index(dimension), [places[x] for x in output.labels]
+        wide.swapaxes(0, axis)[own] = values.swapaxes(0, axis)
+        return wide
+
     def fitted(self, place: int, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """One scene's results, with the names and shapes of the variables."""
         named = {self._renamed[place].get(name, name): x for name, x in arrays.items()}
+        for array in JOINT_SPACE_DIMENSIONS:
+            if isinstance(output := self._plans[place].outputs.get(array), Output):
+                for name in named.keys() & {array, f"{array}.gradient"}:
+                    named[name] = self._by_label(name, output, named[name])
         return {name: self.variables[name].widened(x) for name, x in named.items()}

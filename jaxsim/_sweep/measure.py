@@ -12,8 +12,7 @@ import jax.numpy as jnp
 
 from jaxsim._base.errors import SceneError
 from jaxsim._math.spatial import Array
-from jaxsim._model.topology import Topology
-from jaxsim._model.types import Names, State
+from jaxsim._model.types import Model, Names, State
 from jaxsim._physics.reports.readings import Readings
 from jaxsim._runtime.formulas import path_of, trace_formula
 from jaxsim._runtime.results import Path
@@ -29,8 +28,8 @@ class Measure:
     fields: frozenset[str]  # Those of `Readings` that it reads.
     shapes: dict[str, tuple[int, ...]]  # Of its results, by name.
 
-    def __call__(self, topology: Topology, taken: Readings, last: State) -> dict[str, Array]:
-        return _results(self.functions, path_of(taken, self.samples, self.names, topology, last))
+    def __call__(self, model: Model, taken: Readings, last: State) -> dict[str, Array]:
+        return _results(self.functions, path_of(taken, self.samples, self.names, model, last))
 
 
 def _results(functions: Mapping[str, Any], path: Path) -> dict[str, Array]:

@@ -87,6 +87,13 @@ def test_fitting(run_commands):
     close(jaxsim.load("fitted.json").parameters()["constraints.0.rod.length"], 0.8, atol=0.002)
 
 
+def test_interface():
+    names = run("docs/interface.md")
+    assert names["knee"] == (slice(8, 9), slice(7, 8))
+    close(names["position"], [-0.13, 0.31, -0.2], 1e-6)
+    close(names["holding_torque"], 0.4 * 9.81 * 0.12, rtol=1e-5)  # The shin is level.
+
+
 def test_planar():
     finished = run("docs/planar.md")["run"].finished
     assert finished == {"time": pytest.approx(1.53197, abs=1e-5), "reason": "m2 touched floor"}

@@ -11,7 +11,7 @@ from jaxsim._formats.geometry import fixed_body
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.bodies import owner_of, read_body, read_shape
 from jaxsim._formats.rig.clips import read_clips
-from jaxsim._formats.rig.entities import Entity, Stage
+from jaxsim._formats.rig.entities import Entity, Stage, in_outline_order
 from jaxsim._formats.rig.frames import read_frames
 from jaxsim._formats.rig.joints import read_actuator, read_joints
 from jaxsim._formats.rig.meshes import Mesh, colliding_meshes
@@ -63,4 +63,7 @@ def describe(stage: Stage, findings: Findings) -> Description:
     scene = Description(dt, bodies, solids, joints, drives, roots, ignoring, frames=frames)
     clips = read_clips(stage, scene, findings)
     sensors = list(read_sensors(stage, bodies, rows, findings))
-    return dataclasses.replace(scene, bodies=bodies + riders, clips=clips, sensors=sensors)
+    outline = [rows[owner] for owner in in_outline_order(owners, stage)]
+    return dataclasses.replace(
+        scene, bodies=bodies + riders, clips=clips, sensors=sensors, outline=outline
+    )

@@ -148,3 +148,9 @@ def place(entity: Entity, unit: float, findings: Findings) -> None:
         parent.point(transform.position), spatial.compose(parent.pose.rotation, rotation)
     )
     entity.basis = matmul(parent.basis, spatial.matrix(rotation) * spatial.array(transform.scale))
+
+
+def in_outline_order(entities: list[Entity], stage: Stage) -> list[Entity]:
+    """Depth first through the hierarchy, with siblings in the order of the file."""
+    places = {entity: place for place, entity in enumerate(stage.entities.values())}
+    return sorted(entities, key=lambda own: [places[e] for e in own.lineage() if e in places][::-1])

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import dataclasses
+
 from jaxsim._description import Body, Frame
 from jaxsim._formats.geometry import fixed_body
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.bodies import owner_of
 from jaxsim._formats.rig.entities import Entity, Stage
-from jaxsim._math.spatial import Pose
 
 
 class Marker(schema.Component):
@@ -23,8 +24,9 @@ def read_frames(
     holders = [next((e for e in c.lineage() if e in marked or e in rows), None) for c in colliders]
     bodies, frames = [], []
     for row, (entity, marker) in enumerate(marked.items(), len(rows)):
-        point = entity.point(marker.center_of_mass or [0.0] * 3)
-        bodies.append(fixed_body(entity.id, Pose(point, entity.pose.rotation)))
+        stated = marker.center_of_mass
+        centre = None if stated is None else entity.pose.inverse().point(entity.point(stated))
+        bodies.append(dataclasses.replace(fixed_body(entity.id, entity.pose), centre=centre))
         shapes = tuple(index for index, holder in enumerate(holders) if holder is entity)
         frames.append(Frame(row, rows[owner_of(entity)], shapes))
     return bodies, frames

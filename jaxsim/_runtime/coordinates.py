@@ -1,0 +1,71 @@
+"""Joint space by id: where each joint and free body lies, and what each entry is called."""
+
+from __future__ import annotations
+
+from jaxsim._base.errors import SceneError, suggest
+from jaxsim._model.coordinates import PLACES, RATES, Span, layout_of
+from jaxsim._model.topology import NO_JOINT, Topology
+from jaxsim._model.types import Names
+
+_UNITS = dict(zip(PLACES, ["m"] * 3 + [""] * 4 + ["rad"], strict=True))
+_UNITS |= dict(zip(RATES, ["m/s"] * 3 + ["rad/s"] * 3, strict=True))
+
+
+def require_space(topology: Topology, what: str) -> None:
+    if topology.is_planar:
+        raise SceneError(
+            f"{what} is for scenes in space, and this one is planar. Its bodies' positions, angles "
+            "and velocities are in `body(id)` of a result, and in the fields of a State."
+        )
+
+
+class Coordinates(dict[str, Span]):
+    """By the id of a joint or of a free body, in the order of `qpos`."""
+
+    def __init__(self, names: Names, topology: Topology) -> None:
+        self._names, self._topology = names, topology
+        spans = layout_of(topology).spans
+        free = {names.bodies[mount.link] for mount in spans if mount.joint == NO_JOINT}
+        for mount, span in spans.items():
+            if mount.joint == NO_JOINT:
+                self[names.bodies[mount.link]] = span
+            else:
+                name = names.joints[mount.joint]
+                self[f"{name}.joint" if name in free else name] = span
+
+    def __missing__(self, name: str) -> Span:
+        names, topology = self._names, self._topology
+        if name in names.joints:
+            kind = topology.joints[names.joints.index(name)].kind
+            why = "is a weld" if kind == "fixed" else "closes a loop"
+            why = "holds only a length" if kind in ("distance", "spring") else why
+            remedy = f"Read it with `joint({name!r})` of a result."
+        elif name and name in names.bodies:
+            joint = layout_of(topology).joint[names.bodies.index(name)]
+            why = "is not dynamic" if joint == NO_JOINT else f"hangs from {names.joints[joint]!r}"
+            remedy = f"Read its pose with `frame({name!r})` of a result."
+        else:
+            raise SceneError(f"no joint or free body named {name!r}. {suggest(name, self)}")
+        raise SceneError(f"{name!r} {why}, so it has no coordinates of its own. {remedy}")
+
+    def units(self, array: str) -> dict[str, str]:
+        """Of each entry of "qpos" or "qvel", by a label such as `elbow` or `torso.qw`."""
+        entries = getattr(layout_of(self._topology), array)
+        parts = [(PLACES if array == "qpos" else RATES)[part] for part in entries.part]
+        return {
+            name if len(own) == 1 else f"{name}.{part}": _UNITS[part]
+            for name, span in self.items()
+            for own in [parts[getattr(span, array)]]
+            for part in own
+        }
+
+
+def find_site(names: Names, topology: Topology, name: str) -> int:
+    """The index of a link's own frame, or else of a sensor's mount."""
+    sensors = zip(names.sensors, topology.sensors, strict=True)
+    # A sensor collider is only a shape, and has no mount.
+    sites = [*names.bodies, *("" if spec.kind == "trigger" else id for id, spec in sensors)]
+    if name and name in sites:
+        return sites.index(name)
+    known = list(dict.fromkeys(filter(None, sites)))
+    raise SceneError(f"no body or sensor named {name!r}. {suggest(name, known)}")

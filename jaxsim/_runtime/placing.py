@@ -1,0 +1,76 @@
+"""`place`: a state at given joint coordinates."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxsim._base.arguments import numbers
+from jaxsim._base.errors import SceneError
+from jaxsim._math.spatial import Array
+from jaxsim._model.coordinates import layout_of
+from jaxsim._model.topology import Topology
+from jaxsim._model.types import Model, Names, State
+from jaxsim._physics.reports import joint_space
+from jaxsim._physics.reports.joint_space import Motion
+from jaxsim._physics.reports.linkage import Linkage, linkage_of
+from jaxsim._physics.restart import recent_joint_positions, restarted
+from jaxsim._runtime.coordinates import Coordinates, require_space
+from jaxsim._runtime.engine import check_pair
+
+
+def _checked(model: Model, array: str, given: Any, dtype: Any) -> Array | None:
+    if given is None:
+        return None
+    values, layout = numbers(given, array), layout_of(model.topology)
+    if values.shape != (count := len(getattr(layout, array).link),):
+        fix = "; `scene.coordinates` says which is which."
+        if values.ndim > 1 and values.shape[-1] == count:
+            fix = ", and for a batch apply `place` with jax.vmap."
+        raise SceneError(f"{array}: found the shape {values.shape}. Give {count} numbers{fix}")
+    if isinstance(values, np.ndarray) and not np.isfinite(values).all():
+        index = int(np.isfinite(values).argmin())
+        label = list(Coordinates(model.names, model.topology).units(array))[index]
+        raise SceneError(f"{array}[{index}]: {label} is {values[index]}. Give a finite number.")
+    return values.astype(dtype)
+
+
+def _moved(
+    topology: Topology, linkage: Linkage, motion: Motion, qpos: Array | None, qvel: Array | None
+) -> Motion:
+    if qvel is None:
+        qvel = joint_space.qvel(topology, linkage, motion)
+    if qpos is not None:
+        motion = joint_space.posed(topology, linkage, motion, qpos)
+    motion = joint_space.moving(topology, linkage, motion, qvel)
+    return motion._replace(joint_position=joint_space.joint_positions(topology, linkage, motion))
+
+
+@jax.jit
+def _placed(model: Model, state: State, qpos: Array | None, qvel: Array | None) -> State:
+    links = {field: getattr(state, field) for field in Motion._fields[:-1]}
+    motion = Motion(**links, joint_position=recent_joint_positions(state))
+    linkage = linkage_of(model)
+    assert linkage is not None
+    motion = _moved(model.topology, linkage, motion, qpos, qvel)
+    state = dataclasses.replace(state, **{field: getattr(motion, field) for field in links})
+    return restarted(model, state, motion.joint_position)
+
+
+def place(model: Model, state: State, qpos: Any = None, qvel: Any = None) -> State:
+    """The state with its links where `qpos` puts them, moving at `qvel`, at the same time.
+
+    Whichever is left out keeps its value. Quaternions are normalised, and nothing else is
+    corrected: the values should meet the limits, mimics and loops.
+    """
+    check_pair(model, state)
+    require_space(model.topology, "place")
+    if np.ndim(state.time) or np.ndim(model.dt):
+        raise SceneError("this is a batch of scenes. Apply the function to it with jax.vmap.")
+    dtype = state.position.dtype
+    qpos, qvel = _checked(model, "qpos", qpos, dtype), _checked(model, "qvel", qvel, dtype)
+    placed: State = _placed(dataclasses.replace(model, names=Names()), state, qpos, qvel)
+    return placed
