@@ -50,7 +50,7 @@ def torso_error(motion: Motion) -> float:
 
 
 FIGURES = {
-    "chain2": Figure("energy error in 20 s, % of drop", 20, 1, energy_error),
+    "chain2": Figure("energy error in 20 s, % of drop", 20, 0.1, energy_error),
     "chain8": Figure("widest joint gap in 10 s, mm", 10, 1, joint_gap),
     "cube": Figure("sinking at rest, mm", 3, 0.5, sinking),
     "stack5": Figure("drift in 10 s, mm", 10, 1, drift),

@@ -16,7 +16,7 @@ import jaxsim
 from bench.scenes import STEPS, shipped, variations
 from bench.speed import REPEATS, peak_megabytes, timed
 
-MOST_COST = 8
+MOST_COST = 6
 RUNS = 1024
 LONG_STEPS, LONG_MB = 100_000, 1000
 SMALL_SWING = 1.0  # Degrees. A wide swing is chaotic: in 200 s its true gradient overflows.

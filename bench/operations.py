@@ -15,13 +15,15 @@ import jax
 import numpy as np
 from jax.extend import core
 
-from bench.speed import PLAN, REPEATS, STEPS, shipped, sweeper, timed
+from bench.scenes import PLAN_WITH_ROBOTS as PLAN
+from bench.scenes import STEPS, benchmark_scene, sweeper
+from bench.speed import REPEATS, timed
 from jaxsim._compiler import fuse, lowering, machine
 from jaxsim._compiler.ir import Block, Buffer, Store, Value, statements
 from jaxsim._compiler.simd import LaneWriter
 
 ARITHMETIC = {"fma": 2, "add": 1, "sub": 1, "mul": 1, "div": 1, "sqrt": 1}
-LOOPS = ("loops.py", "checkpoints.py")
+LOOPS = ("loops.py", "time_loops.py")
 COUNTED_RUNS, MOST_BLOCKS, LEAST_SHARE = 32, 100_000, 0.01
 
 
@@ -75,7 +77,7 @@ def executed(name: str, dtype: str) -> list[tuple[object, tuple[str, ...], float
         mock.patch.object(lowering._Lowering, "_apply", noting),
         mock.patch.object(machine, "LaneWriter", Counting),
     ):
-        scene = shipped(name)
+        scene = benchmark_scene(name)
         sweeper(scene, COUNTED_RUNS, dtype, "fused")()  # Not the kernel that is timed.
     found = []
     for block, count in zip(blocks, visits / (visits[0] * STEPS), strict=False):
@@ -117,7 +119,7 @@ def main() -> None:
     print("|---" * 5 + "|")
     for name in arguments.scenes or PLAN:
         found, runs = executed(name, dtype), PLAN[name][0]
-        sweep = sweeper(shipped(name), runs, dtype)
+        sweep = sweeper(benchmark_scene(name), runs, dtype)
         speed = runs * STEPS / min(timed(sweep) for _ in range(4))
         every = sum(count for _, _, count in found)
         memory = sum(

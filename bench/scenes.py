@@ -54,11 +54,13 @@ def varied(scene: jaxsim.Scene, mass, gravity) -> dict:
 def sweeper(scene: jaxsim.Scene, runs: int, dtype: str, backend: str = "auto"):
     body, values = _varied_body(scene), varied(scene, *variations(runs))
 
+    shown = "base" if "base" in scene.bodies else body  # A1's carries the mass of its trunk.
+
     def sweep(until: float = STEPS * scene.dt) -> np.ndarray:
         table = jaxsim.sweep(
             scene, values, until, paired=True, dtype=dtype, backend=backend, progress=False
         )
         assert (table["status"] == "ok").all(), np.unique(table["status"])
-        return table[f"{body}.position"].values
+        return table[f"{shown}.position"].values
 
     return sweep

@@ -2,7 +2,7 @@
 
 from jaxsim._compiler.ir import UnsupportedError
 from jaxsim._compiler.kernel import core_count
-from jaxsim._compiler.lowering import placeholder
+from jaxsim._compiler.lowering import placeholder, unrolling
 from jaxsim._compiler.primitive import fuse
 
-__all__ = ["UnsupportedError", "core_count", "fuse", "placeholder"]
+__all__ = ["UnsupportedError", "core_count", "fuse", "placeholder", "unrolling"]

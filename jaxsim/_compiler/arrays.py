@@ -174,7 +174,9 @@ class Arrays(Builder):
         if all(value.op == "const" for value in array.flat):
             numbers = np.array([value.detail for value in array.flat], dtype)
             return self._constant_view(numbers.reshape(array.shape))
-        return self.duplicate(array, dtype)
+        view = self.duplicate(array, dtype)
+        view.buffer.pattern = [value if value.op == "const" else None for value in array.flat]
+        return view
 
     def reshape(self, array: Array, shape: Sequence[int]) -> Array:
         if isinstance(array, View) and not array.is_contiguous:

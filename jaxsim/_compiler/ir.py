@@ -47,7 +47,7 @@ class Buffer:
     mask: Value | None = None  # The lanes that were running when it was allocated.
     table: np.ndarray | None = None
     argument: int | None = None  # Position among the kernel's inputs, then outputs.
-    # If a loop wrote it row by row: each element of a row that is always the same constant.
+    # If it was written once, whole or row by row: each element that is a known constant.
     pattern: list[Value | None] | None = None
     # If it is a tape, which keeps values for reverse mode: the elements from one base to the next.
     frame: int | None = None
@@ -181,30 +181,38 @@ def bounds(index: Value) -> tuple[float, float]:
 
 def remove_dead_code(root: Block) -> None:
     """Keep only what the stores to the caller's arrays depend on."""
-    stores: dict[Buffer, list[Store]] = {}
+    # By their offsets, or under None if their place is known only at run time.
+    stores: dict[Buffer, dict[int | None, list[Store]]] = collections.defaultdict(dict)
     parents: dict[Statement, Block] = {}
 
     def index(block: Block) -> None:
         for statement in block.body:
             parents[statement] = block
             if isinstance(statement, Store):
-                stores.setdefault(statement.address.buffer, []).append(statement)
+                buffer, base, offset = statement.address
+                stores[buffer].setdefault(None if base else offset, []).append(statement)
             elif isinstance(statement, Block):
                 index(statement)
+
+    def claimed(buffer: Buffer, offset: int | None) -> list[Statement]:
+        """The stores that a load may read, unless another has claimed them."""
+        left = stores.get(buffer, {})
+        keys = list(left) if offset is None else [offset, None]
+        return [buffer, *(store for key in keys for store in left.pop(key, ()))]
 
     def needs(statement: Statement) -> list[Statement]:
         match statement:
             case Value(op="load", detail=address):
-                return [address.buffer]
-            case Buffer():
-                return [*stores.get(statement, ())]
+                return claimed(address.buffer, None if address.base else address.offset)
             case Block():
-                return [inner for inner in statement.body if isinstance(inner, Leave)]
+                leaves = [inner for inner in statement.body if isinstance(inner, Leave)]
+                return [*leaves, *(x for own in statement.transposes for x in claimed(own, None))]
         return []
 
     index(root)
     live: set[Statement] = set()
-    pending: list[Statement | None] = [buffer for buffer in stores if not buffer.is_scratch]
+    results = [buffer for buffer in stores if not buffer.is_scratch]
+    pending: list[Statement | None] = [x for buffer in results for x in claimed(buffer, None)]
     while pending:
         statement = pending.pop()
         if statement is not None and statement not in live:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import jax
@@ -26,6 +26,15 @@ _UNROLL_BUDGET = 300
 def placeholder(shape: tuple[int, ...], dtype: Any) -> jax.Array:
     """An array whose elements are never used before they are set: zeros, which the kernel skips."""
     return jax.numpy.zeros(shape, dtype)
+
+
+def unrolling(scan: Callable[..., Any]) -> Callable[..., Any]:
+    """A function of one `lax.scan`, which the kernel, but not XLA, unrolls however long it is."""
+
+    def unrolled(*arguments: Any) -> Any:
+        return scan(*arguments)
+
+    return jax.jit(unrolled)
 
 
 def lower(
@@ -57,6 +66,8 @@ def lower(
 
 
 class _Lowering(Arrays):
+    _unrolls = False  # Whether the next scan was asked to be unrolled.
+
     def call(self, function: Any, arguments: Sequence[Array]) -> list[Array]:
         """Inline a jaxpr. Arguments that nobody else holds may be overwritten."""
         jaxpr = analysis.opened(function)
@@ -103,6 +114,10 @@ class _Lowering(Arrays):
             return [blank(result.shape, dtype_of(result)) for result in results]
         if self.is_differentiable and name in ("custom_jvp_call", "custom_vjp_call"):
             raise UnsupportedError("the fused kernel cannot follow a custom derivative")
+        if params.get("name") == "unrolled":
+            self._unrolls = True
+            outputs, self._unrolls = self.call(params["jaxpr"], inputs), False
+            return outputs
         if name in analysis.CALLS:
             return self.call(params[analysis.CALLS[name]], inputs)
         match name:
@@ -162,6 +177,8 @@ class _Lowering(Arrays):
         unroll = (
             length <= 1 or length * analysis.unrolled_cost(analysis.opened(body)) <= _UNROLL_BUDGET
         )
+        if self._unrolls:
+            unroll, self._unrolls, carry = True, False, [*map(self.values, carry)]
         stacks = [self.empty(aval.shape, dtype_of(aval)) for aval in results[carried:]]
         if not unroll:
             carry = slots = self._claim_all(carry, results, [*constants, *sequences])

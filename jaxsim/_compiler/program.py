@@ -21,6 +21,7 @@ from jaxsim._compiler.kernel import Kernel
 from jaxsim._compiler.lowering import lower
 from jaxsim._compiler.reverse import pull_back
 from jaxsim._compiler.schedule import schedule
+from jaxsim._compiler.skipping import leave_idle_loops, sink_into_branches
 from jaxsim._compiler.stack_room import with_room
 
 T = TypeVar("T")
@@ -108,7 +109,9 @@ class Program:
 
     @functools.cached_property
     def _scheduled(self) -> Block:
-        schedule(lowered := self._lower(_TAPE_ON_CPU))
+        sink_into_branches(lowered := self._lower(_TAPE_ON_CPU))
+        schedule(lowered)
+        leave_idle_loops(lowered)
         return lowered
 
     def _key_for(self, *purpose: Any) -> str | None:

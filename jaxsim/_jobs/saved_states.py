@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import os
 import typing
 from typing import Any
@@ -16,6 +17,7 @@ from jaxsim._jobs.batches import Arrays
 from jaxsim._jobs.checkpoints import check_folder, open_checkpoint
 from jaxsim._jobs.store import Folder, Store
 from jaxsim._model.types import State
+from jaxsim._physics.restart import misfits, refitted
 
 _KIND = "saved state"
 
@@ -55,9 +57,11 @@ def load_state(folder: Folder, like: State | None = None) -> State:
     arrays, _ = store.read(store.saves()[-1])
     if arrays["time"].dtype != jax.dtypes.canonicalize_dtype(arrays["time"].dtype):
         warn_caller(f"{source}: this state is rounded to float32. Load it under jax.enable_x64.")
+    is_current = "memory.twist" not in arrays
+    arrays = arrays if is_current else _from_version_1(arrays)
     if like is not None:
         _check_state("like", like)
-        return _fitted(arrays, like, source)
+        return _fitted(arrays, like, source, is_current)
     try:
         state: State = _rebuilt(State, "", arrays)
     except KeyError as error:
@@ -66,6 +70,34 @@ def load_state(folder: Folder, like: State | None = None) -> State:
             "state to fill that in, as in load_state(folder, scene.initial_state())."
         ) from None
     return state
+
+
+def _from_version_1(old: Arrays) -> Arrays:
+    """Its engine moved every link by itself, so it has no joint coordinates.
+
+    They are taken from the links' poses and velocities at the next step, which also gives the
+    shapes of what stands for them. A scene without joints goes on from its lagging velocities.
+    """
+    twist, none = old["memory.twist"], old["memory.twist"][..., :0, :]
+    kept = old["memory.coordinates"].shape[-1] == 0
+    no = np.zeros(old["time"].shape, bool)
+    new = {
+        "is_placed": no,
+        "configuration.angles": none[..., 0],
+        "configuration.remainders": none[..., 0],
+        "configuration.swings": np.zeros((*no.shape, 0, 4), twist.dtype),
+        "velocity.roots": twist * kept,
+        "velocity.rates": none[..., 0],
+        "velocity.momentum": none,
+        "owed": old["memory.owed"] * kept,
+        "strain": np.zeros_like(old["time"]),
+        "shown.twist": old["memory.reported"] * kept,
+        "pushes": np.zeros_like(twist),
+        "is_pushed": no,
+    }
+    for part, owner in itertools.product(("position", "rotation"), ("configuration", "shown")):
+        new[f"{owner}.pose.{part}"] = old[part]
+    return {**old, **{f"memory.{name}": array for name, array in new.items()}}
 
 
 def _rebuilt(kind: Any, prefix: str, arrays: Arrays) -> Any:
@@ -85,28 +117,32 @@ def _rebuilt(kind: Any, prefix: str, arrays: Arrays) -> Any:
     return jnp.asarray(arrays[prefix[:-1]])
 
 
-def _fitted(arrays: Arrays, like: State, source: str) -> State:
+def _fitted(arrays: Arrays, like: State, source: str, is_current: bool) -> State:
     batch, own_axes = arrays["time"].shape, np.ndim(like.time)
-    wanted = {_name(path): leaf for path, leaf in jax.tree.leaves_with_path(like)}
 
-    def shape(name: str) -> tuple[int, ...]:
-        return (*batch, *wanted[name].shape[own_axes:])
+    def fit(first: Any) -> jax.Array:
+        return jnp.broadcast_to(first[(0,) * own_axes], (*batch, *first.shape[own_axes:]))
 
-    unlike = [name for name in wanted if name in arrays and arrays[name].shape != shape(name)]
+    like = jax.tree.map(fit, like)
+    missing = {
+        _name(path): x for path, x in jax.tree.leaves_with_path(like) if _name(path) not in arrays
+    }
+    state: State = _rebuilt(State, "", {**arrays, **missing})
     # These follow from the scene's bodies and joints alone, whatever the engine.
-    for name in set(unlike) & {"position", "memory.coordinates"}:
-        raise SceneError(
-            f"{source}: this state is of another scene: its {name} has the shape "
-            f"{arrays[name].shape}, not {shape(name)}. Give the scene that it was saved from."
+    pairs = {"position": (state.position, like.position)}
+    pairs["memory.coordinates"] = state.memory.coordinates, like.memory.coordinates
+    for name, (own, wanted) in pairs.items():
+        if own.shape != wanted.shape:
+            raise SceneError(
+                f"{source}: this state is of another scene: its {name} has the shape "
+                f"{own.shape}, not {wanted.shape}. Give the scene that it was saved from."
+            )
+    lacking = [name.split(".")[1] for name in missing]
+    fields = list(dict.fromkeys(lacking + misfits(state.memory, like.memory)))
+    if fields and is_current:
+        afresh = ", ".join(f"memory.{field}" for field in fields)
+        warn_caller(
+            f"{source}: {afresh} will start afresh, as the scene or the engine has changed."
         )
-    if afresh := [name for name in wanted if name not in arrays or name in unlike]:
-        why = "as the scene or the engine has changed since this state was saved"
-        warn_caller(f"{source}: {', '.join(afresh)} will start afresh, {why}.")
-
-    def leaf(name: str) -> jax.Array:
-        first = wanted[name][(0,) * own_axes]
-        values = np.broadcast_to(first, shape(name)) if name in afresh else arrays[name]
-        return jnp.asarray(values, first.dtype)
-
-    state: State = jax.tree.unflatten(jax.tree.structure(like), map(leaf, wanted))
-    return state
+    state = dataclasses.replace(state, memory=refitted(state.memory, like.memory, fields))
+    return jax.tree.map(lambda own, first: own.astype(first.dtype), state, like)

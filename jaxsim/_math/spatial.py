@@ -11,6 +11,7 @@ plain float64 at load and traced only where a parameter reaches them.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -20,6 +21,7 @@ import numpy as np
 Array = Any  # A NumPy array, a JAX array or tracer, or a Python number.
 
 # The other two axes, in cyclic order.
+_NUMPYS = frozenset((np.ndarray, np.float64, np.bool_, float, int, bool))
 _NEXT, _LAST = np.array([1, 2, 0], np.int32), np.array([2, 0, 1], np.int32)
 
 
@@ -39,6 +41,8 @@ def z_axis() -> Array:
 
 def namespace(*arrays: Any) -> Any:
     """`jax.numpy` if any of the (nested) arguments is JAX's, and otherwise `numpy`."""
+    if _NUMPYS.issuperset(map(type, arrays)):  # Building a scene asks this thousands of times.
+        return np
     return jnp if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(arrays)) else np
 
 
@@ -63,6 +67,8 @@ def cross(u: Array, v: Array) -> Array:
     match u.shape[-1], v.shape[-1]:
         case 2, 2:
             return dot(left(u), v)[..., None]
+        case 1, 1:
+            return 0 * u * v
         case 1, 2:
             return u * left(v)
     if namespace(u, v) is np:  # NumPy's own is slow for short vectors, of which loading has many.
@@ -99,14 +105,6 @@ def matmul(first: Array, second: Array) -> Array:
 def diagonal(matrix: Array) -> Array:
     # JAX's own picks its method by platform, which the fused kernel has no rule for.
     return where(np.eye(len(matrix), dtype=bool), matrix, 0.0).sum(axis=-1)
-
-
-def invert(matrix: Array) -> Array:
-    """The inverse of a 1 × 1 or 3 × 3 matrix."""
-    if len(matrix) == 1:
-        return 1 / matrix
-    cofactors = cross(matrix[_NEXT], matrix[_LAST])
-    return cofactors.T / dot(matrix[0], cofactors[0])
 
 
 def _is_negligible(squared: Array) -> Array:
@@ -240,3 +238,44 @@ class Pose(NamedTuple):
 
 def origin(dimensions: int = 3) -> Pose:
     return Pose(np.zeros(dimensions), identity() if dimensions == 3 else in_plane(0.0))
+
+
+def twist_at(twist: Array, offset: Array) -> Array:
+    """The same rigid motion, with the velocity of the point at `offset` from the present one."""
+    return join(linear(twist) + cross(angular(twist), offset), angular(twist))
+
+
+def wrench_from(wrench: Array, offset: Array) -> Array:
+    """A wrench (..., 6) that is given about the point at `offset`, about the present point."""
+    return join(linear(wrench), angular(wrench) + cross(offset, linear(wrench)))
+
+
+def by_vector(turn: Array) -> Array:
+    """The rotation by the length of an angular vector, in radians, about its direction."""
+    if len(turn) == 1:
+        return in_plane(turn[0])
+    half, xp = norm(turn) / 2, namespace(turn)
+    scale = where(half > 0, divide(xp.sin(half), half, half > 0), 1.0) / 2
+    return _quaternion(scale * turn, xp.cos(half))
+
+
+def whitening(matrix: Array, inverse: Callable[[int, Array], Array]) -> Array:
+    """The lower triangle G with GᵀG = `matrix`⁻¹, of which only the upper triangle is read.
+
+    `inverse(k, pivot)` is the reciprocal of each pivot in turn, or 0 to leave that row out.
+    """
+    size, xp = len(matrix), namespace(matrix)
+    rest = xp.concatenate([xp.triu(matrix), xp.eye(size, dtype=matrix.dtype)], axis=1)
+    rows = []
+    for k in range(size):
+        scale, row = inverse(k, rest[k, k]), rest[k]
+        rest = rest - where(np.arange(size) > k, scale * row[:size], 0.0)[:, None] * row
+        rows.append(row[size:] * where(scale == 0, 0.0, xp.sqrt(where(scale == 0, 1.0, scale))))
+    return xp.stack(rows)
+
+
+def spin_of(inertia: Array, momentum: Array) -> Array:
+    """That has this angular momentum. Point masses in a line get no spin of their own about it."""
+    least = np.finfo(momentum.dtype).eps ** 0.5 * diagonal(inertia).sum()
+    factor = whitening(inertia, lambda _, pivot: divide(1.0, pivot, pivot > least))
+    return apply_transposed(factor, apply(factor, momentum))

@@ -164,7 +164,7 @@ def _projected_rate(
         rate = dot(spin, axis) + dot(momentum, axis) / where(moment > 0, moment, 1.0)
         kept_spin = rate * axis
     elif joint.kind == "ball":
-        kept_spin = spin + apply(spatial.invert(inertia), momentum)
+        kept_spin = spin + spatial.spin_of(inertia, momentum)
         rate = rotate(spatial.inverse(child.pose.rotation), kept_spin)
     elif joint.kind == "slider":
         rate = dot(velocity, axis)

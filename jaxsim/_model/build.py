@@ -8,23 +8,27 @@ from typing import Any
 
 import numpy as np
 
-from jaxsim._description import Body, Description, Findings
+from jaxsim._description import Description, Findings
 from jaxsim._math import spatial
-from jaxsim._math.spatial import Array, origin, where
+from jaxsim._math.spatial import Array, Pose, origin, where
 from jaxsim._model import clips, types
 from jaxsim._model.assembly import Fitted, seat_of
+from jaxsim._model.bodies import weld
+from jaxsim._model.coordinates import grow_mounts
+from jaxsim._model.dofs import alignment_of, carried_masses, dof_rows, find_forest, stack_dofs
+from jaxsim._model.forest import Forest
 from jaxsim._model.joints import Jointed, fit_joints
 from jaxsim._model.loads import gather_loads
-from jaxsim._model.mass import MassProperties, mass_properties
+from jaxsim._model.mass import mass_properties
 from jaxsim._model.materials import gather_materials
+from jaxsim._model.memory import blank_memory
 from jaxsim._model.pairs import NEIGHBOURS, find_pairs
 from jaxsim._model.planar_joints import fit_planar_joints
 from jaxsim._model.ropes import Laid, lay_ropes
-from jaxsim._model.sensors import Mounted, mount_sensors, nothing_held
+from jaxsim._model.sensors import Mounted, mount_sensors
 from jaxsim._model.shapes import shape_rows, shape_specs
 from jaxsim._model.stacking import given, stack
 from jaxsim._model.topology import (
-    VACANT,
     ActuatorSpec,
     ClipSpec,
     LoadSpecs,
@@ -32,11 +36,12 @@ from jaxsim._model.topology import (
     Pairs,
     Topology,
 )
-from jaxsim._model.types import Books, Memory, Model, Names, Options, State, Status
+from jaxsim._model.types import Model, Names, Options, State, Status
 
 
 def _topology(
     scene: Description,
+    forest: Forest,
     jointed: Jointed,
     ropes: Laid,
     loads: LoadSpecs,
@@ -45,8 +50,8 @@ def _topology(
     neighbours: int,
 ) -> Topology:
     topology = Topology(
-        tuple(body.kind for body in scene.bodies),
-        shape_specs(scene),
+        forest,
+        shape_specs(scene, forest.body_of.tolist()),
         Pairs(),
         tuple(jointed.specs),
         tuple(
@@ -63,30 +68,10 @@ def _topology(
         loads,
         clip,
         sensors.specs,
-        frames=tuple(scene.frames),
         tight_contacts=scene.tight_contacts,
+        mounts=grow_mounts(scene),
     )
     return dataclasses.replace(topology, pairs=find_pairs(scene, topology, neighbours))
-
-
-def _body_row(body: Body, own: MassProperties) -> types.Bodies:
-    zero = np.zeros(own.spread.shape)
-    if body.kind != "dynamic":
-        return types.Bodies(0.0, 0.0, zero, zero, np.zeros(len(own.centre)), np.ones(2), own.size)
-    shape, mass = own.spread / own.size**2, where(own.mass > 0, own.mass, 1.0)
-    if len(shape) == 3:  # A singular inertia has no inverse.
-        is_solid = spatial.dot(shape[0], spatial.cross(shape[1], shape[2])) > 1e-30
-        shape = where(is_solid, shape, np.eye(3))
-    inverse = zero if body.locks_rotation else spatial.invert(shape) / own.size**2
-    return types.Bodies(
-        own.mass,
-        1 / mass,
-        own.mass * own.spread,
-        inverse / mass,
-        body.gravity,
-        given(body.retention, np.ones(2)),
-        own.size,
-    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -116,9 +101,9 @@ def build(
     jointed = jointed._replace(motions=clips.moved_to_start(scene, cued, jointed.motions))
     ropes, (load_specs, loads) = lay_ropes(scene), gather_loads(scene)
     sensors = mount_sensors(scene, masses, findings)
-    topology = _topology(scene, jointed, ropes, load_specs, cued.spec, sensors, neighbours)
+    forest = find_forest(scene, jointed.specs)
+    topology = _topology(scene, forest, jointed, ropes, load_specs, cued.spec, sensors, neighbours)
 
-    bodies = list(map(_body_row, scene.bodies, masses))
     mimics = [types.Mimics(j.mimic.multiplier, j.mimic.offset) for j in scene.joints if j.mimic]
     named: tuple[Sequence[Any], ...] = (
         scene.bodies,
@@ -127,13 +112,35 @@ def build(
     )
     ids = [*(tuple(row.id for row in rows) for rows in named), sensors.ids]
     frame = origin(scene.dimensions)
+    links, bodies = weld(scene, forest, jointed, masses, findings)
+
+    def in_body(link: int, pose: Pose) -> Pose:
+        return links[link].seat.then(pose) if forest.body_of[link] in forest.compounds else pose
+
+    joint_frames = [
+        (in_body(spec.a, row.frame_a), in_body(spec.b, row.frame_b))
+        for spec, row in zip(jointed.specs, jointed.rows, strict=True)
+    ]
+    placed = [
+        in_body(own.body, Pose(own.pose.position - masses[own.body].centre, own.pose.rotation))
+        for own in scene.shapes
+    ]
     seats = [seat_of(own, jointed.motions) for own in scene.frames]
+    dofs = dof_rows(forest, jointed.rows, joint_frames, bodies, ids[1], findings)
+    carried = carried_masses(forest, bodies)
+    for trunk in forest.trunks:
+        message = "it floats, and neither it nor what hangs from it has mass. Give one a mass."
+        findings.require(carried[trunk] > 0, ids[0][forest.leads[trunk]], message)
     model = Model(
         spatial.array(scene.dt),
+        stack(links, links[0]),
         stack(bodies, bodies[0]),
-        shape_rows(scene, masses),
+        spatial.array([carried[root] for root in forest.root_of]),
+        stack_dofs(dofs, scene.dimensions),
+        shape_rows(scene, placed),
         gather_materials([shape.material for shape in scene.colliders], topology),
-        stack(jointed.rows, types.Joints(frame, frame, 0, 0, 0, 0, 0, 0, 0)),
+        stack(jointed.rows, types.Joints(frame, frame, 0, 0, 0, 0, 0, 0, 0, 0)),
+        stack(joint_frames, (frame, frame)),
         stack(mimics, types.Mimics(0, 0)),
         stack(jointed.actuators, types.Actuators(0, 0, 0, 0, 0)),
         ropes.strands,
@@ -145,7 +152,9 @@ def build(
         topology,
         Options(),
         Names(*ids),
+        alignment_of(scene, forest, dofs),
         frames=stack(seats, frame) if seats else None,
+        centres=spatial.array([own.centre for own in masses]) if in_space else None,
     )
     state = _first_state(scene, model, jointed, ropes.headings, findings.valid)
     fitted = dict(zip(model.names.joints, jointed.fitted, strict=True))
@@ -155,37 +164,15 @@ def build(
 def _first_state(
     scene: Description, model: Model, jointed: Jointed, headings: Array, valid: Any
 ) -> State:
-    topology, fitted = model.topology, jointed.fitted
-    count, dimensions = len(scene.bodies), scene.dimensions
+    fitted = jointed.fitted
     pose, velocity, spin = stack(jointed.motions, jointed.motions[0])
     spin = where(np.array([[body.locks_rotation] for body in scene.bodies]), 0.0, spin)
-    twist = spatial.join(velocity, spin)
-    jolted = count * topology.is_planar
-    sticking = topology.contact_sets if topology.has_static_friction else []
-    memory = Memory(
-        steps=np.int32(0),
-        twist=where(np.array([[body.kind == "static"] for body in scene.bodies]), 0.0, twist),
-        owed=np.float64(0),
-        reported=twist,
+    set_points = [given(own.set_point, fitted[own.joint].position) for own in scene.actuators]
+    memory = blank_memory(model.topology)._replace(
         coordinates=spatial.array([fit.position for fit in fitted]),
-        broken=np.zeros(len(fitted), bool),
         command=model.actuators.target,
-        set_point=spatial.array(
-            [given(a.set_point, fitted[a.joint].position) for a in scene.actuators]
-        ),
-        loads=tuple(np.zeros(shape) for shape in topology.row_shapes),
-        sliding=tuple(np.zeros(contacts.slot_count, bool) for contacts in sticking),
+        set_point=spatial.array(set_points),
         headings=headings,
-        acceleration=np.zeros((count * topology.loads.has_quadratic_drag, dimensions)),
-        books=Books(
-            np.zeros(2),
-            np.zeros((jolted, topology.freedoms)),
-            np.zeros((jolted, len(topology.reaction_kinds), dimensions)),
-        ),
-        held=nothing_held(topology),
-        unconverged=np.int32(0),
-        rounding=np.zeros((count, dimensions)),
-        pools=tuple(np.full((own.capacity or 0) + 1, VACANT, np.int32) for own in topology.pools),
     )
     status = where(valid, np.int32(0), np.int32(Status.INVALID_PARAMETER))
     return State(np.float64(0), status, *pose, velocity, spin, memory)

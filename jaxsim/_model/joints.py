@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from jaxsim._description import Actuator, Description, Findings, Joint
@@ -27,9 +28,15 @@ class Jointed(NamedTuple):
     actuators: list[types.Actuators]
 
 
+def _is_given(number: Array) -> bool:
+    return isinstance(number, jax.Array) or bool(number != 0)
+
+
 def _joint_spec(scene: Description, joint: Joint, in_tree: bool) -> JointSpec:
     ends = (joint.a.body, joint.b.body)
     rests_as_loaded = joint.kind == "spring" and joint.lower is None and joint.upper is None
+    is_locked = any(scene.bodies[end].locks_rotation for end in ends)
+    may_be_row = not in_tree or is_locked or joint.break_impulse is not None
     return JointSpec(
         joint.kind,
         *ends,
@@ -37,9 +44,9 @@ def _joint_spec(scene: Description, joint: Joint, in_tree: bool) -> JointSpec:
         has_upper=joint.upper is not None or rests_as_loaded,
         is_damped=joint.damping is not None,
         has_friction=joint.friction is not None,
+        has_armature=may_be_row and _is_given(joint.armature),
         can_break=joint.break_impulse is not None,
-        may_be_redundant=joint.kind != "spring"
-        and (not in_tree or any(scene.bodies[end].locks_rotation for end in ends)),
+        may_be_redundant=joint.kind != "spring" and (not in_tree or is_locked),
     )
 
 
@@ -66,6 +73,7 @@ def _joint_row(
         given(joint.break_impulse, 0.0),
         sum(reaches) / len(reaches) + length,
         given(joint.friction, 0.0),
+        joint.armature,
     )
 
 
@@ -116,7 +124,7 @@ def fit_joints(scene: Description, masses: list[MassProperties], findings: Findi
         ends = [branch.child for branch in branches if branch.joint == actuator.joint]
         ends += [end.body for end in (joint.a, joint.b) if scene.bodies[end.body].kind == "dynamic"]
         inertia = _driven_inertia(joint, fit, beyond(branches, ends[0]), motions, masses)
-        return _actuator_row(actuator, fit.position, inertia)
+        return _actuator_row(actuator, fit.position, inertia + joint.armature)
 
     return Jointed(
         motions,

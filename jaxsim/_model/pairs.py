@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from jaxsim._description import Description
+from jaxsim._model.forest import Forest
 from jaxsim._model.shapes import KINDS, layers_meet
 from jaxsim._model.topology import PairGroup, Pairs, Topology, indices
 
@@ -43,7 +44,7 @@ def _bodies_that_meet(scene: Description) -> np.ndarray:
     return meet
 
 
-def _candidate_pairs(scene: Description) -> np.ndarray:
+def _candidate_pairs(scene: Description, forest: Forest) -> np.ndarray:
     """(P, 2) shapes that can collide, each pair in the order that its collision function takes."""
     shapes = scene.colliders
     if not shapes:
@@ -54,13 +55,14 @@ def _candidate_pairs(scene: Description) -> np.ndarray:
     passes = np.array([[layers_meet(a, b) for a in examples.values()] for b in examples.values()])
     owners = indices([shape.body for shape in shapes])
     meet = _bodies_that_meet(scene)[owners][:, owners] & passes[filters][:, filters]
+    bodies = forest.body_of[owners]
+    moves = np.isin(bodies, forest.bodies_of("dynamic"))
+    meet &= (bodies[:, None] != bodies) & (moves[:, None] | moves)
     sensors = [index for index, shape in enumerate(scene.shapes) if shape.sensor is not None]
     meet[sensors] = meet[:, sensors] = False
 
     # What cannot move goes second, where the solver skips it and boxes prefer its face.
-    ranks = indices(
-        [2 * KINDS.index(own.kind) + (scene.bodies[own.body].kind != "dynamic") for own in shapes]
-    )
+    ranks = indices([2 * KINDS.index(own.kind) for own in shapes]) + ~moves
     pairs = indices(np.argwhere(np.triu(meet)))
     return np.where(ranks[pairs[:, :1]] < ranks[pairs[:, 1:]], pairs, pairs[:, ::-1])
 
@@ -77,10 +79,10 @@ def _classes(topology: Topology, pairs: np.ndarray) -> Iterator[tuple[bool, np.n
 
 def find_pairs(scene: Description, topology: Topology, neighbours: int) -> Pairs:
     """`topology` need have no pairs yet. A pool has room for so many `neighbours` to a shape."""
-    if not len(candidates := _candidate_pairs(scene)):
+    if not len(candidates := _candidate_pairs(scene, topology.forest)):
         return Pairs()
     joined = _joined(scene)
-    owners = indices([shape.body for shape in topology.shapes])
+    owners = indices([shape.link for shape in topology.shapes])
     continuous = np.array([shape.continuous for shape in topology.shapes])
     held = np.zeros((len(scene.bodies),) * 2, bool)
     for bodies in joined:

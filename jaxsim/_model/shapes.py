@@ -10,8 +10,7 @@ import numpy as np
 from jaxsim._description import Description, Figure, FigureKind, Shape, ShapeKind
 from jaxsim._math import spatial
 from jaxsim._math.hulls import Faces, Hull
-from jaxsim._math.spatial import Array, dot, norm, z_axis
-from jaxsim._model.mass import MassProperties
+from jaxsim._math.spatial import Array, Pose, dot, norm, z_axis
 from jaxsim._model.polytopes import Hulls, Wiring, hull_rows, wiring
 from jaxsim._model.stacking import stack
 
@@ -62,6 +61,7 @@ SLOTS: dict[Kinds, int] = {
 
 class ShapeSpec(NamedTuple):
     kind: ShapeKind | FigureKind
+    link: int
     body: int
     sides: int = 0  # Of a figure.
     faces: Faces = ()  # Of a hull.
@@ -97,12 +97,13 @@ def _boxed(offset: Array, axes: Array, half: Array, radius: Array) -> Shapes:
     return Shapes(offset, axes, half, radius, norm(half), norm(offset) + norm(half))
 
 
-def _shape_row(shape: Shape, own: MassProperties) -> tuple[Shapes, Hull | None]:
-    axes, hull = spatial.matrix(shape.pose.rotation), shape.hull
+def _shape_row(shape: Shape, pose: Pose) -> tuple[Shapes, Hull | None]:
+    """`pose` is the shape's, in its body."""
+    axes, hull = spatial.matrix(pose.rotation), shape.hull
     if hull is None:
-        return _boxed(shape.pose.position - own.centre, axes, shape.half, shape.radius), None
+        return _boxed(pose.position, axes, shape.half, shape.radius), None
     low, high = hull.vertices.min(axis=0), hull.vertices.max(axis=0)
-    row = _boxed(shape.pose.point((low + high) / 2) - own.centre, axes, (high - low) / 2, 0.0)
+    row = _boxed(pose.point((low + high) / 2), axes, (high - low) / 2, 0.0)
     hull = hull._replace(vertices=hull.vertices - (low + high) / 2)
     corner = norm(hull.vertices).max()
     return row._replace(corner=corner, swing=norm(row.offset) + corner), hull
@@ -144,23 +145,27 @@ def wiring_of(shapes: Sequence[ShapeSpec]) -> Wiring:
     return wiring(tuple(shape.faces for shape in shapes))
 
 
-def shape_specs(scene: Description) -> tuple[ShapeSpec, ...]:
+def shape_specs(scene: Description, body_of: Sequence[int]) -> tuple[ShapeSpec, ...]:
     specs = [
         ShapeSpec(
             shape.kind,
             shape.body,
+            body_of[shape.body],
             faces=() if shape.hull is None else shape.hull.faces,
             continuous=scene.bodies[shape.body].continuous,
             sees=None if shape.sensor is None else _seen_by(shape, scene),
         )
         for shape in scene.shapes
     ]
-    return (*specs, *(ShapeSpec(own.kind, own.body, len(own.corners)) for own in scene.figures))
+    for own in scene.figures:
+        specs.append(ShapeSpec(own.kind, own.body, body_of[own.body], len(own.corners)))
+    return tuple(specs)
 
 
-def shape_rows(scene: Description, masses: Sequence[MassProperties]) -> Shapes:
+def shape_rows(scene: Description, poses: Sequence[Pose]) -> Shapes:
+    """`poses` are those of the shapes in space, each in its body."""
     most_sides = max((len(figure.corners) for figure in scene.figures), default=0)
-    solids = [_shape_row(shape, masses[shape.body]) for shape in scene.shapes]
+    solids = list(map(_shape_row, scene.shapes, poses))
     rows, hulls = [row for row, _ in solids], hull_rows([hull for _, hull in solids])
     rows += [_figure_row(figure, most_sides) for figure in scene.figures]
     return stack(rows, _boxed(z_axis(), np.eye(3), z_axis(), 0))._replace(hulls=hulls)

@@ -23,3 +23,7 @@ def stack(rows: Sequence[T], example: T) -> T:
 
 def given(value: Array | None, default: Array) -> Array:
     return default if value is None else value
+
+
+def indices(items: object) -> np.ndarray:
+    return np.array(items, np.int32)

@@ -5,12 +5,14 @@ from __future__ import annotations
 import dataclasses
 import functools
 import itertools
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from jaxsim._description import BodyKind, DriveMode, Frame, JointKind, PlanarJointKind, SensorKind
+from jaxsim._description import BodyKind, DriveMode, JointKind, PlanarJointKind, SensorKind
+from jaxsim._model.forest import Forest
 from jaxsim._model.shapes import SLOTS, Kinds, ShapeSpec
+from jaxsim._model.stacking import indices
 
 # A joint's equality rows: how many hold a distance, and how many an angle.
 _HELD = {"fixed": (3, 3), "hinge": (3, 2), "slider": (2, 3), "ball": (3, 0), "planar": (1, 2)}
@@ -20,6 +22,7 @@ _HELD |= {"pin": (2, 0), "rod": (1, 0), "rail": (1, 0), "orientation": (0, 1)}
 _REPORTED = {"distance": "tension", "rod": "tension", "spring": "spring", "rail": "normal"}
 
 VACANT = 2**31 - 1  # In place of a pair, in a pool. It sorts after them all.
+NO_JOINT = -1
 
 
 class Quantity(NamedTuple):
@@ -41,12 +44,13 @@ SENSED: dict[str, dict[str, Quantity]] = {
 
 class JointSpec(NamedTuple):
     kind: JointKind | PlanarJointKind
-    a: int  # Bodies.
+    a: int  # Links.
     b: int
     has_lower: bool = False
     has_upper: bool = False
     is_damped: bool = False
     has_friction: bool = False
+    has_armature: bool = False  # Said only of a joint that is a row.
     can_break: bool = False
     may_be_redundant: bool = False  # It closes a loop, or holds a body whose rotation is locked.
 
@@ -63,6 +67,14 @@ class JointSpec(NamedTuple):
     @property
     def force_kind(self) -> str:
         return _REPORTED.get(self.kind, "reaction")
+
+
+class Mount(NamedTuple):
+    """What a dynamic body hangs from, in `qpos`. A free body has `NO_JOINT` to the world."""
+
+    link: int
+    parent: int
+    joint: int
 
 
 class MimicSpec(NamedTuple):
@@ -109,22 +121,30 @@ class ClipSpec(NamedTuple):
 
     actuators: tuple[int, ...] = ()  # Those that it commands.
     parents: tuple[int, ...] = ()  # Of each carrier.
-    riders: tuple[tuple[int, int], ...] = ()  # Each one's body and carrier.
+    riders: tuple[tuple[int, int], ...] = ()  # Each one's link and carrier.
     numbers: tuple[int, ...] = ()  # Keys in each command, then in each carrier's x, y and z.
     rotations: tuple[int, ...] = ()  # Keys in each carrier's.
 
 
 class SensorSpec(NamedTuple):
     kind: SensorKind
-    body: int
+    link: int
     joint: int | None  # The one that a wrench sensor measures.
     has_rate: bool
     has_end: bool  # These two are of a range sensor's beam.
     is_cone: bool
 
 
-def indices(items: object) -> np.ndarray:
-    return np.array(items, np.int32)
+class TableSpec(NamedTuple):
+    """One of the solver's tables of rows."""
+
+    kind: Literal["contacts", "ropes", "limits", "drives"]
+    rows: int
+    directions: int = 1
+    joints: tuple[int, ...] = ()  # Of each limit or drive.
+    is_on_dofs: bool = False  # Whether those joints' coordinates are dofs.
+    sides: tuple[int, ...] = ()  # 1 for a lower limit, and -1 for an upper.
+    actuators: tuple[int, ...] = ()  # Of the first drives. The others are dry friction.
 
 
 class PairGroup(NamedTuple):
@@ -187,7 +207,7 @@ class ContactSet(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Topology:
-    bodies: tuple[BodyKind, ...]  # Body 0 is the world.
+    forest: Forest
     shapes: tuple[ShapeSpec, ...]
     pairs: Pairs
     joints: tuple[JointSpec, ...]
@@ -200,8 +220,8 @@ class Topology:
     loads: LoadSpecs
     clip: ClipSpec
     sensors: tuple[SensorSpec, ...]
-    frames: tuple[Frame, ...] = ()
     tight_contacts: bool = False
+    mounts: tuple[Mount, ...] = ()  # In the order of `qpos`.
 
     @property
     def is_planar(self) -> bool:
@@ -225,20 +245,59 @@ class Topology:
     def force_kinds(self) -> tuple[str, ...]:
         """The kinds of force that can be other than zero."""
         loads = self.loads
-        present = {"gravity": True, "applied": loads.pushes, "driving": loads.shakes}
+        present = {"gravity": True, "applied": True, "driving": loads.shakes}
         present |= {"spring": loads.springs, "drag": loads.has_drag or self.has_retention}
         kinds = [kind for kind, specs in present.items() if specs]
         return tuple(dict.fromkeys([*kinds, *self.reaction_kinds]))
 
-    def bodies_of(self, *kinds: BodyKind) -> np.ndarray:
-        return indices([i for i, kind in enumerate(self.bodies) if kind in kinds])
+    @property
+    def links(self) -> tuple[BodyKind, ...]:
+        return self.forest.links
+
+    @property
+    def bodies(self) -> tuple[BodyKind, ...]:
+        return self.forest.bodies
+
+    def links_of(self, *kinds: BodyKind) -> np.ndarray:
+        return indices([i for i, kind in enumerate(self.links) if kind in kinds])
+
+    @functools.cached_property
+    def joint_bodies(self) -> np.ndarray:
+        """(J, 2) the bodies of the ends a and b."""
+        return self.forest.body_of[indices([(own.a, own.b) for own in self.joints]).reshape(-1, 2)]
+
+    @functools.cached_property
+    def row_joints(self) -> np.ndarray:
+        """The joints that are not part of a tree."""
+        hung = [own.branch.joint for own in self.forest.hung]
+        return indices(np.setdiff1d(range(len(self.joints)), hung))
+
+    @functools.cached_property
+    def surveyed_joints(self) -> np.ndarray:
+        """Those whose geometry a step needs: the rows, then mimics and the cones of balls."""
+        limited = [joint for table in self.tables if not table.is_on_dofs for joint in table.joints]
+        mimicking = [joint for mimic in self.mimics for joint in mimic]
+        return indices([*dict.fromkeys([*self.row_joints.tolist(), *mimicking, *limited])])
+
+    def surveyed(self, joints: object) -> np.ndarray:
+        """The places of these joints among the `surveyed_joints`."""
+        places = np.zeros(len(self.joints), np.int32)
+        places[self.surveyed_joints] = range(len(self.surveyed_joints))
+        return places[indices(joints)]
+
+    @property
+    def has_mechanism(self) -> bool:
+        return bool(len(self.row_joints) or self.mimics)
 
     def sensors_of(self, kind: str) -> np.ndarray:
         return indices([i for i, spec in enumerate(self.sensors) if spec.kind == kind])
 
     @functools.cached_property
     def jointed_bodies(self) -> frozenset[int]:
-        ends = (body for joint in self.joints for body in (joint.a, joint.b))
+        ends = [
+            *self.joint_bodies[self.row_joints].ravel().tolist(),
+            *self.forest.in_trees.tolist(),
+        ]
         return frozenset(body for body in ends if self.bodies[body] == "dynamic")
 
     @functools.cached_property
@@ -275,10 +334,14 @@ class Topology:
         return indices([shape.body for shape in self.shapes])[self.pairs.shapes]
 
     @functools.cached_property
+    def pair_links(self) -> np.ndarray:
+        return indices([shape.link for shape in self.shapes])[self.pairs.shapes]
+
+    @functools.cached_property
     def pair_holders(self) -> np.ndarray:
-        """`pair_bodies` as they are reported: a frame's shapes are its own, not its carrier's."""
-        holders = indices([shape.body for shape in self.shapes])
-        for frame in self.frames:
+        """`pair_links` as forces are reported: a frame's shapes are its own, not its carrier's."""
+        holders = indices([shape.link for shape in self.shapes])
+        for frame in self.forest.frames:
             holders[list(frame.shapes)] = frame.body
         return holders[self.pairs.shapes]
 
@@ -301,37 +364,44 @@ class Topology:
         width = max(map(len, groups), default=0) + 1
         return indices([own + [0] * (width - len(own)) for own in groups]).reshape(-1, width)
 
-    @functools.cached_property
-    def stops(self) -> list[tuple[int, int]]:
-        """Each limit's joint, and 1 for a lower limit or -1 for an upper."""
-        return [
-            (index, side)
-            for index, joint in enumerate(self.joints)
-            for side, present in ((1, joint.has_lower), (-1, joint.has_upper))
-            if present and joint.kind != "spring"
+    def _limit_tables(self, joints: list[int], is_on_dofs: bool) -> list[TableSpec]:
+        stops = [
+            (joint, side)
+            for joint, spec in ((joint, self.joints[joint]) for joint in joints)
+            for side, is_present in ((1, spec.has_lower), (-1, spec.has_upper))
+            if is_present and spec.kind != "spring"
         ]
+        if not stops:
+            return []
+        limited, sides = zip(*stops, strict=True)
+        return [TableSpec("limits", len(stops), 1, limited, is_on_dofs, sides)]
+
+    def _drive_tables(self, joints: list[int], is_on_dofs: bool) -> list[TableSpec]:
+        actuators = enumerate(self.actuators)
+        bounded = [i for i, spec in actuators if spec.is_bounded_row and spec.joint in joints]
+        driven = [self.actuators[actuator].joint for actuator in bounded]
+        driven += [joint for joint in joints if self.joints[joint].has_friction]
+        table = TableSpec("drives", len(driven), 1, (*driven,), is_on_dofs, actuators=(*bounded,))
+        return [table] * bool(driven)
 
     @functools.cached_property
-    def bounded_drives(self) -> np.ndarray:
-        return indices([i for i, spec in enumerate(self.actuators) if spec.is_bounded_row])
+    def tables(self) -> list[TableSpec]:
+        """In the order that they are solved in. All but the drives are gaps."""
+        tables = [
+            TableSpec("contacts", own.slot_count, self.dimensions) for own in self.contact_sets
+        ]
+        tables += [TableSpec("ropes", len(self.segment_bodies))] * bool(self.strands)
+        for tables_of in (self._limit_tables, self._drive_tables):
+            for flag in (True, False):
+                joints = [j for j in range(len(self.joints)) if (j in self.forest.dof_of) == flag]
+                tables += tables_of(joints, flag)
+        return tables
 
-    @functools.cached_property
-    def rubbing_joints(self) -> np.ndarray:
-        """Those with dry friction. Their rows follow the bounded drives', in the same table."""
-        return indices([i for i, joint in enumerate(self.joints) if joint.has_friction])
+    def tables_of(self, kind: str) -> dict[int, TableSpec]:
+        """By their places among the `tables`."""
+        return {index: table for index, table in enumerate(self.tables) if table.kind == kind}
 
     @property
     def rope_table(self) -> int:
-        """Its place among the solver's tables, if there are ropes."""
-        return len(self.contact_sets)
-
-    @property
-    def stop_table(self) -> int:
-        return self.rope_table + bool(self.strands)
-
-    @functools.cached_property
-    def row_shapes(self) -> list[tuple[int, int]]:
-        """Rows and directions of each of the solver's tables: contacts, ropes, limits, drives."""
-        contacts = [(contacts.slot_count, self.dimensions) for contacts in self.contact_sets]
-        others = (self.segment_bodies, self.stops, [*self.bounded_drives, *self.rubbing_joints])
-        return contacts + [(len(rows), 1) for rows in others if len(rows)]
+        (index,) = self.tables_of("ropes")
+        return index

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from jaxsim._description import Description
@@ -18,6 +19,17 @@ class Branch(NamedTuple):
 def grow_tree(scene: Description) -> list[Branch]:
     """Parents come before children. A joint that is left out closes a loop."""
     ends = {index: (joint.a.body, joint.b.body) for index, joint in enumerate(scene.joints)}
+    ranks = {index: _FIRMNESS.get(joint.kind, 0) for index, joint in enumerate(scene.joints)}
+    return grow_forest(scene, ends, ranks, scene.roots)
+
+
+def grow_forest(
+    scene: Description,
+    ends: dict[int, tuple[int, int]],
+    ranks: Mapping[int, int],
+    roots: Sequence[int],
+) -> list[Branch]:
+    """Over joints with these ends, the lower ranks first. What floats grows from `roots`."""
     depth = {index: 0 for index, body in enumerate(scene.bodies) if body.kind != "dynamic"}
     branches = []
     while ends := {j: pair for j, pair in ends.items() if not all(end in depth for end in pair)}:
@@ -29,12 +41,10 @@ def grow_tree(scene: Description) -> list[Branch]:
         ]
         if not frontier:  # A floating mechanism. Files usually put the child in `a`.
             children, parents = zip(*ends.values(), strict=True)
-            stated = [root for root in scene.roots if root in children + parents]
+            stated = [root for root in roots if root in children + parents]
             depth[next(iter(stated + [b for b in parents if b not in children]), parents[0])] = 0
             continue
-        branch = min(
-            frontier, key=lambda b: (_FIRMNESS.get(scene.joints[b.joint].kind, 0), depth[b.parent])
-        )
+        branch = min(frontier, key=lambda b: (ranks[b.joint], depth[b.parent]))
         depth[branch.child] = depth[branch.parent] + 1
         branches.append(branch)
     return branches

@@ -1,6 +1,7 @@
 """`Model` and `State`: the fixed-shape pytrees that the engine steps. All units are SI.
 
-Shapes are given for space. In the plane, vectors and rotations are shorter: see `_spatial`.
+`forest` says what links, bodies, dofs and roots are. Shapes are given for space.
+In the plane, vectors and rotations are shorter: see `_math.spatial`.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ import jax
 
 from jaxsim._math.spatial import Array, Pose
 from jaxsim._math.tracks import Clock, Track
+from jaxsim._model.motion import Configuration, Velocity
 from jaxsim._model.shapes import Shapes
 from jaxsim._model.topology import Topology
 
@@ -30,22 +32,72 @@ class Status(enum.IntFlag):
     LOST_PRECISION = 16
     TOO_MANY_IMPACTS = 32
     TOO_MANY_CONTACTS = 64
+    STEP_TOO_LONG = 128
 
     def __str__(self) -> str:
         words = [str(flag.name).lower().replace("_", " ") for flag in self]
         return ", ".join(words).replace("non finite", "non-finite") or "ok"
 
 
-class Bodies(NamedTuple):
-    """N bodies. Their frames lie at the centres of mass."""
+class Links(NamedTuple):
+    """N links. Their frames lie at the centres of mass."""
 
     mass: Array  # (N,) kg; 0 unless dynamic.
-    inverse_mass: Array  # (N,)
-    inertia: Array  # (N, 3, 3) kg m², body axes.
-    inverse_inertia: Array  # (N, 3, 3); 0 if the rotation is locked.
+    inertia: Array  # (N, 3, 3) kg m², own axes.
     gravity: Array  # (N, 3) m/s²
     retention: Array  # (N, 2): the share of linear and angular velocity that one second leaves.
     size: Array  # (N,) m, the radius of gyration: the length that tolerances are relative to.
+    seat: Pose  # (N, 3) and (N, 4), in the frame of its body.
+
+
+class Bodies(NamedTuple):
+    """B bodies, each made of one link or more. Their frames lie at the centres of mass."""
+
+    mass: Array  # (B,) kg; 0 unless dynamic.
+    inverse_mass: Array  # (B,)
+    inertia: Array  # (B, 3, 3) kg m², body axes.
+    inverse_inertia: Array  # (B, 3, 3); 0 unless it is loose and may turn.
+    lightness: Array  # (B,) the root of the inverse mass, if it is loose; else 0.
+    whitening: Array  # (B, 3, 3): the lower triangle G whose GᵀG is the inverse inertia.
+    gravity: Array  # (B, 3) m/s², at the centre of mass.
+    imbalance: Array  # (B, 3, 3) N m: the sum over its links of the weight times the seat.
+    retention: Array  # (B, 2), of its lead link.
+    size: Array  # (B,) m
+
+
+class Dofs(NamedTuple):
+    """n degrees of freedom. Each goes from a parent's frame to its `seat`, moves by its `screw`,
+    and goes on by its `reach`. Those of one joint follow each other."""
+
+    seat: Pose  # (n, 3) and (n, 4): the joint's anchor, with the child's axes at a coordinate of 0.
+    screw: Array  # (n, 6) the twist of a unit rate, at the anchor and in the child's axes.
+    reach: Array  # (n, 3) m from the anchor to the child's centre of mass, in its axes.
+    armature: Array  # (n,) kg m² or kg
+    heft: Array  # (n,) kg m² or kg: roughly what it moves, to tell an inertia from rounding.
+    per_size: Array  # (n,) makes a rate one in radians a second.
+
+
+@dataclasses.dataclass(frozen=True)
+class Alignment:
+    """For each dof, the numbers of its seat's rotation and its screw that are exactly 0 or ±1.
+
+    With rows, the kernel spells out each pass over the trees and takes those as constants, so
+    joints along the axes and flat mechanisms cost less. That is no part of a scene's structure.
+    """
+
+    rows: tuple[tuple[int | None, ...], ...] = ()
+    upright: tuple[int, ...] = ()  # Static bodies that bear trees, and have the world's axes.
+
+    @property
+    def unrolls(self) -> bool:
+        return bool(self.rows)
+
+    def __and__(self, other: Alignment) -> Alignment:
+        """What holds for both."""
+        pairs = zip(self.rows, other.rows, strict=False)
+        same = ((a if a == b else None for a, b in zip(*own, strict=True)) for own in pairs)
+        upright = tuple(body for body in self.upright if body in other.upright)
+        return Alignment(tuple(map(tuple, same)), upright)
 
 
 class Surfaces(NamedTuple):
@@ -72,7 +124,7 @@ class Materials(NamedTuple):
 class Joints(NamedTuple):
     """J joints. A coordinate is the motion of frame a in frame b, about or along Z."""
 
-    frame_a: Pose  # (J, 3) and (J, 4), in the frame of body a.
+    frame_a: Pose  # (J, 3) and (J, 4), in the frame of link a.
     frame_b: Pose
     lower: Array  # (J,) rad or m; for a spring, the ends of its slack range.
     upper: Array  # (J,)
@@ -81,6 +133,7 @@ class Joints(NamedTuple):
     break_impulse: Array  # (J,) N s
     size: Array  # (J,) m, a typical lever arm, to compare angles with lengths.
     friction: Array = 0.0  # (J,) N or N m of dry friction.
+    armature: Array = 0.0  # (J,) kg m² or kg
 
 
 class Mimics(NamedTuple):
@@ -136,7 +189,7 @@ class Loads(NamedTuple):
     couples: Array  # (Q, 1) N m
     shakes: Shakes
     springs: Springs
-    drag: Array  # (N, 2): each body's linear (kg/s) and quadratic (kg/m) coefficient.
+    drag: Array  # (B, 2): each body's linear (kg/s) and quadratic (kg/m) coefficient.
     attraction: Array  # () m³/kg/s², between dynamic bodies.
     sources: Sources
 
@@ -144,7 +197,7 @@ class Loads(NamedTuple):
 class Sensors(NamedTuple):
     """S sensors. A number that one lacks, or has no use for, is never read."""
 
-    pose: Pose  # (S, 3) and (S, 4), body frame.
+    pose: Pose  # (S, 3) and (S, 4), in the frame of its link.
     gravity: Array  # (S, 3) m/s²
     nearest: Array  # (S,) m
     rate: Array  # (S,) Hz
@@ -166,6 +219,8 @@ class Playback(NamedTuple):
 class Commands(NamedTuple):
     rows: Array  # (T, A), one for each step. The last holds.
     given: Array  # (A,) bool: the caller's own, which no track overrides.
+    pushed: Array = None  # (P,) int32 links, or None if there are none.
+    pushes: Array = None  # (T, P, 6) N and N m on them, likewise for each step.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -194,10 +249,14 @@ class Model:
     """
 
     dt: Array  # s
+    links: Links
     bodies: Bodies
+    tree_mass: Array  # (B,) kg of the whole tree that each body is in.
+    dofs: Dofs
     shapes: Shapes
     surfaces: Surfaces | Materials  # With pools, they are combined as pairs come near.
     joints: Joints
+    joint_frames: tuple[Pose, Pose]  # The frames a and b of the joints, each in its body.
     mimics: Mimics
     actuators: Actuators
     strands: Strands | None
@@ -209,7 +268,13 @@ class Model:
     topology: Topology = dataclasses.field(metadata={"static": True}, repr=False)
     options: Options = dataclasses.field(metadata={"static": True})
     names: Names = dataclasses.field(metadata={"static": True})
+    alignment: Alignment = dataclasses.field(metadata={"static": True}, repr=False)
     frames: Pose | None = None  # (F, 3) and (F, 4), each in the frame of its carrier.
+    centres: Array | None = None  # (N, 3) m, of mass, each in its link's own frame.
+
+    def rolled(self) -> Model:
+        """For rare work, so that its loops over the trees stay loops, and compile quickly."""
+        return dataclasses.replace(self, alignment=Alignment())
 
 
 class Books(NamedTuple):
@@ -227,25 +292,38 @@ class Held(NamedTuple):
     values: tuple[Array, ...]  # (S, ...) for each key of `SENSED`.
 
 
+class Shown(NamedTuple):
+    """The links' motion as it was last put in `State`, to notice a user's changes."""
+
+    pose: Pose  # (N, 3) and (N, 4)
+    twist: Array  # (N, 6)
+
+
 class Memory(NamedTuple):
-    """What one step hands to the next, besides the poses."""
+    """What one step hands to the next."""
 
     steps: Array  # () int32
-    twist: Array  # (N, 6) linear and angular velocity, which lags the poses by `owed`.
-    owed: Array  # () s of acceleration that `twist` has yet to receive.
-    reported: Array  # (N, 6) the velocities last put in `State`, to notice a user's changes.
-    coordinates: Array  # (J,) at the last step, to count a hinge's turns.
+    is_placed: Array  # () bool: if not, the `configuration` is yet to be taken from `State`.
+    configuration: Configuration
+    velocity: Velocity  # It lags the configuration by `owed`.
+    owed: Array  # () s of acceleration that `velocity` has yet to receive.
+    trend: tuple[Velocity, ...]  # With trees or armature: the last acceleration, and the next.
+    strain: Array  # () rad/s² of late, which decides into how many parts a step is split.
+    shown: Shown
+    coordinates: Array  # (J,) of late, to count a hinge's turns.
     broken: Array  # (J,) bool
     command: Array  # (A,) at the last step.
     set_point: Array  # (A,) of position drives with a speed limit.
+    pushes: Array  # (N, 6) N and N m that the caller put on each link in the last step.
+    is_pushed: Array  # () bool: if not, those are all zero.
     loads: tuple[Array, ...]  # The force in each of the solver's rows, to start from next time.
     sliding: tuple[Array, ...]  # (C,) bool for each contact set, if it has static friction.
     headings: Array  # (R,) rad of each strand, to count its turns.
-    acceleration: Array  # (N, 3) in the last kick. Without quadratic drag, there are no rows.
+    acceleration: Array  # (B, 3) in the last kick. Without quadratic drag, there are no rows.
     books: Books
     held: dict[str, Held]  # For each kind of sensor that the scene has.
     unconverged: Array  # () int32, steps in a row.
-    rounding: Array  # (N, 3) m of motion lost to rounding.
+    rounding: Array  # (roots, 3) m of motion lost to rounding.
     pools: tuple[Array, ...]  # (capacity + 1,) int32: the pairs in each of `Topology.pools`.
 
 

@@ -15,79 +15,109 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxsim._math.spatial import Array, Pose, angular, join, linear, where
-from jaxsim._model.types import Commands, Model, State, Status
+from jaxsim._math.spatial import Array, angular, join, linear, where
+from jaxsim._model.motion import Velocity
+from jaxsim._model.stacking import indices
+from jaxsim._model.types import Commands, Model, Shown, State, Status
+from jaxsim._physics import attempts
+from jaxsim._physics.attempts import Attempt
 from jaxsim._physics.collision.pools import overflows
 from jaxsim._physics.dynamics import clips, loads
-from jaxsim._physics.dynamics.loads import Purpose
-from jaxsim._physics.forces import Kick, solve_forces
-from jaxsim._physics.loops import take
+from jaxsim._physics.dynamics.kinematics import Twists
+from jaxsim._physics.dynamics.links import link_poses, link_twists
+from jaxsim._physics.dynamics.loads import Purpose, WholeStep
+from jaxsim._physics.edits import take_edits
+from jaxsim._physics.kick import Kick
+from jaxsim._physics.loops import take, with_rows
 from jaxsim._physics.reports import ledger, readings, sensors
 from jaxsim._physics.reports.events import Journal
 from jaxsim._physics.reports.readings import Readings
-from jaxsim._physics.reports.riders import follow_carriers
-from jaxsim._physics.step import flag, move
-from jaxsim._physics.time_loops import checkpoint_spacing, repeat_while, scan_in_groups
+from jaxsim._physics.step import Control, flag
+from jaxsim._physics.time_loops import (
+    checkpoint_spacing,
+    repeat_until,
+    repeat_while,
+    scan_in_groups,
+)
 
 _LOST = 0.01  # Of a body's size.
 
 
-def _twist_now(kick: Kick) -> Array:
-    """The mean of two chords is a little shorter than the tangent. In the plane the joints restore
-    it, which makes a pinned body's spin exact."""
-    joints = kick.reactions.mechanism
-    if joints is None or not joints.topology.is_planar:
+def _velocity_now(kick: Kick) -> Velocity:
+    """The mean of two chords is a little shorter than the tangent. In the plane the joints that are
+    rows restore it, which makes the speed on a rod exact."""
+    if kick.mechanism is None or not kick.model.topology.is_planar:
         return kick.now
-    return joints.constrain(kick.now)[0]
+    return kick.mechanism.constrain(kick.now)[0]
 
 
-def _synchronise(model: Model, state: State, kick: Kick) -> State:
-    memory = state.memory
+def _twists_shown(kick: Kick) -> Twists:
+    model, memory = kick.model, kick.memory
     if model.options.integrator == "leapfrog":
-        twist = _twist_now(kick)
-    else:  # Half a step behind the poses, even if an impact has dated the twists otherwise.
-        twist = memory.twist + (memory.owed - model.dt / 2) * kick.acceleration
-    twist = where(memory.steps == 0, join(state.velocity, state.angular_velocity), twist)
-    pose, twist = follow_carriers(model, Pose(state.position, state.rotation), twist)
+        velocity = _velocity_now(kick)
+    else:  # Half a step behind the poses, even if an impact has dated the velocity otherwise.
+        velocity = kick.old + kick.acceleration * (memory.owed - model.dt / 2)
+    return kick.twists(velocity)
+
+
+def _synchronise(state: State, kick: Kick, twists: Twists) -> State:
+    """With the links' motion brought up to date."""
+    model, memory, forest = kick.model, state.memory, kick.model.topology.forest
+    pose = link_poses(model, kick.posture.pose)
+    twist = link_twists(model, kick.posture.pose, twists.bodies)
+    if model.topology.is_planar:  # The first sample is as given, even if the joints forbid that.
+        twist = where(memory.steps == 0, join(state.velocity, state.angular_velocity), twist)
+    coordinates = memory.coordinates
+    if forest.dof_of:
+        joints, dofs = indices(list(forest.dof_of.items())).T
+        coordinates = with_rows(coordinates, joints, memory.configuration.angles[dofs])
     finite = jnp.array([jnp.isfinite(x).all() for x in (*pose, twist)])
-    lost = (jnp.abs(memory.rounding) > _LOST * model.bodies.size[:, None]).any()
+    lost = (jnp.abs(memory.rounding) > _LOST * model.bodies.size[forest.roots, None]).any()
     return dataclasses.replace(
         state,
-        time=memory.steps * model.dt,
+        time=memory.steps * kick.step.dt,
         status=state.status
         | flag(~finite.all(), Status.NON_FINITE)
         | flag(overflows(kick.memory), Status.TOO_MANY_CONTACTS)
+        | flag(kick.has_failed, Status.STEP_TOO_LONG)
         | flag(lost, Status.LOST_PRECISION),
         position=pose.position,
         rotation=pose.rotation,
         velocity=linear(twist),
         angular_velocity=angular(twist),
-        memory=memory._replace(reported=twist),
+        memory=memory._replace(shown=Shown(pose, twist), coordinates=coordinates),
     )
 
 
-def _catch_up(model: Model, state: State, kick: Kick, books: bool) -> State:
-    """Bring the lagging twists to the time of the poses, for good.
+def _catch_up(state: State, kick: Kick, books: bool) -> State:
+    """Bring the lagging velocity to the time of the poses, for good.
 
-    This is done where a push starts or ends. One kick across that instant would show friction the
+    This is done where a load starts or ends. One kick across that instant would show friction the
     mean of two forces.
     """
-    memory = state.memory._replace(twist=_twist_now(kick), owed=jnp.zeros_like(model.dt))
+    memory = state.memory._replace(velocity=_velocity_now(kick), owed=jnp.zeros_like(kick.duration))
     if books:
-        pose = Pose(state.position, state.rotation)
-        work = ledger.kick_work(model, pose, state.memory, kick, memory.owed, moves=False)
-        memory = memory._replace(books=memory.books._replace(work=memory.books.work + work))
+        work = memory.books.work + ledger.kick_work(kick, memory.owed, moves=False)
+        memory = memory._replace(books=memory.books._replace(work=work))
     return dataclasses.replace(state, memory=memory)
 
 
-def _resume(model: Model, state: State) -> State:
-    """Take in any change that a user has made to the velocities."""
-    memory = state.memory
-    given = join(state.velocity, state.angular_velocity)
-    memory = memory._replace(twist=memory.twist + (given - memory.reported))
-    if model.options.integrator == "semi_implicit_euler":  # Its first kick is a whole step long.
-        memory = memory._replace(owed=where(memory.steps == 0, model.dt / 2, memory.owed))
-    return dataclasses.replace(state, memory=memory)
+def _control(
+    model: Model, state: State, commands: Commands, start: Array, purpose: Array
+) -> Control:
+    """A sample holds the last step's command, unless there has been none."""
+    memory, pushes = state.memory, None
+
+    def current(rows: Array) -> Array:
+        if len(rows) == 1:
+            return rows[0]
+        return take(rows, jnp.minimum(memory.steps - start, len(rows) - 1))
+
+    command = clips.with_tracks(model, memory.steps, current(commands.rows), commands.given)
+    command = where((purpose == Purpose.MOVE) | (memory.steps == 0), command, memory.command)
+    if commands.pushed is not None:
+        pushes = jnp.zeros_like(memory.pushes).at[commands.pushed].add(current(commands.pushes))
+    return Control(WholeStep(model.dt, memory.steps), command, pushes)
 
 
 class _Stretch(NamedTuple):
@@ -95,6 +125,12 @@ class _Stretch(NamedTuple):
     journal: Journal | None
     sample: Readings
     left: Array  # () int32: the steps to take, and then the solves of the sample.
+    attempt: Attempt | None  # At the coming step or sample, if there are trees.
+
+
+def _is_settled(now: _Stretch) -> Array:
+    assert now.attempt is not None
+    return ~now.attempt.goes_on
 
 
 def simulate(
@@ -127,51 +163,65 @@ def simulate(
         state, memory = now.state, now.state.memory
         purpose = action = where(now.left > solves, np.int32(Purpose.MOVE), solves + 1 - now.left)
         end = memory.steps + jnp.maximum(now.left - solves, 0)
+        begins = (now.left > solves) & (now.attempt is None or now.attempt.done == 0)
         if stops:
-            due = (now.left > solves) & sensors.is_due(model, state, end, fields)
+            due = begins & sensors.is_due(model, state, end, fields)
             purpose = action = where(due, np.int32(Purpose.SYNC), action)
         if windows:
-            lags = (now.left > solves) & (memory.owed != 0) & loads.switches(model, memory.steps)
+            lags = (
+                begins
+                & (memory.owed != 0)
+                & loads.switches(model, WholeStep(model.dt, memory.steps))
+            )
             purpose = where(lags, np.int32(Purpose.SYNC), purpose)
             action = where(lags, np.int32(solves + 1), action)
-        rows = commands.rows
-        row = jnp.minimum(memory.steps - start, len(rows) - 1)
-        command = rows[0] if len(rows) == 1 else take(rows, row)
-        command = clips.with_tracks(model, memory.steps, command, commands.given)
-        command = where((purpose == Purpose.MOVE) | (memory.steps == 0), command, memory.command)
-        kick = solve_forces(model, state, command, purpose)
+        control = _control(model, state, commands, start, purpose)
+        trial = attempts.try_kick(model, state, control, purpose, now.attempt)
+        kick = trial.kick
+        seldom = dataclasses.replace(kick, model=kick.model.rolled())
 
         def step(now: _Stretch) -> _Stretch:
-            moved = move(model, now.state, kick, command, books, now.journal)
-            return _Stretch(*moved, now.sample, now.left - 1)
+            state, journal, attempt = trial.move(now.state, now.attempt, books, now.journal)
+            left = now.left - (state.memory.steps - now.state.memory.steps)
+            return _Stretch(state, journal, now.sample, left, attempt)
 
-        def sample(now: _Stretch, wanted: Collection[str]) -> _Stretch:
-            found = readings.read(model, now.state, kick, wanted)
+        def sample(now: _Stretch, twists: Twists, wanted: Collection[str]) -> _Stretch:
+            found = readings.read(now.state, seldom, twists, wanted)
             return now._replace(sample=now.sample._replace(**found), left=now.left - 1)
 
         def synchronise(now: _Stretch) -> _Stretch:
-            state = sensors.sense(model, _synchronise(model, now.state, kick), kick, end, fields)
-            sampled = sample(now._replace(state=state), frozenset(fields) - later)
+            twists = _twists_shown(seldom)
+            state = sensors.sense(_synchronise(now.state, seldom, twists), seldom, end, fields)
+            sampled = sample(now._replace(state=state), twists, frozenset(fields) - later)
             # A stop for a sensor is not the stretch's own sample, which is still to come.
             return sampled._replace(left=where(due, now.left, sampled.left)) if stops else sampled
 
         actions: list[Callable[[_Stretch], _Stretch]] = [step, synchronise]
         if later:
-            actions.append(lambda now: sample(now, later))
+            actions.append(lambda now: sample(now, kick.lagging, later))
         if windows:
-            actions.append(lambda now: now._replace(state=_catch_up(model, now.state, kick, books)))
-        return lax.switch(action, actions, now)
+            actions.append(lambda now: now._replace(state=_catch_up(now.state, seldom, books)))
+        if now.attempt is None:
+            return lax.switch(action, actions, now)
+        state, attempt = trial.noted(state, now.attempt)
+        action = where(attempt.goes_on, np.int32(len(actions)), action)
+        now = now._replace(state=state, attempt=attempt)
+        return lax.switch(action, [*actions, lambda same: same], now)
 
+    def turn(now: _Stretch) -> _Stretch:
+        return tick(now) if first is None else repeat_until(_is_settled, tick, now, attempts.MOST)
+
+    first = attempts.first_attempt(model)
     blank = readings.blank_readings(topology, fields, model.dt.dtype)
 
     def stretch(carry: tuple[State, Journal | None], count: Array) -> tuple[Any, Readings]:
-        now = _Stretch(*carry, blank, where(count < 0, np.int32(0), count + solves))
+        now = _Stretch(*carry, blank, where(count < 0, np.int32(0), count + solves), first)
         if longest is None:
             now = lax.while_loop(lambda now: now.left > 0, tick, now)
         else:
-            now = repeat_while(lambda now: now.left > 0, tick, now, ticks, spacing)
+            now = repeat_while(lambda now: now.left > 0, turn, now, ticks, spacing)
         return (now.state, now.journal), now.sample
 
-    start_of_run = _resume(model, state), journal
+    start_of_run = take_edits(model, state), journal
     (state, journal), samples = scan_in_groups(stretch, start_of_run, counts, spacing // ticks, -1)
     return state, journal, samples

@@ -7,16 +7,19 @@ scene, and a row is skipped if no scene in a register, or on XLA in the batch, n
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxsim._compiler import unrolling
 from jaxsim._math.spatial import Array
 
 T = TypeVar("T")
+
+_GROUP = 8  # Flags.
 
 
 def take(rows: T, index: Array) -> T:
@@ -37,6 +40,11 @@ def put(rows: T, index: Array, new: T) -> T:
     return jax.tree.map(replace, rows, new)
 
 
+def with_rows(rows: Array, distinct: np.ndarray, new: Array) -> Array:
+    """Unless JAX knows that the indices differ, its derivative has to find which of them wins."""
+    return rows.at[distinct].set(new, unique_indices=True)
+
+
 def add_to(rows: Array, index: Array, change: Array) -> Array:
     return put(rows, index, take(rows, index) + change)
 
@@ -53,18 +61,54 @@ def rarely(condition: Array, change: Callable[[T], T], value: T) -> T:
     return when(condition, jax.checkpoint(change, prevent_cse=False), value)
 
 
+class Sparse(NamedTuple):
+    """Flags of which few are set, in groups that a loop can skip whole."""
+
+    flags: Array  # (count,) bool
+    groups: Array  # (groups,) bool: whether any of its flags may be set.
+
+    @classmethod
+    def of(cls, flags: Array) -> Sparse:
+        if len(flags) <= 4 * _GROUP:
+            return cls(flags, flags.any()[None])
+
+        def has_any(group: Array) -> Array:
+            return lax.dynamic_slice(flags, [group * _GROUP], [_GROUP]).any()
+
+        return cls(flags, collect(has_any, -(-len(flags) // _GROUP)))
+
+    def fold(self, change: Callable[[T, Array], T], value: T) -> T:
+        """Apply `change(value, index)` for each flag that is set."""
+        count = len(self.flags)
+        size = count if len(self.groups) == 1 else _GROUP
+
+        def in_group(value: T, group: Array) -> T:
+            def visit(value: T, place: Array) -> T:
+                index = group * size + place
+                is_set = take(self.flags, index) & (count % size == 0 or index < count)
+                return when(is_set, lambda value: change(value, index), value)
+
+            return fold(visit, value, size)
+
+        return fold(in_group, value, len(self.groups), only=self.groups)
+
+
 def fold(
     change: Callable[..., T],
     value: T,
     over: int | np.ndarray,
     *,
-    only: Array | None = None,
+    only: Array | Sparse | None = None,
     reverse: bool = False,
+    unroll: bool = False,
 ) -> T:
     """Apply `change(value, index)` for each index, skipping those that `only` marks false.
 
     `over` is a count, a list of indices, or a table whose columns become separate arguments.
+    With `unroll` the kernel spells out every turn, and keeps the value in registers.
     """
+    if isinstance(only, Sparse):
+        return only.fold(change, value)
     table = np.arange(over, dtype=np.int32) if isinstance(over, int) else over
     if len(table) == 0:
         return value
@@ -74,10 +118,15 @@ def fold(
             return change(value, *row), None
         return when(take(only, row[0]), lambda value: change(value, *row), value), None
 
-    return lax.scan(body, value, tuple(np.atleast_2d(table.T)), reverse=reverse)[0]
+    def scan(value: T) -> T:
+        return lax.scan(body, value, tuple(np.atleast_2d(table.T)), reverse=reverse)[0]
+
+    return unrolling(scan)(value) if unroll else scan(value)
 
 
-def fill(row: Callable[..., T], into: T, over: int | np.ndarray, *, only: Array | None = None) -> T:
+def fill(
+    row: Callable[..., T], into: T, over: int | np.ndarray, *, only: Array | Sparse | None = None
+) -> T:
     """Set the chosen rows of `into` to `row(index)`."""
     return fold(lambda rows, i, *rest: put(rows, i, row(i, *rest)), into, over, only=only)
 
@@ -86,7 +135,7 @@ def collect(
     row: Callable[[Array], T],
     count: int,
     *,
-    only: Array | None = None,
+    only: Array | Sparse | None = None,
     blank: Callable[..., Array] = jnp.zeros,
 ) -> T:
     """The rows `row(0)`, `row(1)` and so on, stacked; `blank` ones where `only` is false."""

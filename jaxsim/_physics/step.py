@@ -3,150 +3,199 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxsim._math.spatial import Array, Pose, dot, linear, norm, where
+from jaxsim._math.spatial import Array, dot, linear, where
 from jaxsim._model.types import Books, Memory, Model, State, Status
+from jaxsim._physics import passes
+from jaxsim._physics.breaking import Borne, bear
 from jaxsim._physics.collision.pools import overflows
-from jaxsim._physics.dynamics import clips, loads
-from jaxsim._physics.dynamics.bodies import carry, drift
-from jaxsim._physics.dynamics.drives import advance_set_points
-from jaxsim._physics.forces import Kick
-from jaxsim._physics.impacts import Passage, departure, first_impact, move_through_impacts
-from jaxsim._physics.loops import collect, rarely, when
+from jaxsim._physics.constraints.drives import advance_set_points
+from jaxsim._physics.constraints.holding import Revision
+from jaxsim._physics.dynamics import clips
+from jaxsim._physics.dynamics.applied import find_pushes
+from jaxsim._physics.dynamics.drift import carry, drift, root_glides
+from jaxsim._physics.dynamics.loads import WholeStep
+from jaxsim._physics.impacts import (
+    Passage,
+    departure,
+    first_impact,
+    meets_impact,
+    move_through_impacts,
+)
+from jaxsim._physics.kick import Kick, pose_problem, solve_kick
+from jaxsim._physics.loops import collect, put, rarely, take, when, with_rows
 from jaxsim._physics.reports import ledger
 from jaxsim._physics.reports.events import Journal, note_step
+from jaxsim._physics.solver.coupling import Coupled
 
 _PATIENCE = 50  # Steps in a row that a solve may stay far from converged.
 _CALM = 0.25  # The share of a lingering change of load that is kept. Twice that is too much.
 _PARTED = 0.02  # Of a joint's size or the ropes' length, or radians.
 
 
+class Control(NamedTuple):
+    """What the caller gives for one step, and so for each of its parts."""
+
+    step: WholeStep
+    command: Array  # (A,)
+    pushes: Array | None  # (N, 6)
+
+
+def find_kick(
+    model: Model, state: State, control: Control, purpose: Array, revision: Revision | None
+) -> Kick:
+    """The first half of a step, which a sample takes too: every force at this state."""
+    pushes = find_pushes(model, state.memory, control.pushes, purpose)
+    problem = pose_problem(model, state, control.step, control.command, pushes, purpose, revision)
+    return solve_kick(problem)
+
+
+def move(
+    state: State,
+    kick: Kick,
+    control: Control,
+    borne: Borne,
+    keeps_books: bool,
+    journal: Journal | None,
+) -> tuple[State, Borne, Journal | None]:
+    """The second half: one step, or one part of it, on from `state`."""
+    passage = _travel(kick, keeps_books)
+    memory = _handed_on(kick, passage, control)
+    broken, borne = bear(kick, passage.jolts, borne)
+    memory = memory._replace(broken=broken, loads=_warm_start(kick, passage, memory))
+    if keeps_books:
+        memory = memory._replace(books=_closed_books(kick, passage, memory.broken))
+    if journal is not None:
+        journal = note_step(journal, kick, passage.struck, memory.broken)
+    status = state.status | _faults(kick, passage, memory)
+    return dataclasses.replace(state, status=status, memory=memory), borne, journal
+
+
 def flag(condition: Array, status: Status) -> Array:
     return where(condition, np.int32(status), np.int32(0))
 
 
-def _still_sliding(model: Model, memory: Memory, kick: Kick) -> tuple[Array, ...]:
-    """The contacts that slip, and will not come to a stop in the next kick."""
+def _travel(kick: Kick, keeps_books: bool) -> Passage:
+    """To the step's end. If that takes no impact, its velocity is that of the middle."""
+    model, start = kick.model, departure(kick, keeps_books)
 
-    def slides(table: int, row: Array) -> Array:
-        rows = kick.reactions.tables[table].rows
-        slip, change = (rows.rate(row, x)[1:] for x in (kick.solution.twist, kick.acceleration))
-        return (dot(slip, slip + model.dt * change) > 0) & kick.slips(table, row)
+    def with_work(passage: Passage) -> Passage:
+        if passage.books is None:
+            return passage
+        work = ledger.kick_work(kick, passage.time, moves=True)
+        return passage._replace(books=passage.books._replace(work=work))
 
-    return tuple(
-        collect(functools.partial(slides, index), len(table.rows), only=table.active)
-        for index, table in enumerate(kick.reactions.tables[: len(memory.sliding)])
+    end = drift(model, start.configuration, kick.new, model.dt)
+    velocity = carry(model, start.configuration.pose, end.pose, kick.new)
+    plain = with_work(start._replace(time=model.dt / 2, configuration=end, velocity=velocity))
+    if not kick.gaps:
+        return plain
+
+    def through_impacts(same: Passage) -> Passage:
+        start = departure(kick, keeps_books)._replace(loads=same.loads)
+        return move_through_impacts(kick, with_work(start), first_impact(kick))
+
+    return rarely(meets_impact(kick), through_impacts, plain)
+
+
+def _handed_on(kick: Kick, passage: Passage, control: Control) -> Memory:
+    model, old, end = kick.model, kick.memory, passage.configuration
+    is_far = kick.residual > 0.1 * kick.small.push_out + 1e3 * kick.small.noise
+    is_far &= bool(kick.tables)
+    is_smooth = (old.owed == model.dt / 2) & (passage.time == model.dt / 2)
+    pushes = control.pushes
+    return old._replace(
+        steps=old.steps + 1,
+        configuration=end._replace(pose=clips.arrive(model, end.pose, kick.applied.goal)),
+        velocity=passage.velocity,
+        owed=model.dt - passage.time,
+        trend=passes.next_trend(old, passage.acceleration, is_smooth),
+        coordinates=kick.survey.course.coordinates,
+        command=control.command,
+        set_point=advance_set_points(model, old.set_point, control.command),
+        pushes=when(old.is_pushed, jnp.zeros_like, old.pushes) if pushes is None else pushes,
+        is_pushed=jnp.array(pushes is not None),
+        sliding=_still_sliding(kick),
+        headings=kick.survey.headings,
+        acceleration=linear(kick.twists(kick.acceleration).bodies)[: len(old.acceleration)],
+        unconverged=where(is_far, old.unconverged + 1, 0),
+        rounding=_rounding(kick),
     )
 
 
-def _calmed(
-    model: Model, old: tuple[Array, ...], kick: Kick, passage: Passage
-) -> tuple[Array, ...]:
+def _still_sliding(kick: Kick) -> tuple[Array, ...]:
+    """The contacts that slip, and will not come to a stop in the next kick."""
+    if not kick.memory.sliding:
+        return ()
+    slipping, motion = kick.slipping(), [kick.twists(x) for x in (kick.new, kick.acceleration)]
+
+    def in_table(index: int) -> Array:
+        table = kick.tables[index].table
+
+        def slides(row: Array) -> Array:
+            slip, change = (table.rows.rate(row, own)[1:] for own in motion)
+            return (dot(slip, slip + kick.model.dt * change) > 0) & slipping(index, row)
+
+        return collect(slides, len(table.rows), only=table.active)
+
+    return tuple(map(in_table, range(len(kick.memory.sliding))))
+
+
+def _rounding(kick: Kick) -> Array:
+    model, forest, lost = kick.model, kick.model.topology.forest, kick.memory.rounding
+    if model.dt.dtype == np.float64:
+        return lost
+    position, travel = kick.posture.pose.position, model.dt * root_glides(model, kick.new)
+    position = position[forest.roots] if forest.dofs else position
+    rounding = lax.stop_gradient((position + travel) - position - travel)
+    if kick.applied.goal is not None:  # What rides a clip is put back on its track.
+        rounding = with_rows(rounding, forest.slot_of[clips.riders(model)], 0.0)
+    return lost + rounding
+
+
+def _calmed(coupled: Coupled, before: Array, loads: Array) -> Array:
+    def calm(loads: Array, row: Array) -> Array:
+        old, new = take((before, loads), row)
+        return put(loads, row, where((new[0] > 0) & (old[0] > 0), old + _CALM * (new - old), new))
+
+    return coupled.over_active(calm, loads)
+
+
+def _warm_start(kick: Kick, passage: Passage, memory: Memory) -> tuple[Array, ...]:
     """The loads that the next step starts from.
 
     Part of each has only cancelled the last step's leftover speed. Applied again in full, that part
     makes a stack in space, whose slowest errors the sweeps turn round rather than remove, tremble.
     """
-    count = 0 if model.topology.is_planar else len(model.topology.contact_sets)
-    if not count:
-        return passage.loads
+    topology, loads = kick.model.topology, passage.loads
 
     def calm(loads: tuple[Array, ...]) -> tuple[Array, ...]:
-        return tuple(
-            where((new[:, :1] > 0) & (own[:, :1] > 0), own + _CALM * (new - own), new)
-            for new, own in zip(loads, old, strict=False)
-        )
+        return tuple(map(_calmed, kick.tables, kick.memory.loads, loads))
 
-    is_plain = passage.time == model.dt / 2
-    return when(kick.lingers & is_plain, calm, passage.loads[:count]) + passage.loads[count:]
-
-
-def _remember_solve(model: Model, memory: Memory, kick: Kick, passage: Passage) -> Memory:
-    far = kick.solution.residual > 0.1 * kick.small.push_out + 1e3 * kick.small.noise
-    unconverged = where(far, memory.unconverged + 1, 0)
+    if count := 0 if topology.is_planar else len(topology.contact_sets):
+        is_plain = passage.time == kick.model.dt / 2
+        loads = when(kick.lingers & is_plain, calm, loads[:count]) + loads[count:]
     # Rows that contradict each other would pile up force from step to step without end.
-    kept = where(unconverged >= _PATIENCE, 0.5, 1.0)
-    return memory._replace(
-        loads=tuple(kept * own for own in _calmed(model, memory.loads, kick, passage)),
-        sliding=_still_sliding(model, memory, kick),
-        acceleration=linear(kick.acceleration)[: len(memory.acceleration)],
-        unconverged=unconverged,
-    )
+    return when(memory.unconverged >= _PATIENCE, lambda x: tuple(own / 2 for own in x), loads)
 
 
-def _travel(model: Model, pose: Pose, memory: Memory, kick: Kick, start: Passage) -> Passage:
-    """To the step's end. If that takes no impact, its twists are those of the middle."""
-    twist = kick.solution.twist
-    end = drift(model, pose, twist, model.dt)
-    plain = start._replace(time=model.dt / 2, pose=end, twist=carry(model, pose, end, twist))
-    if start.books is not None:
-        work = ledger.kick_work(model, pose, memory, kick, model.dt / 2, moves=True)
-        plain = plain._replace(books=start.books._replace(work=work))
-    if not kick.gaps:
-        return plain
-
-    def through_impacts(_: Passage) -> Passage:
-        begun = start
-        if start.books is not None:
-            work = ledger.kick_work(model, pose, memory, kick, start.time, moves=True)
-            begun = start._replace(books=start.books._replace(work=work))
-        return move_through_impacts(model, memory, kick, begun, first)
-
-    first = first_impact(model, kick)
-    return rarely(first.wait <= model.dt, through_impacts, plain)
-
-
-def _close_books(
-    model: Model, pose: Pose, memory: Memory, kick: Kick, passage: Passage, broken: Array
-) -> Books:
+def _closed_books(kick: Kick, passage: Passage, broken: Array) -> Books:
     assert passage.books is not None
-    snapped = where(broken & ~memory.broken, ledger.spring_energies(model, kick), 0.0).sum()
-    applied = 0.0
-    if model.topology.has_loads:
-        applied = loads.timed_work(model, memory.steps, pose, passage.pose)
-    work = memory.books.work + (passage.books.work + jnp.array([snapped, applied]))
+    newly = (broken & ~kick.memory.broken)[kick.model.topology.row_joints]
+    snapped = where(newly, ledger.spring_energies(kick), 0.0).sum()
+    applied = ledger.timed_work(kick, passage.configuration)
+    work = kick.memory.books.work + (passage.books.work + jnp.array([snapped, applied]))
     return passage.books._replace(work=work)
 
 
-def move(
-    model: Model, state: State, kick: Kick, command: Array, books: bool, journal: Journal | None
-) -> tuple[State, Journal | None]:
-    """One step on from `state`, whose force solve is `kick`."""
-    dt, old, pose = model.dt, kick.memory, Pose(state.position, state.rotation)
-    joints = kick.reactions.mechanism
-    surveyed = old._replace(headings=kick.headings)
-    if joints is not None:
-        surveyed = surveyed._replace(coordinates=joints.geometry.coordinate)
-    start = departure(pose, kick, old.books if books else None)
-    passage = _travel(model, pose, surveyed, kick, start)
-
-    can_break = np.array([joint.can_break for joint in model.topology.joints], bool)
-    impulse = norm(linear(dt / kick.duration * kick.reactions.joints + passage.jolts))
-    broken = old.broken | (can_break & (impulse > model.joints.break_impulse))
-    memory = _remember_solve(model, surveyed, kick, passage)._replace(
-        steps=old.steps + 1,
-        twist=passage.twist,
-        owed=dt - passage.time,
-        broken=broken,
-        command=command,
-        set_point=advance_set_points(model, old.set_point, command),
-        books=_close_books(model, pose, old, kick, passage, broken) if books else old.books,
-    )
-    if dt.dtype != np.float64:
-        travel = dt * linear(kick.solution.twist)
-        rounding = lax.stop_gradient((pose.position + travel) - pose.position - travel)
-        if kick.goal is not None:  # What rides a clip is put back on its track.
-            rounding = rounding.at[clips.riders(model)].set(0.0)
-        memory = memory._replace(rounding=memory.rounding + rounding)
-    if journal is not None:
-        journal = note_step(model, journal, old, kick, passage.struck, broken)
-
-    status = state.status | flag(memory.unconverged >= _PATIENCE, Status.UNCONVERGED)
+def _faults(kick: Kick, passage: Passage, memory: Memory) -> Array:
+    model, joints = kick.model, kick.mechanism
+    status = flag(memory.unconverged >= _PATIENCE, Status.UNCONVERGED)
     status |= flag(passage.overrun, Status.TOO_MANY_IMPACTS)
     status |= flag(overflows(memory), Status.TOO_MANY_CONTACTS)
     if joints is not None:
@@ -154,8 +203,4 @@ def move(
     if model.strands is not None:
         stretch = -kick.gaps[model.topology.rope_table].gap.min() - 10 * kick.small.skin
         status |= flag(stretch > _PARTED * model.strands.size.sum(), Status.JOINT_PARTED)
-    position, rotation = clips.arrive(model, passage.pose, kick.goal)
-    moved = dataclasses.replace(
-        state, status=status, position=position, rotation=rotation, memory=memory
-    )
-    return moved, journal
+    return status

@@ -16,7 +16,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxsim._math.spatial import Array
-from jaxsim._physics.loops import when
+from jaxsim._physics.loops import fold, rarely, when
 
 T = TypeVar("T")
 
@@ -39,6 +39,20 @@ def repeat_while(
         most = -(-most // group)
     turn = _checkpoint(lambda value, _: (when(goes_on(value), change, value), None))
     return lax.scan(turn, value, length=most)[0]
+
+
+def repeat_until(is_done: Callable[[T], Array], change: Callable[[T], T], value: T, most: int) -> T:
+    """A loop that mostly takes one turn. The rest are in groups, to be skipped quickly."""
+    size = math.isqrt(most - 1) + 1
+
+    def once(carry: tuple[T, Array]) -> tuple[T, Array]:
+        changed = change(carry[0])
+        return changed, ~is_done(changed)
+
+    def repeated(body: Callable[[Any], Any], carry: tuple[T, Array]) -> tuple[T, Array]:
+        return fold(lambda own, _: rarely(own[1], body, own), carry, size)
+
+    return repeated(functools.partial(repeated, once), (value, jnp.array(True)))[0]
 
 
 def scan_in_groups(

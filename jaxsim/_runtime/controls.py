@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -70,3 +70,35 @@ def commands(model: Model, controls: Controls, start: Array, steps: int) -> Comm
         return Commands(targets[None], given)
     rows = jnp.atleast_2d(jnp.stack(jnp.broadcast_arrays(*columns), axis=-1))
     return Commands(rows.astype(targets.dtype), given)
+
+
+def with_pushes(rows: Commands, model: Model, pushes: Any, steps: int) -> Commands:
+    """`pushes` gives each of some bodies a wrench, or one for each step."""
+    if pushes is None:
+        return rows
+    names, width = model.names.bodies, model.topology.freedoms
+    if not isinstance(pushes, Mapping):
+        raise SceneError(
+            f"pushes: found {pushes!r:.40}. Give a dict, from bodies to {width} numbers."
+        )
+    forest, wrenches = model.topology.forest, []
+    for name, given in pushes.items():
+        place = f"pushes[{name!r}]"
+        if name not in names[1:]:
+            raise SceneError(f"pushes: no body named {name!r}. {suggest(name, names[1:])}")
+        link = names.index(name)
+        if "dynamic" not in (forest.links[link], forest.bodies[forest.body_of[link]]):
+            raise SceneError(f"{place}: no force can move it. Push a dynamic body.")
+        wrenches.append(wrench := numbers(given, place))
+        if wrench.shape not in ((width,), (steps, width)):
+            wanted = (
+                f"Give a force and a torque as {width} numbers, or a row of them for each step."
+            )
+            raise SceneError(f"{place}: found the shape {wrench.shape}. {wanted}")
+        if isinstance(wrench, np.ndarray) and not np.isfinite(wrench).all():
+            raise SceneError(f"{place}: a value is missing or infinite. Give numbers.")
+    if not wrenches or not steps:
+        return rows
+    table = jnp.stack(jnp.broadcast_arrays(*map(jnp.atleast_2d, wrenches)), axis=1)
+    links = np.array([names.index(name) for name in pushes], np.int32)
+    return rows._replace(pushed=links, pushes=table.astype(rows.rows.dtype))

@@ -152,12 +152,12 @@ def tunnelling(model: Model, seen: Readings | State, dt: float, unseen: float) -
     """
     if not len(pairs := _exposed_pairs(model)):
         return Hazard()
-    owners = np.array([shape.body for shape in model.topology.shapes])
+    owners = np.array([shape.link for shape in model.topology.shapes])
     position, velocity, spin = (
         np.reshape(x, (-1, *x.shape[-2:]))
         for x in (seen.position, seen.velocity, seen.angular_velocity)
     )
-    gravity, swing, spin = model.bodies.gravity, model.shapes.swing, norm(spin)
+    gravity, swing, spin = model.links.gravity, model.shapes.swing, norm(spin)
     outer, thickness = swing + model.shapes.radius, _half_thickness(model)
     pairs = pairs[thickness[pairs].sum(axis=1) > 0]  # Two points are not meant to meet.
     room, gained = thickness[pairs].sum(axis=1), norm(gravity).max() * unseen
@@ -182,7 +182,7 @@ def tunnelling(model: Model, seen: Readings | State, dt: float, unseen: float) -
     chunks = np.array_split(pairs, min(len(pairs) * len(position) // _CHUNK + 1, len(pairs)))
     travel = dt * np.concatenate(list(map(speeds, chunks)))
     worst = int((travel / room).argmax())
-    kinds, pace = model.topology.bodies, norm(velocity).max(axis=0)
+    kinds, pace = model.topology.links, norm(velocity).max(axis=0)
     slow, fast = sorted(owners[pairs[worst]], key=lambda row: (kinds[row] != "static", pace[row]))
     cause = (
         f"{model.names.bodies[fast]!r} may pass through {model.names.bodies[slow]!r}: it can move "

@@ -29,7 +29,7 @@ class Ending(NamedTuple):
 
     def _rates(self) -> tuple[np.ndarray, ...]:
         model, last = self.model, self.last
-        if model.topology.is_planar or not model.topology.joints:
+        if model.topology.is_planar or not len(model.topology.row_joints):
             return last.velocity, last.angular_velocity, last.joint_velocity
         with precision(model.dt.dtype):
             return tuple(jax.device_get(evaluate(tangent_motion, model, self.state)))

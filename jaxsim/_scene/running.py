@@ -15,9 +15,10 @@ from jaxsim._loaded.run_record import Entries, RunRecord
 from jaxsim._math.spatial import Array, dot
 from jaxsim._model.types import Model, State, Status
 from jaxsim._physics.reports.events import CAPACITY, Journal, blank_journal
+from jaxsim._physics.reports.linkage import linkage_of
 from jaxsim._physics.reports.readings import Readings
 from jaxsim._runtime.budget import check_result_size, count_steps, sample_bytes
-from jaxsim._runtime.controls import Controls, commands, read_controls
+from jaxsim._runtime.controls import Controls, commands, read_controls, with_pushes
 from jaxsim._runtime.engine import advance_noting, count_samples, sample_counts
 from jaxsim._runtime.hazards import Hazard, stiff_spring, tunnelling
 from jaxsim._runtime.precision import precision
@@ -56,10 +57,11 @@ def _check_request(model: Model, steps: int, every: int, controls: Any) -> Contr
 
 
 def _sample(
-    model: Model, state: State, steps: int, every: int, controls: Controls
+    model: Model, state: State, steps: int, every: int, controls: Controls, pushes: Any
 ) -> tuple[Readings, Readings, Entries, State]:
     """The samples, the readings at the last step, the events, and the last state."""
     rows, counts = commands(model, controls, 0.0, steps), sample_counts(steps, every)
+    rows = with_pushes(rows, model, pushes, steps)
     journal, blocks, pages = blank_journal(model.topology, model.dt.dtype), [], []
     for block in np.pad(counts, (0, -len(counts) % _BLOCK), constant_values=-1).reshape(-1, _BLOCK):
         state, journal, readings, entries = _run_block(model, state, journal, rows, block)
@@ -95,6 +97,7 @@ def record_run(
     until: float,
     record_every: int | None,
     controls: Any,
+    pushes: Any,
     dtype: Any,
     **options: Any,
 ) -> tuple[RunRecord, Ending]:
@@ -105,14 +108,14 @@ def record_run(
         given = _check_request(scene.built.model, steps, every, controls)
         model, state = scene.compile(None, **options)
         is_stiff = _warn(scene, stiff_spring(scene.description, dt))
-        samples, last, entries, state = _sample(model, state, steps, every, given)
+        samples, last, entries, state = _sample(model, state, steps, every, given, pushes)
     status = _report_status(state)
     if not is_stiff:  # Whatever speeds a spring's blow-up gives are no news.
         _warn(scene, tunnelling(scene.built.model, samples, dt, min(every, steps) * dt))
-    record = RunRecord(
-        scene, model.names, model.topology, dt, steps, status, samples, last, entries
-    )
-    return record, Ending(dt, options["clip"], jax.device_get(model), state, last)
+    model = jax.device_get(model)
+    structure = model.names, model.topology, linkage_of(model)
+    record = RunRecord(scene, *structure, dt, steps, status, samples, last, entries)
+    return record, Ending(dt, options["clip"], model, state, last)
 
 
 def scene_after(scene: LoadedScene, ending: Ending) -> LoadedScene:

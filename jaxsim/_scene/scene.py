@@ -16,7 +16,9 @@ from jaxsim._formats import json_file
 from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._loaded.reading import read_content, read_file, read_scenario, read_text
 from jaxsim._loaded.writing import text_of, write_file
+from jaxsim._model.coordinates import Span
 from jaxsim._model.types import Backend, Integrator, Model, Options, State
+from jaxsim._runtime.coordinates import Coordinates, require_space
 from jaxsim._scene.ending import Ending
 from jaxsim._scene.run import Run, run_of
 from jaxsim._scene.running import record_run, scene_after
@@ -120,6 +122,13 @@ class Scene:
         return list(self._loaded.ids["clips"])
 
     @property
+    def coordinates(self) -> Mapping[str, Span]:
+        """For each joint and free body, in order: its slices `qpos` and `qvel` of those arrays."""
+        model = self._loaded.built.model
+        require_space(model.topology, "coordinates")
+        return Coordinates(model.names, model.topology)
+
+    @property
     def warnings(self) -> list[str]:
         """What is not simulated, or not as written. Each begins with an id or a place."""
         return list(self._loaded.warnings)
@@ -202,6 +211,7 @@ class Scene:
         *,
         dt: float | None = None,
         controls: Any = None,
+        pushes: Mapping[str, Any] | None = None,
         clip: str | None = None,
         dtype: Any = "float64",
         backend: Backend = "auto",
@@ -214,7 +224,7 @@ class Scene:
         """
         options = {"backend": backend, "integrator": integrator, "iterations": iterations}
         record, ending = record_run(
-            self._loaded, until, record_every, controls, dtype, dt=dt, clip=clip, **options
+            self._loaded, until, record_every, controls, pushes, dtype, dt=dt, clip=clip, **options
         )
         return run_of(record, functools.partial(_final, self._loaded, ending))
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
+import operator
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
@@ -20,20 +22,25 @@ Start = tuple[Model, State]
 
 def structure(start: Start) -> Hashable:
     """Equal for scenes that can share a batch."""
-    leaves, tree = jax.tree.flatten((dataclasses.replace(start[0], names=Names()), start[1]))
+    model = dataclasses.replace(start[0].rolled(), names=Names())
+    leaves, tree = jax.tree.flatten((model, start[1]))
     return tree, tuple(leaf.shape for leaf in leaves)
 
 
 def stacked(starts: Sequence[Start], names: Names, join: Any = np.stack) -> Start:
-    renamed = [(dataclasses.replace(model, names=names), state) for model, state in starts]
+    shared = functools.reduce(operator.and_, (model.alignment for model, _ in starts))
+    renamed = [(dataclasses.replace(x, names=names, alignment=shared), own) for x, own in starts]
     return jax.tree.map(lambda *leaves: join(leaves), *renamed)
 
 
 def _difference(one: Start, other: Start) -> str:
     """How the second differs in structure from the first."""
     ours, theirs = one[0].topology, other[0].topology
-    for field in ("dimensions", *(field.name for field in dataclasses.fields(ours))):
-        a, b, what = getattr(ours, field), getattr(theirs, field), field.replace("_", " ")
+    parts = [field.name for field in dataclasses.fields(ours) if field.name != "forest"]
+    for field in ("dimensions", "links", *parts, "forest"):
+        a, b = getattr(ours, field), getattr(theirs, field)
+        field = "bodies" if field == "links" else field
+        what = field.replace("_", " ")
         if a != b and type(a) is tuple:
             if len(a) != len(b):
                 world = field == "bodies"

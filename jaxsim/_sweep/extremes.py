@@ -60,6 +60,16 @@ def warn_of_changes(plan: Plan, wishes: Wishes) -> None:
                 break
 
 
+def _strongest_gravity(grid: Grid) -> tuple[tuple[int, ...], tuple[str, ...]]:
+    """The run to start from, and what need not be tried from there: stronger is never safer."""
+    run = tuple(size // 2 for size in grid.shape)
+    axes = [axis for name, axis in grid.axes.items() if "gravity" in name.split(".")[1:]]
+    if len(axes) != 1 or np.min(axes[0].values) * np.max(axes[0].values) < 0:
+        return run, ()
+    dimension, places = list(grid.sizes).index(axes[0].dimension), np.argsort(abs(axes[0].values))
+    return _moved(run, dimension, places[-1:])[0], ("gravity",)
+
+
 def warn_of_hazards(plan: Plan, wishes: Wishes) -> None:
     """Tries both ends of one parameter after another, and keeps whichever is the worse."""
     scene, grid = plan.scene, wishes.grid
@@ -72,10 +82,10 @@ def warn_of_hazards(plan: Plan, wishes: Wishes) -> None:
             return scene.hazards(_values(grid, run), wishes.options["dt"], wishes.until)
         return None
 
-    middle = tuple(size // 2 for size in grid.shape)
-    idle = () if scene.built.model.topology.loads.springs else _ONLY_FOR_SPRINGS
+    first, idle = _strongest_gravity(grid)
+    idle += () if scene.built.model.topology.loads.springs else _ONLY_FOR_SPRINGS
     for kind in range(2):
-        run, worst = middle, (hazards(middle) or (Hazard(), Hazard()))[kind]
+        run, worst = first, (hazards(first) or (Hazard(), Hazard()))[kind]
         for dimension, places in _ends(grid, idle):
             tries = _moved(run, dimension, places)
             tried, found = next(((own, hazards(own)) for own in tries if hazards(own)), (run, None))

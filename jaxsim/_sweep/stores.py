@@ -26,7 +26,7 @@ class Results(abc.ABC):
     """Runs are numbered through all their dimensions, and may come in any order."""
 
     def __init__(self, layout: Layout) -> None:
-        self._layout, self._codes = layout, np.full(layout.runs, _UNRUN, np.uint8)
+        self._layout, self._codes = layout, np.full(layout.runs, _UNRUN, np.uint16)
         self._places: dict[str, Any] = {}
 
     @abc.abstractmethod
@@ -45,7 +45,10 @@ class Results(abc.ABC):
         """The text of each code that occurs, and a count of the runs by it."""
         slabs = np.split(self._codes, range(_SLAB, len(self._codes), _SLAB))
         counts = np.sum([np.bincount(slab, minlength=_UNRUN + 1) for slab in slabs], axis=0)
-        words = np.where(counts > 0, [*status_words(range(_UNRUN)), INVALID_SCENE], "").tolist()
+        words = [
+            "" if not count else INVALID_SCENE if code == _UNRUN else status_words([code])[0]
+            for code, count in enumerate(counts)
+        ]
         tally: collections.Counter[str] = collections.Counter()
         for word, count in zip(words, counts, strict=True):
             tally[word] += count
@@ -79,7 +82,7 @@ def _in_file(name: str) -> str:
 
 
 class OnDisk(Results):
-    """In a NetCDF file. Only the coordinates and a byte for each run stay in memory.
+    """In a NetCDF file. Only the coordinates and two bytes for each run stay in memory.
 
     NetCDF is HDF5, whose library crashes the process once a write has failed. So it only lays the
     file out, and the numbers, which may fill the disk, are written into their places directly.

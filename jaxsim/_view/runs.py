@@ -48,7 +48,7 @@ def plot_free_body(run: RunRecord, id: str | None, t: Any) -> Figure:
     name, slack = run.names.bodies[row], 1e-6 * run.time_end
     if not isinstance(t, numbers.Real) or not -slack <= float(t) <= run.time_end + slack:
         raise SceneError(f"t: found {t!r}. Give a time in seconds, from 0 to {run.time_end:g}.")
-    if run.topology.is_planar and run.topology.bodies[row] == "static":
+    if run.topology.is_planar and run.topology.links[row] == "static":
         raise SceneError(
             f"{name!r} is static, so its forces are not recorded. Name one that moves."
         )

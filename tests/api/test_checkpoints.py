@@ -273,11 +273,11 @@ def test_a_state_from_before_the_engine_remembered_a_field_takes_it_from_the_sce
     jaxsim.save_state(tmp_path, states := jax.tree.map(lambda x: jnp.stack([x, x]), first))
     with open_checkpoint(tmp_path, "saved state", {}) as store:
         arrays = store.latest()
-        arrays["memory.retired"] = arrays.pop("memory.reported")
+        arrays["memory.retired"] = arrays.pop("memory.unconverged")
         store.replace(arrays)
     with pytest.raises(jaxsim.SceneError, match="initial_state"):
         jaxsim.load_state(tmp_path)
-    with pytest.warns(SceneWarning, match="reported will start afresh"):
+    with pytest.warns(SceneWarning, match="unconverged will start afresh"):
         same_bits(jaxsim.load_state(tmp_path, first), states)
 
 
@@ -364,10 +364,9 @@ def test_an_earlier_releases_results_keep_their_layout_and_their_provenance_repe
 def test_states_from_an_earlier_release_open_whole_and_carry_on(x64, folder):
     """If `State` changes, have `load_state` translate the stored arrays, so that this holds."""
     model, first = samples.solid().compile()
-    same_bits(
-        states := jaxsim.load_state(folder / "solid"), jaxsim.load_state(folder / "solid", first)
-    )
-    path = jax.vmap(lambda state: jaxsim.rollout(model, state, 100, 100))(states)
+    carry_on = jax.vmap(lambda state: jaxsim.rollout(model, state, 100, 100))
+    path = carry_on(jaxsim.load_state(folder / "solid"))
+    same_bits(path.state, carry_on(jaxsim.load_state(folder / "solid", first)).state)
     times, speeds = np.array([1, 2]), np.array([[0], [3]])
     close(path.t, times, 1e-12)
     close(path.body("ball")["position"][..., 0], speeds * times, 1e-9)
@@ -378,10 +377,9 @@ def test_states_from_an_earlier_release_open_whole_and_carry_on(x64, folder):
     close(path.sensor("ball")["acceleration"][..., 1], 10, 1e-3)
 
     model, first = samples.flat().compile()
-    same_bits(
-        states := jaxsim.load_state(folder / "flat"), jaxsim.load_state(folder / "flat", first)
-    )
-    later = jax.vmap(lambda state: jaxsim.rollout(model, state, 50, 50).state)(states)
+    carry_on = jax.vmap(lambda state: jaxsim.rollout(model, state, 50, 50).state)
+    later = carry_on(jaxsim.load_state(folder / "flat"))
+    same_bits(later, carry_on(jaxsim.load_state(folder / "flat", first)))
     close(later.position[:, -1], [(0, 8.75), (4.5, 8.75)], 1e-12)
     close(later.velocity[:, -1], [(0, -15), (3, -15)], 1e-12)
 

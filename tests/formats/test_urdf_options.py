@@ -48,7 +48,7 @@ def test_an_armature_of_zero_leaves_a_checkpoints_digest_as_it_was(tmp_path):
 def colliding(scene):
     """Pairs of bodies with names of one letter, such as "ac"."""
     model = scene.compile()[0]
-    owners = [model.names.bodies[shape.body] for shape in model.topology.shapes]
+    owners = [model.names.bodies[shape.link] for shape in model.topology.shapes]
     return {
         "".join(sorted(owners[shape] for shape in pair)) for pair in model.topology.pairs.shapes
     }

@@ -103,7 +103,7 @@ def test_the_grippers_mimics_hold_while_it_grips(tmp_path):
         close(run.joint(f"{name}_joint")["position"], gear * leader, 1e-4)
     close(run.body("block")["position"][-1, 2], z, 1e-3)
     # By virtual work, the torque raises the links and the block, and presses the two pads.
-    moves, masses = jax.jacfwd(places)(leader[-1]), empty.compile()[0].bodies.mass
+    moves, masses = jax.jacfwd(places)(leader[-1]), empty.compile()[0].links.mass
     lifting = G * (masses @ moves[:, 2] + 1000 * 0.02 * width * 0.04 * moves[pad, 2])
     pressing = (5 - lifting) / (2 * moves[pad, 1])
     close(run.force("left_inner_finger_pad", "normal")[-1, 1], -pressing, rtol=1e-4)

@@ -9,6 +9,7 @@ from rigs import (
     G,
     body,
     box,
+    clip,
     close,
     drive,
     entity,
@@ -17,6 +18,7 @@ from rigs import (
     needs_samples,
     scene,
     sphere,
+    track,
     turn,
     weightless,
 )
@@ -24,16 +26,6 @@ from rigs import (
 import jaxsim
 
 X, Y, Z = np.eye(3)
-
-
-def clip(duration=1.0, id="take", **fields):
-    return {"id": id, "components": {"rig.anim.clip": {"duration": duration, **fields}}}
-
-
-def track(target, key, times, values, id=None, **fields):
-    keys = {"times": times, "values": np.ravel(values), "stride": np.size(values[0])}
-    record = {"clip": "take", "target": target, "propertyKey": key, **keys, **fields}
-    return {"id": id or f"{target}-{key}", "components": {"rig.anim.track": record}}
 
 
 def puppet(id, at=None, shape=None, **fields):

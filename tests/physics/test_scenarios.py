@@ -901,7 +901,11 @@ def _(trial):
     ladder = run.body("ladder")
     top, push = 2 * ladder["position"][:, Y], run.force("ladder", "normal")[:, X]
     return {
-        "Angular acceleration at the start (rad/s²)": close(ladder["angular_acceleration"][0]),
+        "Angular acceleration at the start (rad/s²)": close(
+            # The slot that closes the loop is met at the step's end, after a turn of α dt²/2.
+            ladder["angular_acceleration"][0],
+            1.764 * trial.scene.dt**2 / 2,
+        ),
         "Height of the top when the wall stops pushing (m)": close(
             crossings(top, push)[0], tolerance
         ),

@@ -75,6 +75,16 @@ def drive(id, joint, **fields):
     return entity(id, actuator={"joint": joint, **fields})
 
 
+def clip(duration=1.0, id="take", **fields):
+    return {"id": id, "components": {"rig.anim.clip": {"duration": duration, **fields}}}
+
+
+def track(target, key, times, values, id=None, **fields):
+    keys = {"times": times, "values": np.ravel(values), "stride": np.size(values[0])}
+    record = {"clip": "take", "target": target, "propertyKey": key, **keys, **fields}
+    return {"id": id or f"{target}-{key}", "components": {"rig.anim.track": record}}
+
+
 def document(*entities, gravity=(0, -G, 0), dt=DT, unit="m"):
     world = entity("world", world={"gravity": gravity, "stepSeconds": dt})
     return {"rig": "1.0.0", "document": {"defaultUnit": unit}, "entities": [world, *entities]}

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxsim._compiler import placeholder
+from jaxsim._math import spatial
 from jaxsim._math.spatial import (
     Array,
     Pose,
@@ -15,6 +18,7 @@ from jaxsim._math.spatial import (
     apply,
     cross,
     dot,
+    join,
     linear,
     matmul,
     norm,
@@ -24,8 +28,8 @@ from jaxsim._model.shapes import Kinds, is_continuous
 from jaxsim._model.topology import indices
 from jaxsim._model.types import Model
 from jaxsim._physics.collision import Placed
-from jaxsim._physics.dynamics.bodies import Mobility, angular_momentum
-from jaxsim._physics.loops import collect, take
+from jaxsim._physics.dynamics.drift import wobble
+from jaxsim._physics.loops import collect, fill, take
 
 
 class Moving(NamedTuple):
@@ -34,7 +38,7 @@ class Moving(NamedTuple):
     shape: Placed
     pivot: Array  # (3,) the centre of mass.
     twist: Array  # (6,)
-    spin_up: Array  # (3,) rad/s², of the free body.
+    bend: Array  # (6,) the body's acceleration while no force acts.
     extent: Array  # () m, the radius of a ball around the shape.
     travel: Array  # () m, a bound on how far its surface advances in a step.
     arm: Array | None  # () m, a bound on its core's distance from the pivot, if any is continuous.
@@ -44,7 +48,7 @@ class Moving(NamedTuple):
 
     def acceleration(self, points: Array) -> Array:
         spin, arm = angular(self.twist), points - self.pivot
-        return cross(self.spin_up, arm) + cross(spin, cross(spin, arm))
+        return linear(self.bend) + cross(angular(self.bend), arm) + cross(spin, cross(spin, arm))
 
     def passing(self, points: Array, rates: Array, dt: Array) -> Array:
         """What points add to their acceleration by moving at `rates`, rather than with the body."""
@@ -60,24 +64,60 @@ class Moving(NamedTuple):
         return still._replace(centre=self.velocity(self.shape.centre), axes=turning)
 
 
-def place_all(model: Model, pose: Pose, twist: Array, mobility: Mobility | None) -> Moving:
-    """A row for each shape, without its sides. Without `mobility`, nothing spins up."""
+@dataclasses.dataclass(frozen=True)
+class Placements:
+    """All the shapes. What only a pair that is near needs is left with the bodies until then."""
+
+    model: Model
+    centre: Array  # (S, 3)
+    travel: Array  # (S,)
+    turn: Array  # (B, 3, 3)
+    position: Array  # (B, 3)
+    twist: Array  # (B, 6)
+    bend: Array  # (B, 6)
+
+    def __getitem__(self, index: Array) -> Moving:
+        """One shape, without its sides."""
+        topology, shapes = self.model.topology, self.model.shapes._replace(sides=None, hulls=None)
+        shape, owner = take((shapes, indices([own.body for own in topology.shapes])), index)
+        centre, travel = take((self.centre, self.travel), index)
+        motion = take((self.position, self.twist, self.bend), owner)
+        arm = shape.swing if is_continuous(topology.shapes) else None
+        placed = Placed.turned(shape, motion[0], take(self.turn, owner))._replace(centre=centre)
+        return Moving(placed, *motion, shape.corner + shape.radius, travel, arm)
+
+
+def place_all(model: Model, pose: Pose, twist: Array, bends: Array | None) -> Placements:
+    """`bends` (B, 6) are those of the bodies in trees."""
     topology = model.topology
     owners = indices([shape.body for shape in topology.shapes])
 
-    def place(index: Array) -> Moving:
-        shape, owner = take((model.shapes._replace(sides=None, hulls=None), owners), index)
-        body, (position, rotation), own = take((model.bodies, pose, twist), owner)
-        placed, spin = Placed.of(shape, Pose(position, rotation)), angular(own)
-        spin_up = jnp.zeros_like(spin)
-        if mobility is not None and not topology.is_planar:
-            torque = cross(angular_momentum(body, rotation, spin), spin)
-            spin_up = apply(take(mobility, owner).angular, torque)
-        travel = 1.25 * model.dt * (norm(linear(own)) + norm(spin) * shape.swing)
-        arm = shape.swing if is_continuous(topology.shapes) else None
-        return Moving(placed, position, own, spin_up, shape.corner + shape.radius, travel, arm)
+    forest, bends = topology.forest, jnp.zeros_like(twist) if bends is None else bends
 
-    return collect(place, len(owners))
+    def axes(body: Array) -> Array:
+        return spatial.matrix(take(pose.rotation, body))
+
+    def speeds(body: Array) -> Array:
+        return jnp.array([norm(part(take(twist, body))) for part in (linear, angular)])
+
+    def wobbling(body: Array) -> Array:
+        own, rotation, motion = take((model.bodies, pose.rotation, twist), body)
+        return join(jnp.zeros_like(linear(motion)), wobble(own, rotation, angular(motion)))
+
+    def place(index: Array) -> tuple[Array, ...]:
+        shape, owner = take((model.shapes._replace(sides=None, hulls=None), owners), index)
+        position, turn, (speed, spin) = take((pose.position, turns, paces), owner)
+        travel = 1.25 * model.dt * (speed + spin * shape.swing)
+        return Placed.turned(shape, position, turn).centre, travel
+
+    shaped, size = np.unique(owners), topology.dimensions
+    turns = fill(axes, placeholder((len(twist), size, size), twist.dtype), shaped)
+    moving = indices(np.intersect1d(shaped, forest.bodies_of("dynamic", "kinematic")))
+    paces = fill(speeds, jnp.zeros_like(twist[:, :2]), moving)
+    if not topology.is_planar:
+        bends = fill(wobbling, bends, indices(np.intersect1d(shaped, forest.loose)))
+    centre, travel = collect(place, len(owners))
+    return Placements(model, centre, travel, turns, pose.position, twist, bends)
 
 
 def with_sides(model: Model, own: Moving, index: Array, among: np.ndarray) -> Moving:
@@ -107,9 +147,9 @@ def may_touch(kinds: Kinds, a: Moving, b: Moving, reach: Array) -> Array:
         apart = jnp.abs(b.shape.to_local(a.shape.centre)) - b.shape.half
         apart = where(apart > 0, apart, 0.0)
     close = dot(apart, apart) < (a.extent + b.shape.radius + reach) ** 2
-    if kinds[0] == "sphere" or {"hull", "cylinder"}.isdisjoint(kinds):
+    if kinds[0] == "sphere" or {"hull", "cylinder", "halfspace"}.isdisjoint(kinds):
         return close
     if kinds[1] == "halfspace":
         widths = apply(jnp.abs(matmul(b.shape.axes.T, a.shape.axes)), a.shape.half)
-        return close & (b.shape.to_local(a.shape.centre)[1] - widths[1] < reach)
+        return close & (b.shape.to_local(a.shape.centre)[1] - widths[1] < reach + a.shape.radius)
     return close & boxes_may_touch(a.shape, b.shape, reach)

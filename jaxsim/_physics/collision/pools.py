@@ -14,7 +14,7 @@ from jaxsim._math.spatial import Array, Pose, dot, where
 from jaxsim._model.topology import VACANT, PairGroup, indices
 from jaxsim._model.types import Memory, Model
 from jaxsim._physics.collision.moving import (
-    Moving,
+    Placements,
     boxes_may_touch,
     may_touch,
     place_all,
@@ -25,17 +25,17 @@ from jaxsim._physics.loops import collect, fill, fold, put, rarely, take
 _Filling = tuple[Array, Array]  # A pool, and its next free entry.
 
 
-def _near_pairs(model: Model, group: PairGroup, shapes: Moving, margin: Array) -> Array:
+def _near_pairs(model: Model, group: PairGroup, shapes: Placements, margin: Array) -> Array:
     assert group.capacity is not None
     pairs, capacity = model.topology.pairs.of(group), group.capacity
     # Balls around the shapes, and around wherever they may go, rule out most pairs cheaply.
-    radii = shapes.extent + shapes.travel + margin / 2
+    radii = model.shapes.corner + model.shapes.radius + shapes.travel + margin / 2
     is_bounded = group.kinds[1] not in ("halfspace", "halfplane")
     is_round = group.kinds[0] in ("sphere", "disc")
 
     def visit(pool: _Filling, index: Array, first: Array, second: Array) -> _Filling:
         def enter(pool: _Filling) -> _Filling:
-            a, b = take(shapes, first), take(shapes, second)
+            a, b = shapes[first], shapes[second]
             if model.topology.is_planar:
                 b = with_sides(model, b, second, pairs[:, 1])
             reach = a.travel + b.travel + margin
@@ -48,9 +48,7 @@ def _near_pairs(model: Model, group: PairGroup, shapes: Moving, margin: Array) -
 
         if not is_bounded:
             return enter(pool)
-        (a, reach_a), (b, reach_b) = (
-            take((shapes.shape.centre, radii), i) for i in (first, second)
-        )
+        (a, reach_a), (b, reach_b) = (take((shapes.centre, radii), i) for i in (first, second))
         return rarely(dot(a - b, a - b) < (reach_a + reach_b) ** 2, enter, pool)
 
     empty = jnp.full(capacity + 1, VACANT, np.int32), jnp.int32(0)

@@ -100,12 +100,12 @@ _PARTS: dict[str, Callable[[Shapes, Array, Array], list[Stretch]]] = {
 
 
 def cast(model: Model, pose: Pose, start: Array, direction: Array, ignored: Array) -> Array:
-    """The distance to the first solid shape that is not the `ignored` body's.
+    """The distance to the first solid shape that is not the `ignored` link's.
 
     It is negative from inside one, and infinite if there is none.
     """
 
-    def visit(kind: str, distance: Array, index: Array, body: Array) -> Array:
+    def visit(kind: str, distance: Array, index: Array, link: Array, body: Array) -> Array:
         def meet(distance: Array) -> Array:
             shape = take(model.shapes._replace(sides=None, hulls=None), index)
             placed = Placed.of(shape, take(pose, body))
@@ -116,11 +116,11 @@ def cast(model: Model, pose: Pose, start: Array, direction: Array, ignored: Arra
                 distance = where(nearer, enters, distance)
             return distance
 
-        return when(body != ignored, meet, distance)
+        return when(link != ignored, meet, distance)
 
     distance = jnp.full_like(model.dt, np.inf)
     solids = [(i, own) for i, own in enumerate(model.topology.shapes) if own.sees is None]
     for kind in dict.fromkeys(own.kind for _, own in solids):
-        table = indices([(i, own.body) for i, own in solids if own.kind == kind])
+        table = indices([(i, own.link, own.body) for i, own in solids if own.kind == kind])
         distance = fold(functools.partial(visit, kind), distance, table)
     return distance

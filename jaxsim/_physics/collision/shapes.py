@@ -38,9 +38,12 @@ class Placed(NamedTuple):
     @classmethod
     def of(cls, shape: Shapes, body: Pose) -> Placed:
         """One row of the model's shapes, at its body's pose. A figure has its body's axes."""
-        turn = matrix(body.rotation)
+        return cls.turned(shape, body.position, matrix(body.rotation))
+
+    @classmethod
+    def turned(cls, shape: Shapes, position: Array, turn: Array) -> Placed:
         axes = matmul(turn, shape.axes) if len(turn) == 3 else turn
-        return cls(body.position + apply(turn, shape.offset), axes, shape.half, shape.radius)
+        return cls(position + apply(turn, shape.offset), axes, shape.half, shape.radius)
 
     @property
     def outline(self) -> Sides:

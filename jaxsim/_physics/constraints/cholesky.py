@@ -3,35 +3,25 @@
 from __future__ import annotations
 
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 
-from jaxsim._math.spatial import Array, apply, apply_transposed, diagonal, matmul, where
+from jaxsim._math.spatial import Array, apply, apply_transposed, divide, matmul, whitening
 from jaxsim._model.blocks import Blocks
-from jaxsim._physics.loops import add_to, collect, fold, put, take, when
+from jaxsim._physics.loops import add_to, fold, put, take
 
 
 def _whiten(block: Array, original: Array, used: Array) -> Array:
     """The triangular G with GᵀG = block⁻¹. Unused rows, and redundant ones, become zero."""
-    size = len(block)
     floor = 16 * jnp.finfo(block.dtype).eps * original
-    rest = jnp.concatenate([jnp.triu(block), jnp.eye(size, dtype=block.dtype)], axis=1)
-    rows = []
-    for k in range(size):
-        dropped = (rest[k, k] <= floor[k]) | ~used[k]
-        inverse = 1 / where(dropped, 1.0, rest[k, k])
-        row = where(dropped, 0.0, rest[k])
-        rest = rest - where(np.arange(size) > k, inverse * row[:size], 0.0)[:, None] * row
-        rows.append(row[size:] * jnp.sqrt(inverse))
-    return jnp.stack(rows)
+    return whitening(block, lambda k, pivot: divide(1.0, pivot, ~(pivot <= floor[k]) & used[k]))
 
 
-def factorise(blocks: Blocks, matrix: Array, used: Array) -> Array:
+def factorise(blocks: Blocks, matrix: Array, original: Array, used: Array) -> Array:
     """Diagonal entries become whitening matrices, and the others a unit lower triangle.
 
-    Of a diagonal entry, only the upper triangle is read.
+    Of a diagonal entry, only the upper triangle is read. A row is redundant if next to nothing is
+    left of its `original` (B, R) size.
     """
-    original = collect(lambda block: diagonal(take(matrix, block)), len(blocks.hard))
 
     def eliminate(matrix: Array, action: Array, target: Array, left: Array, right: Array) -> Array:
         def pivot(matrix: Array) -> Array:
@@ -56,14 +46,9 @@ def factorise(blocks: Blocks, matrix: Array, used: Array) -> Array:
     return fold(make_unit, fold(eliminate, matrix, blocks.elimination), blocks.below)
 
 
-def solve(blocks: Blocks, factors: Array, right_side: Array, live: Array | None = None) -> Array:
-    """`live` (B,) marks the blocks that the way forward may leave other than zero, if not all."""
-
+def solve(blocks: Blocks, factors: Array, right_side: Array) -> Array:
     def forward(x: Array, entry: Array, row: Array, column: Array) -> Array:
-        def eliminate(x: Array) -> Array:
-            return add_to(x, row, -apply(take(factors, entry), take(x, column)))
-
-        return eliminate(x) if live is None else when(take(live, column), eliminate, x)
+        return add_to(x, row, -apply(take(factors, entry), take(x, column)))
 
     def backward(x: Array, entry: Array, row: Array, column: Array) -> Array:
         return add_to(x, column, -apply_transposed(take(factors, entry), take(x, row)))
@@ -72,5 +57,5 @@ def solve(blocks: Blocks, factors: Array, right_side: Array, live: Array | None 
         whitening = jnp.tril(take(factors, block))
         return put(x, block, apply_transposed(whitening, apply(whitening, take(x, block))))
 
-    x = fold(diagonal, fold(forward, right_side, blocks.below), len(blocks.hard), only=live)
+    x = fold(diagonal, fold(forward, right_side, blocks.below), len(blocks.hard))
     return fold(backward, x, blocks.below, reverse=True)

@@ -35,7 +35,6 @@ from jaxsim._physics.collision import Outlook, Placed, Solid, Touch, collide, se
 from jaxsim._physics.collision.moving import Moving, may_touch, place_all, with_sides
 from jaxsim._physics.constraints.rows import Gaps, Jacobian, Rows
 from jaxsim._physics.constraints.tolerances import Tolerances
-from jaxsim._physics.dynamics.bodies import Mobility
 from jaxsim._physics.loops import fold, put, take, when
 
 # Tangents are built across one of these. They are oblique, so that the switch between them, which
@@ -58,7 +57,7 @@ class _Slots(NamedTuple):
 
 
 def find_contacts(
-    model: Model, pose: Pose, twist: Array, mobility: Mobility, memory: Memory, small: Tolerances
+    model: Model, pose: Pose, twist: Array, bends: Array | None, memory: Memory, small: Tolerances
 ) -> list[Gaps]:
     """One `Gaps` for each of the topology's contact sets."""
     topology = model.topology
@@ -78,7 +77,7 @@ def find_contacts(
         return Gaps(rows, slots.gap, slots.bend, slots.near, surfaces, sliding, slots.horizon)
 
     found = _collide_all(
-        model, pose, twist, mobility, memory.broken, memory.pools, small.margin, small.skin
+        model, pose, twist, bends, memory.broken, memory.pools, small.margin, small.skin
     )
     return [
         gaps(*own) for own in itertools.zip_longest(topology.contact_sets, found, memory.sliding)
@@ -90,13 +89,13 @@ def _collide_all(
     model: Model,
     pose: Pose,
     twist: Array,
-    mobility: Mobility,
+    bends: Array | None,
     broken: Array,
     pools: tuple[Array, ...],
     margin: Array,
     skin: Array,
 ) -> list[_Slots]:
-    topology, shapes = model.topology, place_all(model, pose, twist, mobility)
+    topology, shapes = model.topology, place_all(model, pose, twist, bends)
     continuous = np.array([shape.continuous for shape in topology.shapes])
 
     def collide_group(slots: _Slots, placed: tuple[PairGroup, slice]) -> _Slots:
@@ -105,10 +104,10 @@ def _collide_all(
         among, is_swept = [np.unique(side) for side in pairs.T], continuous[pairs].any(axis=1)
 
         def whole(side: int, index: Array) -> Moving:
-            return with_sides(model, take(shapes, index), index, among[side])
+            return with_sides(model, shapes[index], index, among[side])
 
         def visit(slots: _Slots, entry: Array, first: Array, second: Array, pair: Array) -> _Slots:
-            a, b = take(shapes, first), take(shapes, second)
+            a, b = shapes[first], shapes[second]
             reach = a.travel + b.travel + margin
             close = may_touch(group.kinds, a, whole(1, second) if topology.is_planar else b, reach)
 
@@ -125,7 +124,7 @@ def _collide_all(
                     own = _horizon(a, b, *solids(a.shape, b.shape), found, skin, model.dt)
                     horizon = where(take(is_swept, entry) & (own < horizon), own, horizon)
                 found = _identified(model, found, slots, pair, first, second)
-                slots = put(slots._replace(horizon=None), span.start + count * entry, found)
+                slots = _with_near(slots._replace(horizon=None), span.start + count * entry, found)
                 return slots._replace(horizon=horizon)
 
             return when(close, find, slots)
@@ -148,6 +147,16 @@ def _collide_all(
         )
         for own in topology.contact_sets
     ]
+
+
+def _with_near(slots: _Slots, start: Array, found: _Slots) -> _Slots:
+    """One pair's slots put in place. The work for each sinks into a branch, which most skip."""
+    if len(found.gap) == 1:
+        return put(slots, start, found)
+    for point in range(len(found.gap)):
+        own = jax.tree.map(lambda x: x[point], found)
+        slots = when(own.near, lambda slots: put(slots, start + point, own), slots)
+    return slots
 
 
 def _identified(

@@ -14,6 +14,7 @@ from jax import lax
 from jaxsim._math import spatial
 from jaxsim._math.spatial import Array, Pose, apply, cross, dot, join, norm, unit, where
 from jaxsim._model.blocks import blocks_of
+from jaxsim._model.motion import Configuration
 from jaxsim._model.topology import indices
 from jaxsim._model.types import Joints, Model
 from jaxsim._physics.loops import collect, take
@@ -26,7 +27,7 @@ class Geometry(NamedTuple):
     jacobian: Array  # (J, 2, R, 6)
     coordinate: Array  # (J,) m or rad
     axis: Array  # (J, 2, 6), the Jacobian of the coordinate.
-    arm: Array  # (J, 3) from a's centre of mass to its anchor.
+    arm: Array  # (J, 3) from the centre of mass of body a to its anchor.
 
 
 class _Frames(NamedTuple):
@@ -159,26 +160,40 @@ def _one_joint(
     return Geometry(error, jacobian, coordinate[0], axis[:, 0], arm_a)
 
 
-@jax.jit
-def joint_geometry(model: Model, pose: Pose, previous: Array) -> Geometry:
-    """`previous` holds recent coordinates, which tell a hinge how many turns it has made."""
-    specs = model.topology.joints
-    height = blocks_of(model.topology).hard.shape[1]
-    kinds = sorted({spec.kind for spec in specs})
-    table = tuple(indices([(kinds.index(spec.kind), spec.a, spec.b) for spec in specs]).T)
+def joint_geometry(
+    model: Model, configuration: Configuration, pose: Pose, previous: Array, joints: np.ndarray
+) -> Geometry:
+    """Of these joints. `previous` (J,) holds recent coordinates, which count a hinge's turns."""
+    topology, dof_of = model.topology, model.topology.forest.dof_of
+    height = blocks_of(topology).hard.shape[1]
+    kinds = sorted({topology.joints[joint].kind for joint in joints})
+    numbers = indices([kinds.index(topology.joints[joint].kind) for joint in joints])
+    table = (joints, numbers, *topology.joint_bodies[joints].T)
+    rows = model.joints._replace(frame_a=model.joint_frames[0], frame_b=model.joint_frames[1])
 
-    def one(index: Array) -> Geometry:
-        kind, a, b = take(table, index)
-        joint, last = take((model.joints, previous), index)
+    def one(place: Array) -> Geometry:
+        index, kind, a, b = take(table, place)
+        joint, last = take((rows, previous), index)
         branches = [functools.partial(_one_joint, name, height) for name in kinds]
         return lax.switch(kind, branches, joint, take(pose, a), take(pose, b), last)
 
-    return collect(one, len(specs))
+    found = collect(one, len(joints))
+    if not (is_dof := np.isin(joints, list(dof_of))).any():
+        return found
+    angles = configuration.angles[indices([dof_of.get(joint, 0) for joint in joints.tolist()])]
+    return found._replace(coordinate=where(is_dof, angles, found.coordinate))
 
 
-def joint_bodies(model: Model) -> np.ndarray:
-    return indices([(spec.a, spec.b) for spec in model.topology.joints]).reshape(-1, 2)
+@jax.jit
+def survey_joints(
+    model: Model, configuration: Configuration, pose: Pose, previous: Array
+) -> Geometry:
+    return joint_geometry(model, configuration, pose, previous, model.topology.surveyed_joints)
 
 
-def coordinate_rates(model: Model, geometry: Geometry, twist: Array) -> Array:
-    return (geometry.axis * twist[joint_bodies(model)]).sum(axis=(1, 2))
+def coordinate_rates(
+    model: Model, geometry: Geometry, twist: Array, joints: np.ndarray | None = None
+) -> Array:
+    """Of the `joints` that the geometry is of: by default, the surveyed ones."""
+    joints = model.topology.surveyed_joints if joints is None else joints
+    return (geometry.axis * twist[model.topology.joint_bodies[joints]]).sum(axis=(1, 2))

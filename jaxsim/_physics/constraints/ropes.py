@@ -7,7 +7,19 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxsim._math.spatial import Array, Pose, angular, cross, dot, join, left, linear, norm, where
+from jaxsim._math.spatial import (
+    Array,
+    Pose,
+    angular,
+    cross,
+    dot,
+    join,
+    left,
+    linear,
+    norm,
+    twist_at,
+    where,
+)
 from jaxsim._model.ropes import pull
 from jaxsim._model.topology import Topology, indices
 from jaxsim._model.types import Memory, Model
@@ -43,7 +55,13 @@ class _Measures(NamedTuple):
 
 @jax.jit
 def _measure(
-    model: Model, pose: Pose, twist: Array, headings: Array, tensions: Array, skin: Array
+    model: Model,
+    pose: Pose,
+    twist: Array,
+    bends: Array | None,
+    headings: Array,
+    tensions: Array,
+    skin: Array,
 ) -> _Measures:
     topology, strands, dt = model.topology, model.strands, model.dt
     assert strands is not None
@@ -69,6 +87,8 @@ def _measure(
             moving, arm = take(twist, bodies[end]), own.arms[end]
             parting += sign * (linear(moving) + cross(angular(moving), arm))
             turning -= sign * angular(moving) ** 2 * arm
+            if bends is not None:
+                turning += sign * linear(twist_at(take(bends, bodies[end]), arm))
             lever = cross(arm, direction) - strand.radius[end]
             directions = add_to(directions, ends[2 + end], -sign * join(direction, lever))
             reach = norm(strand.point[end])
@@ -94,14 +114,14 @@ def _measure(
 
 
 def find_ropes(
-    model: Model, pose: Pose, twist: Array, memory: Memory, skin: Array
+    model: Model, pose: Pose, twist: Array, bends: Array | None, memory: Memory, skin: Array
 ) -> tuple[list[Gaps], Array, Array | None]:
     """The ropes' rows if there are any, the strands' headings, and the bodies' stiffness."""
     topology, bodies = model.topology, model.topology.segment_bodies
     if not topology.strands:
         return [], memory.headings, None
     tensions = memory.loads[topology.rope_table][:, 0]
-    found = _measure(model, pose, twist, memory.headings, tensions, skin)
+    found = _measure(model, pose, twist, bends, memory.headings, tensions, skin)
     jacobian = WideJacobian(found.directions.reshape(*bodies.shape, 1, topology.freedoms))
     rows = Rows.between(
         model, bodies, not topology.jointed_bodies.isdisjoint(bodies.flat), jacobian

@@ -3,14 +3,27 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._math.spatial import Array, apply, dot, join, unit, where
+from jaxsim._math.spatial import Array, apply, divide, dot, join, unit, where
+from jaxsim._model.forest import Forest
 from jaxsim._model.types import Model, Surfaces
-from jaxsim._physics.loops import take, when
+from jaxsim._physics.constraints.ends import (
+    End,
+    Place,
+    Reach,
+    coupling,
+    own_coupling,
+    place_of,
+    whitened_end,
+)
+from jaxsim._physics.dynamics.inertia import Inertia
+from jaxsim._physics.dynamics.kinematics import Twists
+from jaxsim._physics.loops import collect, take, when
 
 
 class Jacobian(NamedTuple):
@@ -35,31 +48,93 @@ class WideJacobian(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Rows:
+    forest: Forest
     bodies: tuple[Array, ...]  # (C,) for each end. With a pool: traced, and set only where near.
     sides: tuple[int, ...]  # The ends at which anything moves.
+    reaches: dict[int, Reach]  # Of those that an impulse can move.
     jointed: bool  # Whether an impulse here travels on through joints.
     jacobian: Jacobian | WideJacobian
     members: frozenset[int]  # All the bodies that the rows can act on.
+    may_overlap: bool  # Whether two ends of one row can be on one body, or in one tree.
     pairs: Array | None = None  # (C,) of contacts, among the topology's. Traced like `bodies`.
 
     @classmethod
     def between(
         cls, model: Model, bodies: np.ndarray, jointed: bool, jacobian: Jacobian | WideJacobian
     ) -> Rows:
-        moving = np.isin(bodies, model.topology.bodies_of("dynamic", "kinematic")).any(axis=0)
+        forest = model.topology.forest
+        moving = np.isin(bodies, forest.bodies_of("dynamic", "kinematic")).any(axis=0)
         sides = tuple(np.flatnonzero(moving).tolist()) or (0,)
-        return cls(tuple(bodies.T), sides, jointed, jacobian, frozenset(np.unique(bodies).tolist()))
+        reaches = {side: Reach.of(forest, np.unique(bodies[:, side])) for side in sides}
+        reaches = {side: reach for side, reach in reaches.items() if any(reach)}
+        trees = np.sort(forest.tree_of[bodies], axis=1)
+        overlap = bool(((trees[:, 1:] == trees[:, :-1]) & (trees[:, 1:] >= 0)).any())
+        members = frozenset(np.unique(bodies).tolist())
+        return cls(forest, tuple(bodies.T), sides, reaches, jointed, jacobian, members, overlap)
 
     def __len__(self) -> int:
         return len(self.bodies[0])
 
-    def ends(self, row: Array) -> list[tuple[Array, Array]]:
-        """Each body of one row, with the row's (D, 6) directions for it."""
-        jacobian = take(self.jacobian, row)
-        return [(take(self.bodies[side], row), jacobian.on(side)) for side in self.sides]
+    def rate(self, row: Array, twists: Twists) -> Array:
+        jacobian, bodies = take((self.jacobian, self.bodies), row)
+        return sum(
+            apply(jacobian.on(side), take(twists.bodies, bodies[side])) for side in self.sides
+        )
 
-    def rate(self, row: Array, twist: Array) -> Array:
-        return sum(apply(directions, take(twist, body)) for body, directions in self.ends(row))
+    def places(self, row: Array) -> list[Place]:
+        reaches = self.reaches.items()
+        return [place_of(self.forest, own, take(self.bodies[side], row)) for side, own in reaches]
+
+    def whitened(self, inertia: Inertia, row: Array) -> list[End]:
+        jacobian, bodies = take((self.jacobian, self.bodies), row)
+        return [
+            whitened_end(self.forest, inertia, reach, bodies[side], jacobian.on(side))
+            for side, reach in self.reaches.items()
+        ]
+
+    def inverse_mass(self, row: Array, ends: list[End]) -> Array:
+        """(D, D): one row's J M⁻¹ Jᵀ, from its `whitened` ends."""
+        total = sum(map(own_coupling, ends))
+        placed = zip(ends, self.places(row), strict=True) if self.may_overlap else ()
+        for one, other in itertools.combinations(placed, 2):
+            shared = jnp.asarray(coupling(*one, *other))
+            total += shared + shared.T
+        return total
+
+    def least_inverse_mass(self, model: Model, row: Array) -> Array:
+        """Far less than a row on a tree has, unless the tree's joints forbid its direction."""
+        bodies = [take(self.bodies[side], row) for side, own in self.reaches.items() if own.depth]
+        masses = [take(model.tree_mass, body) for body in bodies]
+        return sum(divide(jnp.finfo(mass.dtype).eps ** 0.5, mass, mass > 0) for mass in masses)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DofRows(Rows):
+    """Rows along single dofs."""
+
+    dofs: np.ndarray  # (C,)
+    scale: Array  # (C,) from a dof's rate to the row's.
+
+    @classmethod
+    def along(cls, model: Model, dofs: np.ndarray, scale: Array) -> DofRows:
+        nothing = jnp.zeros((1, 1, 1, model.topology.freedoms), scale.dtype)
+        bodies = model.topology.forest.dof_table[dofs, 2:]
+        rows = Rows.between(model, bodies, True, WideJacobian(nothing))
+        return cls(**vars(rows), dofs=dofs, scale=scale)
+
+    def rate(self, row: Array, twists: Twists) -> Array:
+        return (take(self.scale, row) * take(twists.rates, take(self.dofs, row)))[None]
+
+    def places(self, row: Array) -> list[Place]:
+        return [place_of(self.forest, self.reaches[0], *take((self.bodies[0], self.dofs), row))]
+
+    def whitened(self, inertia: Inertia, row: Array) -> list[End]:
+        body, along = take((self.bodies[0], (self.dofs, self.scale)), row)
+        nothing = jnp.zeros((1, inertia.couplings.shape[1]), self.scale.dtype)
+        return [whitened_end(self.forest, inertia, self.reaches[0], body, nothing, along)]
+
+    def least_inverse_mass(self, model: Model, row: Array) -> Array:
+        return 0.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,6 +148,19 @@ class Gaps:
     surfaces: Surfaces | None  # None is smooth and inelastic.
     sliding: Array | None = None  # (C,) bool, with static friction: it has already given way.
     horizon: Array | None = None  # () s within which no continuous body can pass through anything.
+    live: Array | None = None  # (C,) bool: the rows that may be read though not `near`, if any.
+
+    def widened(self, twists: Twists, dt: Array) -> Gaps:
+        """With the limits near that these twists close in a step, as a strong drive's may."""
+        if self.live is None:
+            return self
+
+        def closes(row: Array) -> Array:
+            return take(self.gap, row) + 2 * dt * self.rows.rate(row, twists)[0] < 0
+
+        return dataclasses.replace(
+            self, near=self.near | (self.live & collect(closes, len(self.rows)))
+        )
 
     def table(self, active: Array, bias: Array) -> Table:
         if self.surfaces is None:
@@ -124,8 +212,11 @@ def within_cone(tangents: Array, friction: Array, normal: Array) -> Array:
     return when(slides, lambda x: limit * unit(x, np.zeros(2)), where(normal > 0, tangents, 0.0))
 
 
-def slips(table: Table, row: Array, twist: Array, impulse: Array, least: Array) -> Array:
-    """Whether a contact's friction is at its limit, and leaves it a slip of over `least` m/s."""
-    slip = (table.rows.rate(row, twist) + take(table.bias, row))[1:]
+def slips(table: Table, row: Array, excess: Array, impulse: Array, least: Array) -> Array:
+    """Whether a contact's friction is at its limit, and leaves it a slip of over `least` m/s.
+
+    `excess` is its rate plus its bias.
+    """
+    slip = excess[1:]
     limit = (1 - 1e-6) * take(table.friction, row) * impulse[0]
     return (dot(impulse[1:], impulse[1:]) >= limit**2) & (dot(slip, slip) > least**2)

@@ -1,34 +1,46 @@
-"""Everything that restrains the bodies at one pose."""
+"""Everything that restrains the bodies at one posture."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-from jaxsim._math.spatial import Array, Pose
+from jaxsim._math.spatial import Array
+from jaxsim._model.motion import Configuration, Velocity
 from jaxsim._model.types import Memory, Model
+from jaxsim._physics.constraints.axes import Course, find_limits
 from jaxsim._physics.constraints.contacts import find_contacts
-from jaxsim._physics.constraints.joints import Geometry, joint_geometry
+from jaxsim._physics.constraints.joints import survey_joints
 from jaxsim._physics.constraints.ropes import find_ropes
 from jaxsim._physics.constraints.rows import Gaps
 from jaxsim._physics.constraints.tolerances import Tolerances
-from jaxsim._physics.dynamics.bodies import Mobility
-from jaxsim._physics.dynamics.drives import find_stops
+from jaxsim._physics.dynamics.kinematics import Posture, Twists, bend
+from jaxsim._physics.loops import with_rows
 
 
 class Survey(NamedTuple):
-    gaps: list[Gaps]  # In the order of `Topology.row_shapes`.
-    geometry: Geometry | None
+    gaps: list[Gaps]  # In the order of `Topology.tables`.
+    course: Course
     headings: Array  # Of the ropes' strands.
-    stiffness: Array | None  # (N, 2) N/m and N m/rad that their tensions give each body.
+    stiffness: Array | None  # (B, 2) N/m and N m/rad that their tensions give each body.
 
 
 def survey(
-    model: Model, pose: Pose, twist: Array, mobility: Mobility, memory: Memory, small: Tolerances
+    model: Model,
+    configuration: Configuration,
+    posture: Posture,
+    velocity: Velocity,
+    twists: Twists,
+    memory: Memory,
+    small: Tolerances,
 ) -> Survey:
-    ropes, headings, stiffness = find_ropes(model, pose, twist, memory, small.skin)
-    gaps = find_contacts(model, pose, twist, mobility, memory, small) + ropes
-    if not model.topology.joints:
-        return Survey(gaps, None, headings, stiffness)
-    geometry = joint_geometry(model, pose, memory.coordinates)
-    gaps += find_stops(model, pose, geometry, twist, memory.broken, small.margin)
-    return Survey(gaps, geometry, headings, stiffness)
+    """`twists` is the `velocity` at this posture."""
+    topology, pose, geometry, coordinates = model.topology, posture.pose, None, memory.coordinates
+    bends = bend(model, posture, velocity)[1] if topology.forest.dofs else None
+    ropes, headings, stiffness = find_ropes(model, pose, twists.bodies, bends, memory, small.skin)
+    contacts = find_contacts(model, pose, twists.bodies, bends, memory, small)
+    if len(surveyed := topology.surveyed_joints):
+        geometry = survey_joints(model, configuration, pose, coordinates)
+        coordinates = with_rows(coordinates, surveyed, geometry.coordinate)
+    course = Course(configuration, velocity, twists, geometry, coordinates)
+    limits = find_limits(model, course, memory.broken, small.margin)
+    return Survey(contacts + ropes + limits, course, headings, stiffness)

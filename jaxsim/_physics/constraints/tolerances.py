@@ -10,6 +10,7 @@ from jax import lax
 from jaxsim._math.spatial import Array, Pose, linear, norm
 from jaxsim._model.types import Model
 from jaxsim._physics.constraints.rows import Rows
+from jaxsim._physics.dynamics.kinematics import Twists
 
 
 class Tolerances(NamedTuple):
@@ -20,7 +21,7 @@ class Tolerances(NamedTuple):
     trifle: Array  # N s: a smaller impulse in a kick is no load, but what a solve has left.
     margin: Array  # m: how near a gap must be to matter, on top of what the velocities close.
     dt: Array
-    falling: Array | None  # (N, 6) the free acceleration, where there are other loads than gravity.
+    falling: Twists | None  # The free acceleration, where there are other loads than gravity.
 
     def of_row(self, rows: Rows, row: Array) -> Tolerances:
         """Loads that press a gap shut harder than gravity would take its place."""
@@ -35,14 +36,14 @@ class Tolerances(NamedTuple):
         )
 
 
-def tolerances(model: Model, pose: Pose, twist: Array, falling: Array | None) -> Tolerances:
-    dynamic = model.topology.bodies_of("dynamic")
+def tolerances(model: Model, pose: Pose, twist: Array, falling: Twists | None) -> Tolerances:
+    dynamic = model.topology.forest.bodies_of("dynamic")
     rows = jnp.array(dynamic if len(dynamic) else [0])
     model, pose, twist, falling = lax.stop_gradient((model, pose, twist, falling))
     dt, size, rounding = model.dt, model.bodies.size[rows], 8 * jnp.finfo(twist.dtype).eps
     slow = fastest = 4 * norm(model.bodies.gravity[rows]).max() * dt + 1e-6
     if falling is not None:
-        fastest = jnp.maximum(slow, 4 * norm(linear(falling[rows])).max() * dt)
+        fastest = jnp.maximum(slow, 4 * norm(linear(falling.bodies[rows])).max() * dt)
     skin = slow * dt / 4 + rounding * (jnp.abs(pose.position[rows]).max() + size.max())
     # The second term, a fiftieth of a body a second, is for scenes without gravity.
     push_out = slow / 4 + 0.02 * size.min()

@@ -12,7 +12,7 @@ from jaxsim._model.assembly import Motion
 from jaxsim._model.clips import carrier_at, fixed_on
 from jaxsim._model.topology import indices
 from jaxsim._model.types import Model, Playback
-from jaxsim._physics.loops import collect, fold, put, take
+from jaxsim._physics.loops import collect, fold, put, take, with_rows
 
 
 def _numbers(playback: Playback, tracks: np.ndarray, time: Array) -> tuple[Array, Array]:
@@ -27,7 +27,7 @@ def with_tracks(model: Model, steps: Array, command: Array, given: Array) -> Arr
     # A command holds for a whole step, so it takes the value at the step's middle.
     time, played = playback.clock.read((steps + 0.5) * model.dt)[0], indices(spec.actuators)
     values = _numbers(playback, spans(spec.numbers)[: len(played)], time)[0]
-    return where(given, command, command.at[played].set(values))
+    return where(given, command, with_rows(command, played, values))
 
 
 def _carriers(model: Model, playback: Playback, time: Array) -> Motion:
@@ -55,7 +55,7 @@ def _chord(old: Pose, new: Pose, dt: Array) -> Array:
 
 
 def steer(model: Model, steps: Array, pose: Pose, twist: Array) -> tuple[Array, Pose | None]:
-    """The twists that take the riders to their next poses, and those poses."""
+    """The roots' twists that take the riders to their next poses, and those poses."""
     playback, seated, dt = model.playback, model.topology.clip.riders, model.dt
     if playback is None or not seated:
         return twist, None
@@ -63,8 +63,10 @@ def steer(model: Model, steps: Array, pose: Pose, twist: Array) -> tuple[Array, 
     time, pace = playback.clock.read(elapsed)
     carriers = _carriers(model, playback, time)
 
-    def aim(found: tuple[Array, Pose], rider: Array, body: Array, carrier: Array) -> Array:
-        old, before, size = take((pose, twist, model.bodies.size), body)
+    def aim(
+        found: tuple[Array, Pose], rider: Array, carrier: Array, body: Array, slot: Array
+    ) -> Array:
+        (old, size), before = take((pose, model.bodies.size), body), take(twist, slot)
         new, *rates = fixed_on(take(carriers, carrier), take(playback.seats, rider))
         new = new._replace(rotation=where(dot(new.rotation, old.rotation) < 0, -1, 1) * new[1])
 
@@ -76,13 +78,16 @@ def steer(model: Model, steps: Array, pose: Pose, twist: Array) -> tuple[Array, 
         jumps = speed(chord) > 2 * (speed(before) + speed(tangent))
         rounding = norm(new.position) + size + speed(tangent) * (playback.clock.start + elapsed)
         steady = speed(chord - tangent) * dt <= 4 * jnp.finfo(dt.dtype).eps * rounding
-        return put(found, body, (where(jumps | steady, tangent, chord), new))
+        return put(found[0], slot, where(jumps | steady, tangent, chord)), put(found[1], body, new)
 
-    return fold(aim, (twist, pose), indices([(i, *rider) for i, rider in enumerate(seated)]))
+    table = indices([(index, carrier) for index, (_, carrier) in enumerate(seated)])
+    bodies = model.topology.forest.with_slots(riders(model))
+    return fold(aim, (twist, pose), np.column_stack([table, bodies]))
 
 
 def riders(model: Model) -> np.ndarray:
-    return indices([body for body, _ in model.topology.clip.riders])
+    """Their bodies."""
+    return model.topology.forest.body_of[[link for link, _ in model.topology.clip.riders]]
 
 
 def arrive(model: Model, pose: Pose, goal: Pose | None) -> Pose:

@@ -28,6 +28,14 @@ class Purpose(enum.IntEnum):
     READ = 2  # The forces at that instant.
 
 
+class WholeStep(NamedTuple):
+    """The step that a kick belongs to, of which the model may have only a part."""
+
+    dt: Array  # () s
+    index: Array  # () int32
+    is_begun: Array = False  # () bool: earlier parts of it are done.
+
+
 class Levels(NamedTuple):
     """How much of each load that depends on time is acting."""
 
@@ -54,10 +62,10 @@ def _nothing(model: Model) -> Array:
     return jnp.zeros((len(model.topology.bodies), model.topology.freedoms), model.dt.dtype)
 
 
-def levels_over(model: Model, step: Array) -> Levels:
+def levels_over(model: Model, step: WholeStep) -> Levels:
     """The levels of a whole step. A window that begins or ends within it counts for its share."""
     pushes, shakes = _loads(model).pushes, _loads(model).shakes
-    begins, ends = step * model.dt, (step + 1) * model.dt
+    begins, ends = step.index * step.dt, (step.index + 1) * step.dt
 
     def within(time: Array) -> Array:  # Half open, so that only one step has the derivative.
         return where(time < begins, begins, where(time >= ends, ends, time))
@@ -76,9 +84,13 @@ def _levels_at(model: Model, time: Array) -> Levels:
     return Levels(acting.astype(time.dtype), jnp.cos(shakes.frequency * time + shakes.phase))
 
 
-def switches(model: Model, step: Array) -> Array:
+def _levels_before(model: Model, step: WholeStep) -> Levels:
+    return levels_over(model, step._replace(index=where(step.is_begun, step.index, step.index - 1)))
+
+
+def switches(model: Model, step: WholeStep) -> Array:
     """Whether a push is stronger or weaker in this step than in the last."""
-    change = levels_over(model, step).pushes - levels_over(model, step - 1).pushes
+    change = levels_over(model, step).pushes - _levels_before(model, step).pushes
     return (jnp.abs(change) > 1e-6).any()
 
 
@@ -106,8 +118,8 @@ def _timed(model: Model, pose: Pose, levels: Levels) -> dict[str, Array]:
     }
 
 
-def timed_work(model: Model, step: Array, start: Pose, end: Pose) -> Array:
-    """J that pushes, couples and shakes put in over one step."""
+def timed_work(model: Model, step: WholeStep, start: Pose, end: Pose) -> Array:
+    """J that pushes, couples and shakes put in between these poses, within one step."""
     specs, loads, levels = model.topology.loads, _loads(model), levels_over(model, step)
     moved, turned = end.position - start.position, end.rotation - start.rotation
 
@@ -150,7 +162,7 @@ def springs(model: Model, pose: Pose, glide: Array) -> tuple[Array, Array]:
 
 def attraction(model: Model, position: Array) -> tuple[Array, Array]:
     """The wrenches and the energy of gravitation."""
-    loads, mass, dynamic = _loads(model), model.bodies.mass, model.topology.bodies_of("dynamic")
+    loads, mass, dynamic = _loads(model), model.bodies.mass, model.topology.links_of("dynamic")
 
     def newton(strength: Array, apart: Array) -> tuple[Array, Array]:
         distance = norm(apart)
@@ -180,10 +192,12 @@ def resistance(model: Model, velocity: Array) -> Array:
     return by_speed + by_square * norm(velocity) if has_square else by_speed
 
 
-def _drag(model: Model, state: State, purpose: Array, past: Array) -> tuple[Array, Array, Array]:
+def _drag(
+    model: Model, state: State, twist: Array, purpose: Array, past: Array
+) -> tuple[Array, Array, Array]:
     """The force of the share `past` of the kick, its resistance, and the ballast of the rest."""
     memory, duration = state.memory, state.memory.owed + model.dt / 2
-    old = where(purpose == Purpose.READ, state.velocity, linear(memory.twist))
+    old = where(purpose == Purpose.READ, state.velocity, linear(twist))
     lagging = past * resistance(model, old)
     # What would more than stop the body acts on its later velocity instead, so that it cannot ring.
     moves = purpose == Purpose.MOVE
@@ -206,22 +220,25 @@ def _shares(model: Model, memory: Memory, purpose: Array) -> tuple[Array, Array]
     return past, where(purpose == Purpose.READ, 0.0, (ahead - owed) / 2)
 
 
-def find_loading(model: Model, state: State, purpose: Array) -> Loading:
-    specs, memory, pose = model.topology.loads, state.memory, Pose(state.position, state.rotation)
+def find_loading(
+    model: Model, state: State, pose: Pose, twist: Array, step: WholeStep, purpose: Array
+) -> Loading:
+    """`twist` is the lagging one. In the plane, each link is a body."""
+    specs, memory = model.topology.loads, state.memory
     past, middle = _shares(model, memory, purpose)
-    last, coming = levels_over(model, memory.steps - 1), levels_over(model, memory.steps)
-    instant = _levels_at(model, memory.steps * model.dt)
+    last, coming = _levels_before(model, step), levels_over(model, step)
+    instant = _levels_at(model, step.index * step.dt)
     levels = Levels._make(
         where(purpose == Purpose.READ, now, new + past * (old - new))
         for old, new, now in zip(last, coming, instant, strict=True)
     )
-    wrenches, glide = _timed(model, pose, levels), middle * memory.twist
+    wrenches, glide = _timed(model, pose, levels), middle * twist
     if specs.springs:
         wrenches["spring"] = springs(model, pose, glide)[0]
     if specs.has_attraction:
         wrenches["gravity"] = attraction(model, pose.position + linear(glide))[0]
     lagging = ballast = jnp.zeros_like(model.bodies.mass)
     if specs.has_drag:
-        force, lagging, ballast = _drag(model, state, purpose, past)
+        force, lagging, ballast = _drag(model, state, twist, purpose, past)
         wrenches["drag"] = join(force, jnp.zeros_like(force[:, :1]))
     return Loading(wrenches, lagging, ballast)

@@ -14,8 +14,7 @@ import numpy as np
 
 from jaxsim._math.spatial import Array, angular, linear, norm, where
 from jaxsim._model.topology import Topology, indices
-from jaxsim._model.types import Memory, Model
-from jaxsim._physics.forces import Kick, opening_rate
+from jaxsim._physics.kick import Kick, opening_rate
 from jaxsim._physics.loops import fold, put, take, when
 
 CAPACITY = 1024  # Entries that one call keeps. It can be repeated for the following ones.
@@ -24,7 +23,7 @@ _STILL = 1e-3  # m/s and rad/s
 
 class Subject(NamedTuple):
     kind: str  # "contact", "rope", "friction", "joint" or "still".
-    members: tuple[int, ...]  # Two bodies, a segment of rope, or a joint.
+    members: tuple[int, ...]  # Two links, a segment of rope, or a joint.
 
 
 class Watched(NamedTuple):
@@ -37,12 +36,14 @@ class Watched(NamedTuple):
 
 @functools.lru_cache(maxsize=64)
 def watched(topology: Topology) -> Watched:
-    pairs = [Subject("contact", (*own,)) for own in np.sort(topology.pair_bodies, axis=1).tolist()]
+    pairs = [Subject("contact", (*own,)) for own in np.sort(topology.pair_links, axis=1).tolist()]
     ropes = range(len(topology.segment_bodies))
     tables: list[list[Subject | None]] = [[Subject("rope", (index,)) for index in ropes]]
     # The upper limit of a distance joint is a rope too.
-    is_rope = [side < 0 and topology.joints[j].kind == "distance" for j, side in topology.stops]
-    tables.append([Subject("rope", (-1 - i,)) if own else None for i, own in enumerate(is_rope)])
+    for spec in topology.tables_of("limits").values():
+        limits = zip(spec.joints, spec.sides, strict=True)
+        ties = [(j, side < 0 and topology.joints[j].kind == "distance") for j, side in limits]
+        tables.append([Subject("rope", (-1 - j,)) if is_rope else None for j, is_rope in ties])
     gaps = list(dict.fromkeys([*pairs, *(own for table in tables for own in table if own)]))
     number = {subject: index for index, subject in enumerate(gaps)}
     friction = [Subject("friction", own.members) for own in gaps if own.kind == "contact"]
@@ -122,13 +123,13 @@ def _over_rows(
     return totals
 
 
-def _gap_states(model: Model, memory: Memory, kick: Kick, was_on: Array) -> Array:
+def _gap_states(kick: Kick, was_on: Array) -> Array:
     """(gaps, 4) bool: whether each is touching or taut, is pressed, bears friction, and slides."""
-    small, solution = kick.small, kick.solution
+    model, memory, small, slipping = kick.model, kick.memory, kick.small, kick.slipping()
 
     def visit(states: Array, index: int, row: Array, subject: Array) -> Array:
-        gaps, table = kick.gaps[index], kick.reactions.tables[index]
-        impulse, gap, active = take((solution.impulses[index], gaps.gap, table.active), row)
+        gaps, table = kick.gaps[index], kick.tables[index].table
+        impulse, gap, active = take((kick.impulses[index], gaps.gap, table.active), row)
         loaded = impulse[0] > small.trifle
         own = [loaded, loaded, False, False]
         if gaps.surfaces is not None:
@@ -137,9 +138,13 @@ def _gap_states(model: Model, memory: Memory, kick: Kick, was_on: Array) -> Arra
             rough = take(table.friction if static is None else static, row) > 0
             own = [
                 active | (within & (take(was_on, subject) | (memory.steps == 0))),
-                loaded | (within & (opening_rate(gaps, row, memory) < 1e-4 * small.slow)),
+                loaded
+                | (
+                    within
+                    & (opening_rate(gaps, row, kick.lagging, memory.owed) < 1e-4 * small.slow)
+                ),
                 loaded & rough,
-                loaded & rough & kick.slips(index, row),
+                loaded & rough & slipping(index, row),
             ]
         return put(states, subject, take(states, subject) | jnp.array(own))
 
@@ -147,16 +152,15 @@ def _gap_states(model: Model, memory: Memory, kick: Kick, was_on: Array) -> Arra
     return _over_rows(model.topology, kick, [gaps.near for gaps in kick.gaps], visit, states)
 
 
-def note_step(
-    model: Model, journal: Journal, memory: Memory, kick: Kick, struck: list[Array], broken: Array
-) -> Journal:
+def note_step(journal: Journal, kick: Kick, struck: list[Array], broken: Array) -> Journal:
     """What the force solve shows at the step's start, and then what happens within the step.
 
     `struck` has, for each row of each `Gaps`, the time into the step of its first impact, or inf.
     """
+    model, memory = kick.model, kick.memory
     topology, (subjects, contacts, gaps, *_) = model.topology, watched(model.topology)
     dt, time, always = model.dt, memory.steps * model.dt, jnp.array(True)
-    states = _gap_states(model, memory, kick, journal.on)
+    states = _gap_states(kick, journal.on)
 
     def note_gap(journal: Journal, subject: Array) -> Journal:
         # Bodies part slowly, so once they are clear the parting is dated back to its start.
@@ -178,7 +182,8 @@ def note_step(
         return _note(journal, subject, take(broken, joint), time + dt, always)
 
     journal = fold(note_friction, fold(note_gap, journal, gaps), contacts)
-    still = (jnp.maximum(norm(linear(kick.now)), norm(angular(kick.now))) < _STILL).all()
+    now = kick.twists(kick.now).bodies
+    still = (jnp.maximum(norm(linear(now)), norm(angular(now))) < _STILL).all()
     journal = _note(journal, jnp.int32(len(subjects) - 1), still, time, always)
     hit = [times < np.inf for times in struck]
     journal = _over_rows(topology, kick, hit, note_impact, journal)

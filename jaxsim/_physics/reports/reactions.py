@@ -1,97 +1,158 @@
-"""The impulses that a solve found, as they act on joints and on bodies."""
+"""The impulses that a solve found, as they act on joints and on links.
+
+A joint in a tree is never solved for. Its impulse is what the links beyond it needed for their
+change of motion, less what reached them in other ways.
+"""
 
 from __future__ import annotations
 
 import dataclasses
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._math.spatial import Array, Pose, angular, apply_transposed, cross, join, linear
-from jaxsim._model.topology import indices
+from jaxsim._math.spatial import Array, Pose, apply_transposed, wrench_from
+from jaxsim._model.stacking import indices
 from jaxsim._model.types import Model
-from jaxsim._physics.constraints import mechanism
-from jaxsim._physics.constraints.joints import joint_bodies
+from jaxsim._physics.constraints import drives, mechanism
+from jaxsim._physics.constraints.axes import limit_scales
 from jaxsim._physics.constraints.mechanism import Mechanism
-from jaxsim._physics.constraints.rows import Table
-from jaxsim._physics.dynamics import drives
-from jaxsim._physics.loops import add_to, fold, take
-from jaxsim._physics.solver.coupling import push_freely
+from jaxsim._physics.dynamics.inertia import unchanged
+from jaxsim._physics.dynamics.links import link_poses
+from jaxsim._physics.kick import Kick
+from jaxsim._physics.loops import add_to, fold, put, take
+from jaxsim._physics.solver.coupling import Coupled
 
 
 @dataclasses.dataclass(frozen=True)
 class Reactions:
-    tables: Sequence[Table]
+    model: Model
+    pose: Pose  # Of the bodies.
+    tables: Sequence[Coupled]
     impulses: tuple[Array, ...]  # (C, D) N s for each table.
     mechanism: Mechanism | None
-    joints: Array  # (J, 6) each joint's whole impulse on its body a, about the anchor.
+    direct: Array | None  # The mechanism's impulses, but for its answer to those.
+    efforts: Array | None = None  # Along the joints that are rows, in a kick with drives.
 
 
-def find_reactions(
-    model: Model,
-    joints: Mechanism | None,
-    tables: Sequence[Table],
-    impulses: tuple[Array, ...],
-    direct: Array,
-    driven: Array = 0.0,
-) -> Reactions:
-    """A joint's impulse is `direct`, its answer to those in the `tables`, and what is `driven`."""
-    pushed = jnp.zeros((len(model.topology.bodies), model.topology.freedoms), model.dt.dtype)
-    if joints is None:
-        return Reactions(tables, impulses, None, pushed[:0])
-    jointed = [(t, own) for t, own in zip(tables, impulses, strict=True) if t.rows.jointed]
-    for table, own in jointed:
-        pushed = fold(
-            lambda twist, row: push_freely(table.rows, joints.mobility, twist, row, take(own, row)),
-            pushed,
-            len(own),
-            only=table.active,
-        )
-    total = direct + joints.constrain(pushed)[1] if jointed else direct
-    axial = driven + drives.stop_impulses(model, impulses)
-    return Reactions(tables, impulses, joints, mechanism.wrenches(model, joints, total, axial))
+def reactions_of(kick: Kick) -> Reactions:
+    solved = (kick.tables, kick.impulses, kick.mechanism, kick.direct)
+    return Reactions(kick.model, kick.posture.pose, *solved, kick.drives and kick.drives.efforts)
 
 
-def on_bodies(model: Model, pose: Pose, reactions: Reactions, *, frames: bool = False) -> Array:
-    """The impulses (N, kinds, 6) on each body, of each of the topology's `reaction_kinds`.
+def row_impulses(reactions: Reactions) -> Array:
+    """(rows, 6): the whole impulse of each joint that is a row on its end a, about the anchor."""
+    model, joints, topology = reactions.model, reactions.mechanism, reactions.model.topology
+    if joints is None or not len(topology.row_joints):
+        return jnp.zeros((0, topology.freedoms), model.dt.dtype)
+    pushed, total = unchanged(model), reactions.direct
+    tables = zip(reactions.tables, reactions.impulses, strict=True)
+    if jointed := [(coupled, own) for coupled, own in tables if coupled.table.rows.jointed]:
+        for coupled, own in jointed:
+            pushed = coupled.over_active(
+                lambda change, row: coupled.push_freely(change, row, take(own, row)), pushed
+            )
+        total += joints.resist(pushed)[1]
 
-    With `frames`, those take the contacts of their shapes, with moments about their carriers.
-    """
-    topology, kinds = model.topology, model.topology.reaction_kinds
-    count = len(topology.bodies)
-    totals = jnp.zeros((count * len(kinds), topology.freedoms), model.dt.dtype)
-    if not kinds:
-        return totals.reshape(count, 0, topology.freedoms)
-    parts = [{"normal": np.s_[:1], "friction": np.s_[1:]}] * len(topology.contact_sets)
-    parts += [{"tension": np.s_[:]}] * bool(topology.strands)
-    for table, impulses, own in zip(reactions.tables, reactions.impulses, parts, strict=False):
+    axial = jnp.zeros(len(topology.surveyed_joints), model.dt.dtype)
+    if reactions.efforts is not None:
+        motor, friction = drives.bounded_impulses(model, reactions.impulses)
+        bounded = (motor + friction)[len(topology.forest.dofs) :]
+        axial = axial.at[: len(bounded)].add(reactions.efforts + bounded)
+    for index, spec in topology.tables_of("limits").items():
+        if not spec.is_on_dofs:
+            own = limit_scales(model, spec) * reactions.impulses[index][:, 0]
+            axial = axial.at[topology.surveyed(spec.joints)].add(own)
+    return mechanism.wrenches(joints, total, axial)
+
+
+class Loaded(NamedTuple):
+    links: Array  # (N, kinds, 6) on each, of each of the topology's `reaction_kinds`.
+    joints: Array  # (J, 6) of each on its link a, about the anchor.
+
+
+def _of_tables(reactions: Reactions, links: Pose, frames: bool) -> Array:
+    topology, kinds = reactions.model.topology, reactions.model.topology.reaction_kinds
+    totals = jnp.zeros((len(topology.links) * len(kinds), topology.freedoms), links.position.dtype)
+    parts: dict[str, dict[str, slice]] = {
+        "contacts": {"normal": np.s_[:1], "friction": np.s_[1:]},
+        "ropes": {"tension": np.s_[:]},
+    }
+    holders = topology.pair_holders if frames else topology.pair_links
+    for spec, coupled, own in zip(
+        topology.tables, reactions.tables, reactions.impulses, strict=False
+    ):
+        rows = coupled.table.rows
 
         def add_row(totals: Array, row: Array) -> Array:
-            jacobian, bodies, impulse = take(
-                (table.rows.jacobian, table.rows.bodies, impulses), row
-            )
-            if frames and topology.frames and table.rows.pairs is not None:
-                bodies = tuple(take(topology.pair_holders, take(table.rows.pairs, row)))
-            for side, body in enumerate(bodies):
-                for kind, part in own.items():
+            jacobian, bodies, impulse = take((rows.jacobian, rows.bodies, own), row)
+            is_shifted = topology.forest.has_riders
+            ends = tuple(take(holders, take(rows.pairs, row))) if is_shifted else bodies
+            for side, (link, body) in enumerate(zip(ends, bodies, strict=True)):
+                arm = take(reactions.pose.position, body) - take(links.position, link)
+                for kind, part in parts[spec.kind].items():
                     wrench = apply_transposed(jacobian.on(side)[part], impulse[part])
-                    totals = add_to(totals, body * len(kinds) + kinds.index(kind), wrench)
+                    wrench = wrench_from(wrench, arm) if is_shifted else wrench
+                    totals = add_to(totals, link * len(kinds) + kinds.index(kind), wrench)
             return totals
 
-        totals = fold(add_row, totals, len(impulses), only=table.active)
+        if spec.kind in parts:
+            totals = coupled.over_active(add_row, totals)
+    return totals
 
-    if (joints := reactions.mechanism) is not None:
 
-        def add_joint(totals: Array, joint: Array, kind: Array, a: Array, b: Array) -> Array:
-            impulse, arm = take((reactions.joints, joints.geometry.arm), joint)
-            anchor = take(pose.position, a) + arm
-            for body, sign in ((a, 1), (b, -1)):
-                moment = cross(anchor - take(pose.position, body), linear(impulse))
-                wrench = sign * join(linear(impulse), angular(impulse) + moment)
-                totals = add_to(totals, body * len(kinds) + kind, wrench)
-            return totals
+def on_links(reactions: Reactions, needed: Array | None, *, frames: bool = False) -> Loaded:
+    """`needed` (N, 6) is the sum of the reactions on each link. Without it, trees are left out.
 
-        numbered = indices([(i, kinds.index(j.force_kind)) for i, j in enumerate(topology.joints)])
-        totals = fold(add_joint, totals, np.column_stack([numbered, joint_bodies(model)]))
-    return totals.reshape(count, len(kinds), topology.freedoms)
+    With `frames`, those take the contacts of their shapes.
+    """
+    model, topology = reactions.model, reactions.model.topology
+    forest, kinds, links = (
+        topology.forest,
+        topology.reaction_kinds,
+        link_poses(model, reactions.pose),
+    )
+    shape = (len(topology.links), len(kinds), topology.freedoms)
+    joints = jnp.zeros((len(topology.joints), topology.freedoms), model.dt.dtype)
+    if not kinds:
+        return Loaded(jnp.zeros(shape, joints.dtype), joints)
+    ends = indices([(own.a, own.b, kinds.index(own.force_kind)) for own in topology.joints])
+
+    def arm(joint: Array, link: Array) -> Array:
+        """From a link's centre of mass to the joint's anchor."""
+        a = take(links, take(ends[:, 0], joint))
+        return a.point(take(model.joints.frame_a.position, joint)) - take(links.position, link)
+
+    def add(loaded: Loaded, joint: Array, impulse: Array) -> Loaded:
+        (a, b, kind), totals = take(tuple(ends.T), joint), loaded.links
+        for link, sign in ((a, 1), (b, -1)):
+            wrench = sign * wrench_from(impulse, arm(joint, link))
+            totals = add_to(totals, link * len(kinds) + kind, wrench)
+        return Loaded(totals, put(loaded.joints, joint, impulse))
+
+    of_rows, rows = row_impulses(reactions), topology.row_joints
+    loaded = fold(
+        lambda loaded, row, joint: add(loaded, joint, take(of_rows, row)),
+        Loaded(_of_tables(reactions, links, frames), joints),
+        np.column_stack([indices(range(len(rows))), rows]),
+    )
+    if needed is not None and forest.hung:
+
+        def hand_up(lacking: Array, parent: Array, child: Array) -> Array:
+            apart = take(links.position, child) - take(links.position, parent)
+            return add_to(lacking, parent, wrench_from(take(lacking, child), apart))
+
+        def bear(loaded: Loaded, joint: Array, child: Array, sign: Array) -> Loaded:
+            return add(loaded, joint, sign * wrench_from(take(lacking, child), -arm(joint, child)))
+
+        hanging = [own.branch[1:] for own in forest.hung]
+        hanging += [(own.carrier, own.body) for own in forest.frames]
+        lacking = needed - loaded.links.reshape(shape).sum(axis=1)
+        lacking = fold(hand_up, lacking, indices(hanging), reverse=True)
+        table = [
+            (own.branch.joint, own.branch.child, 1 - 2 * own.is_reversed) for own in forest.hung
+        ]
+        loaded = fold(bear, loaded, indices(table))
+    return loaded._replace(links=loaded.links.reshape(shape))

@@ -8,18 +8,22 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._math.spatial import Array, Pose, angular, apply_transposed, join, linear, where
+from jaxsim._math.spatial import Array, Pose, angular, apply_transposed, linear, where
 from jaxsim._model.topology import SENSED, Topology, indices
-from jaxsim._model.types import Model, State
-from jaxsim._physics.constraints.joints import coordinate_rates
-from jaxsim._physics.forces import Kick
+from jaxsim._model.types import Memory, Model, State
+from jaxsim._physics.constraints import drives
+from jaxsim._physics.constraints.joints import coordinate_rates, joint_geometry
+from jaxsim._physics.dynamics.kinematics import Twists
+from jaxsim._physics.kick import Kick
+from jaxsim._physics.loops import with_rows
 from jaxsim._physics.reports import ledger
-from jaxsim._physics.reports.reactions import on_bodies
+from jaxsim._physics.reports.needs import link_accelerations, needed_in, retention_wrenches
+from jaxsim._physics.reports.reactions import Loaded, on_links, reactions_of
 from jaxsim._physics.reports.sensors import fields_of
 
 
 class Readings(NamedTuple):
-    """N bodies, J joints and C contact slots. A field that was not asked for is None."""
+    """N links, J joints and C contact slots. A field that was not asked for is None."""
 
     time: Array  # ()
     position: Array  # (N, 3)
@@ -33,6 +37,7 @@ class Readings(NamedTuple):
     joint_velocity: Array  # (J,)
     joint_force: Array  # (J, 3)
     joint_torque: Array  # (J, 3)
+    joint_effort: Array  # (J,)
     joint_broken: Array  # (J,) bool
     rope_slack: Array  # (segments,)
     kinetic: Array  # ()
@@ -62,7 +67,9 @@ _TYPES = {
     "trigger_overlap": bool,
     "contact_pair": np.int32,
 }
-FORCE_FIELDS = frozenset(["force", "joint_force", "joint_torque", *ACCELERATIONS, *CONTACT_FIELDS])
+FORCE_FIELDS = frozenset(
+    ["force", "joint_force", "joint_torque", "joint_effort", *ACCELERATIONS, *CONTACT_FIELDS]
+)
 
 
 def possible_fields(topology: Topology) -> frozenset[str]:
@@ -76,10 +83,10 @@ def needs_books(topology: Topology, fields: Collection[str]) -> bool:
 
 
 def blank_readings(topology: Topology, fields: Collection[str], dtype: Any) -> Readings:
-    n, j, c = len(topology.bodies), len(topology.joints), len(topology.pair_of_slot)
+    n, j, c = len(topology.links), len(topology.joints), len(topology.pair_of_slot)
     d, turns = topology.dimensions, topology.freedoms - topology.dimensions
     bodies = [(n, d), (n, d + 1), *[(n, d), (n, turns)] * 2, (n, len(topology.force_kinds), d)]
-    joints = [(j,), (j,), (j, d), (j, turns), (j,), (len(topology.segment_bodies),)]
+    joints = [(j,), (j,), (j, d), (j, turns), (j,), (j,), (len(topology.segment_bodies),)]
     shapes = [(), *bodies, *joints, *[()] * len(ENERGIES), (c,), (c, d), (c, d), (c,)]
     for kind, keys in SENSED.items():
         shapes += [(len(topology.sensors_of(kind)), *own.shape) for own in keys.values()]
@@ -89,21 +96,29 @@ def blank_readings(topology: Topology, fields: Collection[str], dtype: Any) -> R
     )
 
 
-def read(model: Model, state: State, kick: Kick, fields: Collection[str]) -> dict[str, Array]:
-    """These fields of `Readings`. `kick` is the force solve at this state."""
-    topology, memory = model.topology, state.memory
+def read(state: State, kick: Kick, twists: Twists, fields: Collection[str]) -> dict[str, Array]:
+    """These fields of `Readings`. `kick` is the force solve at this state, and `twists` its own."""
+    model, topology, memory = kick.model, kick.model.topology, state.memory
     held = ("time", "position", "rotation", "velocity", "angular_velocity")
-    found = {field: getattr(state, field) for field in held} | _joints(model, state, kick)
-    acceleration = kick.acceleration
-    if topology.is_planar:
-        acceleration += memory.books.jolt / model.dt
-    found |= {"acceleration": linear(acceleration), "angular_acceleration": angular(acceleration)}
+    found = {field: getattr(state, field) for field in held}
+    coordinate, rate = joint_motion(model, memory, kick.posture.pose, twists)
+    found |= {"joint_position": coordinate, "joint_velocity": rate, "joint_broken": memory.broken}
     ropes = kick.gaps[topology.rope_table].gap if topology.strands else model.rope_lengths
     found["rope_slack"] = ropes
-    if "force" in fields:
-        found["force"] = _body_forces(model, state, kick)
+    if not set(fields).isdisjoint(ACCELERATIONS):
+        own = link_accelerations(kick) + (
+            memory.books.jolt / kick.step.dt if topology.is_planar else 0
+        )
+        found |= {"acceleration": linear(own), "angular_acceleration": angular(own)}
+    if not set(fields).isdisjoint(("force", "joint_force", "joint_torque")):
+        loaded = on_links(reactions_of(kick), needed_in(kick), frames=True)
+        load = loaded.joints / kick.duration
+        found |= {"joint_force": linear(load), "joint_torque": angular(load)}
+        found["force"] = _link_forces(state, kick, loaded)
+    if "joint_effort" in fields:
+        found["joint_effort"] = _efforts(kick)
     if not set(fields).isdisjoint(ENERGIES):
-        found |= dict(zip(ENERGIES, _energies(model, state, kick), strict=True))
+        found |= dict(zip(ENERGIES, _energies(state, kick, rate), strict=True))
     if not set(fields).isdisjoint(CONTACT_FIELDS):
         found |= dict(zip(CONTACT_FIELDS, _contacts(model, kick), strict=True))
     for kind, samples in memory.held.items():
@@ -111,49 +126,54 @@ def read(model: Model, state: State, kick: Kick, fields: Collection[str]) -> dic
     return {field: found[field] for field in fields}
 
 
-def _joints(model: Model, state: State, kick: Kick) -> dict[str, Array]:
+def joint_motion(model: Model, memory: Memory, pose: Pose, twists: Twists) -> tuple[Array, Array]:
+    """(J,) the joints' coordinates and their rates."""
+    topology, dof_of = model.topology, model.topology.forest.dof_of
     coordinate = rate = jnp.zeros_like(model.joints.size)
-    if (joints := kick.reactions.mechanism) is not None:
-        coordinate = joints.geometry.coordinate
-        twist = join(state.velocity, state.angular_velocity)
-        rate = coordinate_rates(model, joints.geometry, twist)
-    load = kick.reactions.joints / kick.duration
-    return {
-        "joint_position": coordinate,
-        "joint_velocity": rate,
-        "joint_force": linear(load),
-        "joint_torque": angular(load),
-        "joint_broken": state.memory.broken,
-    }
+    if dof_of:
+        joints, dofs = indices(list(dof_of.items())).T
+        coordinate = with_rows(coordinate, joints, memory.configuration.angles[dofs])
+        rate = with_rows(rate, joints, twists.rates[dofs])
+    moving = [index for index, spec in enumerate(topology.joints) if spec.kind != "fixed"]
+    if len(others := indices([joint for joint in moving if joint not in dof_of])):
+        geometry = joint_geometry(model, memory.configuration, pose, memory.coordinates, others)
+        coordinate = with_rows(coordinate, others, geometry.coordinate)
+        rate = with_rows(rate, others, coordinate_rates(model, geometry, twists.bodies, others))
+    return coordinate, rate
 
 
-def _energies(model: Model, state: State, kick: Kick) -> tuple[Array, ...]:
-    memory, pose = state.memory, Pose(state.position, state.rotation)
-    kinetic = ledger.kinetic_energy(model, pose, join(state.velocity, state.angular_velocity))
-    potential = ledger.potential_energy(model, pose, memory, kick)
-    work = memory.books.work
+def _efforts(kick: Kick) -> Array:
+    efforts = jnp.zeros_like(kick.model.joints.size)
+    if not kick.model.topology.actuators:
+        return efforts
+    return efforts.at[drives.joints_of(kick.model.topology)[0]].add(ledger.drive_forces(kick)[1])
+
+
+def _energies(state: State, kick: Kick, joint_rates: Array) -> tuple[Array, ...]:
+    model, memory = kick.model, state.memory
+    kinetic = ledger.kinetic_energy(model, state, joint_rates)
+    potential, work = ledger.potential_energy(state, kick), memory.books.work
     if model.options.integrator == "leapfrog":
-        work += ledger.kick_work(model, pose, memory, kick, jnp.zeros_like(model.dt), moves=False)
+        work += ledger.kick_work(kick, jnp.zeros_like(model.dt), moves=False)
     lost, put_in = where(memory.steps == 0, 0.0, work)
     return kinetic, potential, lost, put_in, kinetic + potential + lost - put_in
 
 
-def _body_forces(model: Model, state: State, kick: Kick) -> Array:
-    topology, memory, pose = model.topology, state.memory, Pose(state.position, state.rotation)
-    parts = [("gravity", model.bodies.mass[:, None] * model.bodies.gravity)]
-    if kick.loading is not None:
-        parts += [(kind, linear(wrench)) for kind, wrench in kick.loading.wrenches.items()]
+def _link_forces(state: State, kick: Kick, loaded: Loaded) -> Array:
+    model, topology, memory = kick.model, kick.model.topology, state.memory
+    parts = [("gravity", model.links.mass[:, None] * model.links.gravity)]
+    parts.append(("applied", linear(kick.pushes.mean(kick.memory))))
+    if (loading := kick.applied.loading) is not None:
+        parts += [(kind, linear(wrench)) for kind, wrench in loading.wrenches.items()]
     if topology.has_retention:
-        parts.append(
-            ("drag", linear(ledger.retention_wrenches(model, pose, memory, kick.duration)))
-        )
-    reactions = linear(on_bodies(model, pose, kick.reactions, frames=True)) / kick.duration
+        parts.append(("drag", linear(retention_wrenches(kick))))
+    reactions = linear(loaded.links) / kick.duration
     if topology.is_planar:
-        reactions += memory.books.jolt_forces / model.dt
+        reactions += memory.books.jolt_forces / kick.step.dt
     parts += [(kind, reactions[:, index]) for index, kind in enumerate(topology.reaction_kinds)]
     sums = [sum(force for own, force in parts if own == kind) for kind in topology.force_kinds]
     # Planar scenes report no force on what cannot move.
-    shown = np.array([kind == "dynamic" or not topology.is_planar for kind in topology.bodies])
+    shown = np.array([kind == "dynamic" or not topology.is_planar for kind in topology.links])
     return where(shown[:, None, None], jnp.stack(sums, axis=1), 0.0)
 
 
@@ -162,9 +182,9 @@ def _contacts(model: Model, kick: Kick) -> list[Array]:
     parts: list[tuple[Array, ...]] = [(nothing[:, 0], nothing, nothing, indices([]))]
     for index, gaps in enumerate(kick.gaps[: len(model.topology.contact_sets)]):
         frame = gaps.rows.jacobian[0]
-        active = kick.reactions.tables[index].active
+        active = kick.tables[index].table.active
         touching = gaps.near & ((gaps.gap <= kick.small.skin) | active)
-        force = apply_transposed(frame, kick.solution.impulses[index]) / kick.duration
+        force = apply_transposed(frame, kick.impulses[index]) / kick.duration
         vectors = (where(touching[:, None], vector, 0.0) for vector in (frame[:, 0], force))
         pairs = where(touching, gaps.rows.pairs, np.int32(-1))
         parts.append((where(touching, -gaps.gap, 0.0), *vectors, pairs))

@@ -9,19 +9,21 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections.abc import Callable, Collection
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 
 from jaxsim._math import spatial
-from jaxsim._math.spatial import Array, Pose, angular, apply, apply_transposed, cross, linear, where
+from jaxsim._math.spatial import Array, Pose, angular, cross, linear, where
 from jaxsim._model.topology import SENSED, Topology, indices
 from jaxsim._model.types import Held, Model, Sensors, State
 from jaxsim._physics.collision.overlaps import overlaps
 from jaxsim._physics.collision.rays import cast
-from jaxsim._physics.dynamics.bodies import angular_momentum
-from jaxsim._physics.forces import Kick
+from jaxsim._physics.kick import Kick
 from jaxsim._physics.loops import fill, fold, take
+from jaxsim._physics.reports.needs import link_accelerations, needed_in
+from jaxsim._physics.reports.reactions import on_links, reactions_of
 
 _RINGS = (1, 6, 12)  # Rays on a cone's axis, halfway out, and on its edge.
 
@@ -67,14 +69,23 @@ def is_due(model: Model, state: State, end: Array, fields: Collection[str]) -> A
     return jnp.array(due).any()
 
 
-def _imu(model: Model, state: State, kick: Kick, own: Sensors, body: Array) -> tuple[Array, ...]:
-    rotation, spin, change = take((state.rotation, state.angular_velocity, kick.acceleration), body)
-    mass, axes = take(model.bodies, body), spatial.matrix(rotation)
-    # A kick changes the momentum. The spin also changes without one, if the body wobbles.
-    wobble = apply_transposed(axes, cross(angular_momentum(mass, rotation, spin), spin))
-    spin_up = angular(change) + apply(axes, apply(mass.inverse_inertia, wobble))
-    arm = apply(axes, own.pose.position)
-    felt = linear(change) - own.gravity + cross(spin_up, arm) + cross(spin, cross(spin, arm))
+class _Scene(NamedTuple):
+    """What the sensors of one kind are in. A part that they have no use for is None."""
+
+    model: Model
+    state: State
+    pose: Pose  # Of the bodies.
+    accelerations: Array  # (N, 6) of the links.
+    loads: Array  # (J, 6) N and N m of each joint on its link a, about the anchor.
+
+
+def _imu(scene: _Scene, own: Sensors, link: Array) -> tuple[Array, ...]:
+    state = scene.state
+    rotation, spin, change = take(
+        (state.rotation, state.angular_velocity, scene.accelerations), link
+    )
+    arm = spatial.rotate(rotation, own.pose.position)
+    felt = linear(spatial.twist_at(change, arm)) - own.gravity + cross(spin, cross(spin, arm))
     return _seen_from(spatial.compose(rotation, own.pose.rotation), felt, spin)
 
 
@@ -82,19 +93,16 @@ def _seen_from(rotation: Array, *vectors: Array) -> tuple[Array, ...]:
     return tuple(spatial.rotate(spatial.inverse(rotation), vector) for vector in vectors)
 
 
-def _frame(state: State, own: Sensors, body: Array) -> Pose:
-    return take(Pose(state.position, state.rotation), body).then(own.pose)
+def _frame(state: State, pose: Pose, link: Array) -> Pose:
+    return take(Pose(state.position, state.rotation), link).then(pose)
 
 
-def _wrench(
-    model: Model, state: State, kick: Kick, own: Sensors, body: Array, joint: Array, a: Array
-) -> tuple[Array, ...]:
-    """What the body exerts on its parent."""
-    assert kick.reactions.mechanism is not None
-    on_a, arm = take((kick.reactions.joints, kick.reactions.mechanism.geometry.arm), joint)
-    load, frame = where(a == body, -on_a, on_a) / kick.duration, _frame(state, own, body)
-    moment = cross(take(state.position, a) + arm - frame.position, linear(load))
-    return _seen_from(frame.rotation, linear(load), angular(load) + moment)
+def _wrench(scene: _Scene, own: Sensors, link: Array, joint: Array, a: Array) -> tuple[Array, ...]:
+    """What the link exerts on its parent."""
+    on_a, mount = take((scene.loads, scene.model.joints.frame_a), joint)
+    frame, anchor = _frame(scene.state, own.pose, link), _frame(scene.state, mount, a).position
+    load = spatial.wrench_from(where(a == link, -on_a, on_a), anchor - frame.position)
+    return _seen_from(frame.rotation, linear(load), angular(load))
 
 
 def _fan() -> np.ndarray:
@@ -103,15 +111,14 @@ def _fan() -> np.ndarray:
     return np.array([(share, np.cos(around), np.sin(around)) for share, around in rays])
 
 
-def _range(
-    model: Model, state: State, kick: Kick, own: Sensors, body: Array, ends: Array, fans: Array
-) -> tuple[Array, ...]:
-    frame, pose = _frame(state, own, body), Pose(state.position, state.rotation)
+def _range(scene: _Scene, own: Sensors, link: Array, ends: Array, fans: Array) -> tuple[Array, ...]:
+    model, state, pose = scene[:3]
+    frame = _frame(state, own.pose, link)
 
     def nearer(distance: Array, index: Array) -> Array:
         ray = take(jnp.asarray(_fan(), distance.dtype), index)
         direction = jnp.append(jnp.sin(ray[0] * own.cone) * ray[1:], -jnp.cos(ray[0] * own.cone))
-        found = cast(model, pose, frame.position, spatial.rotate(frame.rotation, direction), body)
+        found = cast(model, pose, frame.position, spatial.rotate(frame.rotation, direction), link)
         return where(found < distance, found, distance)
 
     count = sum(_RINGS) if any(spec.is_cone for spec in model.topology.sensors) else 1
@@ -131,20 +138,25 @@ def _columns(topology: Topology, row: int) -> tuple[int, ...]:
     """What each kind's function takes, after the sensor's row of the model."""
     spec = topology.sensors[row]
     if spec.joint is not None:
-        return spec.body, spec.joint, topology.joints[spec.joint].a
-    return (spec.body, spec.has_end, spec.is_cone) if spec.kind == "range" else (spec.body,)
+        return spec.link, spec.joint, topology.joints[spec.joint].a
+    return (spec.link, spec.has_end, spec.is_cone) if spec.kind == "range" else (spec.link,)
 
 
-def sense(model: Model, state: State, kick: Kick, end: Array, fields: Collection[str]) -> State:
+def sense(state: State, kick: Kick, end: Array, fields: Collection[str]) -> State:
     """The state with the samples that are due, on the way to step `end`. `kick` is its solve."""
+    model, pose = dataclasses.replace(kick.model, dt=kick.step.dt), kick.posture.pose
     topology, steps, held = model.topology, state.memory.steps, dict(state.memory.held)
     for kind in _kinds(topology, fields):
         latest, rows = _latest(model, kind, end), topology.sensors_of(kind)
         if kind == "trigger":  # They have no rate, and are found all at once.
-            held[kind] = Held(latest, (overlaps(model, Pose(state.position, state.rotation)),))
+            held[kind] = Held(latest, (overlaps(model, pose),))
             continue
         due = (latest == steps) | ((held[kind].step < latest) & (latest < steps))
-        measure = functools.partial(_MEASURES[kind], model, state, kick)
+        accelerations, loads = link_accelerations(kick) if kind == "imu" else None, None
+        if kind == "wrench":
+            loads = on_links(reactions_of(kick), needed_in(kick)).joints / kick.duration
+        scene = _Scene(model, state, pose, accelerations, loads)
+        measure = functools.partial(_MEASURES[kind], scene)
 
         def sample(_: Array, row: Array, *columns: Array) -> Held:
             return Held(steps, measure(take(model.sensors, row), *columns))

@@ -1,29 +1,37 @@
-"""How an impulse in one row changes the bodies' twists, with the joints' answer included."""
+"""How an impulse in one row changes the velocity, with the answer of the joints that are rows."""
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
 
 from jaxsim._compiler import placeholder
-from jaxsim._math.spatial import Array, apply_transposed, divide, matmul
-from jaxsim._model.topology import indices
+from jaxsim._math.spatial import Array, apply_transposed, cross, divide, dot
 from jaxsim._model.types import Model
+from jaxsim._physics.constraints.ends import End, pushed, rate_of
 from jaxsim._physics.constraints.mechanism import Mechanism
 from jaxsim._physics.constraints.rows import Rows, Table
-from jaxsim._physics.dynamics.bodies import Mobility
-from jaxsim._physics.loops import add_to, collect, fold, put, take
+from jaxsim._physics.dynamics.inertia import Inertia, Whitened, unchanged
+from jaxsim._physics.dynamics.kinematics import Twists, upper
+from jaxsim._physics.loops import Sparse, add_to, collect, fold, put, take
+
+T = TypeVar("T")
+
+_FLATTEST = 1e-4  # The least eigenvalue of a block that is inverted, as a share of the greatest.
 
 
-def push_freely(rows: Rows, mobility: Mobility, twist: Array, row: Array, impulse: Array) -> Array:
-    """Apply one row's impulse (..., D) as if there were no joints."""
-    for body, directions in rows.ends(row):
-        change = take(mobility, body).respond(apply_transposed(directions, impulse))
-        twist = add_to(twist, body, change)
-    return twist
+def _push_freely(rows: Rows, ends: list[End], change: Whitened, row: Array, impulse: Array) -> Any:
+    for end, place in zip(ends, rows.places(row), strict=True):
+        change = pushed(end, place, change, impulse)
+    return change
+
+
+def _rate(rows: Rows, ends: list[End], change: Whitened, row: Array) -> Array:
+    return sum(rate_of(*own, change) for own in zip(ends, rows.places(row), strict=True))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,83 +39,103 @@ class Coupled:
     """A table, made ready to solve. W is a row's own (D, D) block of J M⁻¹ Jᵀ."""
 
     table: Table
-    reached: np.ndarray | None  # The bodies that an impulse can move, if it travels through joints.
-    response: Array  # (C, N, D, 6) of every body if so, and otherwise of the row's own ends.
+    active: Sparse
+    reached: np.ndarray | None  # The slots that an impulse can move, if it meets a mechanism.
+    ends: list[End]  # (C, ...)
+    response: Whitened | None  # (C, D, ...) to a unit impulse, if it does.
     own: Array  # (C, D): the first column of W.
     steps: Array  # (C, 2): impulse per rate, for the normal and the tangents; 0 if it cannot move.
-    among: Array | None = None  # (N,) bool: of the `reached`, the only ones that `push` moves.
+    inverse: Array | None  # (C, D, D) of W, for contacts on limbs; 0 if it has none.
+    offset: Array = None  # (C, D) m/s: each row's rate and bias before any change, once `aimed`.
 
-    def push(self, twist: Array, row: Array, impulse: Array) -> Array:
-        count, places, *shape = self.response.shape
-        responses = self.response.reshape(count * places, *shape)
+    @property
+    def is_needed(self) -> Array:
+        return self.active.groups.any()
 
-        def move(twist: Array, body: Array, place: Array) -> Array:
-            changes = take(responses, row * places + place) * impulse[:, None]
-            return put(twist, body, sum(changes, take(twist, body)))
+    def over_active(self, visit: Callable[[T, Array], T], value: T) -> T:
+        return self.active.fold(visit, value)
 
-        if self.reached is not None:
-            return fold(
-                lambda twist, body: move(twist, body, body), twist, self.reached, only=self.among
+    def scaled(self, values: Array, factor: Array, into: Array) -> Array:
+        """`into` (C, D), with its active rows set from the `values`."""
+        return self.over_active(lambda x, row: put(x, row, factor * take(values, row)), into)
+
+    def aimed(self, start: Twists, bias: Array | None = None) -> Coupled:
+        table = self.table if bias is None else dataclasses.replace(self.table, bias=bias)
+
+        def offset(row: Array) -> Array:
+            return table.rows.rate(row, start) + take(table.bias, row)
+
+        found = collect(offset, len(table.rows), only=self.active, blank=placeholder)
+        return dataclasses.replace(self, table=table, offset=found)
+
+    def push_freely(self, change: Whitened, row: Array, impulse: Array) -> Whitened:
+        """As if no joint were a row."""
+        moved: Whitened = _push_freely(self.table.rows, take(self.ends, row), change, row, impulse)
+        return moved
+
+    def push(self, change: Whitened, row: Array, impulse: Array) -> Whitened:
+        if self.response is None or self.reached is None:
+            return self.push_freely(change, row, impulse)
+        _, directions, slots, width = self.response.roots.shape
+        responses = self.response.roots.reshape(-1, width)
+
+        def move(roots: Array, slot: Array) -> Array:
+            own = (
+                take(responses, (row * directions + d) * slots + slot) for d in range(directions)
             )
-        for place, (body, _) in enumerate(self.table.rows.ends(row)):
-            twist = move(twist, body, place)
-        return twist
+            return add_to(roots, slot, apply_transposed(jnp.stack(list(own)), impulse))
 
-    def excess(self, twist: Array, row: Array, impulse: Array) -> Array:
-        """The row's rate, plus what its compliance gives way."""
-        rate = self.table.rows.rate(row, twist)
+        dofs = change.dofs + apply_transposed(take(self.response.dofs, row), impulse)
+        return Whitened(fold(move, change.roots, self.reached), dofs)
+
+    def excess(self, change: Whitened, row: Array, impulse: Array) -> Array:
+        """What a change adds to the row's rate, plus what its compliance gives way."""
+        rate = _rate(self.table.rows, take(self.ends, row), change, row) + jnp.zeros_like(impulse)
         if self.table.compliance is None:
             return rate
         return rate + take(self.table.compliance, row) * impulse
 
 
-def push_all(tables: Sequence[Coupled], twist: Array, impulses: Sequence[Array]) -> Array:
+def push_all(tables: Sequence[Coupled], change: Whitened, impulses: Sequence[Array]) -> Whitened:
     for coupled, own in zip(tables, impulses, strict=True):
-        twist = fold(
-            lambda twist, row: coupled.push(twist, row, take(own, row)),
-            twist,
-            len(own),
-            only=coupled.table.active,
-        )
-    return twist
+        change = coupled.over_active(lambda x, row: coupled.push(x, row, take(own, row)), change)
+    return change
 
 
-def bodies_in_play(tables: Sequence[Coupled], count: int) -> Array:
-    """(N,) bool: those that some active row acts on directly."""
-    found = jnp.zeros(count, bool)
-    for table in (coupled.table for coupled in tables):
-
-        def note(found: Array, row: Array) -> Array:
-            for body, _ in table.rows.ends(row):
-                found = put(found, body, jnp.array(True))
-            return found
-
-        found = fold(note, found, len(table.rows), only=table.active)
-    return found
+def _inverse(block: Array) -> Array:
+    """Of a symmetric (3, 3), or zero if it is nearly singular."""
+    block = upper(block)
+    cofactors = upper(cross(jnp.roll(block, -1, 0), jnp.roll(block, -2, 0)))
+    volume = dot(block[0], cofactors[0])
+    is_regular = volume > _FLATTEST * jnp.trace(block) * jnp.trace(cofactors)
+    return cofactors * divide(1.0, volume, is_regular)
 
 
-def couple(model: Model, table: Table, mobility: Mobility, mechanism: Mechanism | None) -> Coupled:
-    rows, topology = table.rows, model.topology
+def couple(model: Model, table: Table, inertia: Inertia, mechanism: Mechanism | None) -> Coupled:
+    rows, topology, forest = table.rows, model.topology, model.topology.forest
     directions, dtype = table.bias.shape[1], table.bias.dtype
-    rest = jnp.zeros((len(topology.bodies), directions, topology.freedoms), dtype)
-    dynamic = set(topology.bodies_of("dynamic").tolist())
-    reached = None
-    if rows.jointed and mechanism is not None:
-        reached = indices(sorted(topology.jointed_bodies | (dynamic & rows.members)))
+    mechanism, reached = mechanism if rows.jointed else None, None
+    if mechanism is not None:
+        floating = np.intersect1d([*topology.jointed_bodies, *rows.members], forest.roots)
+        reached = forest.slot_of[np.intersect1d(floating, forest.bodies_of("dynamic"))]
     # What is left of W along a direction that the joints forbid: their own give, or rounding.
     eps = jnp.finfo(dtype).eps
-    gives = any(joint.may_be_redundant for joint in topology.joints)
-    noise = 4 * eps**0.5 if gives and rows.jointed else 256 * eps
+    gives = mechanism is not None and mechanism.blocks.redundant.any()
+    noise = 4 * eps**0.5 if gives else 256 * eps
+    is_on_limbs = directions == 3 and any(reach.depth for reach in rows.reaches.values())
 
-    def prepare(row: Array) -> tuple[Array, Array, Array]:
-        ends = rows.ends(row)
-        response = jnp.stack([take(mobility, body).respond(d) for body, d in ends])
-        free: Array = sum(matmul(d, response[place].T) for place, (_, d) in enumerate(ends))
-        own = free
-        if rows.jointed and mechanism is not None:
-            pushed = push_freely(rows, mobility, rest, row, jnp.eye(directions, dtype=dtype))
-            response = mechanism.constrain(pushed, [body for body, _ in ends])[0]
-            own = sum(matmul(d, take(response, body).T) for body, d in ends)
+    def prepare(row: Array) -> tuple[Any, ...]:
+        ends, response = rows.whitened(inertia, row), None
+        own = rows.inverse_mass(row, ends) + jnp.zeros((directions, directions), dtype)
+        free = own + rows.least_inverse_mass(model, row) * jnp.eye(directions, dtype=dtype)
+        if mechanism is not None:
+
+            def respond(direction: Array) -> tuple[Whitened, Array]:
+                unit = (direction == np.arange(directions)).astype(dtype)
+                left = mechanism.resist(_push_freely(rows, ends, unchanged(model), row, unit))[0]
+                return left, _rate(rows, ends, left, row) + jnp.zeros_like(unit)
+
+            response, own = collect(respond, directions)
         normal = own[0, 0] if table.compliance is None else own[0, 0] + take(table.compliance, row)
         # The tangents share one step, or sliding would veer. This one is the same for every choice
         # of tangents, and stable even if the joints forbid one of them.
@@ -117,7 +145,9 @@ def couple(model: Model, table: Table, mobility: Mobility, mechanism: Mechanism 
             divide(1.0, normal, normal > noise * free[0, 0]),
             divide(jnp.trace(sliding), (sliding**2).sum(), can_slide),
         ]
-        return response, own[:, 0], jnp.array(steps)
+        inverse = _inverse(own) if is_on_limbs else None
+        return ends, response, own[:, 0], jnp.array(steps), inverse
 
-    prepared = collect(prepare, len(rows), only=table.active, blank=placeholder)
-    return Coupled(table, reached, *prepared)
+    active = Sparse.of(table.active)
+    prepared = collect(prepare, len(rows), only=active, blank=placeholder)
+    return Coupled(table, active, reached, *prepared)

@@ -15,9 +15,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxsim._compiler import placeholder
 from jaxsim._math.spatial import Array, divide, dot, where
 from jaxsim._physics.constraints.rows import within_bounds, within_cone
-from jaxsim._physics.loops import fill, fold, put, take, when
+from jaxsim._physics.dynamics.inertia import Whitened
+from jaxsim._physics.loops import add_to, collect, fold, put, take, when
 from jaxsim._physics.solver.coupling import Coupled, push_all
 
 _ITERATIONS = 48
@@ -26,29 +28,27 @@ _SHORTENINGS = 5  # Each to a quarter.
 Vector = tuple[Array, ...]  # (C, D) for each table.
 
 
-def _inner(x: Vector, y: Vector) -> Array:
-    return sum((a * b).sum() for a, b in zip(x, y, strict=True))
-
-
-def _plus(x: Vector, scale: Array, y: Vector) -> Vector:
-    return jax.tree.map(lambda a, b: a + scale * b, x, y)
-
-
-def _times(x: Vector, y: Vector) -> Vector:
-    return jax.tree.map(jnp.multiply, x, y)
-
-
-def _per_row(tables: Sequence[Coupled], function: Callable[..., Array], *vectors: Vector) -> Vector:
-    """`function(coupled, row, *that row of each vector)` for every active row."""
+def _per_row(tables: Sequence[Coupled], function: Callable[..., Any], *vectors: Any) -> Any:
+    """`function(coupled, row, *that row of each vector)` for active rows. The rest are unset."""
     return tuple(
-        fill(
+        collect(
             lambda row: function(coupled, row, *take(own, row)),
-            jnp.zeros_like(own[0]),
-            len(own[0]),
-            only=coupled.table.active,
+            len(coupled.table.rows),
+            only=coupled.active,
+            blank=placeholder,
         )
         for coupled, *own in zip(tables, *vectors, strict=True)
     )
+
+
+def _summed(tables: Sequence[Coupled], function: Callable[..., Array], *vectors: Vector) -> Array:
+    """The sum of the same."""
+    total = jnp.zeros((), vectors[0][0].dtype)
+    for coupled, *own in zip(tables, *vectors, strict=True):
+        total = coupled.over_active(
+            lambda x, row: x + function(coupled, row, *take(own, row)), total
+        )
+    return total
 
 
 def _weights(coupled: Coupled, row: Array, impulse: Array) -> Array:
@@ -82,30 +82,27 @@ class _Search(NamedTuple):
 
 
 def _conjugate_gradients(
-    tables: Sequence[Coupled], weights: Vector, like: Array, right_side: Vector
+    tables: Sequence[Coupled], weights: Vector, like: Whitened, right_side: Vector
 ) -> Vector:
-    """Only the rows with a weight are visited: in a pool they are a small share of the slots."""
-    free = [c.table.active & (own > 0).any(axis=1) for c, own in zip(tables, weights, strict=True)]
-
-    def visit(change: Callable[..., Any], total: Array, searches: list[_Search]) -> Any:
-        """Apply `change(coupled, row, its weights, total, its search)` to every free row."""
+    def visit(change: Callable[..., Any], total: Any, searches: list[_Search]) -> Any:
+        """Apply `change(coupled, row, its weights, total, its search)` to every active row."""
         changed = []
-        for coupled, weight, only, search in zip(tables, weights, free, searches, strict=True):
+        for coupled, weight, search in zip(tables, weights, searches, strict=True):
 
-            def one(carry: tuple[Array, _Search], row: Array) -> tuple[Array, _Search]:
+            def one(carry: tuple[Any, _Search], row: Array) -> tuple[Any, _Search]:
                 total, own = change(coupled, row, take(weight, row), carry[0], take(carry[1], row))
                 return total, put(carry[1], row, own)
 
-            total, search = fold(one, (total, search), len(only), only=only)
+            total, search = coupled.over_active(one, (total, search))
             changed.append(search)
         return total, changed
 
     def iterate(carry: tuple[Any, ...]) -> tuple[Any, ...]:
         count, size, turn, searches = carry
 
-        def push(coupled: Coupled, row: Array, weight: Array, twist: Array, own: _Search) -> Any:
+        def push(coupled: Coupled, row: Array, weight: Array, total: Whitened, own: _Search) -> Any:
             direction = own.residual + turn * own.direction
-            return coupled.push(twist, row, weight * direction), own._replace(direction=direction)
+            return coupled.push(total, row, weight * direction), own._replace(direction=direction)
 
         def answer(coupled: Coupled, row: Array, weight: Array, total: Array, own: _Search) -> Any:
             image = _image(coupled, row, weight, moved, own.direction)
@@ -115,21 +112,21 @@ def _conjugate_gradients(
             x, residual = own.x + length * own.direction, own.residual - length * own.image
             return total + dot(residual, residual), own._replace(x=x, residual=residual)
 
-        moved, searches = visit(push, jnp.zeros_like(like), searches)
+        moved, searches = visit(push, jax.tree.map(jnp.zeros_like, like), searches)
         curvature, searches = visit(answer, zero, searches)
         length = divide(size, curvature, curvature > 0)
         new_size, searches = visit(descend, zero, searches)
         return count + 1, new_size, new_size / size, searches
 
-    start = _inner(right_side, right_side)
+    start = _summed(tables, lambda _, __, x: dot(x, x), right_side)
     zero, enough = jnp.zeros_like(start), start * jnp.finfo(start.dtype).eps
-    first = [_Search(*[jnp.zeros_like(own)] * 4)._replace(residual=own) for own in right_side]
+    first = list(_per_row(tables, lambda _, __, x: _Search(0 * x, x, 0 * x, 0 * x), right_side))
     carry = (jnp.int32(0), start, zero, first)
     last = lax.while_loop(lambda c: (c[0] < _ITERATIONS) & (c[1] > enough), iterate, carry)[3]
     return tuple(own.x for own in last)
 
 
-def _image(coupled: Coupled, row: Array, weight: Array, moved: Array, x: Array) -> Array:
+def _image(coupled: Coupled, row: Array, weight: Array, moved: Whitened, x: Array) -> Array:
     """One row of the scaled system's product with x, whose impulses have `moved` the bodies."""
     # Four corners of a face are redundant, so the diagonal is raised a little.
     # Other rows seldom are, and ropes on a nearly massless wheel need it lower.
@@ -138,41 +135,54 @@ def _image(coupled: Coupled, row: Array, weight: Array, moved: Array, x: Array) 
     return weight * coupled.excess(moved, row, weight * x) + ridge * x
 
 
-def direct_pass(tables: Sequence[Coupled], twist: Array, impulses: Vector) -> tuple[Array, Vector]:
-    def excess(twist: Array, impulses: Vector) -> Vector:
-        return _per_row(tables, lambda c, row, own: c.excess(twist, row, own), impulses)
+def direct_pass(
+    tables: Sequence[Coupled], start: Whitened, impulses: Vector
+) -> tuple[Whitened, Vector]:
+    def moved_by(impulses: Vector) -> Whitened:
+        return push_all(tables, jax.tree.map(jnp.zeros_like, start), impulses)
 
-    def moved_by(impulses: Vector) -> Array:
-        return push_all(tables, jnp.zeros_like(twist), impulses)
+    def weighted(x: Vector) -> Vector:
+        found: Vector = _per_row(tables, lambda _, __, weight, own: weight * own, weights, x)
+        return found
 
-    weights = _per_row(tables, _weights, impulses)
-    gradient = _plus(excess(twist, impulses), 1.0, tuple(c.table.bias for c in tables))
-
-    def operator(x: Vector) -> Vector:
-        moved = moved_by(_times(weights, x))
+    def operator(x: Vector) -> Any:
+        moved = moved_by(weighted(x))
         return _per_row(tables, lambda c, row, w, x: _image(c, row, w, moved, x), weights, x)
 
+    def slope(coupled: Coupled, row: Array, impulse: Array) -> Array:
+        return coupled.excess(start, row, impulse) + take(coupled.offset, row)
+
+    weights, gradient = _per_row(tables, _weights, impulses), _per_row(tables, slope, impulses)
     # JAX asks for the solve and for its transpose, which are the same here.
-    traced_once = jax.jit(functools.partial(_conjugate_gradients, tables, weights, twist))
+    traced_once = jax.jit(functools.partial(_conjugate_gradients, tables, weights, start))
 
     def invert(_: Any, right_side: Vector) -> Vector:
         return traced_once(right_side)
 
     # The system is linear, so its derivative is another solve, not that of the iterations.
-    scaled = lax.custom_linear_solve(operator, _times(weights, gradient), invert, symmetric=True)
-    step = _times(weights, scaled)
+    step = weighted(lax.custom_linear_solve(operator, weighted(gradient), invert, symmetric=True))
 
-    def attempt(carry: tuple[Array, ...], length: Array) -> tuple[Array, ...]:
-        tried = _per_row(tables, _bounded, _plus(impulses, -length, step))
-        change = _plus(tried, -1.0, impulses)
-        moved = moved_by(change)
-        lower = _inner(change, _plus(gradient, 0.5, excess(moved, change))) < 0
-        return when(lower, lambda _: (twist + moved, tried, jnp.array(False)), carry)
+    def attempt(carry: tuple[Any, ...], length: Array) -> tuple[Any, ...]:
+        def shift(coupled: Coupled, row: Array, old: Array, step: Array) -> Array:
+            return _bounded(coupled, row, old - length * step) - old
+
+        def energy(coupled: Coupled, row: Array, change: Array, slope: Array) -> Array:
+            return dot(change, slope + coupled.excess(moved, row, change) / 2)
+
+        def accept(carry: tuple[Any, ...]) -> tuple[Any, ...]:
+            tried = tuple(
+                coupled.over_active(lambda x, row: add_to(x, row, take(own, row)), old)
+                for coupled, old, own in zip(tables, carry[1], change, strict=True)
+            )
+            return carry[0] + moved, tried, jnp.array(False)
+
+        moved = moved_by(change := _per_row(tables, shift, impulses, step))
+        return when(_summed(tables, energy, change, gradient) < 0, accept, carry)
 
     lengths = 0.25 ** np.arange(_SHORTENINGS, dtype=np.float32)
-    new_twist, new_impulses, _ = fold(
+    new_change, new_impulses, _ = fold(
         lambda carry, length: when(carry[2], lambda carry: attempt(carry, length), carry),
-        (twist, impulses, jnp.array(True)),
+        (start, impulses, jnp.array(True)),
         lengths,
     )
-    return new_twist, new_impulses
+    return new_change, new_impulses

@@ -10,36 +10,49 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxsim._math.spatial import Array, dot, where
+from jaxsim._math.spatial import Array, apply, divide, dot, where
 from jaxsim._physics.constraints.rows import slips, within_bounds, within_cone
+from jaxsim._physics.dynamics.inertia import Whitened
+from jaxsim._physics.dynamics.kinematics import Twists
 from jaxsim._physics.loops import collect, fold, put, rarely, take, when
-from jaxsim._physics.solver.coupling import Coupled, bodies_in_play, push_all
+from jaxsim._physics.solver.coupling import Coupled
 from jaxsim._physics.solver.direct import direct_pass
 
 _ROUNDS = 5
 _ROUNDS_TO_STICK = 7  # More, for the attempt with static friction.
+_SETTLED = 0.01  # Of the first sweep's residual. What is left of a derivative's falls as fast.
 _STALLED = 0.95  # Sweeps have stalled when each leaves more than this share of the residual.
 
 
+class Accuracy(NamedTuple):
+    """Residuals in m/s."""
+
+    tolerance: Array  # No further round is taken within this.
+    steady: Array | None = None  # A round ends after a quarter of its sweeps within this,
+    ample: Array | None = None  # or within this, if they have all but removed the first residual.
+
+    @property
+    def least(self) -> Array:
+        """What a round aims at."""
+        return self.tolerance if self.ample is None else self.ample
+
+
 class Solution(NamedTuple):
-    twist: Array  # (N, 6)
+    change: Whitened  # Of the velocity, from the one that the tables are aimed from.
     impulses: tuple[Array, ...]  # (C, D) for each table.
     residual: Array  # () m/s: the largest correction in the last sweep.
 
-    @property
-    def least_slip(self) -> Array:
-        """m/s: a slower slip may be only what the sweeps have left."""
-        return 30 * self.residual + 1e-9 + 32 * jnp.finfo(self.twist.dtype).eps * self._speed
 
-    @property
-    def _speed(self) -> Array:
-        return jnp.abs(lax.stop_gradient(self.twist)).max()
+def least_slip(residual: Array, twists: Twists) -> Array:
+    """m/s: a slower slip may be only what the sweeps have left."""
+    speed = jnp.abs(lax.stop_gradient(twists.bodies)).max()
+    return 30 * residual + 1e-9 + 32 * jnp.finfo(speed.dtype).eps * speed
 
 
 def _normal_step(step: Array, own: Array, old: Array) -> Array:
@@ -48,37 +61,51 @@ def _normal_step(step: Array, own: Array, old: Array) -> Array:
     # The step keeps its derivative: it decides how redundant contacts share their load.
     lift, normal = lax.stop_gradient((step * dot(own[1:], old[1:]), old[0]))
     strong = lift > normal / 2
-    return where(strong, step * normal / where(strong, normal + lift, 1.0), step)
+    return when(strong, lambda step: divide(step * normal, normal + lift, strong), step)
 
 
-def _relax(coupled: Coupled, twist: Array, impulses: Array, row: Array) -> tuple[Array, ...]:
-    """Solve one row, with all others held."""
-    table = coupled.table
-    old, own, steps, bias = take((impulses, coupled.own, coupled.steps, table.bias), row)
-    excess = coupled.excess(twist, row, old) + bias
+def _projected(coupled: Coupled, row: Array, old: Array, excess: Array) -> Array:
+    """A row's impulse after one step along its normal, and then one along its tangents."""
+    table, (own, steps) = coupled.table, take((coupled.own, coupled.steps), row)
     step = steps[0] if table.friction is None else _normal_step(steps[0], own, old)
     new = within_bounds(table, row, old[:1] - step * excess[:1])
-    if table.friction is not None:
-        slip = excess[1:] + own[1:] * (new - old[:1])
-        tangents = within_cone(old[1:] - steps[1] * slip, take(table.friction, row), new[0])
-        new = jnp.append(new, tangents)
+    if table.friction is None:
+        return new
+    slip = excess[1:] + own[1:] * (new - old[:1])
+    tangents = within_cone(old[1:] - steps[1] * slip, take(table.friction, row), new[0])
+    return jnp.append(new, tangents)
+
+
+def _relax(coupled: Coupled, moved: Whitened, impulses: Array, row: Array) -> tuple[Any, ...]:
+    """Solve one row, with all others held."""
+    old, own, offset = take((impulses, coupled.own, coupled.offset), row)
+    excess = coupled.excess(moved, row, old) + offset
+    if coupled.inverse is None:
+        new = _projected(coupled, row, old, excess)
+    else:
+        # A limb gives way far more easily in some directions than in others, which would take
+        # those steps many sweeps. If the contact can stick, it is solved at once.
+        inverse, friction = take((coupled.inverse, coupled.table.friction), row)
+        new = old - apply(inverse, excess)
+        sticks = (new[0] > 0) & (dot(new[1:], new[1:]) < (friction * new[0]) ** 2)
+        sticks &= inverse[0, 0] > 0
+        new = when(~sticks, lambda _: _projected(coupled, row, old, excess), new)
     change = new - old
-    moved = lax.stop_gradient(jnp.abs(change).max() * own[0])
-    return coupled.push(twist, row, change), put(impulses, row, new), moved
+    correction = lax.stop_gradient(jnp.abs(change).max() * own[0])
+    return coupled.push(moved, row, change), put(impulses, row, new), correction
 
 
 def _sweep(tables: Sequence[Coupled], solution: Solution) -> Solution:
-    twist, impulses, residual = solution.twist, [], jnp.zeros_like(solution.residual)
+    change, impulses, residual = solution.change, [], jnp.zeros_like(solution.residual)
     for coupled, own in zip(tables, solution.impulses, strict=True):
 
-        def visit(carry: tuple[Array, ...], row: Array) -> tuple[Array, ...]:
-            twist, own, moved = _relax(coupled, carry[0], carry[1], row)
-            return twist, own, where(moved > carry[2], moved, carry[2])
+        def visit(carry: tuple[Any, ...], row: Array) -> tuple[Any, ...]:
+            change, own, correction = _relax(coupled, carry[0], carry[1], row)
+            return change, own, where(correction > carry[2], correction, carry[2])
 
-        start = (twist, own, residual)
-        twist, own, residual = fold(visit, start, len(own), only=coupled.table.active)
+        change, own, residual = coupled.over_active(visit, (change, own, residual))
         impulses.append(own)
-    return Solution(twist, tuple(impulses), residual)
+    return Solution(change, tuple(impulses), residual)
 
 
 def _giving_way(tables: Sequence[Coupled], released: list[Array | None]) -> list[Coupled]:
@@ -97,14 +124,20 @@ class _Progress(NamedTuple):
     changed: Array  # () bool: a contact has been released since the last sweep.
 
 
-def _release(tables: Sequence[Coupled], progress: _Progress) -> _Progress:
+def _release(tables: Sequence[Coupled], start: Twists, progress: _Progress) -> _Progress:
     solution, released, changes = progress.solution, [], jnp.array(False)
-    least = solution.least_slip
+    least = least_slip(solution.residual, start)
     for coupled, own, old in zip(tables, solution.impulses, progress.released, strict=True):
         if old is not None:
             table = coupled.table
+
+            def slides(row: Array) -> Array:
+                impulse, offset = take((own, coupled.offset), row)
+                excess = coupled.excess(solution.change, row, impulse) + offset
+                return slips(table, row, excess, impulse, least)
+
             new = collect(
-                lambda row: slips(table, row, solution.twist, take(own, row), least),
+                slides,
                 len(own),
                 only=table.active & (table.friction != table.kinetic_friction),
             )
@@ -113,37 +146,24 @@ def _release(tables: Sequence[Coupled], progress: _Progress) -> _Progress:
     return _Progress(solution, progress.stalled, released, changes)
 
 
-def _passed_on(
-    tables: Sequence[Coupled], idle: Array, old: Sequence[Array], new: Solution
-) -> Solution:
-    """With the change of the impulses also in the twists of the `idle` bodies."""
-    twist = new.twist
-    for coupled, before, after in zip(tables, old, new.impulses, strict=True):
-        if coupled.reached is not None:
-            twist = push_all([dataclasses.replace(coupled, among=idle)], twist, [after - before])
-    return new._replace(twist=twist)
-
-
 def solve(
     tables: Sequence[Coupled],
-    twist: Array,
+    start: Twists,
+    change: Whitened,
     impulses: Sequence[Array],
     sweeps: int,
-    tolerance: Array,
+    accuracy: Accuracy,
     *,
-    steady: Array | None = None,
     thorough: bool = True,
 ) -> Solution:
-    """Improve `impulses`, which `twist` already includes, until no row is `tolerance` (m/s) off.
+    """Improve `impulses` until all rows are within the `accuracy`.
 
-    A round ends after a quarter of its sweeps if they leave no more than `steady` (m/s).
+    The tables are aimed from the twists `start`, and the `change` of those includes the impulses.
     Unless `thorough` it leaves out the direct pass, and compiles faster.
     """
+    tolerance, steady, ample = accuracy
     if not tables:
-        return Solution(twist, (), jnp.zeros_like(tolerance))
-    # Joints pass an impulse on to many bodies that no row reads. Those get the sum, at the end.
-    playing = bodies_in_play(tables, len(twist))
-    tables = [dataclasses.replace(own, among=playing) for own in tables]
+        return Solution(change, (), jnp.zeros_like(tolerance))
     can_stick = [coupled.table.kinetic_friction is not None for coupled in tables]
     rounds = _ROUNDS + _ROUNDS_TO_STICK * any(can_stick)
 
@@ -153,13 +173,16 @@ def solve(
         def directly(solution: Solution) -> Solution:
             return Solution(*direct_pass(current, *solution[:2]), solution.residual)
 
-        def sweep(carry: tuple[Solution, Array], index: Array) -> tuple[Solution, Array]:
-            solution, halfway = carry
+        def sweep(carry: tuple[Solution, Array, Array], index: Array) -> tuple[Any, ...]:
+            solution, halfway, enough = carry
             halfway = where(index == sweeps // 2, solution.residual, halfway)
             if steady is None:
-                return _sweep(current, solution), halfway
-            wanted = (4 * index < sweeps) | (solution.residual > steady)
-            return when(wanted, lambda own: _sweep(current, own), solution), halfway
+                return _sweep(current, solution), halfway, enough
+            if ample is not None:
+                settled = jnp.clip(_SETTLED * solution.residual, steady, ample)
+                enough = where(index == 1, settled, enough)
+            wanted = (4 * index < sweeps) | (solution.residual > enough)
+            return when(wanted, lambda own: _sweep(current, own), solution), halfway, enough
 
         solution = progress.solution
         if any(can_stick):
@@ -168,14 +191,14 @@ def solve(
             )
         if thorough:
             solution = rarely(progress.stalled, directly, solution)
-        solution, halfway = fold(sweep, (solution, solution.residual), sweeps)
+        solution, halfway, _ = fold(sweep, (solution, solution.residual, steady), sweeps)
         stalled = solution.residual > halfway * _STALLED ** (sweeps - sweeps // 2)
         progress = _Progress(solution, stalled, progress.released, progress.changed)
         if not any(can_stick):
             return progress
         decided = (solution.residual <= tolerance) | (count == _ROUNDS_TO_STICK)
         progress = progress._replace(changed=jnp.array(False))
-        return when(decided, lambda progress: _release(current, progress), progress)
+        return when(decided, lambda progress: _release(current, start, progress), progress)
 
     def maybe_round(progress: _Progress, count: Array) -> _Progress:
         unconverged = progress.solution.residual > tolerance
@@ -183,12 +206,11 @@ def solve(
             unconverged |= progress.changed
         return rarely(unconverged, lambda progress: one_round(progress, count), progress)
 
-    needed = jnp.array([coupled.table.active.any() for coupled in tables]).any()
-    start = Solution(twist, tuple(impulses), where(needed, np.inf, jnp.zeros_like(tolerance)))
+    needed = jnp.array([coupled.is_needed for coupled in tables]).any()
+    first = Solution(change, tuple(impulses), where(needed, np.inf, jnp.zeros_like(tolerance)))
     released = [
         jnp.zeros_like(coupled.table.active) if sticks else None
         for coupled, sticks in zip(tables, can_stick, strict=True)
     ]
     no = jnp.array(False)
-    solution = fold(maybe_round, _Progress(start, no, released, no), rounds).solution
-    return _passed_on(tables, ~playing, impulses, solution)
+    return fold(maybe_round, _Progress(first, no, released, no), rounds).solution

@@ -27,7 +27,7 @@ def within_reach(
     All that is jointed counts as reached.
     """
     bodies = np.arange(len(topology.bodies))
-    dynamic = np.isin(bodies, topology.bodies_of("dynamic"))
+    dynamic = np.isin(bodies, topology.forest.bodies_of("dynamic"))
     jointed = dynamic & np.isin(bodies, list(topology.jointed_bodies))
     if (dynamic & ~jointed).sum() < _FEWEST_LOOSE:
         return list(tables)
