@@ -20,8 +20,8 @@ import numpy as np
 
 Array = Any  # A NumPy array, a JAX array or tracer, or a Python number.
 
-# The other two axes, in cyclic order.
 _NUMPYS = frozenset((np.ndarray, np.float64, np.bool_, float, int, bool))
+# The other two axes, in cyclic order.
 _NEXT, _LAST = np.array([1, 2, 0], np.int32), np.array([2, 0, 1], np.int32)
 
 

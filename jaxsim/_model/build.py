@@ -126,8 +126,8 @@ def build(
         for own in scene.shapes
     ]
     seats = [seat_of(own, jointed.motions) for own in scene.frames]
-    dofs = dof_rows(forest, jointed.rows, joint_frames, bodies, ids[1], findings)
     carried = carried_masses(forest, bodies)
+    dofs = dof_rows(forest, jointed.rows, joint_frames, bodies, carried, ids[1], findings)
     for trunk in forest.trunks:
         message = "it floats, and neither it nor what hangs from it has mass. Give one a mass."
         findings.require(carried[trunk] > 0, ids[0][forest.leads[trunk]], message)

@@ -69,11 +69,12 @@ def dof_rows(
     joints: Sequence[Joints],
     frames: Sequence[tuple[Pose, Pose]],
     bodies: Sequence[Bodies],
+    carried: Sequence[Array],
     names: Sequence[str],
     findings: Findings,
 ) -> list[Dofs]:
-    """`frames` holds each joint's frames a and b, in their bodies."""
-    carried, rows = carried_masses(forest, bodies), []
+    """`frames` are each joint's a and b, in their bodies. `carried` is from `carried_masses`."""
+    rows = []
     is_reversed = {own.branch.joint: own.is_reversed for own in forest.hung}
     for index, dof in enumerate(forest.dofs):
         sign, joint = -1 if is_reversed[dof.joint] else 1, joints[dof.joint]

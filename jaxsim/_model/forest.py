@@ -114,6 +114,11 @@ class Forest:
             if dof.kind == ("slider" if kinds[dof.joint] in ("slider", "rail") else "hinge")
         }
 
+    @functools.cached_property
+    def has_chained_dofs(self) -> bool:
+        """Whether any joint has several dofs, so that a dof's parent may be its own body."""
+        return any(dof.parent == dof.body for dof in self.dofs)
+
     def dofs_of(self, joints: Sequence[int]) -> np.ndarray:
         return indices([self.dof_of[joint] for joint in joints])
 

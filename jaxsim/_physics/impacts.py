@@ -22,9 +22,9 @@ from jaxsim._physics.constraints.rows import Gaps, Table
 from jaxsim._physics.constraints.survey import survey
 from jaxsim._physics.constraints.tolerances import Tolerances
 from jaxsim._physics.dynamics.drift import carry, drift
-from jaxsim._physics.dynamics.inertia import Inertia, Whitened, factorise, unchanged, unwhiten
+from jaxsim._physics.dynamics.inertia import Inertia, factorise, unchanged
 from jaxsim._physics.dynamics.kinematics import Posture, Twists, locate, spread
-from jaxsim._physics.dynamics.momentum import shortfall, with_momentum
+from jaxsim._physics.dynamics.momentum import response, shortfall
 from jaxsim._physics.kick import Kick
 from jaxsim._physics.loops import Sparse, collect, fill, fold, rarely, take, when
 from jaxsim._physics.reports import ledger
@@ -157,10 +157,6 @@ def _share_without_gain(
     return 1 - divide(gained - lost, gained + lost, gains)
 
 
-def _response(model: Model, inertia: Inertia, change: Whitened) -> Velocity:
-    return with_momentum(model, inertia.posture, unwhiten(model, inertia, change))
-
-
 class Passage(NamedTuple):
     """Part of the way through a step, or all of it."""
 
@@ -211,7 +207,7 @@ def _with_forces_after(
     solution = solve(lasting, ahead, unchanged(model), impulses, sweeps, accuracy, thorough=False)
     rows = zip(struck, solution.impulses, now.loads, strict=False)
     changed = tuple(where(own, new / span, old) for own, new, old in rows)
-    acceleration = now.acceleration + _response(model, inertia, solution.change) * (1 / span)
+    acceleration = now.acceleration + response(model, inertia, solution.change) * (1 / span)
     return now._replace(acceleration=acceleration, loads=changed + now.loads[len(changed) :])
 
 
@@ -307,7 +303,7 @@ def _strike(kick: Kick, progress: tuple[Passage, Next]) -> tuple[Passage, Next]:
     # Far tighter than for forces: no later step can correct what an impact leaves.
     sweeps, accuracy = model.options.iterations, Accuracy(1e-8 * small.slow + small.noise)
     solution = solve(coupled, before, unchanged(model), zeros, sweeps, accuracy)
-    change = _response(model, inertia, solution.change)
+    change = response(model, inertia, solution.change)
     share = _share_without_gain(gaps, tables, solution.impulses, before, twists(velocity + change))
     velocity, impulses = velocity + change * share, tuple(share * x for x in solution.impulses)
 

@@ -28,9 +28,10 @@ def _cleared(memory: Memory, *fields: str) -> Memory:
 
 def restarted(model: Model, state: State, joint_positions: Array) -> State:
     """The clock, the status, the commands, the books and which joints are broken are kept."""
-    memory = _cleared(state.memory, *MOTION, "loads", "sliding", "acceleration", "rounding")
+    of_solves = ("loads", "sliding", "acceleration", "rounding", "unconverged")
+    memory = _cleared(state.memory, *MOTION, *of_solves)
     held = {kind: x._replace(step=jnp.full_like(x.step, -1)) for kind, x in memory.held.items()}
-    memory = _cleared(memory, "unconverged")._replace(
+    memory = memory._replace(
         coordinates=joint_positions,
         set_point=joint_positions[indices([own.joint for own in model.topology.actuators])],
         held=held,

@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 
 from jaxsim._math.spatial import Array, angular, where
@@ -22,6 +21,7 @@ from jaxsim._physics.dynamics.kinematics import spread
 from jaxsim._physics.kick import Kick, driven_change
 from jaxsim._physics.loops import when
 from jaxsim._physics.passes import turning
+from jaxsim._physics.step import flag
 
 _HALVINGS = 6
 MOST_PARTS = 2**_HALVINGS
@@ -124,10 +124,9 @@ def joined(
     done, old, books = part.done + part.length, before.memory, after.memory.books
     earlier = jax.tree.map(lambda own: where(part.done > 0, own, 0.0), old.books)
     books = Books(books.work, books.jolt + earlier.jolt, books.jolt_forces + earlier.jolt_forces)
-    steps = old.steps + (done == MOST_PARTS)
+    is_last = done == MOST_PARTS
+    steps = old.steps + is_last
     owed = after.memory.owed * part.lag(model)
     memory = after.memory._replace(steps=steps, owed=owed, strain=verdict.strain, books=books)
-    status = after.status | where(verdict.is_untrusted, np.int32(Status.STEP_TOO_LONG), np.int32(0))
-    return dataclasses.replace(after, status=status, memory=memory), where(
-        done == MOST_PARTS, 0, done
-    )
+    status = after.status | flag(verdict.is_untrusted, Status.STEP_TOO_LONG)
+    return dataclasses.replace(after, status=status, memory=memory), where(is_last, 0, done)

@@ -83,7 +83,7 @@ def whitened_end(
         unroll = reach.depth <= _MOST_UNROLLED
         left, path = fold(climb, start, reach.depth, reverse=True, unroll=unroll)
     if reach.has_trunk:
-        root = apply(jnp.tril(take(inertia.trunks, take(forest.trunk_of, body))), left)
+        root = apply(inertia.trunk_factor(forest, body), left)
     if reach.has_loose:
         own = inertia.loosely(body, wrenches)
         root = own if root is None else root + own

@@ -39,9 +39,9 @@ from jaxsim._physics.constraints.ends import (
 )
 from jaxsim._physics.constraints.joints import Geometry, survey_joints
 from jaxsim._physics.dynamics.drift import drift
-from jaxsim._physics.dynamics.inertia import Inertia, Whitened, unchanged, unwhiten
+from jaxsim._physics.dynamics.inertia import Inertia, Whitened, unchanged
 from jaxsim._physics.dynamics.kinematics import Twists, locate, spread
-from jaxsim._physics.dynamics.momentum import with_momentum
+from jaxsim._physics.dynamics.momentum import response
 from jaxsim._physics.loops import add_to, collect, fold, take, when
 
 # Errors here are relative: radians, or metres per joint size.
@@ -105,8 +105,7 @@ class Mechanism:
         model, posture = self.model, self.inertia.posture
         excess = where(self.hard, self.rates(spread(model, posture, velocity)), 0.0)
         change, impulses = self.cancel(excess, unchanged(model))
-        removed = with_momentum(model, posture, unwhiten(model, self.inertia, change))
-        return velocity + removed, impulses
+        return velocity + response(model, self.inertia, change), impulses
 
     def worst(self, error: Array) -> Array:
         return jnp.abs(error * self.per_size).max()

@@ -28,6 +28,7 @@ from jaxsim._math.spatial import (
     where,
     wrench_from,
 )
+from jaxsim._model.forest import Forest
 from jaxsim._model.motion import Vector, Velocity
 from jaxsim._model.types import Model
 from jaxsim._physics.dynamics.kinematics import Posture, inwards, on_roots, outwards, over_trees
@@ -64,6 +65,10 @@ class Inertia(NamedTuple):
         """The whitened parts of wrenches (..., 6) on a body, if it is loose."""
         lightness, turning = take((self.lightness, self.turning), body)
         return join(lightness * linear(wrench), apply(turning, angular(wrench)))
+
+    def trunk_factor(self, forest: Forest, body: Array) -> Array:
+        """(6, 6) of the tree that a body is in, if it floats."""
+        return jnp.tril(take(self.trunks, take(forest.trunk_of, body)))
 
     def pass_on(self, dof: Array, wrench: Array, force: Array) -> tuple[Array, Array]:
         """A dof's whitened part of wrenches on its body and of a force along it, and what is left
@@ -142,7 +147,6 @@ def factorise(
     if not forest.dofs:
         return loose
     width, size = topology.freedoms, topology.dimensions
-    has_chains = any(dof.parent == dof.body for dof in forest.dofs)
 
     def rigid(articulated: Array, body: Array) -> Array:
         mass, inertia = take((model.bodies.mass, posture.inertia), body)
@@ -161,7 +165,7 @@ def factorise(
         coupling = scale * wrench
         left = _unpacked(_packed(inertia - coupling[:, None] * coupling))
         left = _packed(wrench_from(wrench_from(left, offset).T, offset))
-        if has_chains:  # The parent may be the same row.
+        if forest.has_chained_dofs:
             articulated = put(articulated, body, jnp.zeros_like(left))
         factors = put((scales, couplings, pivots), dof, (scale, coupling, pivot))
         return add_to(articulated, parent, left), *factors
@@ -183,7 +187,7 @@ def whiten(
     def absorb(found: tuple[Array, Array], dof: Array, parent: Array, body: Array) -> Array:
         wrenches, force = found[0], 0.0 if forces is None else take(forces, dof)
         part, left = inertia.pass_on(dof, take(wrenches, body), force)
-        if any(own.parent == own.body for own in forest.dofs):
+        if forest.has_chained_dofs:
             wrenches = put(wrenches, body, jnp.zeros_like(left))
         return add_to(wrenches, parent, left), put(found[1], dof, part)
 
@@ -191,8 +195,7 @@ def whiten(
         return put(roots, slot, inertia.loosely(body, take(wrenches, body)))
 
     def on_trunk(roots: Array, body: Array, slot: Array) -> Array:
-        factor = jnp.tril(take(inertia.trunks, take(forest.trunk_of, body)))
-        return put(roots, slot, apply(factor, take(left, body)))
+        return put(roots, slot, apply(inertia.trunk_factor(forest, body), take(left, body)))
 
     left, dofs = inwards(model, absorb, (wrenches, change.dofs))
     roots = fold(on_loose, change.roots, forest.with_slots(loose))
@@ -208,7 +211,7 @@ def unwhiten_roots(model: Model, inertia: Inertia, roots: Array) -> Array:
         return put(twists, slot, twist)
 
     def on_trunk(twists: Array, body: Array, slot: Array) -> Array:
-        factor = jnp.tril(take(inertia.trunks, take(forest.trunk_of, body)))
+        factor = inertia.trunk_factor(forest, body)
         return put(twists, slot, apply_transposed(factor, take(roots, slot)))
 
     twists = fold(on_loose, jnp.zeros_like(roots), forest.with_slots(forest.loose))

@@ -17,6 +17,7 @@ from jaxsim._math import spatial
 from jaxsim._math.spatial import Array, angular, apply, cross, dot, join, linear, where
 from jaxsim._model.motion import Velocity
 from jaxsim._model.types import Model
+from jaxsim._physics.dynamics.inertia import Inertia, Whitened, unwhiten
 from jaxsim._physics.dynamics.kinematics import Posture, over_floating, spread, upper
 from jaxsim._physics.loops import add_to, fold, put, take
 
@@ -54,6 +55,11 @@ def with_momentum(model: Model, posture: Posture, velocity: Velocity) -> Velocit
         model, posture, lambda body: body_momentum(model, posture, body, take(twists, body))
     )
     return dataclasses.replace(velocity, momentum=found)
+
+
+def response(model: Model, inertia: Inertia, change: Whitened) -> Velocity:
+    """The change of velocity that an instant's impulses make, with its `momentum`."""
+    return with_momentum(model, inertia.posture, unwhiten(model, inertia, change))
 
 
 @jax.jit
