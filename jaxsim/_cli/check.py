@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from typing import Annotated
 
 from jaxsim._cli import options
 from jaxsim._cli.console import show
 from jaxsim._cli.files import load_scene
 from jaxsim._cli.options import option
-from jaxsim._scene.scene import loaded_of
 
 
 def check(
@@ -28,8 +26,7 @@ def check(
     for kind in ("sensors", "clips"):
         lines += [f"{kind}: {', '.join(ids)}"] if (ids := getattr(scene, kind)) else []
     lines += [f"answer: {name} = {value:g}" for name, value in scene.answers().items()]
-    hazards = [hazard.warning for hazard in loaded_of(scene).hazards({}, None, math.inf)]
-    lines += [f"warning: {warning}" for warning in (*scene.warnings, *hazards) if warning]
+    lines += [f"warning: {warning}" for warning in scene.warnings]
     if parameters:
         lines += [f"{name} = {value:g}" for name, value in scene.parameters().items()]
     show(lines)

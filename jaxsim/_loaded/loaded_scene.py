@@ -22,7 +22,6 @@ from jaxsim._model.build import Built, build
 from jaxsim._model.pairs import NEIGHBOURS
 from jaxsim._model.types import Backend, Integrator, Model, State
 from jaxsim._runtime import engine
-from jaxsim._runtime.hazards import Hazard, stiff_spring, tunnelling
 from jaxsim._runtime.precision import on_device
 from jaxsim._runtime.traced_build import build_start
 
@@ -179,17 +178,6 @@ class LoadedScene:
         return model, engine.settled(model, state)
 
     # What is in doubt at other values, which are plain.
-
-    def hazards(
-        self, values: Mapping[str, Any], dt: float | None, until: float
-    ) -> tuple[Hazard, Hazard]:
-        """Those that show at the start of a run."""
-        findings = Findings(self.source)
-        with np.errstate(all="ignore"):
-            description = self._describe(values, findings)
-            built = build(description, findings) if values else self.built
-        step = float(description.dt if dt is None else dt)
-        return stiff_spring(description, step), tunnelling(built.model, built.state, step, until)
 
     def warnings_added_by(self, values: Mapping[str, Any]) -> list[str]:
         """Such as that of a start outside a joint's limits."""

@@ -9,7 +9,6 @@ import jax
 import numpy as np
 
 from jaxsim._base.arguments import checked_step
-from jaxsim._base.errors import warn_caller
 from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._loaded.run_record import Entries, RunRecord
 from jaxsim._math.spatial import Array, dot
@@ -20,7 +19,6 @@ from jaxsim._physics.reports.readings import Readings
 from jaxsim._runtime.budget import check_result_size, count_steps, sample_bytes
 from jaxsim._runtime.controls import Controls, commands, read_controls, with_pushes
 from jaxsim._runtime.engine import advance_noting, count_samples, sample_counts
-from jaxsim._runtime.hazards import Hazard, stiff_spring, tunnelling
 from jaxsim._runtime.precision import precision
 from jaxsim._runtime.results import recorded_fields, status_words
 from jaxsim._scene.ending import Ending
@@ -86,12 +84,6 @@ def _report_status(state: State) -> str:
     return status
 
 
-def _warn(scene: LoadedScene, hazard: Hazard) -> bool:
-    if hazard.warning:
-        warn_caller(f"{scene.source}: {hazard.warning}")
-    return bool(hazard.warning)
-
-
 def record_run(
     scene: LoadedScene,
     until: float,
@@ -107,11 +99,8 @@ def record_run(
     with precision(dtype):
         given = _check_request(scene.built.model, steps, every, controls)
         model, state = scene.compile(None, **options)
-        is_stiff = _warn(scene, stiff_spring(scene.description, dt))
         samples, last, entries, state = _sample(model, state, steps, every, given, pushes)
     status = _report_status(state)
-    if not is_stiff:  # Whatever speeds a spring's blow-up gives are no news.
-        _warn(scene, tunnelling(scene.built.model, samples, dt, min(every, steps) * dt))
     model = jax.device_get(model)
     structure = model.names, model.topology, linkage_of(model)
     record = RunRecord(scene, *structure, dt, steps, status, samples, last, entries)

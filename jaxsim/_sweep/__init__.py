@@ -21,7 +21,7 @@ from jaxsim._runtime.results import Path
 from jaxsim._scene.scene import Scene, loaded_of
 from jaxsim._sweep.batching import make_parts
 from jaxsim._sweep.destination import check_room, gather, read_out
-from jaxsim._sweep.extremes import warn_of_changes, warn_of_hazards
+from jaxsim._sweep.extremes import warn_of_changes
 from jaxsim._sweep.grid import Grid, Sampler, read_grid
 from jaxsim._sweep.layout import Layout
 from jaxsim._sweep.plan import Plan, Wishes, make_plan, offered
@@ -109,7 +109,6 @@ def sweep(
         check_room(layout, path)
         for plan in plans.values():
             warn_of_changes(plan, wishes)
-            warn_of_hazards(plan, wishes)
         # Before `out` is touched, which the folder's user may be writing.
         if checkpoint is not None:
             request = run_arguments(wishes, floats) | {

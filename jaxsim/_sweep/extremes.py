@@ -1,22 +1,19 @@
-"""Looks among a sweep's runs for those that its step suits least, or that are not run as asked."""
+"""Looks among a sweep's runs for those that are not run as asked."""
 
 from __future__ import annotations
 
 import contextlib
-import functools
 from collections.abc import Collection, Iterator
 
 import numpy as np
 
 from jaxsim._base.errors import SceneError, warn_caller
-from jaxsim._runtime.hazards import Hazard, is_exposed
 from jaxsim._scenarios.document import ScenarioDocument
 from jaxsim._sweep.grid import Grid
 from jaxsim._sweep.plan import Plan, Wishes
 
 _MOST_PARAMETERS = 12  # Each costs several builds of the scene.
-_ONLY_FOR_SPRINGS = ("mass", "friction", "restitution")  # No first speed or size follows these.
-_TAKEN_AS_GIVEN = (*_ONLY_FOR_SPRINGS, "gravity")
+_TAKEN_AS_GIVEN = ("mass", "friction", "restitution", "gravity")
 
 
 def _ends(grid: Grid, idle: Collection[str]) -> Iterator[tuple[int, np.ndarray]]:
@@ -58,38 +55,3 @@ def warn_of_changes(plan: Plan, wishes: Wishes) -> None:
                         said.add(identifier)
                         _warn(plan, values, warning)
                 break
-
-
-def _strongest_gravity(grid: Grid) -> tuple[tuple[int, ...], tuple[str, ...]]:
-    """The run to start from, and what need not be tried from there: stronger is never safer."""
-    run = tuple(size // 2 for size in grid.shape)
-    axes = [axis for name, axis in grid.axes.items() if "gravity" in name.split(".")[1:]]
-    if len(axes) != 1 or np.min(axes[0].values) * np.max(axes[0].values) < 0:
-        return run, ()
-    dimension, places = list(grid.sizes).index(axes[0].dimension), np.argsort(abs(axes[0].values))
-    return _moved(run, dimension, places[-1:])[0], ("gravity",)
-
-
-def warn_of_hazards(plan: Plan, wishes: Wishes) -> None:
-    """Tries both ends of one parameter after another, and keeps whichever is the worse."""
-    scene, grid = plan.scene, wishes.grid
-    if not is_exposed(scene.built.model):
-        return
-
-    @functools.cache
-    def hazards(run: tuple[int, ...]) -> tuple[Hazard, Hazard] | None:
-        with contextlib.suppress(SceneError):  # The run's status will say so.
-            return scene.hazards(_values(grid, run), wishes.options["dt"], wishes.until)
-        return None
-
-    first, idle = _strongest_gravity(grid)
-    idle += () if scene.built.model.topology.loads.springs else _ONLY_FOR_SPRINGS
-    for kind in range(2):
-        run, worst = first, (hazards(first) or (Hazard(), Hazard()))[kind]
-        for dimension, places in _ends(grid, idle):
-            tries = _moved(run, dimension, places)
-            tried, found = next(((own, hazards(own)) for own in tries if hazards(own)), (run, None))
-            if found and found[kind].excess > worst.excess:
-                run, worst = tried, found[kind]
-        if worst.warning:
-            _warn(plan, _values(grid, run), worst.warning)
