@@ -25,8 +25,8 @@ class FitWarning(SceneWarning):
     """One of a `Fit`'s own `warnings`, which its summary lists too."""
 
 
-def warn_caller(message: str, category: type[SceneWarning] = SceneWarning) -> None:
-    """Issue a `SceneWarning` at the line that called into this package."""
+def warn_caller(message: str, category: type[Warning] = SceneWarning) -> None:
+    """Issue a warning at the line that called into this package."""
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").startswith("jaxsim."):
         frame, level = frame.f_back, level + 1

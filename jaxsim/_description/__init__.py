@@ -36,6 +36,8 @@ class Findings:
     valid: Array = True  # Whether the traced values pass every check.
     misspellings: list[str] = dataclasses.field(default_factory=list)  # Among the warnings.
     notes: list[str] = dataclasses.field(default_factory=list)  # Likewise.
+    # The warnings whose conditions are traced, each with its condition.
+    undecided: list[tuple[str, Array]] = dataclasses.field(default_factory=list)
 
     def require(self, condition: Array, place: str, message: str) -> None:
         if isinstance(condition, jax.Array):
@@ -47,14 +49,16 @@ class Findings:
         return SceneError(f"{self.source}: {place}: {message}")
 
     def warn(self, identifier: str, message: str, *, only_if: Array = True) -> None:
-        if not isinstance(only_if, jax.Array) and only_if:
+        if isinstance(only_if, jax.Array):
+            self.undecided.append((f"{identifier}: {message}", only_if))
+        elif only_if:
             self.warnings.append(f"{identifier}: {message}")
 
     def note(self, identifier: str, message: str, *, only_if: Array) -> None:
         """A warning that is listed but never issued: bodies follow a number, as was meant."""
-        before = len(self.warnings)
-        self.warn(identifier, message, only_if=only_if)
-        self.notes += self.warnings[before:]
+        if not isinstance(only_if, jax.Array) and only_if:
+            self.warn(identifier, message)
+            self.notes.append(self.warnings[-1])
 
     def news(self, known: Collection[str]) -> list[str]:
         """The warnings to issue to a user who has seen those that are `known`."""

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,15 +16,28 @@ from jaxsim._fit.replay import Replay, Trial
 from jaxsim._fit.result import Fit
 from jaxsim._fit.search import Problem
 from jaxsim._fit.uncertainty import uncertainty
+from jaxsim._loaded.adjustments import Adjustment, find_adjustments
 from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._scene.scene import Scene
 
 
-def first_values(problem: Problem, point: np.ndarray) -> dict[str, np.ndarray]:
-    """All that is set in the first window."""
+def _window_values(problem: Problem, point: np.ndarray, windows: Any) -> dict[str, np.ndarray]:
+    """All that is set in one window, or in each of an array of them."""
     unknowns = problem.unknowns
-    fitted = zip((*unknowns.shared, *unknowns.initial), unknowns.spread(point)[0], strict=True)
-    return {name: own[0] for name, own in problem.windows.lanes.given.items()} | dict(fitted)
+    fitted = zip((*unknowns.shared, *unknowns.initial), unknowns.spread(point).T, strict=True)
+    values = problem.windows.lanes.given | dict(fitted)
+    return {name: own[windows] for name, own in values.items()}
+
+
+def first_values(problem: Problem, point: np.ndarray) -> dict[str, np.ndarray]:
+    return _window_values(problem, point, 0)
+
+
+def _not_as_given(own: Adjustment, problem: Problem, sources: Sequence[str]) -> str:
+    windows = problem.windows
+    source, start = sources[windows.recording[own.last]], windows.start[own.last]
+    share = f" (in {own.runs} of {len(windows.t)} runs, such as that of {source} at {start:g} s)"
+    return f"with {own.values}, {own.warning}{share * (len(windows.t) > 1)}"
 
 
 def _curves(problem: Problem, columns: Sequence[Column], trial: Trial) -> Iterator[Curve]:
@@ -53,8 +68,11 @@ def report(
         idle = list(doubts.of_idle(None if is_interrupted else replay))
     except KeyboardInterrupt:  # Its replays take time, and the search must not be lost to them.
         idle = list(doubts.of_idle(None))
+    values_of = functools.partial(_window_values, problem, trial.point)
+    adjustments = find_adjustments(scene, len(windows.t), values_of)
     warnings = [
         *windows.warnings,
+        *(_not_as_given(own, problem, sources) for own in adjustments),
         *doubts.of_search(outcome),
         *idle,
         *doubts.of_combinations(),
@@ -90,7 +108,7 @@ def report(
         rms=float(np.sqrt(np.nanmean(residuals**2))),
         converged=has_ended and not is_interrupted and not doubts.is_stalled,
         warnings=warnings,
-        scene=Scene(scene.edited(fitted)),
+        scene=Scene(scene.edited(fitted, [own.warning for own in adjustments])),
         _curves=Curves(list(_curves(problem, columns, trial)), windows.t, recording, sources),
         _units=[column.residual_unit for column in columns for _ in column.parts],
         _is_interrupted=is_interrupted,

@@ -24,6 +24,7 @@ from jaxsim._model.types import Backend, Integrator, Model, State
 from jaxsim._runtime import engine
 from jaxsim._runtime.precision import on_device
 from jaxsim._runtime.traced_build import build_start
+from jaxsim._scenarios.document import ScenarioDocument
 
 
 # Compared by identity, as it keys the caches of compiled sweeps and fits.
@@ -125,17 +126,20 @@ class LoadedScene:
 
     # Scenes that are made from this one. They do not issue its warnings again.
 
-    def _successor(self, document: Document, findings: Findings) -> LoadedScene:
-        return LoadedScene.of(document, findings, self.wrapping, self.neighbours, self.warnings)
+    def _successor(
+        self, document: Document, findings: Findings, announced: Collection[str] = ()
+    ) -> LoadedScene:
+        known = (*self.warnings, *announced)
+        return LoadedScene.of(document, findings, self.wrapping, self.neighbours, known)
 
-    def edited(self, values: Mapping[str, Any]) -> LoadedScene:
+    def edited(self, values: Mapping[str, Any], announced: Collection[str] = ()) -> LoadedScene:
         """The values are plain. If they change nothing, it is this very scene."""
         findings = Findings(self.source, [*self.wrapping.warnings])
         edits = self._edits(values, findings)
         if not any(edit.is_change for edit in edits):
             return self
         with np.errstate(all="ignore"):
-            return self._successor(self.document.edited(edits, findings), findings)
+            return self._successor(self.document.edited(edits, findings), findings, announced)
 
     def resumed(self, now: Moment) -> LoadedScene:
         findings = Findings(self.source, [*self.wrapping.warnings])
@@ -149,12 +153,19 @@ class LoadedScene:
 
     # Models, from values that may be traced.
 
-    def build(self, values: Mapping[str, Any], clip: str | None = None) -> Built:
-        if not values and clip is None:
-            return self.built
-        findings = Findings(self.source)
+    def _build(self, values: Mapping[str, Any], clip: str | None, findings: Findings) -> Built:
         with np.errstate(all="ignore"):
             return build(self._describe(values, findings), findings, clip, self.neighbours)
+
+    def build(self, values: Mapping[str, Any], clip: str | None = None) -> Built:
+        """It issues the warnings that plain values add."""
+        if not values and clip is None:
+            return self.built
+        built = self._build(values, clip, findings := Findings(self.source))
+        is_plain = not all(isinstance(value, jax.Array) for value in values.values())
+        if is_plain and not isinstance(self.document, ScenarioDocument):
+            _announce(self.document, findings, self.warnings)
+        return built
 
     def unsettled(
         self,
@@ -177,14 +188,11 @@ class LoadedScene:
         model, state = jax.tree.map(on_device, self.unsettled(values, **options))
         return model, engine.settled(model, state)
 
-    # What is in doubt at other values, which are plain.
-
-    def warnings_added_by(self, values: Mapping[str, Any]) -> list[str]:
-        """Such as that of a start outside a joint's limits."""
+    def findings_at(self, values: Mapping[str, Any]) -> Findings:
+        """What building it finds, such as a start outside a joint's limits. Nothing is issued."""
         findings = Findings(self.source)
-        with np.errstate(all="ignore"):
-            build(self._describe(values, findings), findings)
-        return findings.news(self.warnings)
+        self._build(values, None, findings)
+        return findings
 
 
 def _announce(document: Document, findings: Findings, said: Collection[str]) -> None:

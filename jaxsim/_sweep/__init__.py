@@ -20,8 +20,8 @@ from jaxsim._runtime.precision import precision
 from jaxsim._runtime.results import Path
 from jaxsim._scene.scene import Scene, loaded_of
 from jaxsim._sweep.batching import make_parts
+from jaxsim._sweep.cautions import warn_of_changes, warn_of_statuses
 from jaxsim._sweep.destination import check_room, gather, read_out
-from jaxsim._sweep.extremes import warn_of_changes
 from jaxsim._sweep.grid import Grid, Sampler, read_grid
 from jaxsim._sweep.layout import Layout
 from jaxsim._sweep.plan import Plan, Wishes, make_plan, offered
@@ -108,7 +108,7 @@ def sweep(
         parts, floats, store = make_parts(plans, wishes), jnp.result_type(float).name, None
         check_room(layout, path)
         for plan in plans.values():
-            warn_of_changes(plan, wishes)
+            warn_of_changes(plan, grid)
         # Before `out` is touched, which the folder's user may be writing.
         if checkpoint is not None:
             request = run_arguments(wishes, floats) | {
@@ -117,6 +117,8 @@ def sweep(
                 "measure": measure,
             }
             store = stack.enter_context(open_checkpoint(checkpoint, "sweep", request))
+
+        doubtful: dict[str, int] = {}
 
         def fill(results: Results) -> None:
             def keep(piece: Piece) -> None:
@@ -127,12 +129,15 @@ def sweep(
 
             with progress_bar(len(plans) * grid.size, progress) as report:
                 run_parts(parts, keep, store, client)
+            doubtful.update(results.doubtful())
 
         draws = {"samples": samples, "ranges": ranges, "sampler": sampler, "seed": seed}
         record = provenance(scenes, wishes, floats, draws if samples else {})
         title = single.title if single else f"{len(scenes)} scene{'s' * (len(scenes) > 1)}"
         attributes = {"scene": title, "until": until, "provenance": record}
-        return gather(layout, path, fill, attributes | ({"at": at} if at else {}))
+        dataset = gather(layout, path, fill, attributes | ({"at": at} if at else {}))
+    warn_of_statuses(doubtful, layout.runs)
+    return dataset
 
 
 def _names(place: str, given: Any) -> list[str]:

@@ -41,10 +41,21 @@ class Results(abc.ABC):
                 values.astype(self._layout.variables[name].dtype, copy=False),
             )
 
+    def _counts(self) -> np.ndarray:
+        slabs = np.split(self._codes, range(_SLAB, len(self._codes), _SLAB))
+        return np.asarray(sum(np.bincount(slab, minlength=_UNRUN + 1) for slab in slabs))
+
+    def doubtful(self) -> dict[str, int]:
+        """The runs that are not ok and yet are not blank, counted by status."""
+        return {
+            str(status_words([code])[0]): int(count)
+            for code, count in enumerate(self._counts()[:_UNRUN])
+            if code and count and not code & Status.INVALID_PARAMETER
+        }
+
     def _outcome(self) -> tuple[np.ndarray, str]:
         """The text of each code that occurs, and a count of the runs by it."""
-        slabs = np.split(self._codes, range(_SLAB, len(self._codes), _SLAB))
-        counts = np.sum([np.bincount(slab, minlength=_UNRUN + 1) for slab in slabs], axis=0)
+        counts = self._counts()
         words = [
             "" if not count else INVALID_SCENE if code == _UNRUN else status_words([code])[0]
             for code, count in enumerate(counts)
