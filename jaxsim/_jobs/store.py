@@ -18,6 +18,7 @@ import numpy as np
 
 from jaxsim._base.errors import SceneError, import_extra, warn_caller
 from jaxsim._base.files import FULL_DISK, user_path
+from jaxsim._base.forks import refuse_if_forked
 from jaxsim._jobs.batches import Arrays, byte_count
 
 _OVERHEAD_BYTES = 2**17  # Of the small files in one save.
@@ -56,6 +57,7 @@ class Store:
 
     @_sparing_the_log()
     def __init__(self, folder: Folder) -> None:
+        refuse_if_forked()
         self._name, self._path = os.fspath(folder), user_path(folder).resolve()
         self._checkpointer = _orbax().Checkpointer(_orbax().PyTreeCheckpointHandler())
 

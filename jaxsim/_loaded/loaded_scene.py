@@ -12,6 +12,7 @@ import numpy as np
 
 from jaxsim._base.arguments import checked_step, numbers, whole_number
 from jaxsim._base.errors import SceneError, suggest, warn_caller
+from jaxsim._base.forks import refuse_if_forked
 from jaxsim._description import Description, Findings
 from jaxsim._formats import Wrapping
 from jaxsim._formats.document import Document, Moment
@@ -178,6 +179,7 @@ class LoadedScene:
         iterations: int,
     ) -> tuple[Model, State]:
         """What `compile` builds, before it moves a planar scene to meet its constraints."""
+        refuse_if_forked()
         model, state = build_start(self.build, self._numbers(values or {}), clip, backend != "xla")
         integrator = self.document.integrator if integrator is None else integrator
         model = engine.with_options(model, backend, integrator, iterations)

@@ -15,6 +15,7 @@ import numpy as np
 
 from jaxsim._base.arguments import one_of, whole_number
 from jaxsim._base.errors import SceneError
+from jaxsim._base.forks import refuse_if_forked
 from jaxsim._compiler import fuse
 from jaxsim._math.spatial import Array
 from jaxsim._model.memory import blank_memory
@@ -48,6 +49,7 @@ _blank_memory = functools.lru_cache(maxsize=64)(blank_memory)
 
 
 def check_pair(model: Model, state: State) -> None:
+    refuse_if_forked()
     if not (isinstance(model, Model) and isinstance(state, State)):
         found = f"{type(model).__name__} and {type(state).__name__}"
         raise SceneError(f"model, state: found {found}. {_ONE_SCENE}")

@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxsim._base.forks import refuse_if_forked
 from jaxsim._model.topology import Topology
 from jaxsim._physics.reports.joint_space import Motion
 from jaxsim._physics.reports.linkage import Linkage
@@ -37,6 +38,7 @@ def at_each_instant(
     function: Callable[..., Any], topology: Topology, linkage: Linkage, motion: Motion, *rest: Any
 ) -> Any:
     """Samples in NumPy are answered in NumPy, in their own precision, even under a `jit`."""
+    refuse_if_forked()
     if not all(isinstance(leaf, np.ndarray) for leaf in jax.tree.leaves((linkage, motion))):
         return _mapped(function, topology, linkage, motion, *rest)
     with precision(motion.position.dtype), jax.core.eval_context():

@@ -10,10 +10,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsim._base.arguments import one_of
+from jaxsim._base.forks import refuse_if_forked
 
 
 def precision(dtype: Any) -> contextlib.AbstractContextManager[Any]:
     """Makes `dtype` JAX's float type, in this thread alone."""
+    refuse_if_forked()
     name = dtype if isinstance(dtype, str) else getattr(dtype, "__name__", str(dtype))
     one_of("dtype", name, ("float32", "float64"))
     return jax.enable_x64(name == "float64")

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from jaxsim._base.errors import SceneError, suggest
+from jaxsim._base.forks import refuse_if_forked
 from jaxsim._math import spatial
 from jaxsim._math.spatial import Array
 from jaxsim._model.topology import SENSED, Topology
@@ -85,6 +86,8 @@ class Result:
         return self._find("no body named", id, self._names.bodies)
 
     def _pick(self, field: str, *index: int) -> Array:
+        if isinstance(self._readings.time, jax.Array):  # A `Run` is in NumPy, and needs no threads.
+            refuse_if_forked()
         leading = [slice(None)] * np.ndim(self._readings.time)
         return getattr(self._readings, field)[*leading, *index]
 
@@ -184,6 +187,7 @@ class Observation(Result):
 
         A slot that is not touching reads zero.
         """
+        refuse_if_forked()
         bodies, readings = [self._row(a), self._row(b)], self._readings
         ends, xp = self._topology.pair_holders, spatial.namespace(readings.contact_pair)
         (between,) = np.nonzero((np.sort(ends, axis=1) == sorted(bodies)).all(axis=1))
