@@ -5,11 +5,13 @@ from __future__ import annotations
 import contextlib
 import errno
 import hashlib
+import itertools
 import os
 import shutil
 import uuid
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import Any
 
 PICTURES = (".png", ".svg", ".pdf")
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -41,9 +43,37 @@ def destination_fault(path: Path, endings: Collection[str]) -> str | None:
     return None
 
 
+class NotReplacedError(OSError):
+    """A file is whole, but could not take the old one's place. It is `kept` under another name."""
+
+    def __init__(self, number: int | None, reason: str, filename: str, kept: Path) -> None:
+        super().__init__(number, reason, filename)
+        self.kept = kept
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.errno, self.strerror, self.filename, self.kept)
+
+    def __str__(self) -> str:
+        return (
+            f"{self.filename} cannot be replaced: {self.strerror}. Another program may have it "
+            f"open. Nothing is lost: the new file is {self.kept}"
+        )
+
+
+def _set_aside(draft: Path, target: Path) -> Path:
+    """Under a name that shows, and that the next writer does not take for a killed one's draft."""
+    names = (target.with_stem(f"{target.stem}-new{count}") for count in itertools.count(1))
+    with contextlib.suppress(OSError):
+        return draft.rename(next(name for name in names if not name.exists()))
+    return draft
+
+
 @contextlib.contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yields a file to write, which takes the place of `path` only if the block succeeds."""
+    """Yields a file to write, which takes the place of `path` only if the block succeeds.
+
+    If it cannot, as on Windows while `path` is open, it is kept, and the error says where.
+    """
     target = user_path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f"{_stem(target)}{uuid.uuid4().hex}{target.suffix}")
@@ -53,10 +83,15 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             os.fsync(written.fileno())  # Or a power cut could leave neither the old nor the new.
         with contextlib.suppress(OSError):  # The file is new, or its disk keeps no modes.
             shutil.copymode(target, draft)
-        draft.replace(target)
-    except OSError as error:
-        if error.filename is not None and Path(error.filename) != draft:  # Of some other file.
+    except BaseException as error:
+        draft.unlink(missing_ok=True)
+        if not isinstance(error, OSError) or Path(error.filename or draft) != draft:
             raise
         raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
-    finally:
-        draft.unlink(missing_ok=True)
+    try:
+        draft.replace(target)
+    except FileNotFoundError:  # There is nothing left to keep.
+        raise
+    except OSError as error:
+        reason, kept = error.strerror or str(error), _set_aside(draft, target)
+        raise NotReplacedError(error.errno, reason, os.fspath(path), kept) from error

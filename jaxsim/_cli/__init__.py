@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from jaxsim._base.errors import SceneError
-from jaxsim._base.files import FULL_DISK
+from jaxsim._base.files import FULL_DISK, NotReplacedError
 from jaxsim._base.releases import release
 from jaxsim._cli import check, examples, fit, run, sweep, view
 from jaxsim._cli.console import say, saying_warnings
@@ -44,7 +44,7 @@ def main() -> None:
     try:
         with saying_warnings():
             app(prog_name="jaxsim")
-    except SceneError as error:
+    except (SceneError, NotReplacedError) as error:
         say(f"error: {error}")
         sys.exit(2)
     except OSError as error:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +13,7 @@ import typer
 
 from jaxsim import _fit
 from jaxsim._base.errors import SceneError
-from jaxsim._base.files import PICTURES
+from jaxsim._base.files import PICTURES, NotReplacedError
 from jaxsim._cli import options
 from jaxsim._cli.console import say, show, stopping_on_interrupt
 from jaxsim._cli.files import check_destination, load_scene
@@ -61,6 +63,18 @@ def _initial(scene: LoadedScene, name: str, text: str) -> Any:
 
 def _columns(text: str) -> tuple[str, ...]:
     return tuple(name.strip() for name in text.split(","))
+
+
+def _write(path: Path | None, write: Callable[[Path], Any]) -> bool:
+    """False if it had to go under another name, which must not cost the fit's other files."""
+    if path is not None:
+        try:
+            write(path)
+        except NotReplacedError as error:
+            say(f"error: {error}")
+            return False
+        say(f"wrote {path}")
+    return True
 
 
 @stopping_on_interrupt()
@@ -166,14 +180,13 @@ def fit(
         **choices,
     )
     show(result._lines())
-    if out is not None:
-        result.scene.save(out)
-        say(f"wrote {out}")
-    if residuals is not None:
-        write_csv(result.residuals.reset_index(allow_duplicates=True), residuals)
-        say(f"wrote {residuals}")
-    if plot is not None:
-        result.plot(plot)
-        say(f"wrote {plot}")
+    table = result.residuals.reset_index(allow_duplicates=True)
+    is_written = [
+        _write(out, result.scene.save),
+        _write(residuals, functools.partial(write_csv, table)),
+        _write(plot, result.plot),
+    ]
     if result._is_interrupted:
         raise KeyboardInterrupt("interrupted")
+    if not all(is_written):
+        raise typer.Exit(2)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxsim._base.errors import import_extra
-from jaxsim._base.files import replacing
+from jaxsim._base.files import NotReplacedError, replacing
 
 if TYPE_CHECKING:
     import pandas
@@ -111,9 +112,17 @@ def write_csv(table: pandas.DataFrame | Iterator[pandas.DataFrame], path: Path) 
 
 def save_csv(dataset: xarray.Dataset, path: Path) -> None:
     """The table stays plain, so its notes go in a file beside it."""
-    with replacing(f"{path}.json") as notes:
-        notes.write_text(json.dumps(_notes(dataset)))
-        write_csv(tables(dataset), path)
+    notes = json.dumps(_notes(dataset))
+
+    try:
+        with replacing(f"{path}.json") as draft:
+            draft.write_text(notes)
+            write_csv(tables(dataset), path)
+    except NotReplacedError as error:
+        if error.filename == os.fspath(path):  # The old table keeps its notes.
+            with replacing(f"{error.kept}.json") as draft:
+                draft.write_text(notes)
+        raise
 
 
 def import_parquet() -> Any:

@@ -127,7 +127,8 @@ class Store:
         older = self.saves()
         self.add(arrays, notes)
         for path in older:
-            shutil.rmtree(path)
+            # One that is open, on Windows, goes the next time. Only the newest is ever used.
+            shutil.rmtree(path, ignore_errors=True)
 
 
 def write_error(error: Exception, name: str) -> OSError:

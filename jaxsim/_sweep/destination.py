@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import io
+import mmap
 import os
 import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from jaxsim._base.errors import SceneError
 from jaxsim._base.files import destination_fault, drafts, replacing, user_path
 from jaxsim._data import result_files
 from jaxsim._runtime import budget
 from jaxsim._sweep.layout import Layout
+from jaxsim._sweep.result_reader import ResultReader
 from jaxsim._sweep.stores import InMemory, OnDisk, Results
 
 if TYPE_CHECKING:
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
 
 ENDINGS = (".csv", ".parquet", ".nc")
 _STREAMED_BYTES = 256 * 2**20  # A larger result that is bound for a table gathers on disk.
+_COPIED_BYTES = 256 * 2**20  # A smaller one in NetCDF reads a copy, and so outlives its file.
 _STATUS_BYTES = 64  # In memory: a usual status, as NumPy's text.
 _CELL_BYTES = {".csv": 20, ".parquet": 8, ".nc": 0}  # In a table, for a number with all its digits.
 _LESS = "use fewer values or outputs, or raise record_every."
@@ -50,6 +54,7 @@ def check_room(layout: Layout, out: Path | None) -> None:
     if (ending := out.suffix.lower()) == ".parquet":
         result_files.import_parquet()
     size = _is_streamed(layout, out) * (layout.nbytes + layout.runs * len("ok"))
+    size *= 1 + (ending == ".nc" and layout.nbytes <= _COPIED_BYTES)
     size += _CELL_BYTES[ending] * layout.cells
     folder = next(parent for parent in out.resolve().parents if parent.exists())
     free = shutil.disk_usage(folder).free + sum(draft.stat().st_size for draft in drafts(out))
@@ -61,6 +66,37 @@ def check_room(layout: Layout, out: Path | None) -> None:
     if not os.access(folder, os.W_OK):
         raise SceneError(f"{out}: {folder} cannot be written to. Give another place.")
     budget.check_result_size(layout.runs, "Split the sweep.", "a status for each run")
+
+
+def _scratch_beside(out: Path) -> io.BufferedRandom:
+    """It has no name, so it goes when the result does, or when the process is killed."""
+    out.resolve().parent.mkdir(parents=True, exist_ok=True)
+    return tempfile.TemporaryFile(dir=out.resolve().parent)
+
+
+def _copy(source: IO[bytes], destination: IO[bytes]) -> None:
+    source.seek(0)
+    shutil.copyfileobj(source, destination)
+    destination.flush()
+
+
+def _gather_in_netcdf(
+    layout: Layout, out: Path, fill: Callable[[Results], None], attributes: dict[str, Any]
+) -> xarray.Dataset:
+    results, copy = OnDisk(layout), None
+    with replacing(out) as draft, draft.open("w+b") as file:
+        results.collect(fill, attributes, file)
+        if not draft.exists():  # Another sweep to this file took it for a killed one's.
+            with draft.open("wb") as again:
+                _copy(file, again)
+        if layout.nbytes <= _COPIED_BYTES:
+            with _scratch_beside(out) as scratch:
+                _copy(file, scratch)
+                # Forked readers would share an open file's position, and do not share a map's.
+                copy = mmap.mmap(scratch.fileno(), 0, access=mmap.ACCESS_READ)
+    dataset = results.opened(ResultReader(out, copy))
+    dataset.set_close(None)  # No file is held, and xarray could not open a reader a second time.
+    return dataset
 
 
 def gather(
@@ -75,14 +111,9 @@ def gather(
     if not _is_streamed(layout, out):
         dataset = InMemory(layout).collect(fill, attributes)
     elif ending == ".nc":
-        with replacing(out) as draft, draft.open("w+b") as file:
-            (results := OnDisk(layout)).collect(fill, attributes, file)
-        return results.opened(out)
+        return _gather_in_netcdf(layout, out, fill, attributes)
     else:
-        out.resolve().parent.mkdir(parents=True, exist_ok=True)
-        # It has no name, so it goes when the result does, or when the process is killed.
-        scratch = tempfile.TemporaryFile(dir=out.resolve().parent)  # noqa: SIM115
-        (results := OnDisk(layout)).collect(fill, attributes, scratch)
+        (results := OnDisk(layout)).collect(fill, attributes, scratch := _scratch_beside(out))
         dataset = results.opened(scratch)
     (result_files.save_csv if ending == ".csv" else result_files.save_parquet)(dataset, out)
     return dataset
