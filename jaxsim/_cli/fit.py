@@ -120,8 +120,13 @@ def fit(
     checkpoint: Annotated[
         Path | None, option("A folder that keeps the progress, to resume from.", metavar="DIR")
     ] = None,
-    time: Annotated[
-        str | None, option("The column of times. Default: t or time.", metavar="COLUMN")
+    times: Annotated[
+        Texts,
+        repeated(
+            "The column of times, or one for each of several runs. Default: t or time.",
+            "--time",
+            "COLUMN",
+        ),
     ] = None,
     start: Annotated[float | None, option("The table's time at which the scene starts.")] = None,
     units: Annotated[Texts, repeated("A column's unit.", "--unit", "COLUMN=UNIT")] = None,
@@ -155,13 +160,18 @@ def fit(
     commands = by_name("--control", controls, _value, "ID=0.5 or ID=COLUMN")
     weighing = by_name("--weight", weights, _value, "NAME=0.5 or NAME=COLUMN")
     outputs = by_name("--column", columns, _text, "COLUMN=OUTPUT")
-    reading: dict[str, Any] = {"start": start, "time": time, "encoding": encoding}
+    reading: dict[str, Any] = {"start": start, "encoding": encoding}
     reading |= {"separator": separator, "decimal": decimal, "header": header}
     reading["units"] = by_name("--unit", units, _text, "COLUMN=UNIT")
     choices: dict[str, Any] = {"backend": backend, "integrator": integrator}  # `fit` checks them.
+    clocks: list[str | None] = list(dict.fromkeys(times)) if times else [None]
     result = _fit.fit(
         scene,
-        [Recording(table, states, commands, **reading) for table in data],
+        [
+            Recording(table, states, commands, time=time, **reading)
+            for table in data
+            for time in clocks
+        ],
         ranges("--fit", fitted),
         {_columns(names): output for names, output in outputs.items()} or None,
         weights={_columns(names): weight for names, weight in weighing.items()},

@@ -11,6 +11,7 @@ import numpy as np
 from jaxsim._base.errors import SceneError
 from jaxsim._data.table import Table, read_table
 from jaxsim._data.text import TIME_NAMES
+from jaxsim._data.timed_table import TimedTable, usual_clocks
 
 
 class Recording:
@@ -22,7 +23,7 @@ class Recording:
         controls: As for `Scene.run`, on the table's clock. An actuator's value may also be the
             name of a column, and the whole may be the path of a timed table.
         start: The table's time, in seconds, at which the scene starts.
-        time: The column of times, if it is not `t` or `time`.
+        time: The column of times, if it is not `t` or `time`. Of runs side by side, it picks one.
         units: `{column: unit}`, in place of what the table says.
         separator: The sign between a file's cells, `"tab"` or `"space"`.
         decimal: `"."` or `","`.
@@ -44,18 +45,15 @@ class Recording:
         header: int | None = None,
         encoding: str | None = None,
     ) -> None:
-        self._table = read_table(
-            table,
-            units=units,
-            separator=separator,
-            decimal=decimal,
-            header=header,
-            encoding=encoding,
+        whole = read_table(
+            table, separator=separator, decimal=decimal, header=header, encoding=encoding
         )
+        self._table = TimedTable(whole, time)
+        self._table.state_units(units)
         if not isinstance(initial, Mapping | None):
             fix = "Give a dict, as in {'ball.velocity.x': 2}."
             raise SceneError(f"{self._table.source}: initial: found {initial!r:.40}. {fix}")
-        self.t = _times(self._table, _clock(self._table) if time is None else time)
+        self.t = _times(self._table)
         self.start = start
         self.initial = dict(initial or {})
         self.controls = self._timed(controls)
@@ -78,12 +76,12 @@ class Recording:
     def _timed(self, controls: Any) -> Any:
         """Controls as `run` takes them, with tables and named columns read."""
         if isinstance(controls, str | os.PathLike) or hasattr(controls, "columns"):
-            table = read_table(controls, source="controls")
-            if not isinstance(controls, str | os.PathLike) and not _clocks(table):
+            whole = read_table(controls, source="controls")
+            if not isinstance(controls, str | os.PathLike) and not usual_clocks(whole):
                 return controls  # A row for each step.
-            clock = _clock(table, "Give it a column of times.")
-            times = _times(table, clock)
-            named = [name for name in table.names if table.index(name) != table.index(clock)]
+            table = TimedTable(whole, None, "Give it one column of times.")
+            times = _times(table)
+            named = [name for name in table.names if table.index(name) != table.clock]
             return {"t": times} | {name: _bridged(table, name, times) for name in named}
         if not isinstance(controls, Mapping):
             return controls
@@ -99,26 +97,8 @@ class Recording:
         return {"time" if "t" in controls else "t": self.t, **controls, **read}
 
 
-def _clocks(table: Table) -> list[str]:
-    return [name for name in TIME_NAMES if name in table]
-
-
-def _clock(table: Table, fix: str = "Name the column of times with time= (--time).") -> str:
-    found = _clocks(table)
-    if not found:
-        raise table.lacks("time", fix)
-    if len(found) > 1:  # `T` may be a tension or a temperature.
-        raise SceneError(f"{table.source}: it has both 't' and 'time', in some letter case. {fix}")
-    return found[0]
-
-
-def _times(table: Table, name: str) -> np.ndarray:
-    times = table.column(name, "s")
-    if np.isnan(times).any():
-        place = table.place(int(np.isnan(times).argmax()))
-        raise SceneError(
-            f"{place}, column {name!r}: the time is missing. Give it, or drop the row."
-        )
+def _times(table: TimedTable) -> np.ndarray:
+    times = table.column(name := table.time, "s")
     if (stalled := np.flatnonzero(np.diff(times) <= 0)).size:
         row = int(stalled[0]) + 1
         raise SceneError(

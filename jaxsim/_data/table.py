@@ -22,9 +22,7 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semic
 class Table:
     """A column is read when it is asked for, so the others may hold anything."""
 
-    def __init__(
-        self, source: str, sheet: Sheet, decimal: str | None, units: Mapping[str, str]
-    ) -> None:
+    def __init__(self, source: str, sheet: Sheet, decimal: str | None) -> None:
         self.source, self._sheet, self._decimal = source, sheet, decimal
         # A spreadsheet's apostrophe, which keeps a heading from being a formula, is not part of it.
         self._headings = [re.sub(r"^'(?=\s*[=+\-@])", "", h).strip() for h in sheet.headings]
@@ -37,10 +35,16 @@ class Table:
             written = split_heading(heading)[0]  # An id has to keep its very characters.
             self._names.append(written if tidy(written) == name else name)
             self._units.append(f"{unit} or {below}" if is_conflict else below or unit)
-        for name, unit in units.items():
+
+    def state_units(self, units: Mapping[str, str] | None) -> None:
+        """In place of what the headings say."""
+        if not isinstance(units, Mapping | None):
+            raise SceneError(f"units: found {units!r:.40}. Give a dict, as in {{'x': 'cm'}}.")
+        for name, unit in (units or {}).items():
             if not isinstance(unit, str) or not parse_unit(unit):
                 fix = "Give one such as 'mm', 'deg/s' or '0.002 m'."
-                raise SceneError(f"{source}: units[{name!r}]: {unit!r} is not a known unit. {fix}")
+                place = f"{self.source}: units[{name!r}]"
+                raise SceneError(f"{place}: {unit!r} is not a known unit. {fix}")
             self._units[self.index(name)] = unit or "1"
 
     def __len__(self) -> int:
@@ -75,7 +79,11 @@ class Table:
 
     def numbers(self, name: str) -> np.ndarray:
         """A column as written, whatever its unit. A gap is NaN."""
-        cells = self._sheet.cells[self.index(name)]
+        return self.numbers_at(self.index(name), name)
+
+    def numbers_at(self, index: int, name: str) -> np.ndarray:
+        """`name` is what messages call the column."""
+        cells = self._sheet.cells[index]
         if cells.dtype.kind in "biuf":
             values = cells.to_numpy(float, na_value=np.nan, copy=True)
         else:
@@ -206,7 +214,6 @@ def read_table(
     data: Any,
     *,
     source: str = "table",
-    units: Mapping[str, str] | None = None,
     separator: str | None = None,
     decimal: str | None = None,
     header: int | None = None,
@@ -221,8 +228,6 @@ def read_table(
             raise SceneError(
                 f"separator: found {separator!r:.40}. Give one sign, 'tab' or 'space'."
             )
-    if not isinstance(units, Mapping | None):
-        raise SceneError(f"units: found {units!r:.40}. Give a dict, as in {{'x': 'cm'}}.")
     if isinstance(data, str | os.PathLike):
         header = None if header is None else whole_number("header", header, 0, MAX_LINES)
         source, sheet = os.fspath(data), read_sheet(data, separator, header, encoding or "utf-8")
@@ -232,4 +237,4 @@ def read_table(
         sheet = _sheet_of(data, source)
     if sheet.cells.empty:
         raise SceneError(f"{source}: it has no rows of values. Give at least one.")
-    return Table(source, sheet, decimal, units or {})
+    return Table(source, sheet, decimal)

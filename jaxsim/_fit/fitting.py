@@ -35,7 +35,7 @@ def fit(
     parameters: Mapping[str, tuple[float, float]],
     columns: Mapping[Any, Any] | None = None,
     *,
-    time: str | None = None,
+    time: str | Sequence[str] | None = None,
     window: float | None = None,
     starts: int = 1,
     seed: int = 0,
@@ -59,13 +59,14 @@ def fit(
 ) -> Fit:
     """The values of `parameters`, each within its (low, high), that best reproduce the data.
 
-    Ctrl-C returns the best so far. The options from `units` to `encoding`, and `time`, are those
-    of `Recording`; those from `dt` on are those of `sweep`.
+    Ctrl-C returns the best so far. The options from `units` to `encoding` are those of
+    `Recording`; those from `dt` on are those of `sweep`.
 
     Args:
         data: A path, a DataFrame, a dict of arrays or a `Recording`, or a list of them.
         columns: `{column: output}`. A tuple of columns matches a vector or a rotation, and an
             output may be a function of the `Path`. By default, columns that are named as outputs.
+        time: The column of times, or a list of them for runs that lie side by side.
         window: Seconds after which a run starts afresh from its recording's `initial`.
         starts: Searches at once: one from the scene's values, the rest drawn with `seed`.
         weights: `{column: weight}`, which multiplies its residuals.
@@ -149,7 +150,14 @@ def _recordings(data: Any, **reading: Any) -> list[Recording]:
     stated = [name for name, value in reading.items() if value is not None]
     if stated and all(isinstance(table, Recording) for table in tables):
         raise SceneError(f"a Recording has read its table already. Give {stated[0]}= to it.")
-    return [x if isinstance(x, Recording) else Recording(x, **reading) for x in tables]
+    time = reading.pop("time")
+    if not (clocks := list(time) if isinstance(time, list | tuple) else [time]):
+        raise SceneError("time: the list is empty. Name a column of times for each run.")
+    return [
+        table if isinstance(table, Recording) else Recording(table, time=clock, **reading)
+        for table in tables
+        for clock in (clocks[:1] if isinstance(table, Recording) else dict.fromkeys(clocks))
+    ]
 
 
 def _recorded(

@@ -254,7 +254,8 @@ def test_a_unit_is_converted(heading, name, unit, size):
 def test_a_doubtful_unit_is_never_ignored(heading, unit):
     with pytest.raises(SceneError, match="units="):
         read_table({heading: [2]}).column(heading, unit)
-    assert read_table({heading: [2]}, units={heading: unit or "1"}).column(heading, unit) == [2]
+    (table := read_table({heading: [2]})).state_units({heading: unit or "1"})
+    assert table.column(heading, unit) == [2]
 
 
 def test_controls_come_from_columns_or_from_a_table_of_their_own(saved):
