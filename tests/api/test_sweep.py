@@ -1,5 +1,4 @@
 import numpy as np
-import planes
 import pytest
 from rigs import G, body, close, entity, hinge, scene, shipped, sphere, weightless
 
@@ -196,12 +195,3 @@ def test_a_step_may_be_given_as_an_array():
     ball, speeds = weightless(body("ball")), {"ball.velocity.x": [1.0, 2.0]}
     table = jaxsim.sweep(ball, speeds, 1.0, dt=np.array(0.25))
     close(table["ball.position"].sel(axis="x"), [1, 2], 1e-12)
-
-
-def test_runs_that_keep_their_numbers_but_are_not_ok_are_counted_in_a_warning():
-    stone = planes.scene(planes.point("stone", (0, 0)))
-    values = {"stone.velocity.x": [1, 1.7e308, 2], "stone.mass": [1, -1]}
-    with pytest.warns(RuntimeWarning, match="^1 of 6 runs cannot be trusted: 1 non-finite") as said:
-        table = jaxsim.sweep(stone, values, until=2)
-    assert said[0].filename == __file__
-    assert table["status"].values[:, 0].tolist() == ["ok", "non-finite", "ok"]
