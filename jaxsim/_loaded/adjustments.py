@@ -24,6 +24,7 @@ from jaxsim._scenarios.document import ScenarioDocument
 ValuesOf = Callable[[np.ndarray], Mapping[str, np.ndarray]]  # From runs to each one's values.
 Hits = Iterator[tuple[str, np.ndarray]]  # A warning, and some runs that draw it.
 
+_VALID = ""  # In place of a warning, for every run that is valid. Only those draw any.
 _FEW_RUNS = 8  # Building each of so few is quicker than tracing one.
 _SLAB_CELLS = 2**20  # Runs times parameters.
 _MOST_SHOWN = 4  # Of a run's values, in a message.
@@ -42,7 +43,7 @@ def _one_by_one(scene: LoadedScene, count: int, values_of: ValuesOf) -> Hits:
             findings = scene.findings_at({name: x[0] for name, x in values_of(run).items()})
         except SceneError:  # The run's status will say so.
             continue
-        yield from ((warning, run) for warning in dict.fromkeys(findings.news(())))
+        yield from ((warning, run) for warning in dict.fromkeys([_VALID, *findings.news(())]))
 
 
 @functools.lru_cache(maxsize=16)
@@ -52,7 +53,7 @@ def _conditions(scene: LoadedScene, names: tuple[str, ...]) -> tuple[list[str], 
 
     def conditions(values: list[Array]) -> Array:
         findings = scene.findings_at(dict(zip(names, values, strict=True)))
-        found: dict[str, Array] = collections.defaultdict(bool)
+        found: dict[str, Array] = collections.defaultdict(bool, {_VALID: True})
         for warning, condition in [*((x, True) for x in findings.news(())), *findings.undecided]:
             found[warning] |= condition
         # Those that the scene has at any values have been issued.
@@ -68,7 +69,7 @@ def _in_slabs(scene: LoadedScene, count: int, values_of: ValuesOf) -> Hits:
     names = tuple(values_of(np.arange(1)))
     warnings, conditions = _conditions(scene, names)
     size = min(count, _SLAB_CELLS // len(names) + 1)
-    for start in range(0, count if warnings else 0, size):
+    for start in range(0, count if warnings != [_VALID] else 0, size):
         # The last slab is filled up, so that all take one compilation.
         values = values_of(np.minimum(np.arange(start, start + size), count - 1))
         holds = np.asarray(conditions([values[name] for name in names]))
@@ -100,8 +101,9 @@ def find_adjustments(scene: LoadedScene, count: int, values_of: ValuesOf) -> lis
             if runs.size:
                 counts[warning] += runs.size
                 lasts[warning] = runs[-1:].copy()
+    lasts.pop(_VALID, None)
     return [
         Adjustment(warning, counts[warning], int(last[0]), _in_words(values_of(last), warning))
         for warning, last in lasts.items()
-        if counts[warning] < count or warning not in scene.warnings
+        if counts[warning] < counts[_VALID] or warning not in scene.warnings
     ]

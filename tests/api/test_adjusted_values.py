@@ -88,6 +88,16 @@ def test_a_run_that_is_invalid_is_left_to_its_status(star, said, count):
     assert said(star[1], rows=rows) == []
 
 
+@pytest.mark.parametrize("count", [3, 20])
+def test_what_the_scene_has_said_is_said_again_only_if_runs_differ_in_it(star, said, count):
+    with pytest.warns(jaxsim.SceneWarning, match="j0: it starts outside"):
+        outside = star[1].replace({"j0.position": 3})
+    starts = [-3] + [3] * (count - 1)
+    assert said(outside, rows={"j0.position": starts, "j0-link.mass": range(count)}) == []
+    found = said(outside, {"j0.position": [0, *starts[1:]]})
+    assert found == [clamped("j0.position=3", "j0", count - 1, count)]
+
+
 def test_the_command_says_it(star, said, monkeypatch, capsys):
     flags = [f"--vary={name}.position=0,{3 if name == 'j13' else 1}" for name in JOINTS]
     line = ["jaxsim", "sweep", str(star[0]), "--until=0", "--paired", *flags]
