@@ -426,7 +426,6 @@ def test_nothing_is_skipped_silently(load, text, words):
         ("<!--\n-->\n" + arm(axis="0 1"), "line 9, <axis>"),
         (robot("<!--" * 100_000), "invalid XML"),
         (arm(kind="revolut"), "Did you mean 'revolute'"),
-        (arm(LIMIT, LIMIT), "has one already"),
         (arm('<mimic joint="elbo"/>'), "Did you mean 'elbow'"),
         (arm('<dynamics damping="-1"/>'), "negative"),
         (arm().replace('link="arm"', 'link="Arm"'), "Did you mean 'arm'"),
@@ -495,6 +494,33 @@ def test_setting_a_joints_start_issues_no_warning():
 def test_a_usual_slip_is_named(load, text, words):
     (warning,) = load(text).warnings
     assert words in warning
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ('<origin xyz="0 0 1" rpy="0 0 0"/>', '<origin xyz="5 5 5"/>'),
+        ('<origin xyz="0 2 0" rpy="0 0 0"/>', '<origin xyz="no number"/>'),
+        (inertial(3), inertial(7)),
+        ('<mass value="3"/>', '<mass value="7"/>'),
+        ('<dynamics damping="1"/>', '<dynamics damping="2" friction="3"/>'),
+        (LIMIT, '<limit lower="0" upper="1"/>'),
+        ('<axis xyz="0 1 0"/>', '<axis xyz="1 0 0"/>'),
+        ('<sphere radius="1"/>', '<box size="1 1 1"/>'),
+        ("</geometry>", '<geometry><box size="1 1 1"/></geometry>'),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_of_a_repeated_element_the_first_counts(load, first, second):
+    text = robot(
+        link("base"),
+        link("arm", inertial(3), collision('<sphere radius="1"/>', "0 2 0")),
+        joint("elbow", "revolute", "base", "arm", LIMIT, '<dynamics damping="1"/>', at="0 0 1"),
+    )
+    with pytest.warns(jaxsim.SceneWarning, match="comes first"):
+        scene = load(text.replace(first, first + second))
+    assert scene.to_dict() == load(text).to_dict()
+    assert len(scene.warnings) == 1
 
 
 def test_a_plate_is_a_real_body(load):

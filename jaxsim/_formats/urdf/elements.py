@@ -56,10 +56,19 @@ class Element:
         return found
 
     def optional(self, tag: str) -> Element | None:
-        first, second, *_ = *self.all(tag), None, None
-        if second is not None:
-            raise second.error(f"this <{self.tag}> has one already. Keep one.")
-        return first
+        """The first, which is the one that ROS reads."""
+        found = self.all(tag)
+        self.drop_repeats(found)
+        return next(iter(found), None)
+
+    def drop_repeats(self, rivals: list[Element]) -> None:
+        """Of these children only the first counts."""
+        if repeats := set(rivals[1:]):
+            first, second, more = *rivals[:2], f", here and {len(repeats) - 1} more"
+            what = f"<{second.tag}>{more * (len(repeats) > 1)}"
+            why = f"the <{first.tag}> on line {first.line} comes first in this <{self.tag}>"
+            self.findings.misspelt(f"line {second.line}", f"not simulated: {what}, as {why}")
+            self.children = [child for child in self.children if child not in repeats]
 
     def one(self, tag: str) -> Element:
         if (found := self.optional(tag)) is None:

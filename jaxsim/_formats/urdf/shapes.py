@@ -85,8 +85,9 @@ class ShapeReader:
 
     def _read(self, link: Link, collision: Element) -> Components | None:
         pose, geometry = read_origin(collision), collision.one("geometry")
-        if len(geometry.children) != 1:
-            raise geometry.error(f"it holds {len(geometry.children)} shapes. Give it one.")
+        if not geometry.children:
+            raise geometry.error("it holds no shape. Give it one.")
+        geometry.drop_repeats(geometry.children)
         shape, warn = geometry.one(geometry.children[0].tag), collision.findings.warn
         kind = shape.tag.rpartition(":")[2]  # Drake writes <drake:capsule>.
         filename = shape.text("filename") if kind == "mesh" else ""
