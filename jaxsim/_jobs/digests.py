@@ -73,16 +73,18 @@ def _scene(scene: LoadedScene) -> Any:
         return _plain([document.scenario.id, sorted(document.values.items()), document.fields], ())
     content = json.loads(json.dumps(document.content), parse_float=_number)
     if isinstance(document, RigDocument):
-        _drop_zero_armatures(content)
+        _drop_idle_extensions(content)
     marks: list[Any] = [bool(document.rigid)]
     marks += ["urdf"] * isinstance(document, UrdfDocument)  # Its parameters have other units.
     marks += [scene.neighbours] * (scene.neighbours != NEIGHBOURS)
     return [json.dumps(content, sort_keys=True), *marks]
 
 
-def _drop_zero_armatures(content: dict[str, Any]) -> None:
+def _drop_idle_extensions(content: dict[str, Any]) -> None:
     """`replace(scene.parameters() | changes)` writes them, and did not in the first release."""
     for entity in content["entities"]:
+        if entity["components"].get(schema.MassExtension.key) == {"massScale": 1}:
+            del entity["components"][schema.MassExtension.key]
         if (more := entity["components"].get(schema.JointExtension.key, {})).get("armature") == 0:
             del more["armature"]
             if not more:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
+from collections.abc import Iterable
+
 import numpy as np
 from pydantic.alias_generators import to_camel
 
@@ -75,6 +78,22 @@ def _mass_and_inertia(
     message = "a body without mass has no inertia. Write six zeros, or a mass above 0."
     require(is_zero | (more.mass > 0), "inertia", message)
     return more.mass, tensor
+
+
+def with_mass_scale(
+    entity: Entity, body: Body, shapes: Iterable[Shape], findings: Findings
+) -> Body:
+    """`shapes` are those of the body. Their densities are scaled as they are read."""
+    if (more := entity.get(schema.MassExtension)) is None:
+        return body
+    message = f"{more.key}: no effect on a body that is not dynamic"
+    findings.warn(entity.id, message, only_if=body.kind != "dynamic")
+    is_dense = any(shape.density is not None and shape.sensor is None for shape in shapes)
+    mass = 1.0 if body.mass is None and not is_dense else body.mass
+    factor = more.mass_scale
+    return dataclasses.replace(
+        body, mass=scaled(mass, factor), inertia=scaled(body.inertia, factor)
+    )
 
 
 def read_body(entity: Entity, stage: Stage, findings: Findings) -> Body:
@@ -213,13 +232,14 @@ def read_shape(
         collider.friction_combine,
         collider.restitution_combine,
     )
+    denser = (owner_of(entity) or entity).get(schema.MassExtension)
     return Shape(
         kind,
         body,
         frame.inverse().then(pose),
         half,
         radius,
-        scaled(collider.density, unit**-3),
+        scaled(collider.density, unit**-3 * (denser.mass_scale if denser else 1)),
         material,
         int(collider.layer),
         -1 if collider.mask is None else int(collider.mask),

@@ -10,7 +10,7 @@ from jaxsim._base.errors import suggest
 from jaxsim._description import Description, Findings
 from jaxsim._formats.geometry import fixed_body
 from jaxsim._formats.rig import schema
-from jaxsim._formats.rig.bodies import owner_of, read_body, read_shape
+from jaxsim._formats.rig.bodies import owner_of, read_body, read_shape, with_mass_scale
 from jaxsim._formats.rig.clips import read_clips
 from jaxsim._formats.rig.entities import Entity, Stage, in_outline_order
 from jaxsim._formats.rig.frames import read_frames
@@ -58,9 +58,10 @@ def describe(stage: Stage, findings: Findings) -> Description:
         _warn_of_other_components(entity, findings)
         if entity.has(Mesh) and entity not in colliding:
             findings.warn(entity.id, f"not simulated: {Mesh.key}")
-        if entity.has(schema.RigidbodyExtension) and not entity.has(schema.Rigidbody):
-            message = f"{schema.RigidbodyExtension.key}: no effect without a {schema.Rigidbody.key}"
-            findings.warn(entity.id, message)
+        for extension in (schema.RigidbodyExtension, schema.MassExtension):
+            if entity.has(extension) and not entity.has(schema.Rigidbody):
+                message = f"{extension.key}: no effect without a {schema.Rigidbody.key}"
+                findings.warn(entity.id, message)
         row = rows[owner_of(entity)]
         if shape := read_shape(entity, row, bodies[row].pose, stage, findings):
             shapes[entity] = shape
@@ -75,6 +76,10 @@ def describe(stage: Stage, findings: Findings) -> Description:
 
     for entity in entities:
         ignoring += _excluded(entity, stage, rows, findings)
+    for row, owner in enumerate(owners, 1):
+        if owner.has(schema.Rigidbody):
+            own = (shape for shape in shapes.values() if shape.body == row)
+            bodies[row] = with_mass_scale(owner, bodies[row], own, findings)
 
     joints = read_joints(stage, bodies, rows, findings)
     actuators = [read_actuator(entity, joints, stage.unit, findings) for entity in entities]

@@ -61,6 +61,8 @@ def _entity_fields(
             yield from fields(
                 singular if singular and singular.mass is not None else body, mass=mass
             )
+            denser = entity.get(schema.MassExtension) or schema.MassExtension.model_construct()
+            yield from fields(denser, "mass_scale")
     collider = entity.get(schema.Collider)
     if collider:
         surface = ["friction", "restitution", "restitution_threshold"]
@@ -99,6 +101,12 @@ def _entity_fields(
         yield from fields(drive, "effort", *schema.ACTUATOR_FIELDS[drive.mode], target=target)
 
 
+def _needs_mass_scale(entity: Entity) -> bool:
+    """An inertia that is not stated follows `mass` by itself."""
+    stated = entity.get(schema.RigidbodyExtension) or entity.get(schema.Rigidbody)
+    return entity.has(schema.MassExtension) or (stated is not None and stated.inertia is not None)
+
+
 def find_parameters(
     stage: Stage, scene: Description, starts: Mapping[str, tuple[Any, Any]]
 ) -> dict[str, Parameter]:
@@ -115,9 +123,10 @@ def find_parameters(
             _, component, key = field.path
             full = f"{entity.id}.{component.rpartition('.')[2]}.{key}"
             usual = f"{entity.id}.{key}" if sharing[key] == 1 else full
+            is_listed = component != schema.MassExtension.key or _needs_mass_scale(entity)
             for name in dict.fromkeys((usual, full)):
                 labels = _LABELS.get(field.length or 0, "")
-                add_names(parameters, spellings(name, field, labels, listed=name == usual))
+                add_names(parameters, spellings(name, field, labels, is_listed and name == usual))
     return parameters
 
 

@@ -185,6 +185,11 @@ class RigidbodyExtension(Component):
     inertia: Tensor  # Its principal moments may be 0.
 
 
+class MassExtension(Component):
+    key = "x.jaxsim.inertial"
+    mass_scale: float = Field(1.0, gt=0)  # Of a body's mass and inertia, as if it were denser.
+
+
 class ColliderExtension(Component):
     """A shape that Rig lacks. The entity's collider sizes it, and stands in for it elsewhere."""
 

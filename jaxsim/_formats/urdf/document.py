@@ -117,8 +117,9 @@ class UrdfDocument(RigDocument):
         for entity in entities:
             marker, body = entity.get(Marker), owner_of(entity)
             if marker and body and marker.center_of_mass is not None:
-                mass = found[f"{entity.id}.mass"] = found[f"{body.id}.mass"]
-                found[f"{body.id}.mass"] = dataclasses.replace(mass, listed=False)
+                for key in ("mass", "massScale"):
+                    lent = found[f"{entity.id}.{key}"] = found[f"{body.id}.{key}"]
+                    found[f"{body.id}.{key}"] = dataclasses.replace(lent, listed=False)
         if frictions := self._frictions():
             first, is_shared = frictions[0], len({field.value for field in frictions}) == 1
             every = Field(_ALL_FRICTION, first.value if is_shared else None, limits=first.limits)
