@@ -18,7 +18,7 @@ from jax.experimental.buffer_callback import buffer_callback
 from jax.extend import core
 from jax.interpreters import ad, batching, mlir
 
-from jaxsim._compiler.cache import cached
+from jaxsim._base.cache import cached
 from jaxsim._compiler.lockstep import in_lockstep
 from jaxsim._compiler.program import Choices, Flags, Program, chosen, is_float
 from jaxsim._compiler.stack_room import with_room

@@ -13,8 +13,8 @@ import numpy as np
 from jax.extend import core
 from jax.interpreters import partial_eval
 
+from jaxsim._base.cache import cached
 from jaxsim._compiler import machine, ptx
-from jaxsim._compiler.cache import cached
 from jaxsim._compiler.cuda import CudaKernel
 from jaxsim._compiler.ir import Block, Buffer, UnsupportedError
 from jaxsim._compiler.kernel import Kernel

@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 from rigs import ROOT
 
-from jaxsim._compiler import cache, fuse, machine
+from jaxsim._base import cache
+from jaxsim._compiler import fuse, machine
 from jaxsim._runtime import engine
 
 

@@ -1,4 +1,4 @@
-"""Keeps what is slow to compile on disk, for later processes.
+"""Keeps what is slow to make on disk, for later processes.
 
 An entry is one file, written whole under another name and then renamed, so processes need no lock.
 It starts with a digest of its key and content, and is made again if that does not match.
@@ -67,7 +67,9 @@ def cached(key: str | None, make: Callable[[], T]) -> T:
         _trim(folder)
     except OSError as error:
         remedy = "Set JAXSIM_CACHE to another folder, or to off."
-        message = f"{folder}: compiled scenes cannot be kept: {error.strerror}. {remedy}"
+        message = (
+            f"{folder}: compiled scenes and cut meshes cannot be kept: {error.strerror}. {remedy}"
+        )
         warnings.warn(message, RuntimeWarning, stacklevel=1)
     return made
 
