@@ -13,7 +13,7 @@ from typing import ClassVar, Literal, NamedTuple
 import jax
 
 from jaxsim._base.errors import SceneError
-from jaxsim._math.hulls import Hull
+from jaxsim._math.hulls import Hull, Solid
 from jaxsim._math.spatial import Array, Pose
 from jaxsim._math.tracks import Clock, Track
 
@@ -125,6 +125,7 @@ class Shape:
     mask: int  # Bit `layer` is set for each layer it hits.
     hull: Hull | None = None
     sensor: str | None = None  # Its id, if it only detects overlap: no force, and no mass.
+    solid: Solid | None = None  # What a hull weighs as, if it only stands in for a mesh.
 
 
 @dataclasses.dataclass(frozen=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import itertools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,42 @@ _PLATONIC: dict[str, list[tuple[float, float, float]]] = {
 }
 
 
+class Solid(NamedTuple):
+    """A body of uniform density."""
+
+    volume: Array
+    centre: Array  # (3,)
+    spread: Array  # (3, 3) its inertia about the centre, per unit mass.
+
+    def stretched(self, by: Array) -> Solid:
+        """Under a linear map (3, 3)."""
+        moment = matmul(matmul(by, self.spread.trace() / 2 * np.eye(3) - self.spread), by.T)
+        volume = self.volume * abs(dot(by[0], cross(by[1], by[2])))
+        return Solid(volume, spatial.apply(by, self.centre), moment.trace() * np.eye(3) - moment)
+
+
+def enclosed(apex: Array, corners: Array) -> Solid:
+    """By a closed surface, whose triangles (T, 3, 3) are given from the point `apex`."""
+    volumes = dot(corners[:, 0], cross(corners[:, 1], corners[:, 2])) / 6
+    shares, sums = volumes / volumes.sum(), corners.sum(axis=1)
+    centre = (shares[:, None] * sums).sum(axis=0) / 4
+    # The second moment of a tetrahedron with one vertex at the origin.
+    points = spatial.namespace(corners).concatenate([corners, sums[:, None]], axis=1)
+    moments = (points[..., :, None] * points[..., None, :]).sum(axis=1) / 20
+    moment = (shares[:, None, None] * moments).sum(axis=0) - centre[:, None] * centre
+    return Solid(abs(volumes.sum()), apex + centre, moment.trace() * np.eye(3) - moment)
+
+
+def united(solids: Sequence[Solid]) -> Solid:
+    """Of plain numbers."""
+    volumes, centres, spreads = map(np.array, zip(*solids, strict=True))
+    shares = volumes / volumes.sum()
+    offsets = centres - (centre := shares @ centres)
+    moment = offsets.T * shares @ offsets
+    spread = np.tensordot(shares, spreads, 1) + moment.trace() * np.eye(3) - moment
+    return Solid(volumes.sum(), centre, spread)
+
+
 class Hull(NamedTuple):
     vertices: Array  # (V, 3) m, in the shape's frame. They may be traced, stretched or mirrored.
     faces: Faces  # Each one's vertices, counter-clockwise from outside unless mirrored.
@@ -56,17 +93,8 @@ class Hull(NamedTuple):
         normals = where(dot(normals, middles)[:, None] < 0, -normals, normals)
         return normals, dot(normals, inside + size * middles)
 
-    def solid(self) -> tuple[Array, Array, Array]:
-        """Its volume, its centroid, and its inertia (3, 3) about that per unit mass."""
-        inside, corners, _ = self._fans()
-        volumes = dot(corners[:, 0], cross(corners[:, 1], corners[:, 2])) / 6
-        shares, sums = volumes / volumes.sum(), corners.sum(axis=1)
-        centre = (shares[:, None] * sums).sum(axis=0) / 4
-        # The second moment of a tetrahedron with one vertex at the origin.
-        points = spatial.namespace(corners).concatenate([corners, sums[:, None]], axis=1)
-        moments = (points[..., :, None] * points[..., None, :]).sum(axis=1) / 20
-        moment = (shares[:, None, None] * moments).sum(axis=0) - centre[:, None] * centre
-        return abs(volumes.sum()), inside + centre, moment.trace() * np.eye(3) - moment
+    def solid(self) -> Solid:
+        return enclosed(*self._fans()[:2])
 
     def heights(self, points: np.ndarray) -> np.ndarray:
         """How far each point lies above the highest face; negative inside."""
@@ -148,7 +176,8 @@ def _polygons(points: np.ndarray) -> list[list[int]]:
         for triangle in region:
             near = hull.neighbors[triangle].tolist()
             region += [own for own in near if level[own] and own in free and own not in region]
-        outline = _outline([triangles[own] for own in region], points, normals[seed])
+        level_ones = [triangles[own] for own in region]
+        outline = _outline(level_ones, points, normals[seed]) if len(region) > 1 else []
         free -= set(region if outline else [seed])
         faces.append(outline or triangles[seed])
     # A vertex on only two faces lies along a straight edge.

@@ -50,7 +50,7 @@ def _solid(shape: Shape) -> tuple[Array, Array, Array]:
     if shape.hull is None:
         volume, moments = _primitive(shape)
         return volume, shape.pose.position, turned(shape.pose.rotation, moments * np.eye(3))
-    volume, centre, spread = shape.hull.solid()
+    volume, centre, spread = shape.solid or shape.hull.solid()
     return volume, shape.pose.point(centre), turned(shape.pose.rotation, spread)
 
 

@@ -33,10 +33,9 @@ def _mount(sensor: Sensor, joint: int | None, own: MassProperties) -> tuple[Sens
 def mount_sensors(
     scene: Description, masses: Sequence[MassProperties], findings: Findings
 ) -> Mounted:
+    zones = {shape.sensor: shape.body for shape in scene.shapes if shape.sensor is not None}
     triggers = [
-        Sensor(shape.sensor, "trigger", shape.body, origin(), None, np.zeros(3))
-        for shape in scene.shapes
-        if shape.sensor is not None
+        Sensor(id, "trigger", row, origin(), None, np.zeros(3)) for id, row in zones.items()
     ]
     hung = {branch.child: branch.joint for branch in grow_tree(scene)} if scene.sensors else {}
     mounted = []

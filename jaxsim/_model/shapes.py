@@ -67,6 +67,7 @@ class ShapeSpec(NamedTuple):
     faces: Faces = ()  # Of a hull.
     continuous: bool = False
     sees: tuple[int, ...] | None = None  # The shapes that it detects, if it is a sensor.
+    trigger: int | None = None  # Which sensor that is. The pieces of a mesh share one.
 
 
 class Sides(NamedTuple):
@@ -146,6 +147,8 @@ def wiring_of(shapes: Sequence[ShapeSpec]) -> Wiring:
 
 
 def shape_specs(scene: Description, body_of: Sequence[int]) -> tuple[ShapeSpec, ...]:
+    triggers = dict.fromkeys(shape.sensor for shape in scene.shapes if shape.sensor is not None)
+    rows: dict[str | None, int] = {name: row for row, name in enumerate(triggers)}
     specs = [
         ShapeSpec(
             shape.kind,
@@ -154,6 +157,7 @@ def shape_specs(scene: Description, body_of: Sequence[int]) -> tuple[ShapeSpec, 
             faces=() if shape.hull is None else shape.hull.faces,
             continuous=scene.bodies[shape.body].continuous,
             sees=None if shape.sensor is None else _seen_by(shape, scene),
+            trigger=rows.get(shape.sensor),
         )
         for shape in scene.shapes
     ]

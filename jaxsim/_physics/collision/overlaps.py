@@ -15,21 +15,20 @@ from jaxsim._physics.loops import fold, put, take, when
 
 
 def overlaps(model: Model, pose: Pose) -> Array:
-    """For each sensor shape in turn, whether it overlaps any shape that it sees."""
+    """For each sensor collider in turn, whether it overlaps any shape that it sees."""
     specs, zero = model.topology.shapes, jnp.zeros_like(model.dt)
     owners = indices([spec.body for spec in specs])
-    sensors = [(index, spec.sees) for index, spec in enumerate(specs) if spec.sees is not None]
     groups = collections.defaultdict(list)
-    for row, (sensor, seen) in enumerate(sensors):
-        for other in seen:
+    for sensor, spec in enumerate(specs):
+        for other in spec.sees or ():
             a, b = sorted((sensor, other), key=lambda index: KINDS.index(specs[index].kind))
-            groups[specs[a].kind, specs[b].kind].append((row, a, b))
+            groups[specs[a].kind, specs[b].kind].append((spec.trigger, a, b))
 
     def place(index: Array) -> tuple[Placed, Array]:
         shape = take(model.shapes._replace(sides=None, hulls=None), index)
         return Placed.of(shape, take(pose, take(owners, index))), shape.corner + shape.radius
 
-    found = jnp.zeros(len(sensors), bool)
+    found = jnp.zeros(len(model.topology.sensors_of("trigger")), bool)
     for kinds, table in ((kinds, indices(rows)) for kinds, rows in groups.items()):
 
         def visit(found: Array, row: Array, first: Array, second: Array) -> Array:
