@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 import jaxsim
 from bench.robot_data import robots_folder
-from jaxsim._formats.urdf.meshes import find_mesh
+from jaxsim._formats.urdf.packages import MeshFinder
 
 STEP, FRICTION, HULL_VERTICES = 0.001, 0.5, 64  # What jaxsim gives a URDF robot.
 
@@ -83,7 +83,8 @@ def mujoco_twin(name: str):
     spec.body(stance.root).fullinertia[:3] += 1e-12
     spec.strippath = False
     files = ElementTree.parse(path).iterfind("link/collision/geometry/mesh")
-    found = [find_mesh(mesh.attrib["filename"], path.parent) for mesh in files]
+    names = [mesh.attrib["filename"] for mesh in files]
+    found = [own.path for own in map(MeshFinder(path.parent, names).find, names)]
     by_name = {file.name: str(file) for file in found}
     for mesh in spec.meshes:
         mesh.file = by_name.get(mesh.file.rpartition("/")[2], mesh.file)

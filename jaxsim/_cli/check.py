@@ -17,9 +17,11 @@ def check(
     floating: options.Floating = False,
     self_collision: options.SelfCollision = False,
     drives: options.Drives = None,
+    hollows: options.Hollows = "auto",
+    skip_missing: options.SkipMissing = False,
 ) -> None:
     """Validate a scene, and list whatever in it is not simulated."""
-    scene = load_scene(file, None, rigid, floating, self_collision, drives)
+    scene = load_scene(file, None, rigid, floating, self_collision, drives, hollows, skip_missing)
     lines = [f"{file}: valid, with a step of {scene.dt:g} s"]
     for kind in ("bodies", "joints", "actuators"):
         lines.append(f"{kind}: {', '.join(getattr(scene, kind)) or 'none'}")

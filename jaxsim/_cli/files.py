@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from pathlib import Path
+from typing import Any
 
 from jaxsim._base.errors import SceneError, SceneWarning
 from jaxsim._base.files import destination_fault, user_path
@@ -32,6 +33,8 @@ def load_scene(
     floating: bool,
     self_collision: bool,
     drives: str | None,
+    hollows: Any,
+    skip_missing: bool,
 ) -> Scene:
     """Its warnings are left to the command, which lists them in full."""
     changes = numbers_or_vectors("--set", settings)
@@ -40,7 +43,13 @@ def load_scene(
         _explain_absence(file)
     with warnings.catch_warnings(action="ignore", category=SceneWarning):
         scene = load(
-            file, rigid=rigid, floating=floating, self_collision=self_collision, drives=driven
+            file,
+            rigid=rigid,
+            floating=floating,
+            self_collision=self_collision,
+            drives=driven,
+            hollows=hollows,
+            skip_missing=skip_missing,
         )
         for name, value in changes.items():
             if value.shape and name in scene.parameters():

@@ -139,6 +139,8 @@ def fit(
     floating: options.Floating = False,
     self_collision: options.SelfCollision = False,
     drives: options.Drives = None,
+    hollows: options.Hollows = "auto",
+    skip_missing: options.SkipMissing = False,
     clip: options.Clip = None,
     dt: options.Step = None,
     dtype: options.Precision = "float64",
@@ -150,7 +152,9 @@ def fit(
     check_destination("--out", out, (".json", ".rig", ".rigz"), file, *data)
     check_destination("--residuals", residuals, (".csv",), file, *data)
     check_destination("--plot", plot, PICTURES, file, *data)
-    scene = load_scene(file, settings, rigid, floating, self_collision, drives)
+    scene = load_scene(
+        file, settings, rigid, floating, self_collision, drives, hollows, skip_missing
+    )
     if out is not None:
         check_ending(loaded_of(scene), out)
     for warning in scene.warnings:

@@ -29,6 +29,12 @@ Drives = Annotated[
     str | None,
     option("URDF: a position drive on every joint.", "--drives", metavar="STIFFNESS,DAMPING"),
 ]
+Hollows = Annotated[
+    str, option("URDF: keep or fill every hollow of a mesh. auto keeps what something can enter.")
+]
+SkipMissing = Annotated[
+    bool, option("URDF: go on without the meshes that cannot be read.", "--skip-missing")
+]
 
 # How it is run.
 Until = Annotated[float, option("Seconds to simulate.")]

@@ -28,6 +28,8 @@ def run(
     floating: options.Floating = False,
     self_collision: options.SelfCollision = False,
     drives: options.Drives = None,
+    hollows: options.Hollows = "auto",
+    skip_missing: options.SkipMissing = False,
     controls: options.Controls = None,
     clip: options.Clip = None,
     dt: options.Step = None,
@@ -38,7 +40,9 @@ def run(
 ) -> None:
     """Run a scene once, and tabulate its motion against time."""
     check_destinations(out, plot, file)
-    scene = load_scene(file, settings, rigid, floating, self_collision, drives)
+    scene = load_scene(
+        file, settings, rigid, floating, self_collision, drives, hollows, skip_missing
+    )
     with stopping_on_interrupt():
         tabulate(
             scene,

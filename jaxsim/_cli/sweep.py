@@ -95,6 +95,8 @@ def sweep(
     floating: options.Floating = False,
     self_collision: options.SelfCollision = False,
     drives: options.Drives = None,
+    hollows: options.Hollows = "auto",
+    skip_missing: options.SkipMissing = False,
     controls: options.Controls = None,
     clip: options.Clip = None,
     dt: options.Step = None,
@@ -151,6 +153,8 @@ def sweep(
         floating=floating,
         self_collision=self_collision,
         drives=drives,
+        hollows=hollows,
+        skip_missing=skip_missing,
     )
     advice = "With --checkpoint FOLDER, a sweep can be resumed."
     advice = advice if checkpoint is None else how_to_resume(checkpoint)

@@ -26,16 +26,21 @@ def view(
     floating: options.Floating = False,
     self_collision: options.SelfCollision = False,
     drives: options.Drives = None,
+    hollows: options.Hollows = "auto",
+    skip_missing: options.SkipMissing = False,
 ) -> None:
     """Open the playground: change a scene with sliders, and watch it run."""
     from jaxsim._playground import playground, server  # The other commands start without them.
     from jaxsim._view import page
 
-    if file is None and (rigid or floating or self_collision or drives is not None):
-        flags = "--rigid, --floating, --self-collision and --drives"
+    has_options = rigid or floating or self_collision or skip_missing or hollows != "auto"
+    if file is None and (has_options or drives is not None):
+        flags = "--rigid, --floating, --self-collision, --drives, --hollows and --skip-missing"
         raise SceneError(f"{flags} are options of a FILE. Name one.")
     scene = (
-        None if file is None else load_scene(file, None, rigid, floating, self_collision, drives)
+        None
+        if file is None
+        else load_scene(file, None, rigid, floating, self_collision, drives, hollows, skip_missing)
     )
     if scene is not None and loaded_of(scene).description.dimensions == 3:
         page.space_library()

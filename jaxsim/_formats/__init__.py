@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import pathlib
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from jaxsim._base.errors import likeliest
@@ -14,7 +13,7 @@ from jaxsim._formats.document import Document
 from jaxsim._formats.planar import PlanarDocument
 from jaxsim._formats.rig import RigDocument
 from jaxsim._formats.rig.archive import Archive, unpack
-from jaxsim._formats.urdf import UrdfDocument, to_rig
+from jaxsim._formats.urdf import UrdfDocument, UrdfOptions, to_rig
 from jaxsim._formats.world import WorldDocument
 
 # The first of these keys that a document has tells its format.
@@ -73,24 +72,18 @@ def _kind(content: bytes, suffix: str, findings: Findings) -> str:
 
 
 def read_file(
-    path: pathlib.Path,
-    findings: Findings,
-    *,
-    rigid: bool,
-    floating: bool,
-    self_collision: bool,
-    drives: Mapping[str, Any] | None,
+    path: pathlib.Path, findings: Findings, rigid: bool, robot: UrdfOptions
 ) -> tuple[Document, Wrapping]:
     """The document of a JSON, ZIP or XML file, and whatever else the file holds."""
     with path.open("rb") as file:
         content, archive = file.read(limits.ARCHIVE_BYTES + 1), Archive()
-    switches = {"floating": floating, "self_collision": self_collision}
     if (kind := _kind(content, path.suffix, findings)) == "XML":
         _refuse(findings, "World scenes", rigid=rigid)
-        robot = to_rig(content, path.parent, findings, drives=drives, **switches)
+        translated = to_rig(content, path.parent, findings, robot)
         wrapping = Wrapping(warnings=tuple(findings.warnings))
-        return UrdfDocument(robot, findings), wrapping
-    _refuse(findings, "URDF robots", **switches, drives=drives is not None)
+        return UrdfDocument(translated, findings), wrapping
+    given = {"drives": robot.drives is not None, "hollows": robot.hollows != "auto"}
+    _refuse(findings, "URDF robots", **robot._asdict() | given)
     source = findings.source
     if kind == "ZIP":
         content, archive = unpack(content, findings)

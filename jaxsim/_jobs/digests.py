@@ -16,6 +16,7 @@ import jax
 import numpy as np
 
 from jaxsim._formats.rig import RigDocument, schema
+from jaxsim._formats.rig.meshes import MeshExtension
 from jaxsim._formats.urdf import UrdfDocument
 from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._model.pairs import NEIGHBOURS
@@ -81,8 +82,10 @@ def _scene(scene: LoadedScene) -> Any:
 
 
 def _drop_idle_extensions(content: dict[str, Any]) -> None:
-    """`replace(scene.parameters() | changes)` writes them, and did not in the first release."""
+    """They change no result. Loading or `replace` writes them, and did not in the first release."""
     for entity in content["entities"]:
+        if "hollows" not in entity["components"].get(MeshExtension.key, {}):
+            entity["components"].pop(MeshExtension.key, None)
         if entity["components"].get(schema.MassExtension.key) == {"massScale": 1}:
             del entity["components"][schema.MassExtension.key]
         if (more := entity["components"].get(schema.JointExtension.key, {})).get("armature") == 0:

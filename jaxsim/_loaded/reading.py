@@ -13,29 +13,18 @@ from jaxsim._base.arguments import numbers
 from jaxsim._base.errors import SceneError
 from jaxsim._description import Findings
 from jaxsim._formats import json_file
+from jaxsim._formats.urdf import UrdfOptions
 from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._scenarios.document import ScenarioDocument
 
 
 def read_file(
-    path: pathlib.Path,
-    source: str,
-    rigid: bool = False,
-    floating: bool = False,
-    drives: Mapping[str, Mapping[str, Any]] | None = None,
-    self_collision: bool = False,
+    path: pathlib.Path, source: str, rigid: bool = False, robot: UrdfOptions | None = None
 ) -> LoadedScene:
     """Messages call the file `source`."""
     findings = Findings(source)
     with np.errstate(all="ignore"):
-        document, wrapping = _formats.read_file(
-            path,
-            findings,
-            rigid=rigid,
-            floating=floating,
-            self_collision=self_collision,
-            drives=drives,
-        )
+        document, wrapping = _formats.read_file(path, findings, rigid, robot or UrdfOptions())
         return LoadedScene.of(document, findings, wrapping)
 
 

@@ -13,6 +13,8 @@ from jaxsim._base.arguments import whole_number
 from jaxsim._base.errors import SceneError
 from jaxsim._base.files import user_path
 from jaxsim._formats import json_file
+from jaxsim._formats.meshes import Hollows
+from jaxsim._formats.urdf import UrdfOptions
 from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._loaded.reading import read_content, read_file, read_scenario, read_text
 from jaxsim._loaded.writing import text_of, write_file
@@ -35,15 +37,22 @@ def load(
     floating: bool = False,
     self_collision: bool = False,
     drives: Mapping[str, Mapping[str, Any]] | None = None,
+    hollows: Hollows | Mapping[str, Hollows] = "auto",
+    skip_missing: bool = False,
 ) -> Scene:
     """Read a scene file, whatever its extension. Raises `SceneError` if it is not valid.
 
     `rigid` makes a World scene's bodies true solids, which spin and rub. `floating` frees a URDF
     robot's base and adds a floor, `self_collision` has its links collide with each other, and
     `drives` gives its joints the fields of Rig actuators, by name or as `"*"` for all.
+
+    A URDF mesh is cut into convex pieces if something could enter a hollow of it. `hollows` has
+    that done to every hollow (`"keep"`) or to none (`"fill"`), and may be a dict by link, with
+    `"*"` for the rest. `skip_missing` leaves out, with a warning, the collision shapes that cannot
+    be found or read.
     """
-    source = os.fspath(path)
-    return Scene(read_file(user_path(path), source, rigid, floating, drives, self_collision))
+    robot = UrdfOptions(floating, self_collision, drives, hollows, skip_missing)
+    return Scene(read_file(user_path(path), os.fspath(path), rigid, robot))
 
 
 def from_json(text: str | bytes, *, rigid: bool = False) -> Scene:

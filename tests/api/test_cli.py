@@ -183,6 +183,17 @@ def test_sweep_runs_a_folder_and_reports_its_bad_file(jaxsim, tmp_path):
     assert "are read, not all.csv, all.svg" in errors
 
 
+def test_a_missing_mesh_stops_a_robot_that_could_touch_the_floor(jaxsim, tmp_path):
+    mesh = '<collision><geometry><mesh filename="lost.stl"/></geometry></collision>'
+    mass = '<inertial><mass value="1"/><inertia ixx="1" iyy="1" izz="1"/></inertial>'
+    (tmp_path / "r.urdf").write_text(f'<robot><link name="base">{mass}{mesh}</link></robot>')
+    status, _, errors = jaxsim("check r.urdf --floating")
+    assert status == 2 and "--skip-missing" in errors
+    status, output, _ = jaxsim("check r.urdf --floating --skip-missing --hollows fill")
+    assert status == 0 and "lost.stl" in output
+    assert "Did you mean 'fill'" in jaxsim("check r.urdf --hollows fil")[2]
+
+
 def test_run_holds_a_constant_command(jaxsim):
     cart = ROOT / "scenes" / "urdf" / "cartpole.urdf"
     shutil.copy(cart, "cart.urdf")

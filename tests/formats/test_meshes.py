@@ -59,6 +59,14 @@ def test_a_hull_has_the_mass_properties_that_trimesh_finds(scale):
     close(inertia, reference.moment_inertia, 1e-15, 1e-10)
 
 
+@pytest.mark.parametrize(
+    ("unit", "metres"), [("decimetres", 0.1), ("μm", 1e-6), ("Yards", 0.9144), ("mi", 1609.344)]
+)
+def test_a_mesh_in_a_rare_unit_has_its_size(unit, metres):
+    world = scene(body("cube", shape=die("cube", 1.0)), unit=unit)
+    close(extent(world)[1], metres, rtol=1e-12)
+
+
 def test_the_inertia_of_a_hull_follows_a_traced_scale():
     world = scene(body("cube", shape=die("cube", 1.0, density=1)))
     slope = jax.jit(jax.grad(lambda x: solid(world, {"cube.scale.x": x})[2][1, 1]))(2.0)

@@ -287,7 +287,7 @@ def test_meshes_are_found_as_ros_lays_them_out(load, tmp_path, monkeypatch, urdf
     points = np.reshape(
         components(scene, "part.collision")["rig.geometry.mesh"]["positions"], (8, 3)
     )
-    close(abs(points), [1, 2, 3], 1e-6)
+    close(abs(points), [1, 3, 2] if mesh.endswith(".glb") else [1, 2, 3], 1e-6)
 
 
 def test_a_dense_mesh_is_saved_as_its_reduced_hull(load, tmp_path):

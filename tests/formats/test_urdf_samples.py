@@ -29,7 +29,7 @@ def robot(name, **options):
     ],
 )
 def test_they_load_whole(name, links, actuators, meshes, mass):
-    fixed, free = robot(name), robot(name, floating=True)
+    fixed, free = robot(name), robot(name, floating=True, skip_missing=True)
     assert (len(fixed.bodies), len(fixed.actuators)) == (links, actuators)
     assert sum("was not found" in warning for warning in fixed.warnings) == meshes
     close(sum(x for key, x in free.parameters().items() if key.endswith(".mass")), mass, 6e-4)
@@ -93,7 +93,7 @@ def test_the_grippers_mimics_hold_while_it_grips(tmp_path):
         </link></robot>"""
     path = tmp_path / "gripping.urdf"
     path.write_text((ROBOTS / "robotiq-2f-140.urdf").read_text().replace("</robot>", block))
-    gripper = jaxsim.load(path).replace({"finger_joint.position": 0.35})
+    gripper = jaxsim.load(path, skip_missing=True).replace({"finger_joint.position": 0.35})
     run = gripper.run(1, controls={"finger_joint": 5})
 
     leader = run.joint("finger_joint")["position"]

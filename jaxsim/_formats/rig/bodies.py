@@ -12,7 +12,7 @@ from jaxsim._description import Body, Findings, Material, Shape, ShapeKind
 from jaxsim._formats.geometry import fixed_body
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.entities import Entity, Stage, warn_unused
-from jaxsim._formats.rig.meshes import read_hull
+from jaxsim._formats.rig.meshes import placed_hull, read_mesh
 from jaxsim._math import spatial
 from jaxsim._math.spatial import Array, Pose, norm, where, y_axis
 
@@ -193,7 +193,7 @@ def _size(
 def read_shape(
     entity: Entity, body: int, frame: Pose, stage: Stage, findings: Findings
 ) -> Shape | None:
-    """The entity's collider, if it has one. `frame` is its body's pose."""
+    """The entity's collider, if it has one. `frame` is its body's pose. A mesh is one hull."""
     collider, unit = collider_of(entity), stage.unit
     if collider is None:
         if entity.has(schema.ColliderExtension):
@@ -217,9 +217,8 @@ def read_shape(
     kind, hull = _kind_of(entity, collider, findings), None
     pose = Pose(entity.point(collider.offset), entity.pose.rotation)
     if kind == "hull":
-        hull, half, radius = read_hull(entity, stage, findings), np.zeros(3), 0.0
-        stretch = spatial.matmul(spatial.matrix(pose.rotation).T, entity.basis)
-        hull = hull._replace(vertices=spatial.apply(stretch, hull.vertices))
+        hull = placed_hull(read_mesh(entity, stage, findings).hull, entity)
+        half, radius = np.zeros(3), 0.0
     else:
         half, radius = _size(entity, collider, kind, scale, findings)
     if kind == "halfspace":

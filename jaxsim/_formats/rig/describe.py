@@ -5,9 +5,11 @@ from __future__ import annotations
 import dataclasses
 import difflib
 import functools
+from collections.abc import Mapping
 
 from jaxsim._base.errors import suggest
 from jaxsim._description import Description, Findings
+from jaxsim._formats import limits
 from jaxsim._formats.geometry import fixed_body
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.bodies import owner_of, read_body, read_shape, with_mass_scale
@@ -15,8 +17,9 @@ from jaxsim._formats.rig.clips import read_clips
 from jaxsim._formats.rig.entities import Entity, Stage, in_outline_order
 from jaxsim._formats.rig.frames import read_frames
 from jaxsim._formats.rig.joints import read_actuator, read_joints
-from jaxsim._formats.rig.meshes import Mesh, colliding_meshes
+from jaxsim._formats.rig.meshes import Cut, Mesh, MeshExtension, colliding_meshes, in_pieces
 from jaxsim._formats.rig.sensors import read_sensors
+from jaxsim._formats.rig.visitors import cut_meshes
 from jaxsim._math.spatial import origin
 
 
@@ -47,7 +50,10 @@ def _excluded(
     return [frozenset(map(row, names)) for names in more.exclude] if more else []
 
 
-def describe(stage: Stage, findings: Findings) -> Description:
+def describe(
+    stage: Stage, findings: Findings, cuts: Mapping[str, Cut] | None = None
+) -> tuple[Description, Mapping[str, Cut]]:
+    """Also how its meshes are cut. Give that again with traced numbers, which cannot decide it."""
     entities = list(stage.entities.values())
     owners = [entity for entity in entities if owner_of(entity) is entity]
     rows: dict[Entity | None, int] = {None: 0} | {owner: row for row, owner in enumerate(owners, 1)}
@@ -65,6 +71,8 @@ def describe(stage: Stage, findings: Findings) -> Description:
         row = rows[owner_of(entity)]
         if shape := read_shape(entity, row, bodies[row].pose, stage, findings):
             shapes[entity] = shape
+        if entity.has(MeshExtension) and not (shape and shape.hull):
+            findings.warn(entity.id, f"{MeshExtension.key}: no effect without a mesh collider")
         if articulation := entity.get(schema.Articulation):
             roots.append(row)
             if articulation.fixed_base and not entity.has(schema.Rigidbody):
@@ -84,12 +92,19 @@ def describe(stage: Stage, findings: Findings) -> Description:
     joints = read_joints(stage, bodies, rows, findings)
     actuators = [read_actuator(entity, joints, stage.unit, findings) for entity in entities]
     dt = stage.settings.step_seconds
-    riders, frames = read_frames(stage, rows, list(shapes))
-    solids, drives = list(shapes.values()), list(filter(None, actuators))
-    scene = Description(dt, bodies, solids, joints, drives, roots, ignoring, frames=frames)
+    scene = Description(dt, bodies, [], joints, list(filter(None, actuators)), roots, ignoring)
+    cuts = cut_meshes(stage, scene, shapes, findings) if cuts is None else cuts
+    for name, cut in cuts.items():
+        for remark in cut.remarks:
+            findings.warn(name, remark)
+    pieces = {e: in_pieces(shape, e, cuts.get(e.id)) for e, shape in shapes.items()}
+    riders, frames = read_frames(stage, rows, [e for e, own in pieces.items() for _ in own])
+    solids = [piece for own in pieces.values() for piece in own]
+    limits.check(len(solids), limits.SHAPES, "shapes, with its meshes' parts", "$", findings)
+    scene = dataclasses.replace(scene, shapes=solids, frames=frames)
     clips = read_clips(stage, scene, findings)
     sensors = list(read_sensors(stage, bodies, rows, findings))
     outline = [rows[owner] for owner in in_outline_order(owners, stage)]
     return dataclasses.replace(
         scene, bodies=bodies + riders, clips=clips, sensors=sensors, outline=outline
-    )
+    ), cuts

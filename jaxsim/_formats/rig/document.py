@@ -21,7 +21,7 @@ class RigDocument(Document):
         validate(content, findings)
         self.content = content
         self._stage = set_stage(content, findings)
-        self.description = describe(self._stage, findings)
+        self.description, self._cuts = describe(self._stage, findings)
         self.domains = read_domains(self._stage, self.parameters, findings)
 
     @property
@@ -33,7 +33,8 @@ class RigDocument(Document):
         return find_parameters(self._stage, self.description, starts)
 
     def describe(self, edits: Sequence[Edit], findings: Findings) -> Description:
-        return describe(set_stage(with_edits(self.content, edits, findings), findings), findings)
+        stage = set_stage(with_edits(self.content, edits, findings), findings)
+        return describe(stage, findings, self._cuts)[0]
 
     def edited(self, edits: Sequence[Edit], findings: Findings) -> Document:
         return type(self)(with_edits(self.content, edits, findings), findings)

@@ -246,11 +246,16 @@ ACTUATOR_FIELDS = {
     "effort": (),
 }
 
+_PREFIXES = {"": 1.0, "kilo": 1e3, "deci": 0.1, "centi": 0.01, "milli": 1e-3}
+_PREFIXES |= {"micro": 1e-6, "nano": 1e-9}
 METRES_PER_UNIT = {"m": 1.0, "km": 1e3, "dm": 0.1, "cm": 0.01, "mm": 1e-3, "um": 1e-6, "µm": 1e-6}
 METRES_PER_UNIT |= {"in": 0.0254, "ft": 0.3048, "yd": 0.9144, "pt": 0.0254 / 72}
+METRES_PER_UNIT |= {"nm": 1e-9, "μm": 1e-6, "micron": 1e-6, "microns": 1e-6}  # The Greek letter.
+METRES_PER_UNIT |= {"yard": 0.9144, "yards": 0.9144}
+METRES_PER_UNIT |= dict.fromkeys(("mi", "mile", "miles"), 1609.344)
 METRES_PER_UNIT |= {"inch": 0.0254, "inches": 0.0254, "foot": 0.3048, "feet": 0.3048}
 METRES_PER_UNIT |= {
     prefix + word: metres
-    for prefix, metres in (("", 1.0), ("kilo", 1e3), ("centi", 0.01), ("milli", 1e-3))
+    for prefix, metres in _PREFIXES.items()
     for word in ("metre", "metres", "meter", "meters")
 }

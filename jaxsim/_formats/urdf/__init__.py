@@ -1,6 +1,6 @@
 """URDF robots, which are translated into Rig documents."""
 
 from jaxsim._formats.urdf.document import UrdfDocument
-from jaxsim._formats.urdf.translate import EVERY_JOINT, to_rig
+from jaxsim._formats.urdf.translate import EVERY_JOINT, UrdfOptions, to_rig
 
-__all__ = ["EVERY_JOINT", "UrdfDocument", "to_rig"]
+__all__ = ["EVERY_JOINT", "UrdfDocument", "UrdfOptions", "to_rig"]

@@ -29,6 +29,10 @@ _COMMENT = re.compile(rb"(<!--.*?-->)|<!--.*|<!\[CDATA\[.*?(?:]]>|\Z)", re.DOTAL
 _BLANKS = bytes(byte if byte in b"\r\n" else ord(" ") for byte in range(256))
 
 
+class Unusable(Exception):
+    """Why an element gives no shape."""
+
+
 @functools.lru_cache(maxsize=256)
 def _likeliest(name: str, sought: frozenset[str]) -> str | None:
     # Extensions are named after what they extend, as <collision_checking> is.
@@ -119,6 +123,11 @@ class Element:
         if min(values) < 0:
             raise self.error(f"{name} is negative. Write 0 or more.")
         return values
+
+    def descendants(self) -> Iterator[Element]:
+        for child in self.children:
+            yield child
+            yield from child.descendants()
 
     def discard(self, *tags: str) -> None:
         """Drop children that the format itself says have no meaning here."""

@@ -1,12 +1,11 @@
-"""Finding and reading the mesh files that a robot names. Nothing is fetched from a network."""
+"""Reading the mesh files that a robot names."""
 
 from __future__ import annotations
 
 import io
-import os
+import json
 import urllib.parse
 import xml.sax
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,48 +13,24 @@ import numpy as np
 
 from jaxsim._base.errors import SceneError
 from jaxsim._formats import limits
-from jaxsim._formats.urdf.elements import Element
+from jaxsim._formats.meshes import Surface, TriangleMesh
+from jaxsim._formats.urdf.elements import Element, Unusable
+from jaxsim._math.hulls import span
 
-_FORMATS = ("stl", "obj", "ply", "off", "glb", "dae")
-
-
-class Unusable(Exception):
-    """Why a mesh gives no shape."""
-
-
-def _listed(variable: str) -> list[Path]:
-    return [Path(entry) for entry in os.environ.get(variable, "").split(os.pathsep) if entry]
+_FORMATS = ("stl", "obj", "ply", "off", "glb", "gltf", "dae")
+_Y_UP_TO_Z_UP = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
 
 
-def _packages(name: str, above: list[Path]) -> Iterator[Path]:
-    """Where a package may be, the likeliest first. `above` is the file's folder and its parents."""
-    for place in [*above, *_listed("ROS_PACKAGE_PATH"), *_listed("AMENT_PREFIX_PATH")]:
-        if place.name == name:
-            yield place
-        yield from (place / within / name for within in ("", "src", "share", f"{name}/share"))
-    # A download seldom keeps the package's name.
-    yield from (place for i, place in enumerate(above) if i < 3 or (place / "package.xml").exists())
+def _buffers(content: bytes, folder: Path) -> dict[str, Path]:
+    """The files in which a glTF file keeps its numbers."""
+    names = (own.get("uri", "data:") for own in json.loads(content).get("buffers", ()))
+    found = {x: folder / urllib.parse.unquote(x) for x in names if not x.startswith("data:")}
+    if lost := [name for name, path in found.items() if not path.is_file()]:
+        raise Unusable(f"keeps its vertices in {lost[0]!r}, which was not found beside it")
+    return found
 
 
-def find_mesh(filename: str, folder: Path | None) -> Path:
-    above = [] if folder is None else [folder.resolve(), *folder.resolve().parents]
-    scheme, _, rest = filename.replace("\\", "/").rpartition("://")
-    if scheme in ("package", "model"):
-        name, _, rest = rest.lstrip("/").partition("/")
-        bases = list(_packages(name, above))
-        remedy = f"Put the file inside or beside {name!r}, or list that in ROS_PACKAGE_PATH"
-    elif scheme in ("", "file"):
-        bases = [Path()] if Path(rest).is_absolute() else above[:2]
-        remedy = "A relative path starts at the file's folder"
-    else:
-        raise Unusable("is not a local file, and nothing is downloaded")
-    for path in (base / own for own in (rest, urllib.parse.unquote(rest)) for base in bases):
-        if os.path.isfile(path):  # noqa: PTH113, as this one also answers for a forbidden folder.
-            return path
-    raise Unusable(f"was not found. {remedy}")
-
-
-def _load(content: bytes, kind: str) -> Any:
+def _load(content: bytes, kind: str, buffers: dict[str, bytes]) -> Any:
     import defusedxml.sax
     import trimesh
 
@@ -65,17 +40,25 @@ def _load(content: bytes, kind: str) -> Any:
     end = 84 + 50 * int.from_bytes(content[80:84], "little")
     if kind == "stl" and end <= len(content):
         content = content[:end]
-    elif kind in ("stl", "obj", "off"):  # Only names and comments can be other than ASCII.
+    elif kind in ("stl", "obj", "off", "gltf"):  # Only names and comments can be other than ASCII.
         text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "replace").read()
         content = text.expandtabs(1).encode()
+    options: dict[str, Any] = {"split_objects": True, "split_groups": True} if kind == "obj" else {}
     # Given only bytes, trimesh cannot follow the mesh to any further file.
+    options |= {"resolver": buffers} if buffers else {}
     return trimesh.load(
-        io.BytesIO(content), kind, force="scene", process=False, skip_materials=True
+        io.BytesIO(content), kind, force="scene", process=False, skip_materials=True, **options
     )
 
 
-def read_mesh(path: Path, element: Element) -> tuple[np.ndarray, np.ndarray]:
-    """The vertices (V, 3) and triangles (T, 3, 3) of a mesh file, which `element` names."""
+def _surface(part: Any, kind: str) -> Surface:
+    points = np.array((part.convert_units("meters") if kind == "dae" else part).vertices)
+    faces = np.array(getattr(part, "faces", ()), int).reshape(-1, 3)
+    return Surface(points @ _Y_UP_TO_Z_UP.T if kind in ("glb", "gltf") else points, faces)
+
+
+def read_mesh(path: Path, element: Element) -> TriangleMesh:
+    """Of the file that `element` names."""
 
     def limit(amount: int, most: int, what: str) -> None:
         if amount > most:
@@ -89,16 +72,21 @@ def read_mesh(path: Path, element: Element) -> tuple[np.ndarray, np.ndarray]:
         content = path.read_bytes()
         # Text has a vertex to a line, and is too slow to parse for them to be counted afterwards.
         limit(content.count(b"\n"), limits.MESH_VERTICES, "lines")
-        scene = _load(content, kind)
+        buffers = _buffers(content, path.parent) if kind == "gltf" else {}
+        limit(sum(own.stat().st_size for own in buffers.values()), limits.MESH_BYTES, "bytes")
+        scene = _load(content, kind, {name: own.read_bytes() for name, own in buffers.items()})
         placed = [scene.geometry[scene.graph[node][1]] for node in scene.graph.nodes_geometry]
         limit(sum(len(part.vertices) for part in placed), limits.MESH_VERTICES, "vertices")
-        parts = [part.convert_units("meters") if kind == "dae" else part for part in scene.dump()]
-    except SceneError:
+        surfaces = [_surface(part, kind) for part in scene.dump()]
+    except (SceneError, Unusable):
         raise
     except Exception as error:  # Each format's reader fails in ways of its own.
         raise Unusable(f"cannot be read ({error!s:.60})") from None
-    points = np.concatenate([np.zeros((0, 3)), *(part.vertices for part in parts)])
+    points = np.concatenate([np.zeros((0, 3)), *(own.points for own in surfaces)])
     if not len(points) or not (abs(points) < 1e12).all():
         raise Unusable("cannot be read (it is cut short, has no vertices, or one is not finite)")
-    faced = (part.triangles for part in parts if hasattr(part, "triangles"))
-    return points, np.concatenate([np.zeros((0, 3, 3)), *faced])
+    if any(((own.faces < 0) | (own.faces >= len(own.points))).any() for own in surfaces):
+        raise Unusable("cannot be read (a face names a vertex that is not there)")
+    if span(points) < 2:
+        raise Unusable("has no volume")
+    return TriangleMesh(surfaces)

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxsim._base.errors import suggest
+from jaxsim._formats.meshes import DecompositionError, Girth, Hollows, TriangleMesh, Visitor, girth
 from jaxsim._formats.rig import schema
-from jaxsim._formats.rig.meshes import Mesh, wrap
-from jaxsim._formats.urdf.elements import Element
+from jaxsim._formats.rig.meshes import Mesh, MeshExtension
+from jaxsim._formats.urdf.elements import Element, Unusable
 from jaxsim._formats.urdf.masses import Components
-from jaxsim._formats.urdf.meshes import Unusable, find_mesh, read_mesh
+from jaxsim._formats.urdf.meshes import read_mesh
+from jaxsim._formats.urdf.packages import MeshFinder
 from jaxsim._formats.urdf.posing import transform
 from jaxsim._formats.urdf.robot import Link, read_origin
-from jaxsim._math import hulls
+from jaxsim._formats.urdf.touching import Reach
+from jaxsim._math.hulls import Hull
 from jaxsim._math.spatial import Pose
 
 _KINDS = ("box", "sphere", "cylinder", "capsule", "mesh")
@@ -33,78 +38,180 @@ def floor() -> Components:
     }
 
 
-def _primitive(kind: str, shape: Element) -> Components:
+class _Primitive(NamedTuple):
+    components: Components
+    girth: Girth
+
+
+class _MeshFile(NamedTuple):
+    element: Element
+    path: Path
+    mesh: TriangleMesh
+    scale: np.ndarray  # (3,)
+
+    @property
+    def girth(self) -> Girth:
+        return girth(self.mesh.hull.vertices * self.scale)
+
+
+class _Missing(NamedTuple):
+    element: Element
+    what: str  # As in "its mesh 'a.stl' was not found".
+
+
+class _Collision(NamedTuple):
+    pose: Pose
+    shape: _Primitive | _MeshFile | _Missing
+
+
+def _primitive(kind: str, shape: Element) -> _Primitive:
+    fields: dict[str, Any] = {"kind": kind}
+    found = {schema.Collider.key: fields}
     if kind == "box":
-        sizes = shape.amounts("size", 3)
-        found: Components = {schema.Collider.key: {"halfExtents": [side / 2 for side in sizes]}}
+        widths = shape.amounts("size", 3)
+        fields["halfExtents"] = [side / 2 for side in widths]
     else:
-        sizes = shape.amounts("radius")
-        found = {schema.Collider.key: {"radius": sizes[0]}}
+        (fields["radius"],) = shape.amounts("radius")
+        widths = [2 * fields["radius"]] * 3
     if kind == "capsule":  # Its length leaves out the caps.
-        found[schema.Collider.key]["height"] = shape.amounts("length")[0] + 2 * sizes[0]
+        fields["height"] = widths[2] = shape.amounts("length")[0] + widths[0]
     if kind == "cylinder":
-        sizes += shape.amounts("length")
-        found[schema.Collider.key] |= {"kind": "capsule", "height": sizes[1]}
+        (widths[2],) = shape.amounts("length")
+        fields |= {"kind": "capsule", "height": widths[2]}
         found[schema.ColliderExtension.key] = {"kind": "cylinder"}
-    if min(sizes) == 0:
-        raise Unusable("has no volume")
-    return found
+    if widths.count(0) == 1:
+        raise Unusable("has no volume. Give it a thickness")
+    return _Primitive(found, Girth(*sorted(widths)))
 
 
-def _hull(link: Link, path: Path, shape: Element) -> hulls.Hull:
-    points, triangles = read_mesh(path, shape)
-    if hulls.span(points) < 2:
-        raise Unusable("has no volume")
-    hull, remarks = wrap(points, triangles)
-    if remarks:
-        shape.findings.warn(link.name, f"{path.name}: {'; '.join(remarks)}")
-    return hull
+def _drawn(hulls: list[Hull], scale: np.ndarray) -> dict[str, Any]:
+    """A Rig mesh with each hull as a part."""
+    turning = int(np.sign(scale).prod())  # A mirror image has its faces inside out.
+    positions: list[float] = []
+    indices: list[int] = []
+    for vertices, faces in hulls:
+        fans = [(own[0], own[i], own[i + 1]) for own in faces for i in range(1, len(own) - 1)]
+        indices += (np.array(fans)[:, ::turning] + len(positions) // 3).ravel().tolist()
+        positions += (vertices * scale).ravel().tolist()
+    return {"positions": positions, "mode": "triangles", "indices": indices}
 
 
 class ShapeReader:
-    def __init__(self, folder: Path | None) -> None:
-        self._folder = folder
-        self._hulls: dict[Path, hulls.Hull] = {}
+    """`robot` is the outer element of a file in `folder`."""
 
-    def _mesh(self, link: Link, shape: Element, filename: str) -> Components:
+    def __init__(
+        self, robot: Element, folder: Path, hollows: Mapping[Link, Hollows], skip_missing: bool
+    ) -> None:
+        named = (own.unread.get("filename", "") for own in robot.descendants() if own.tag == "mesh")
+        self._finder = MeshFinder(folder, (name.strip() for name in named))
+        self._hollows, self._skip_missing = hollows, skip_missing
+        self._meshes: dict[Path, TriangleMesh] = {}
+        self._written: dict[tuple[Path, bytes, frozenset[Visitor], Hollows], Components] = {}
+        self._doubts: set[str] = set()
+
+    def _mesh_file(self, link: Link, shape: Element, filename: str) -> _MeshFile | None:
         count = 1 if len(shape.unread.get("scale", "").split()) == 1 else 3
         scale = np.broadcast_to(shape.numbers("scale", count, "1 1 1"), 3)
+        if np.count_nonzero(scale) < 2:
+            return None
         if not scale.all():
-            raise Unusable("has no volume")
-        if (path := find_mesh(filename, self._folder)) not in self._hulls:
-            self._hulls[path] = _hull(link, path, shape)
-        vertices, faces = self._hulls[path]
-        turning = int(np.sign(scale).prod())  # A mirror image has its faces inside out.
-        triangles = [
-            (face[0], face[i], face[i + 1])[::turning]
-            for face in faces
-            for i in range(1, len(face) - 1)
-        ]
-        mesh = {"positions": (vertices * scale).ravel().tolist(), "mode": "triangles"}
-        return {schema.Collider.key: {}, Mesh.key: mesh | {"indices": np.ravel(triangles).tolist()}}
+            raise Unusable("has no volume. Give it a scale other than 0")
+        path, doubt = self._finder.find(filename)
+        if doubt and doubt not in self._doubts:
+            self._doubts.add(doubt)
+            shape.findings.misspelt(link.name, doubt)
+        if path not in self._meshes:
+            self._meshes[path] = read_mesh(path, shape)
+        return _MeshFile(shape, path, self._meshes[path], scale)
 
-    def _read(self, link: Link, collision: Element) -> Components | None:
+    def _collision(self, link: Link, collision: Element) -> _Collision | None:
         pose, geometry = read_origin(collision), collision.one("geometry")
         if not geometry.children:
             raise geometry.error("it holds no shape. Give it one.")
         geometry.drop_repeats(geometry.children)
-        shape, warn = geometry.one(geometry.children[0].tag), collision.findings.warn
-        kind = shape.tag.rpartition(":")[2]  # Drake writes <drake:capsule>.
-        filename = shape.text("filename") if kind == "mesh" else ""
+        element = geometry.one(geometry.children[0].tag)
+        kind = element.tag.rpartition(":")[2]  # Drake writes <drake:capsule>.
+        filename = element.text("filename") if kind == "mesh" else ""
+        what = f"its mesh {filename!r}" if filename else f"its {kind}"
         try:
             if kind not in _KINDS:
-                shape.unread.clear()
+                element.unread.clear()
                 raise Unusable(f"is no known shape. {suggest(kind, _KINDS)}")
-            found = self._mesh(link, shape, filename) if filename else _primitive(kind, shape)
-        except Unusable as why:
-            warn(
-                link.name, f"not simulated: its {f'mesh {filename!r}' if filename else kind} {why}"
+            shape = (
+                self._mesh_file(link, element, filename) if filename else _primitive(kind, element)
             )
+        except Unusable as why:
+            return _Collision(pose, _Missing(element, f"{what} {why}"))
+        if shape is None or (isinstance(shape, _Primitive) and not shape.girth.thickness):
+            # A point or a line is how files say that a link has no shape.
+            element.findings.warn(link.name, f"not simulated: {what} has no volume")
             return None
-        if kind in ("cylinder", "capsule"):  # Rig's lie along Y, and URDF's along Z.
-            pose = pose.then(_y_to_z())
-        found[schema.Collider.key] = {"kind": kind} | found[schema.Collider.key]
-        return {schema.Transform.key: transform(pose), **found}
+        # Rig's cylinders and capsules lie along Y, and URDF's along Z.
+        return _Collision(pose.then(_y_to_z()) if kind in ("cylinder", "capsule") else pose, shape)
 
-    def read(self, link: Link) -> list[Components]:
-        return list(filter(None, (self._read(link, own) for own in link.element.all("collision"))))
+    def _leave_out(self, link: Link, shape: _Missing, can_touch: bool) -> None:
+        if can_touch and not self._skip_missing:
+            raise shape.element.error(
+                f"{link.name!r} can touch something, but {shape.what.rstrip('.')}"
+                f"{'' if shape.what.endswith('?') else '.'} To go on without such shapes, "
+                "load the file with skip_missing=True (--skip-missing)."
+            )
+        shape.element.findings.warn(link.name, f"not simulated: {shape.what}")
+
+    def _hulls(self, link: Link, shape: _MeshFile, visitors: frozenset[Visitor]) -> Components:
+        (element, path, mesh, scale), choice = shape, self._hollows[link]
+        try:
+            pieces = mesh.pieces(stretch := np.diag(abs(scale)), visitors, choice)
+        except DecompositionError as why:
+            raise element.error(
+                f"the convex hull of {path.name!r} would fill a hollow of {link.name!r}. {why} "
+                "You can also export the mesh as convex parts, or accept its hull with "
+                'hollows="fill" (--hollows fill).'
+            ) from None
+        if pieces.remarks:
+            element.findings.warn(link.name, f"{path.name}: {'; '.join(pieces.remarks)}")
+        found = {schema.Collider.key: {"kind": "mesh"}, Mesh.key: _drawn(pieces.hulls, scale)}
+        if choice == "auto" and (depth := mesh.hollow_depth(pieces, stretch)):
+            found[MeshExtension.key] = {"filledDepth": float(f"{depth:.3g}")}
+        return found
+
+    def _components(
+        self, link: Link, shape: _Primitive | _MeshFile, visitors: frozenset[Visitor]
+    ) -> Components:
+        if isinstance(shape, _Primitive):
+            return shape.components
+        key = shape.path, shape.scale.tobytes(), visitors, self._hollows[link]
+        if key not in self._written:
+            self._written[key] = self._hulls(link, shape, visitors)
+        return {name: dict(fields) for name, fields in self._written[key].items()}
+
+    def read(self, links: list[Link], reach: Reach) -> dict[Link, list[Components]]:
+        """How finely a mesh is cut, and whether one may be missing, depends on what it can meet."""
+        stated = [
+            (link, own)
+            for link in links
+            for element in link.element.all("collision")
+            if (own := self._collision(link, element))
+        ]
+        shaped = dict.fromkeys(link for link, _ in stated)
+        met = {link: [other for other in shaped if reach.meet(link, other)] for link in shaped}
+        usable = []
+        sizes: dict[Link, set[Girth]] = {link: set() for link in shaped}
+        for link, (pose, shape) in stated:
+            if isinstance(shape, _Missing):
+                self._leave_out(link, shape, bool(met[link]) or link in reach.over_floor)
+                continue
+            usable.append((link, pose, shape))
+            if met[link]:
+                sizes[link].add(shape.girth)
+
+        found: dict[Link, list[Components]] = {link: [] for link in links}
+        for link, pose, shape in usable:
+            visitors = frozenset(
+                Visitor(size, reach.are_kin(link, other), link in reach.limbs)
+                for other in (met[link] if isinstance(shape, _MeshFile) else ())
+                for size in sizes[other]
+            )
+            placed = {schema.Transform.key: transform(pose)}
+            found[link].append(placed | self._components(link, shape, visitors))
+        return found

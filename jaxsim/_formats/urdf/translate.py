@@ -10,11 +10,12 @@ import itertools
 import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, get_args
 
 from jaxsim._base.errors import suggest
 from jaxsim._description import Findings
 from jaxsim._formats import json_file
+from jaxsim._formats.meshes import Hollows
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.validate import check_record
 from jaxsim._formats.urdf import posing
@@ -23,8 +24,10 @@ from jaxsim._formats.urdf.masses import Components, weigh
 from jaxsim._formats.urdf.robot import Joint, Link, Robot, read_robot
 from jaxsim._formats.urdf.self_collision import allow_self_collision
 from jaxsim._formats.urdf.shapes import ShapeReader, floor
+from jaxsim._formats.urdf.touching import Reach
 
 EVERY_JOINT = "*"  # In `drives`: each joint that is no mimic, and has no entry of its own.
+_EVERY_LINK = "*"  # In `hollows`, likewise.
 _KINDS = {"revolute": "hinge", "continuous": "hinge", "planar": "hinge", "prismatic": "slider"}
 
 
@@ -92,6 +95,20 @@ def _read_drives(drives: Any, robot: Robot, findings: Findings) -> dict[str, dic
     return dict.fromkeys(leading, shared) | stated
 
 
+def _read_hollows(hollows: Any, robot: Robot, findings: Findings) -> dict[Link, Hollows]:
+    """The choice for every link."""
+    stated: Mapping[str, Any] = hollows if isinstance(hollows, Mapping) else {_EVERY_LINK: hollows}
+    for name, choice in stated.items():
+        if name not in robot.links and name != _EVERY_LINK:
+            raise findings.error(
+                "hollows", f"no link is named {name!r}. {suggest(name, robot.links)}"
+            )
+        if choice not in (choices := get_args(Hollows)):
+            raise findings.error("hollows", f"found {choice!r}. {suggest(choice, choices)}")
+    usual = stated.get(_EVERY_LINK, "auto")
+    return {link: stated.get(name, usual) for name, link in robot.links.items()}
+
+
 def _under(parent: str) -> Components:
     return {schema.Relationship.key: {"parent": parent}}
 
@@ -126,21 +143,24 @@ class _Entities:
         return {"rig": "1.0.0", "document": about, "entities": entities}
 
 
+class UrdfOptions(NamedTuple):
+    """Those of `load` that are for URDF."""
+
+    floating: bool = False
+    self_collision: bool = False
+    drives: Mapping[str, Mapping[str, Any]] | None = None
+    hollows: Hollows | Mapping[str, Hollows] = "auto"
+    skip_missing: bool = False
+
+
 def to_rig(
-    content: bytes,
-    folder: Path | None,
-    findings: Findings,
-    *,
-    floating: bool = False,
-    self_collision: bool = False,
-    drives: Mapping[str, Mapping[str, Any]] | None = None,
+    content: bytes, folder: Path, findings: Findings, options: UrdfOptions
 ) -> dict[str, Any]:
     """`folder` is where the file lies, for finding its meshes."""
-    element, reader = parse(content, findings), ShapeReader(folder)
-    robot = read_robot(element)
+    floating, self_collision, drives, hollows, skip_missing = options
+    robot = read_robot(element := parse(content, findings))
+    reader = ShapeReader(element, folder, _read_hollows(hollows, robot, findings), skip_missing)
     driven = _read_drives({} if drives is None else drives, robot, findings)
-    shapes = {link: reader.read(link) for link in robot.links.values()}
-    warn_of_leftovers(element)
 
     root, is_fixed = robot.root, robot.root.name == "world" or not floating
     for joint in robot.joints.values() if floating and is_fixed else ():
@@ -148,6 +168,8 @@ def to_rig(
             joint.type = "floating"
     free = [link for link in root.beyond() if link.joint and link.joint.type == "floating"]
     free += [] if is_fixed else [root]
+    shapes = reader.read(list(robot.links.values()), Reach(root, free, floating, self_collision))
+    warn_of_leftovers(element)
 
     entities, bodies = _Entities(robot), weigh(root, is_fixed, shapes, findings)
     for link in root.beyond():
