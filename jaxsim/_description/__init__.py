@@ -85,7 +85,6 @@ class Body:
     retention: Array | None = None  # (2,) the share of linear and angular velocity left after 1 s.
     locks_rotation: bool = False
     bare_radius: float = 0.5  # Of the solid ball whose inertia, or size, it takes if it has none.
-    continuous: bool = False  # It must not pass through anything, however fast.
 
 
 class Frame(NamedTuple):
@@ -326,6 +325,16 @@ class Sensor:
     beam: Beam | None = None
 
 
+class WarmStart(NamedTuple):
+    """What the solver knew at the end of the run that a scene of N loose bodies was saved from."""
+
+    owed: float  # These two are as in the engine's `Memory`.
+    strain: float
+    lags: Array  # (N, 6) from the twists that the scene states to the lagging ones.
+    forces: dict[tuple[int, int, int], Array]  # (3,) N at two shapes and a point of theirs.
+    applies: Array = True  # Whether the scene is still as it was saved.
+
+
 @dataclasses.dataclass(frozen=True)
 class Description:
     dt: Array
@@ -341,6 +350,7 @@ class Description:
     # The bodies in the order of the file's hierarchy, if it has one. Siblings keep it in `qpos`.
     outline: list[int] = dataclasses.field(default_factory=list)
     tight_contacts: bool = False  # For a long step: a thinner skin, slower bounces, more impacts.
+    warm_start: WarmStart | None = None
     # The rest is for scenes in the plane, which have no shapes, joints or actuators.
     figures: list[Figure] = dataclasses.field(default_factory=list)
     planar_joints: list[PlanarJoint] = dataclasses.field(default_factory=list)

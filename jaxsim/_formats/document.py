@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from jaxsim._description import Description, Findings, Presentation
+from jaxsim._description import Description, Findings, Presentation, WarmStart
 from jaxsim._formats.parameters import Edit, Parameter
 from jaxsim._math.spatial import Array, Pose
 
@@ -34,6 +34,7 @@ class Moment(NamedTuple):
     command: np.ndarray  # (A,)
     set_point: np.ndarray
     samples: dict[str, dict[str, np.ndarray]]  # By sensor, as `Run.sensor` gives them.
+    warm_start: WarmStart | None
     # The rest was worked out at load, and a later pose would not give the same.
     centres: np.ndarray  # (N, 3) of mass, each in its body's frame.
     frames: tuple[Pose, Pose]  # (J, ...) of the joints in bodies a and b, from their centres.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from jaxsim._description import Body, Shape
+from jaxsim._description import Body
 from jaxsim._math import spatial
 from jaxsim._math.spatial import Array, Pose
 
@@ -17,12 +17,3 @@ def about_fixed_axes(angles: Array) -> Array:
     """The rotation by three angles in radians: about X, then Y, then Z."""
     x, y, z = map(spatial.about, np.eye(3), angles)
     return spatial.compose(z, spatial.compose(y, x))
-
-
-def reach_below(shape: Shape, up: Array) -> Array:
-    """How far a finite shape reaches under its origin. `up` is a unit vector in its own axes."""
-    if shape.hull is not None:
-        return -spatial.dot(shape.hull.vertices, up).min()
-    if shape.kind == "cylinder":
-        return shape.half[1] * abs(up[1]) + shape.half[0] * spatial.norm(up[::2])
-    return spatial.dot(shape.half, abs(up)) + shape.radius

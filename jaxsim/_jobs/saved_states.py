@@ -83,6 +83,7 @@ def _from_version_1(old: Arrays) -> Arrays:
     no = np.zeros(old["time"].shape, bool)
     new = {
         "is_placed": no,
+        "is_warm": (old["memory.steps"] > 0) & kept,
         "configuration.angles": none[..., 0],
         "configuration.remainders": none[..., 0],
         "configuration.swings": np.zeros((*no.shape, 0, 4), twist.dtype),
@@ -91,9 +92,16 @@ def _from_version_1(old: Arrays) -> Arrays:
         "velocity.momentum": none,
         "owed": old["memory.owed"] * kept,
         "strain": np.zeros_like(old["time"]),
+        "doubt": np.zeros_like(old["time"]),
         "shown.twist": old["memory.reported"] * kept,
         "pushes": np.zeros_like(twist),
         "is_pushed": no,
+        "clearing": np.zeros_like(old["memory.steps"]),
+        "work": old["memory.books.work"],
+        "jolts.step": old["memory.steps"],
+        "jolts.links": old["memory.books.jolt"],
+        "jolts.forces": old["memory.books.jolt_forces"],
+        "jolts.joints": np.zeros((*old["memory.coordinates"].shape, twist.shape[-1]), twist.dtype),
     }
     for part, owner in itertools.product(("position", "rotation"), ("configuration", "shown")):
         new[f"{owner}.pose.{part}"] = old[part]

@@ -22,6 +22,7 @@ from jaxsim._model.loads import gather_loads
 from jaxsim._model.mass import mass_properties
 from jaxsim._model.materials import gather_materials
 from jaxsim._model.memory import blank_memory
+from jaxsim._model.overlap import warn_of_overlap
 from jaxsim._model.pairs import NEIGHBOURS, find_pairs
 from jaxsim._model.planar_joints import fit_planar_joints
 from jaxsim._model.ropes import Laid, lay_ropes
@@ -37,6 +38,7 @@ from jaxsim._model.topology import (
     Topology,
 )
 from jaxsim._model.types import Model, Names, Options, State, Status
+from jaxsim._model.warm_start import warmed
 
 
 def _topology(
@@ -157,6 +159,7 @@ def build(
         centres=spatial.array([own.centre for own in masses]) if in_space else None,
     )
     state = _first_state(scene, model, jointed, ropes.headings, findings.valid)
+    warn_of_overlap(scene, model, state, findings)
     fitted = dict(zip(model.names.joints, jointed.fitted, strict=True))
     return Built(model, state, fitted, [own.centre for own in masses])
 
@@ -174,5 +177,7 @@ def _first_state(
         set_point=spatial.array(set_points),
         headings=headings,
     )
+    if scene.warm_start is not None:
+        memory = warmed(model.topology, memory, scene.warm_start)
     status = where(valid, np.int32(0), np.int32(Status.INVALID_PARAMETER))
     return State(np.float64(0), status, *pose, velocity, spin, memory)

@@ -83,7 +83,6 @@ def find_pairs(scene: Description, topology: Topology, neighbours: int) -> Pairs
         return Pairs()
     joined = _joined(scene)
     owners = indices([shape.link for shape in topology.shapes])
-    continuous = np.array([shape.continuous for shape in topology.shapes])
     held = np.zeros((len(scene.bodies),) * 2, bool)
     for bodies in joined:
         held[np.ix_(list(bodies), list(bodies))] = True
@@ -91,8 +90,7 @@ def find_pairs(scene: Description, topology: Topology, neighbours: int) -> Pairs
     parts, groups = [Pairs().shapes], list[PairGroup]()
     for jointed, pairs in _classes(topology, candidates):
         a, b = (topology.shapes[shape].kind for shape in pairs[0])
-        # A pool is filled once a step, but a continuous body looks round again within it.
-        pooled = ~continuous[pairs].any(axis=1) & ~held[*owners[pairs].T]
+        pooled = ~held[*owners[pairs].T]
         capacity = -(-neighbours * len(np.unique(pairs[pooled])) // 2)
         pooled &= pooled.sum() > _LEAST_SAVING * capacity
         for own, room in ((pairs[pooled], capacity), (pairs[~pooled], None)):

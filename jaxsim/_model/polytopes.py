@@ -20,7 +20,6 @@ class Hulls(NamedTuple):
     vertices: Array  # (V, 3) m
     normals: Array  # (F, 3) outward.
     offsets: Array  # (F,) m: the face is where `normal · point` has this value.
-    inner: Array  # (S,) m, for each shape: the radius of a ball inside it, if it is a hull.
 
 
 class Wiring(NamedTuple):
@@ -55,16 +54,15 @@ def wiring(shapes: tuple[Faces, ...]) -> Wiring:
     return Wiring(*(np.array(table, np.int32) for table in tables))
 
 
+def inner_radius(hull: Hull) -> Array:
+    normals, offsets = hull.planes()
+    return (offsets - dot(normals, hull.vertices.mean(axis=0))).min()
+
+
 def hull_rows(hulls: Sequence[Hull | None]) -> Hulls | None:
     """From each shape's hull, centred on its box."""
-    rows, inner = [], []
-    for hull in hulls:
-        inner.append(0.0)
-        if hull is not None:
-            normals, offsets = hull.planes()
-            rows.append((hull.vertices, normals, offsets))
-            inner[-1] = (offsets - dot(normals, hull.vertices.mean(axis=0))).min()
+    rows = [(hull.vertices, *hull.planes()) for hull in hulls if hull is not None]
     if not rows:
         return None
     columns = (spatial.namespace(own).concatenate(own) for own in zip(*rows, strict=True))
-    return Hulls._make([*columns, spatial.array(inner)])
+    return Hulls._make(columns)

@@ -11,7 +11,7 @@ from jaxsim._description import Description, Figure, FigureKind, Shape, ShapeKin
 from jaxsim._math import spatial
 from jaxsim._math.hulls import Faces, Hull
 from jaxsim._math.spatial import Array, Pose, dot, norm, z_axis
-from jaxsim._model.polytopes import Hulls, Wiring, hull_rows, wiring
+from jaxsim._model.polytopes import Hulls, Wiring, hull_rows, inner_radius, wiring
 from jaxsim._model.stacking import stack
 
 Kinds = tuple[ShapeKind | FigureKind, ShapeKind | FigureKind]
@@ -65,7 +65,6 @@ class ShapeSpec(NamedTuple):
     body: int
     sides: int = 0  # Of a figure.
     faces: Faces = ()  # Of a hull.
-    continuous: bool = False
     sees: tuple[int, ...] | None = None  # The shapes that it detects, if it is a sensor.
     trigger: int | None = None  # Which sensor that is. The pieces of a mesh share one.
 
@@ -90,12 +89,14 @@ class Shapes(NamedTuple):
     radius: Array  # (S,) m
     corner: Array  # (S,) m, from the box's centre to its corners.
     swing: Array  # (S,) m, a bound on their distance from the centre of mass.
+    inner: Array  # (S,) m, the radius of a ball inside it; of a polygon, half its width.
     sides: Sides | None = None  # In the plane.
     hulls: Hulls | None = None
 
 
 def _boxed(offset: Array, axes: Array, half: Array, radius: Array) -> Shapes:
-    return Shapes(offset, axes, half, radius, norm(half), norm(offset) + norm(half))
+    inner = half.min() + radius
+    return Shapes(offset, axes, half, radius, norm(half), norm(offset) + norm(half), inner)
 
 
 def _shape_row(shape: Shape, pose: Pose) -> tuple[Shapes, Hull | None]:
@@ -107,7 +108,9 @@ def _shape_row(shape: Shape, pose: Pose) -> tuple[Shapes, Hull | None]:
     row = _boxed(pose.point((low + high) / 2), axes, (high - low) / 2, 0.0)
     hull = hull._replace(vertices=hull.vertices - (low + high) / 2)
     corner = norm(hull.vertices).max()
-    return row._replace(corner=corner, swing=norm(row.offset) + corner), hull
+    return row._replace(
+        corner=corner, swing=norm(row.offset) + corner, inner=inner_radius(hull)
+    ), hull
 
 
 def _figure_row(figure: Figure, most_sides: int) -> Shapes:
@@ -118,7 +121,10 @@ def _figure_row(figure: Figure, most_sides: int) -> Shapes:
     normals = figure.normals[this]
     lengths = dot(corners[(this + 1) % count] - corners[this], spatial.left(normals))
     sides = Sides(corners[this] - centre, normals, lengths)
-    return _boxed(centre, np.eye(2), (high - low) / 2, figure.radius)._replace(sides=sides)
+    heights = dot(normals[:, None], corners)
+    inner = (heights.max(axis=1) - heights.min(axis=1)).min() / 2 + figure.radius
+    row = _boxed(centre, np.eye(2), (high - low) / 2, figure.radius)
+    return row._replace(inner=inner, sides=sides)
 
 
 def layers_meet(a: Shape | Figure, b: Shape | Figure) -> bool:
@@ -138,10 +144,6 @@ def _seen_by(sensor: Shape, scene: Description) -> tuple[int, ...]:
     )
 
 
-def is_continuous(shapes: Sequence[ShapeSpec]) -> bool:
-    return any(shape.continuous for shape in shapes)
-
-
 def wiring_of(shapes: Sequence[ShapeSpec]) -> Wiring:
     return wiring(tuple(shape.faces for shape in shapes))
 
@@ -155,7 +157,6 @@ def shape_specs(scene: Description, body_of: Sequence[int]) -> tuple[ShapeSpec, 
             shape.body,
             body_of[shape.body],
             faces=() if shape.hull is None else shape.hull.faces,
-            continuous=scene.bodies[shape.body].continuous,
             sees=None if shape.sensor is None else _seen_by(shape, scene),
             trigger=rows.get(shape.sensor),
         )

@@ -40,6 +40,7 @@ SENSED: dict[str, dict[str, Quantity]] = {
     "range": {"distance": Quantity("m"), "hit": Quantity("")},
     "trigger": {"overlap": Quantity("")},
 }
+FEELING = ("imu", "wrench")  # The kinds that feel an impact.
 
 
 class JointSpec(NamedTuple):

@@ -277,12 +277,22 @@ class Model:
         return dataclasses.replace(self, alignment=Alignment())
 
 
-class Books(NamedTuple):
-    """What is reported but never moves anything, so is kept only on request."""
+class Jolts(NamedTuple):
+    """The sums over the impacts of one step."""
 
-    work: Array  # (2,) J dissipated and J put in, up to the time of the lagging twists.
-    jolt: Array  # (N, 6) m/s that the last step's impacts added. In space, there are no rows.
-    jolt_forces: Array  # (N, kinds, 3) N s of the same.
+    step: Array  # () int32 at whose start they are reported.
+    links: Array  # (N, 6) m/s and rad/s
+    forces: Array  # (N, kinds, 3) N s
+    joints: Array  # (J, 6) N s and N m s
+
+
+class Books(NamedTuple):
+    """The fields of `Memory` that never move anything, and so are kept only on request."""
+
+    work: Array
+    jolts: Jolts
+    contact_jolts: tuple[Array, ...]
+    felt: dict[str, Held]
 
 
 class Held(NamedTuple):
@@ -304,11 +314,13 @@ class Memory(NamedTuple):
 
     steps: Array  # () int32
     is_placed: Array  # () bool: if not, the `configuration` is yet to be taken from `State`.
+    is_warm: Array  # () bool: it goes on from a step, so its forces and `owed` are known.
     configuration: Configuration
     velocity: Velocity  # It lags the configuration by `owed`.
     owed: Array  # () s of acceleration that `velocity` has yet to receive.
     trend: tuple[Velocity, ...]  # With trees or armature: the last acceleration, and the next.
-    strain: Array  # () rad/s² of late, which decides into how many parts a step is split.
+    strain: Array  # () 1/s² of late, which decides into how many parts a step is split.
+    doubt: Array  # () how much, and how often, even the shortest part has been too long.
     shown: Shown
     coordinates: Array  # (J,) of late, to count a hinge's turns.
     broken: Array  # (J,) bool
@@ -318,9 +330,16 @@ class Memory(NamedTuple):
     is_pushed: Array  # () bool: if not, those are all zero.
     loads: tuple[Array, ...]  # The force in each of the solver's rows, to start from next time.
     sliding: tuple[Array, ...]  # (C,) bool for each contact set, if it has static friction.
+    pinches: tuple[Array, ...]  # (C,) N s for each contact set in the plane: `Table.pinches`.
+    clearing: (
+        Array  # () int32: the passes left in which to clear overlap, since bodies were placed.
+    )
     headings: Array  # (R,) rad of each strand, to count its turns.
     acceleration: Array  # (B, 3) in the last kick. Without quadratic drag, there are no rows.
-    books: Books
+    work: Array  # (2,) J dissipated and J put in, up to the time of the lagging twists.
+    jolts: Jolts
+    contact_jolts: tuple[Array, ...]  # (C, 2, 3) for each contact set: a normal, and N s.
+    felt: dict[str, Held]  # What impacts add to the coming sample of each IMU and wrench sensor.
     held: dict[str, Held]  # For each kind of sensor that the scene has.
     unconverged: Array  # () int32, steps in a row.
     rounding: Array  # (roots, 3) m of motion lost to rounding.

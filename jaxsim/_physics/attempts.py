@@ -1,4 +1,4 @@
-"""A kick of a scene with trees may be refused: a drive did not hold, or the step is too long.
+"""A kick may be refused: a drive did not hold, or the step is too long.
 
 It is then solved again by the same loop that takes the steps, so a kernel has the kick only once.
 """
@@ -22,6 +22,7 @@ from jaxsim._physics.kick import Kick
 from jaxsim._physics.reports.events import Journal
 from jaxsim._physics.splitting import Part, Verdict
 from jaxsim._physics.step import Control, find_kick, move
+from jaxsim._physics.strains import can_strain
 
 MOST = splitting.MOST_PARTS + splitting.MOST_REFUSALS + MOST_REVISIONS  # Kicks in a step.
 
@@ -32,27 +33,30 @@ class Attempt(NamedTuple):
     done: Array  # () int32: of the step, in its shortest parts.
     revision: Revision | None
     borne: Borne
+    asked: Array  # () the strain at which a sample was refused. The run must not remember it.
     goes_on: Array  # () bool: the last kick was refused, or parts are left.
 
 
 def first_attempt(model: Model) -> Attempt | None:
-    if not model.topology.forest.dofs:
+    if not can_strain(model.topology):
         return None
-    return Attempt(jnp.int32(0), unrevised(model.topology), nothing_borne(model), jnp.array(False))
+    revision, borne = unrevised(model.topology), nothing_borne(model)
+    return Attempt(jnp.int32(0), revision, borne, jnp.zeros_like(model.dt), jnp.array(False))
 
 
 @dataclasses.dataclass(frozen=True)
 class Trial:
     kick: Kick
     control: Control
-    part: Part | None = None  # These two are None without trees.
+    part: Part | None = None  # These two are None if no kick is ever refused.
     verdict: Verdict | None = None
 
     def noted(self, state: State, attempt: Attempt) -> tuple[State, Attempt]:
         """With what the next kick must know. The attempt goes on if this one is refused."""
         assert self.verdict is not None
         again, revision = self.verdict.is_refused, attempt.revision
-        strain = where(again, self.verdict.strain, state.memory.strain)
+        strain = where(again & self.verdict.moves, self.verdict.strain, state.memory.strain)
+        asked = where(again & ~self.verdict.moves, self.verdict.strain, attempt.asked)
         if revision is not None and self.kick.overloaded is not None:
             gives = self.kick.overloaded.any()
             revision = _either(gives, revised(revision, self.kick.overloaded), revision)
@@ -61,7 +65,9 @@ class Trial:
             is_kept = again | self.verdict.moves
             revision = _either(is_kept, revision, unrevised(self.kick.model.topology))
         state = dataclasses.replace(state, memory=state.memory._replace(strain=strain))
-        return state, attempt._replace(revision=revision, goes_on=again)
+        return state, attempt._replace(
+            revision=revision, asked=where(again, asked, 0.0), goes_on=again
+        )
 
     def move(
         self, state: State, attempt: Attempt | None, keeps_books: bool, journal: Journal | None
@@ -75,7 +81,7 @@ class Trial:
         moved, borne, journal = move(state, kick, control, attempt.borne, keeps_books, journal)
         state, done = splitting.joined(model, state, moved, self.part, self.verdict)
         revision = _either(done > 0, attempt.revision, unrevised(model.topology))
-        return state, journal, Attempt(done, revision, borne, done > 0)
+        return state, journal, Attempt(done, revision, borne, attempt.asked, done > 0)
 
 
 def _either(condition: Array, one: Revision | None, other: Revision | None) -> Revision | None:
@@ -88,8 +94,10 @@ def try_kick(
 ) -> Trial:
     if attempt is None:
         return Trial(find_kick(model, state, control, purpose, None), control)
-    moves, part = purpose == Purpose.MOVE, splitting.next_part(model, state.memory, attempt.done)
-    control = control._replace(step=control.step._replace(is_begun=attempt.done > 0))
+    moves = purpose == Purpose.MOVE
+    part = splitting.next_part(model, state.memory, attempt.done, attempt.asked)
+    elapsed = model.dt * (attempt.done.astype(model.dt.dtype) / splitting.MOST_PARTS)
+    control = control._replace(step=control.step._replace(elapsed=elapsed))
     kick = find_kick(
         part.model(model), part.state(model, state), control, purpose, attempt.revision
     )

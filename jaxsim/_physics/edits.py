@@ -17,6 +17,7 @@ from jaxsim._math.spatial import Array, Pose, angular, dot, join, linear, twist_
 from jaxsim._model.motion import Configuration, Velocity
 from jaxsim._model.stacking import indices
 from jaxsim._model.types import Memory, Model, Shown, State
+from jaxsim._physics.clearing import PASSES
 from jaxsim._physics.dynamics.inertia import factorise, unwhiten, whiten
 from jaxsim._physics.dynamics.kinematics import Posture, is_kind, locate, spread
 from jaxsim._physics.dynamics.links import arm_of, link_twists, momentum, on_bodies
@@ -162,6 +163,8 @@ def take_edits(model: Model, state: State) -> State:
     new = memory._replace(configuration=configuration, velocity=velocity)
     new = new._replace(velocity=_with_momentum(rolled, memory._replace(configuration=known), new))
     if model.options.integrator == "semi_implicit_euler":  # Its first kick is a whole step long.
-        is_first = (memory.steps == 0) | (~memory.is_placed & (memory.owed == 0))
-        new = new._replace(owed=where(is_first, model.dt / 2, memory.owed))
+        new = new._replace(owed=where(memory.is_warm, memory.owed, model.dt / 2))
+    is_moved = jnp.array([(x[0] != x[1]).any() for x in poses]).any()
+    is_moved |= ~(memory.is_placed | memory.is_warm)
+    new = new._replace(clearing=where(is_moved, np.int32(PASSES), memory.clearing))
     return dataclasses.replace(state, memory=new._replace(is_placed=jnp.array(True), shown=given))

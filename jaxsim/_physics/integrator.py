@@ -19,7 +19,7 @@ from jaxsim._math.spatial import Array, angular, join, linear, where
 from jaxsim._model.motion import Velocity
 from jaxsim._model.stacking import indices
 from jaxsim._model.types import Commands, Model, Shown, State, Status
-from jaxsim._physics import attempts
+from jaxsim._physics import attempts, clearing
 from jaxsim._physics.attempts import Attempt
 from jaxsim._physics.collision.pools import overflows
 from jaxsim._physics.dynamics import clips, loads
@@ -97,8 +97,8 @@ def _catch_up(state: State, kick: Kick, books: bool) -> State:
     """
     memory = state.memory._replace(velocity=_velocity_now(kick), owed=jnp.zeros_like(kick.duration))
     if books:
-        work = memory.books.work + ledger.kick_work(kick, memory.owed, moves=False)
-        memory = memory._replace(books=memory.books._replace(work=work))
+        work = memory.work + ledger.kick_work(kick, memory.owed, moves=False)
+        memory = memory._replace(work=work)
     return dataclasses.replace(state, memory=memory)
 
 
@@ -125,7 +125,7 @@ class _Stretch(NamedTuple):
     journal: Journal | None
     sample: Readings
     left: Array  # () int32: the steps to take, and then the solves of the sample.
-    attempt: Attempt | None  # At the coming step or sample, if there are trees.
+    attempt: Attempt | None  # At the coming step or sample, if its kick can be refused.
 
 
 def _is_settled(now: _Stretch) -> Array:
@@ -149,11 +149,13 @@ def simulate(
     `longest` bounds the counts. Without it they need no recompiling, but reverse mode cannot run.
     """
     topology = model.topology
-    books = readings.needs_books(topology, fields)
+    books = readings.needs_books(fields)
     # Loads differ between the half step that is owed and the instant, which takes its own solve.
     later = readings.FORCE_FIELDS.intersection(fields) if topology.has_loads else frozenset()
     solves = 2 if later else 1
     windows = topology.loads.windows if model.options.integrator == "leapfrog" else 0
+    # Whoever asks for the depths of contacts is shown the overlap as it is.
+    clears = clearing.can_overlap(topology) and "contact_depth" not in fields
     stops = sensors.most_stops(topology, fields)
     # The most in a stretch. Each edge of a window changes a push's level at two steps, at most.
     ticks = (longest or 0) + solves + min(4 * windows + stops, longest or 0)
@@ -205,11 +207,17 @@ def simulate(
             return lax.switch(action, actions, now)
         state, attempt = trial.noted(state, now.attempt)
         action = where(attempt.goes_on, np.int32(len(actions)), action)
-        now = now._replace(state=state, attempt=attempt)
-        return lax.switch(action, [*actions, lambda same: same], now)
+        actions.append(lambda same: same)
+        if clears:
+            is_buried = ~attempt.goes_on & clearing.is_needed(seldom)
+            action = where(is_buried, np.int32(len(actions)), action)
+            attempt = attempt._replace(goes_on=attempt.goes_on | is_buried)
+            actions.append(lambda now: now._replace(state=clearing.clear(now.state, seldom)))
+        return lax.switch(action, actions, now._replace(state=state, attempt=attempt))
 
     def turn(now: _Stretch) -> _Stretch:
-        return tick(now) if first is None else repeat_until(_is_settled, tick, now, attempts.MOST)
+        most = attempts.MOST + clearing.PASSES * clears
+        return tick(now) if first is None else repeat_until(_is_settled, tick, now, most)
 
     first = attempts.first_attempt(model)
     blank = readings.blank_readings(topology, fields, model.dt.dtype)

@@ -134,9 +134,11 @@ def opening_rate(gaps: Gaps, row: Array, lagging: Twists, owed: Array) -> Array:
     return gaps.rows.rate(row, lagging)[0] - owed * jnp.minimum(take(gaps.bend, row)[0], 0)
 
 
-def _lasting(gaps: Gaps, loads: Array, lagging: Twists, owed: Array, usual: Tolerances) -> Table:
+def _lasting(
+    gaps: Gaps, loads: Array, lagging: Twists, owed: Array, usual: Tolerances, dt: Array
+) -> Table:
     """The rows that may carry force through this step. The others are left to be impacts."""
-    dt, per_step = usual.dt, 1 / usual.dt
+    per_step = 1 / dt
 
     def sort(row: Array) -> tuple[Array, Array]:
         gap, bend, load = take((gaps.gap, gaps.bend, loads), row)
@@ -167,11 +169,11 @@ def pose_problem(
     posture = locate(model, memory.configuration)
     lagging = spread(model, posture, memory.velocity)
     applied = find_applied(model, state, posture, lagging, step, purpose)
-    small = tolerances(model, posture.pose, lagging.bodies, applied.falling)
+    small = tolerances(model, posture.pose, lagging.bodies, applied.falling, step.dt)
     memory = refill(model, posture.pose, lagging.bodies, memory, small.margin)
     seen = survey(model, memory.configuration, posture, memory.velocity, lagging, memory, small)
     gaps = zip(seen.gaps, memory.loads, strict=False)
-    tables = [_lasting(*own, lagging, memory.owed, small) for own in gaps]
+    tables = [_lasting(*own, lagging, memory.owed, small, model.dt) for own in gaps]
 
     added, driving, joints = added_inertia(model, applied.loading, seen.stiffness), None, None
     if drives.are_driven(topology):
@@ -212,7 +214,7 @@ def _accuracy(problem: Problem) -> Accuracy:
         if any(reach.has_loose for reach in coupled.table.rows.reaches.values()):
             load = coupled.over_active(heavier, load)
     # The first step has no forces to start from, and decides what static friction holds.
-    scale = where(problem.memory.steps == 0, 0.0, (slow / load) ** 2)
+    scale = where(problem.memory.is_warm, (slow / load) ** 2, 0.0)
     if not _is_robot(model):
         return Accuracy(1e-4 * slow * scale + small.noise, small.noise)
     speed = passes.pace(model, problem.memory.velocity) * _tree_size(model)
@@ -362,8 +364,18 @@ def driven_change(kick: Kick) -> Velocity:
     """The part of a kick that drives, dampers and dry friction made."""
     assert kick.drives is not None
     model, inertia = kick.model.rolled(), kick.inertia
-    nothing, count = jnp.zeros_like(kick.lagging.bodies), len(kick.gaps)
-    change = whiten(model, inertia, nothing, kick.drives.forces, model.topology.forest.loose[:0])
-    if kick.mechanism is not None:
-        change = kick.mechanism.resist(change)[0]
+    topology, joints, count = model.topology, kick.mechanism, len(kick.gaps)
+    impulses, loose = jnp.zeros_like(kick.lagging.bodies), topology.forest.loose[:0]
+    if len(drives.pushing_rows(topology)):
+        assert joints is not None
+        impulses = drives.with_efforts(model, joints.geometry, kick.drives.efforts, impulses)
+        loose = topology.forest.loose
+    change = whiten(model, inertia, impulses, kick.drives.forces, loose)
+    if joints is not None:
+        is_spring = np.array(
+            [topology.joints[j].kind == "spring" for j in topology.row_joints], bool
+        )
+        bias = jnp.pad(where(is_spring, 0.0, kick.drives.bias), (0, len(topology.mimics)))
+        excess = where(joints.blocks.soft, bias[:, None], 0.0)
+        change = joints.cancel(excess + joints.added_rates(change), change)[0]
     return unwhiten(model, inertia, push_all(kick.tables[count:], change, kick.impulses[count:]))

@@ -13,7 +13,17 @@ from jaxsim._model.stacking import indices
 from jaxsim._model.types import Memory, Model, State
 
 # What stands for the motion. With all of it zero, the next step takes that from `State`.
-MOTION = ("is_placed", "configuration", "velocity", "owed", "trend", "strain", "shown")
+MOTION = (
+    "is_placed",
+    "is_warm",
+    "configuration",
+    "velocity",
+    "owed",
+    "trend",
+    "strain",
+    "doubt",
+    "shown",
+)
 
 
 def recent_joint_positions(state: State) -> Array:
@@ -27,8 +37,17 @@ def _cleared(memory: Memory, *fields: str) -> Memory:
 
 
 def restarted(model: Model, state: State, joint_positions: Array) -> State:
-    """The clock, the status, the commands, the books and which joints are broken are kept."""
-    of_solves = ("loads", "sliding", "acceleration", "rounding", "unconverged")
+    """The clock, the status, the commands, the work done and which joints are broken are kept."""
+    of_solves = (
+        "loads",
+        "sliding",
+        "jolts",
+        "contact_jolts",
+        "felt",
+        "acceleration",
+        "rounding",
+        "unconverged",
+    )
     memory = _cleared(state.memory, *MOTION, *of_solves)
     held = {kind: x._replace(step=jnp.full_like(x.step, -1)) for kind, x in memory.held.items()}
     memory = memory._replace(

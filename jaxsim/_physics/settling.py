@@ -6,36 +6,51 @@ Bodies are moved, each in inverse proportion to its mass, and gain no speed by i
 from __future__ import annotations
 
 import dataclasses
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._math.spatial import Array, Pose, angular, divide, join, linear, where
+from jaxsim._math.spatial import Array, Pose, divide, join, where
 from jaxsim._model.motion import Configuration, Velocity
 from jaxsim._model.types import Model, State, Status
+from jaxsim._physics.clearing import PASSES, closing_table, nudge
 from jaxsim._physics.collision.pools import overflows, refill
 from jaxsim._physics.constraints import mechanism
 from jaxsim._physics.constraints.joints import survey_joints
-from jaxsim._physics.constraints.rows import Gaps, Table
+from jaxsim._physics.constraints.rows import Gaps
 from jaxsim._physics.constraints.survey import survey
 from jaxsim._physics.constraints.tolerances import Tolerances, tolerances
-from jaxsim._physics.dynamics.drift import drift
-from jaxsim._physics.dynamics.inertia import factorise, unchanged, unwhiten
+from jaxsim._physics.dynamics.inertia import factorise, unchanged
 from jaxsim._physics.dynamics.kinematics import Posture, Twists
 from jaxsim._physics.loops import fold, rarely
-from jaxsim._physics.solver.coupling import couple
-from jaxsim._physics.solver.gauss_seidel import Accuracy, solve
+from jaxsim._physics.solver.coupling import Coupled, couple
+from jaxsim._physics.solver.gauss_seidel import Accuracy, Solution, solve
 from jaxsim._physics.step import flag
 
-_PASSES = 40
-_MOST_TURN = 0.5  # rad in a pass, beyond which the rows no longer describe the motion.
 
+def _pinches(
+    tables: list[Coupled], gaps: list[Gaps], still: Twists, model: Model, small: Tolerances
+) -> list[Array]:
+    """Those of each table. Rows oppose each other if no impulses can open them all."""
+    # Each that touches is asked to open at 1 m/s, and the others are left free.
+    touching = [own.near & (own.gap <= small.skin) for own in gaps]
+    opening = [
+        own.aimed(still, jnp.zeros_like(own.table.bias).at[:, 0].set(where(touches, -1.0, 1e9)))
+        for own, touches in zip(tables, touching, strict=True)
+    ]
 
-def _clearing(gaps: Gaps, small: Tolerances, dt: Array) -> Table:
-    """Frictionless rows that undo, in one step, any overlap deeper than the skin."""
-    gap = where(gaps.near & ((gaps.gap > 0) | (gaps.gap < -small.skin)), gaps.gap, 0.0)
-    bias = jnp.zeros_like(gaps.bend).at[:, 0].set(gap / dt)
-    return Table(gaps.rows, gaps.near, bias, gaps.surfaces and jnp.zeros_like(gap))
+    def press(carry: tuple[Solution, tuple[Array, ...]], _: Array) -> tuple[Solution, Any]:
+        accuracy, (change, impulses, _) = Accuracy(1e-3 + small.noise), carry[0]
+        return solve(opening, still, change, impulses, 8, accuracy, thorough=False), impulses
+
+    zeros = tuple(jnp.zeros_like(own.table.bias) for own in tables)
+    last, earlier = fold(press, (Solution(unchanged(model), zeros, small.noise), zeros), 2)
+    grown = zip(tables, touching, last.impulses, earlier, strict=True)
+    return [
+        where(touches & ((new - old)[:, 0] * own.own[:, 0] > 1), small.trifle, 0.0)
+        for own, touches, new, old in grown
+    ]
 
 
 def _apart(model: Model) -> Model:
@@ -62,43 +77,46 @@ def _moving(twists: Array) -> Velocity:
     return Velocity(twists, twists[:0, 0], twists[:0])
 
 
-def _move_to_fit(model: Model, state: State) -> tuple[Pose, Array, Array]:
-    """Newton's method on the poses. Gives them, the ropes' headings, and the status."""
+def _move_to_fit(model: Model, state: State) -> State:
+    """Newton's method on the poses."""
     dt, rest = model.dt, _moving(jnp.zeros_like(state.memory.shown.twist))
     still = Twists(rest.roots, rest.rates)
 
-    def improve(carry: tuple[Pose, Array, Array, Array]) -> tuple[Pose, Array, Array, Array]:
-        pose, memory = carry[0], state.memory._replace(headings=carry[1])
-        inertia, small = factorise(model, Posture(pose)), tolerances(model, pose, rest.roots, None)
-        memory = refill(model, pose, rest.roots, memory, small.margin)
-        status = carry[2] | flag(overflows(memory), Status.TOO_MANY_CONTACTS)
+    def improve(carry: tuple[State, Array]) -> tuple[State, Array]:
+        state, joints = carry[0], None
+        pose = Pose(state.position, state.rotation)
+        inertia = factorise(model, Posture(pose))
+        small = tolerances(model, pose, rest.roots, None, dt)
+        memory = refill(model, pose, rest.roots, state.memory, small.margin)
         seen = survey(model, _at(pose), inertia.posture, rest, still, memory, small)
-        change, joints = unchanged(model), None
         if seen.course.geometry is not None:
             joints = mechanism.assemble(model, seen.course.geometry, inertia, memory.broken, None)
-            change = joints.cancel(joints.error / dt, change)[0]
-        tables = [_clearing(own, small, dt) for own in seen.gaps]
-        coupled = [couple(model, table, inertia, joints).aimed(still) for table in tables]
-        zeros = [jnp.zeros_like(table.bias) for table in tables]
-        accuracy = Accuracy(1e-6 * small.slow)
-        change = solve(coupled, still, change, zeros, 8, accuracy, thorough=False).change
-        velocity = unwhiten(model, inertia, change)
-        turn = dt * jnp.abs(angular(velocity.roots)).max()
-        share = where(turn > _MOST_TURN, divide(_MOST_TURN, turn, turn > _MOST_TURN), 1.0)
-        moves = dt * jnp.abs(linear(velocity.roots)).max() + turn * model.bodies.size.min()
-        moved = drift(model, _at(pose), velocity, share * dt).pose
-        return moved, seen.headings, status, moves > 1e-6 * small.skin
+        # Overlap within the skin is left, but for that of rows which oppose each other.
+        tables = [closing_table(own, own.gap < -small.skin, dt) for own in seen.gaps]
+        coupled = [couple(model, table, inertia, joints) for table in tables]
+        pinches = _pinches(coupled, seen.gaps, still, model, small)[: len(memory.pinches)]
+        for index, own in enumerate(pinches):
+            gaps = seen.gaps[index]
+            table = closing_table(gaps, (gaps.gap < -small.skin) | (own > 0), dt)
+            table = dataclasses.replace(table, pinches=own)
+            coupled[index] = dataclasses.replace(coupled[index], table=table)
+        moved, moves = nudge(model, _at(pose), inertia, joints, coupled, small)
+        return dataclasses.replace(
+            state,
+            status=state.status | flag(overflows(memory), Status.TOO_MANY_CONTACTS),
+            position=moved.pose.position,
+            rotation=moved.pose.rotation,
+            memory=memory._replace(headings=seen.headings, pinches=tuple(pinches)),
+        ), moves
 
-    pose = Pose(state.position, state.rotation)
-    start = (pose, state.memory.headings, state.status, jnp.array(True))
-    return fold(lambda carry, _: rarely(carry[3], improve, carry), start, _PASSES)[:3]
+    return fold(lambda own, _: rarely(own[1], improve, own), (state, jnp.array(True)), PASSES)[0]
 
 
 def settle(model: Model, state: State) -> State:
     """The velocities are reported as given until the first step, which drops what joints forbid."""
     model = _apart(model)
-    pose, headings, status = _move_to_fit(model, state)
-    memory = state.memory._replace(headings=headings)
+    state = _move_to_fit(model, state)
+    pose, memory = Pose(state.position, state.rotation), state.memory
     if model.topology.joints:
         given = join(state.velocity, state.angular_velocity)
         inertia = factorise(model, Posture(pose))
@@ -108,8 +126,5 @@ def settle(model: Model, state: State) -> State:
         lost = -(impulses * joints.rates(Twists(given, allowed.rates))).sum() / 2
         # The first step takes in whatever of the velocities is not yet shown.
         shown = memory.shown._replace(twist=given - allowed.roots)
-        books = memory.books._replace(work=memory.books.work.at[0].add(lost))
-        memory = memory._replace(shown=shown, books=books)
-    return dataclasses.replace(
-        state, status=status, position=pose.position, rotation=pose.rotation, memory=memory
-    )
+        memory = memory._replace(shown=shown, work=memory.work.at[0].add(lost))
+    return dataclasses.replace(state, memory=memory)

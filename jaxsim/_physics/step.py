@@ -16,6 +16,7 @@ from jaxsim._physics.breaking import Borne, bear
 from jaxsim._physics.collision.pools import overflows
 from jaxsim._physics.constraints.drives import advance_set_points
 from jaxsim._physics.constraints.holding import Revision
+from jaxsim._physics.dating import first_impact, meets_impact
 from jaxsim._physics.dynamics import clips
 from jaxsim._physics.dynamics.applied import find_pushes
 from jaxsim._physics.dynamics.drift import carry, drift, root_glides
@@ -23,8 +24,6 @@ from jaxsim._physics.dynamics.loads import WholeStep
 from jaxsim._physics.impacts import (
     Passage,
     departure,
-    first_impact,
-    meets_impact,
     move_through_impacts,
 )
 from jaxsim._physics.kick import Kick, pose_problem, solve_kick
@@ -69,7 +68,7 @@ def move(
     broken, borne = bear(kick, passage.jolts, borne)
     memory = memory._replace(broken=broken, loads=_warm_start(kick, passage, memory))
     if keeps_books:
-        memory = memory._replace(books=_closed_books(kick, passage, memory.broken))
+        memory = memory._replace(**_closed_books(kick, passage, memory.broken)._asdict())
     if journal is not None:
         journal = note_step(journal, kick, passage.struck, memory.broken)
     status = state.status | _faults(kick, passage, memory)
@@ -98,7 +97,9 @@ def _travel(kick: Kick, keeps_books: bool) -> Passage:
 
     def through_impacts(same: Passage) -> Passage:
         start = departure(kick, keeps_books)._replace(loads=same.loads)
-        return move_through_impacts(kick, with_work(start), first_impact(kick))
+        passage = move_through_impacts(kick, with_work(start), first_impact(kick))
+        # Stops make a step less exact, so if they have all been only to look, it goes without.
+        return when(passage.has_blow | passage.overrun, lambda _: passage, same)
 
     return rarely(meets_impact(kick), through_impacts, plain)
 
@@ -111,6 +112,7 @@ def _handed_on(kick: Kick, passage: Passage, control: Control) -> Memory:
     pushes = control.pushes
     return old._replace(
         steps=old.steps + 1,
+        is_warm=jnp.array(True),
         configuration=end._replace(pose=clips.arrive(model, end.pose, kick.applied.goal)),
         velocity=passage.velocity,
         owed=model.dt - passage.time,
@@ -120,6 +122,7 @@ def _handed_on(kick: Kick, passage: Passage, control: Control) -> Memory:
         set_point=advance_set_points(model, old.set_point, control.command),
         pushes=when(old.is_pushed, jnp.zeros_like, old.pushes) if pushes is None else pushes,
         is_pushed=jnp.array(pushes is not None),
+        clearing=jnp.int32(0),
         sliding=_still_sliding(kick),
         headings=kick.survey.headings,
         acceleration=linear(kick.twists(kick.acceleration).bodies)[: len(old.acceleration)],
@@ -189,7 +192,7 @@ def _closed_books(kick: Kick, passage: Passage, broken: Array) -> Books:
     newly = (broken & ~kick.memory.broken)[kick.model.topology.row_joints]
     snapped = where(newly, ledger.spring_energies(kick), 0.0).sum()
     applied = ledger.timed_work(kick, passage.configuration)
-    work = kick.memory.books.work + (passage.books.work + jnp.array([snapped, applied]))
+    work = kick.memory.work + (passage.books.work + jnp.array([snapped, applied]))
     return passage.books._replace(work=work)
 
 

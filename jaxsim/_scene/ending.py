@@ -11,6 +11,7 @@ from jaxsim._base.errors import SceneError
 from jaxsim._formats.document import Moment
 from jaxsim._model.build import Built
 from jaxsim._model.types import Model, State
+from jaxsim._model.warm_start import warm_start_of
 from jaxsim._physics.reports.readings import Readings
 from jaxsim._physics.reports.tangents import tangent_motion
 from jaxsim._runtime.engine import evaluate
@@ -57,6 +58,7 @@ class Ending(NamedTuple):
             command=memory.command,
             set_point=memory.set_point,
             samples={name: seen.sensor(name) for name in model.names.sensors},
+            warm_start=warm_start_of(model.topology, self.state),
             centres=np.array(built.centres),
             frames=(model.joints.frame_a, model.joints.frame_b),
             rest_length=model.joints.lower,

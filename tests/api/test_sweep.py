@@ -113,7 +113,7 @@ def domain(id, key, low, high, target="stone", **fields):
 
 
 def drawn(*domains):
-    return scene(body("stone", shape=sphere()), *domains)
+    return scene(body("stone", (0, 0, 5), sphere()), *domains)
 
 
 THROWN = drawn(domain("high", "position.1", 1, 3), domain("fast", "velocity.x", -1, 1, seed=7))

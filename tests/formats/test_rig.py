@@ -240,7 +240,7 @@ def test_whatever_is_not_simulated_is_listed_by_id():
     scenes = [
         {"id": name, "components": {"rig.spatial.vertex": {}}} for name in ("first", "second")
     ]
-    others = [entity("wall", shape=box()), body("bob", shape=sphere())]
+    others = [entity("wall", (1, 0, 0), box()), body("bob", shape=sphere())]
     others.append(body("elsewhere", shape=sphere(), parent="second"))
     world = scene(*ignored, *scenes, *others, unit="px")
     expected = {entity["id"] for entity in ignored} | {"second", "elsewhere", "document"}

@@ -231,6 +231,42 @@ def test_saving_writes_the_motion_keeps_the_rest_and_continues(tmp_path):
     close(whole["angular_velocity"], 0)
 
 
+def pile(seed, kinds, rigid):
+    draw = np.random.default_rng(seed).uniform
+    places = [(draw(-0.4, 0.4), 0.7 + 1.8 * i, draw(-0.4, 0.4)) for i in range(len(kinds))]
+    bodies = [
+        solid(f"b{i}", kind, at=at, turned=draw(0, 90, 3).tolist(), mass=draw(0.5, 2))
+        for i, (kind, at) in enumerate(zip(kinds, places, strict=True))
+    ]
+    return world(*bodies, rigid=rigid)
+
+
+@pytest.mark.parametrize("rigid", [False, True])
+def test_a_saved_pile_goes_on_as_if_it_had_not_stopped(tmp_path, rigid):
+    for seed in range(3):
+        scene = pile(seed, ["cube", "sphere", "cube", "sphere", "cube"], rigid)
+        whole = scene.run(150 * DT)
+        for steps in range(15, 150, 9):
+            scene.run(steps * DT).final.save(tmp_path / "later.json")
+            later = jaxsim.load(tmp_path / "later.json", rigid=rigid)
+            rest = later.run((150 - steps) * DT)
+            assert later.warnings == []
+            for name in scene.bodies:  # Rounding, grown by two seconds of impacts.
+                for key in ("position", "velocity"):
+                    close(rest.body(name)[key], whole.body(name)[key][steps:], 1e-7)
+
+
+@pytest.mark.parametrize("change", [{"b0-node.pose.y": 0.2}, {"b1-node.radius": 0.9}])
+def test_a_saved_pile_that_is_then_edited_starts_afresh(change):
+    later = pile(0, ["cube", "sphere", "cube", "sphere", "cube"], False).run(100 * DT).final
+    content = later.replace(change).to_dict()
+    edited = jaxsim.from_dict(content)
+    del content["sim"]["x.jaxsim.solver"]
+    runs = edited.run(20 * DT), jaxsim.from_dict(content).run(20 * DT)
+    assert edited.warnings
+    close(*(run.body("b1")["position"] for run in runs))
+
+
 # Closed forms, per unit mass and squared edge.
 @pytest.mark.parametrize(
     ("kind", "moment"),

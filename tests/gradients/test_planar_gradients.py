@@ -188,3 +188,35 @@ def test_single_steps_on_xla_equal_a_run_on_the_kernel():
     assert jax.tree.map(jax.typeof, before) == jax.tree.map(jax.typeof, state)
     close(state.position[2], run.body("box")["position"][-1], atol=1e-9)
     close(state.velocity[2], run.body("box")["velocity"][-1], atol=1e-8)
+
+
+def test_a_block_that_a_slot_holds_just_on_the_floor_cannot_tilt_in_the_derivative():
+    sliding = jaxsim.scenario("spring-mass")
+    names = ["block.angle", "block.angular_velocity", "block.velocity.x"]
+
+    def read(path):
+        block = path.body("block")
+        return jnp.stack([block["angle"], block["angular_velocity"], block["position"][:, 0]], 1)
+
+    function, values = last(sliding, names, 1000, read)
+    for mode in (jax.jacfwd, jax.jacrev):
+        slopes = mode(function)(values)
+        close(slopes[:2], 0, 1e-9)
+        assert abs(slopes[2, 2]) > 0.01
+
+
+def test_a_block_that_only_touches_a_wall_can_leave_it_in_the_derivative():
+    resting = scene(ground(), box("block", (0, 0.1)), gravity=(0, 0))
+    function, values = last(
+        resting, ["block.velocity.y"], 100, lambda p: p.body("block")["position"]
+    )
+    close(jax.jacfwd(function)(values)[1], 0.1, 1e-9)
+
+
+def test_the_first_pull_of_a_whirled_rope_does_not_depend_on_the_step():
+    whirled = jaxsim.scenario("circular-motion")
+
+    def pull(dt):
+        return jaxsim.observe(*whirled.compile({"world.dt": dt})).force("stone", "tension")
+
+    close(jax.jacfwd(pull)(1e-3), 0, 1e-6)

@@ -98,9 +98,10 @@ def test_a_spring_keeps_its_period_and_energy():
     close(total_energy(run), 0.5, rtol=phase_step**2)
 
 
-def test_a_spring_too_stiff_for_the_step_stays_bounded():
+def test_a_spring_too_stiff_for_the_step_stays_bounded_and_is_not_ok():
     spring = joint("spring", "spring", "mass", stiffness=1e10, min=1, max=1)
-    run = weightless(body("mass", (1.001, 0, 0), sphere()), spring).run(2)
+    with pytest.warns(RuntimeWarning, match="step too long"):
+        run = weightless(body("mass", (1.001, 0, 0), sphere()), spring).run(2)
     assert np.abs(run.body("mass")["position"][:, 0] - 1).max() <= 0.001 * (1 + 1e-6)
 
 

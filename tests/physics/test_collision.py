@@ -62,6 +62,7 @@ def nearest_points(kinds, model, placed):
 @functools.cache
 def collider(kinds):
     def deepest(model, a, b):
+        a, b = (own._replace(inner=model.shapes.inner[i]) for i, own in enumerate((a, b)))
         solids = [solid(model, np.array([i]), np.int32(i), own) for i, own in enumerate((a, b))]
         touch = collide(kinds, *solids, Outlook(0 * a.centre, 0 * a.radius, 0 * a.radius + 0.1))
         gaps = jax.numpy.where(touch.valid, touch.core_gap - a.radius - b.radius, np.inf)

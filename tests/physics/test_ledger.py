@@ -72,7 +72,7 @@ def test_a_sweep_that_asks_for_no_ledger_keeps_none():
         subject = jaxsim.scenario("free-fall", height=1)
         model, state = subject.compile()
         schedule = commands(model, Controls({}, None), 0.0, 500), np.int32(0), np.int32([500])
-        return advance(model, state, *schedule, frozenset([field]), None)[0].memory.books.work[0]
+        return advance(model, state, *schedule, frozenset([field]), None)[0].memory.work[0]
 
     assert kept("position") == 0
     close(kept("dissipated"), 9.8, rtol=1e-4)

@@ -31,14 +31,14 @@ def agree(pooled, plain, until):
 
 
 def test_only_large_groups_get_a_pool_and_it_grows_with_their_shapes():
-    def row(count, **fields):
-        return [body(f"{i}", (i, 0, 0), sphere(), **fields) for i in range(count)]
+    def row(count):
+        return [body(f"{i}", (i, 0, 0), sphere()) for i in range(count)]
 
     assert pools(scene(*row(100))) == []
     large = scene(floor(), *row(200))
     assert pools(large) == [200 * 26 // 2]
     assert pools(large.with_neighbours(10).replace({"0.mass": 2})) == [200 * 10 // 2]
-    assert pools(large.with_neighbours(200)) == pools(scene(*row(200, continuous=True))) == []
+    assert pools(large.with_neighbours(200)) == []
     with pytest.raises(jaxsim.SceneError, match="whole number from 1"):
         large.with_neighbours(0)
 

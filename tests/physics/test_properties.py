@@ -10,6 +10,7 @@ from mutations import TEXTS, mutated
 from rigs import DT, ROOT, body, close, joint, rotate, total_energy, turn, weightless
 
 import jaxsim
+from bench.properties import FAMILIES, try_scene
 
 
 def assert_survives_saving(scene, path):
@@ -105,3 +106,31 @@ def test_a_random_mechanism_keeps_its_momentum_gains_no_energy_and_suits_both_ba
         for name in run.labels:  # Rounding, grown by a second of tumbling.
             for key, values in run.body(name).items():
                 close(values, reference.body(name)[key], 1e-9)
+
+
+@pytest.mark.parametrize(
+    ("family", "also"),
+    [
+        ("sphere and capsule", ()),
+        ("hull and sphere in a room", ()),
+        ("box and cylinder", ()),
+        ("planar, rod, free", ()),
+        ("slider, ball as rows, hung", ()),
+        ("rope, spring, free", (72,)),  # A faint vibration is all that moves.
+        ("spring, fixed, hung", (26,)),  # A stiff spring starts at its rest length.
+        ("ball, in a room", (30,)),  # Restitution with friction would double the energy.
+        ("planar triangle and point in a room", (67,)),  # The floor is thinner than the skin.
+        ("planar box and disc with a rope in a room", (3,)),
+        ("planar box and disc with a spring", ()),
+        ("planar box and disc with a gravitation", ()),
+    ],
+)
+def test_a_random_scene_over_six_decades_is_right_or_is_not_ok(family, also):
+    fates = [try_scene(FAMILIES[family], seed) for seed in (*range(8), *also)]
+    assert not any(faults for _, faults in fates)
+    assert sum(status == "ok" for status, _ in fates) >= 6
+    assert all(status == "ok" for status, _ in fates[8:])
+
+
+def test_a_slide_that_is_whirled_too_fast_for_long_is_not_ok():
+    assert try_scene(FAMILIES["ball, planar, hung"], 93)[0] == "step too long"  # It gained 280 %.

@@ -29,6 +29,16 @@ def test_a_chain_that_whips_keeps_its_energy_or_is_not_ok():
     assert (np.ptp(table["energy.conserved"].values, axis=1) < 0.02 * fall)[:-1].all()
 
 
+def test_a_chain_of_a_hundred_links_keeps_its_energy_through_the_whip():
+    links = [body(f"{i}", (0.01 * i + 0.005, 0, 0), sphere(0.005, mask=0)) for i in range(100)]
+    pins = [
+        hinge(f"pin{i}", f"{i}", f"{i - 1}" if i else None, anchorA=(-0.005, 0, 0))
+        for i in range(100)
+    ]
+    run = scene(*links, *pins).run(0.8, 10)
+    assert np.ptp(run.energy()["conserved"]) < 0.01 * 100 * G * 0.5
+
+
 def test_two_light_links_carry_a_heavy_bob_as_a_rod_would():
     down = np.array([np.sin(0.1), -np.cos(0.1), 0])
     light = {"mass": 5e-4, "inertia": [4e-7] * 3 + [0] * 3}

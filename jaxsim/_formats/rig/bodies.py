@@ -133,7 +133,6 @@ def read_body(entity: Entity, stage: Stage, findings: Findings) -> Body:
         1 - spatial.array([body.drag, body.angular_drag]) if has_drag else None,
         body.lock_rotation,
         0.5 * unit,
-        body.continuous,
     )
 
 

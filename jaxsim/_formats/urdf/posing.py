@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from jaxsim._description import Findings
-from jaxsim._formats.geometry import reach_below
+from jaxsim._description.convex import reach_below
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.bodies import read_shape
 from jaxsim._formats.rig.entities import set_stage

@@ -7,7 +7,7 @@ import itertools
 from typing import Any
 
 from jaxsim._description import Findings
-from jaxsim._formats.convex import Convex, convex_of, overlap
+from jaxsim._description.convex import Convex, convex_of, overlap
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.bodies import owner_of, read_shape
 from jaxsim._formats.rig.entities import Stage, set_stage
@@ -15,6 +15,8 @@ from jaxsim._formats.rig.meshes import cut_mesh, in_pieces
 from jaxsim._formats.urdf.robot import Link
 from jaxsim._formats.urdf.touching import neighbourhoods, welded_groups
 from jaxsim._math.spatial import origin
+
+_TOUCHING = 1e-4  # m of overlap, as rounding in a file leaves between fingers that are closed.
 
 
 def _solids(stage: Stage) -> dict[str, list[Convex]]:
@@ -41,7 +43,7 @@ def allow_self_collision(document: dict[str, Any], root: Link, findings: Finding
         [a, b]
         for a, b in itertools.combinations(links, 2)
         if not any(a in names and b in names for names in exclude)
-        and any(itertools.starmap(overlap, itertools.product(solids[a], solids[b])))
+        and any(overlap(*pair, _TOUCHING) for pair in itertools.product(solids[a], solids[b]))
     ]
     if overlapping:
         pairs = ", ".join(f"{a} and {b}" for a, b in overlapping)

@@ -16,8 +16,9 @@ from jaxsim._description import (
     Shape,
     ShapeKind,
 )
-from jaxsim._formats.geometry import fixed_body, reach_below
-from jaxsim._formats.world import overlap, schema
+from jaxsim._description.convex import reach_below
+from jaxsim._formats.geometry import fixed_body
+from jaxsim._formats.world import overlap, schema, solver_state
 from jaxsim._formats.world.solids import half_extents, rotation_of
 from jaxsim._math import spatial
 from jaxsim._math.hulls import platonic
@@ -62,7 +63,12 @@ def _body_shape(row: int, node: schema.Node, sim: schema.Sim, rigid: bool) -> Sh
 
 
 def _clear_positions(
-    sim: schema.Sim, nodes: list[schema.Node], shapes: list[Shape], rigid: bool, findings: Findings
+    sim: schema.Sim,
+    nodes: list[schema.Node],
+    shapes: list[Shape],
+    rigid: bool,
+    is_resumed: Array,
+    findings: Findings,
 ) -> Array:
     written = spatial.array([[node.pose.x, node.pose.y, node.pose.z] for node in nodes])
     mobility = spatial.array([1 / body.mass if body.awake else 0.0 for body in sim.bodies])
@@ -76,7 +82,7 @@ def _clear_positions(
         clear = overlap.separated(written, boxes, sim.ground.y)
     # A run leaves overlaps this slight, so a scene saved from it must start as it is written.
     slight = norm(clear - written).max() <= 2 * norm(spatial.array(sim.gravity)) * sim.dt * sim.dt
-    clear = where(slight, written, clear)
+    clear = where(slight | is_resumed, written, clear)
     for body, shift in zip(sim.bodies, norm(clear - written), strict=True):
         message = "it overlaps the ground or another body, so it starts clear of them"
         findings.warn(body.id, message, only_if=shift > 0)
@@ -97,13 +103,16 @@ def describe(scene: schema.Scene, rigid: bool, findings: Findings) -> Descriptio
     sim, nodes = scene.sim, [scene.nodes[index] for index in scene.moved]
     bodies = [fixed_body("", origin())]
     shapes = [_body_shape(row, node, sim, rigid) for row, node in enumerate(nodes, 1)]
+    warm = solver_state.read(scene, rigid)
     if nodes:
-        positions = _clear_positions(sim, nodes, shapes, rigid, findings)
+        positions = _clear_positions(
+            sim, nodes, shapes, rigid, warm is not None and warm.applies, findings
+        )
         for body, node, position in zip(sim.bodies, nodes, positions, strict=True):
             bodies.append(_body(body, Pose(position, rotation_of(node.pose)), sim, rigid))
         ground = _shape("halfspace", 0, sim.ground, rigid)
         shapes.append(dataclasses.replace(ground, pose=Pose(sim.ground.y * y_axis(), identity())))
-    return Description(sim.dt, bodies, shapes, [], [], [], [], tight_contacts=True)
+    return Description(sim.dt, bodies, shapes, [], [], [], [], tight_contacts=True, warm_start=warm)
 
 
 def present(scene: schema.Scene, described: Description) -> Presentation:

@@ -11,10 +11,17 @@ from jaxsim._description import Description, Findings, Presentation
 from jaxsim._formats.document import Document, Moment
 from jaxsim._formats.json_file import KeyPath
 from jaxsim._formats.parameters import Edit, Parameter, new_values, written
+from jaxsim._formats.world import schema, solver_state
 from jaxsim._formats.world.describe import describe, present
 from jaxsim._formats.world.parameters import find_parameters, with_value
 from jaxsim._formats.world.solids import angles_of
 from jaxsim._formats.world.validate import validate
+
+
+def _with(content: dict[str, Any], changes: Mapping[KeyPath, Any]) -> dict[str, Any]:
+    for path, value in changes.items():
+        content = written(content, path, np.asarray(value, float).tolist())
+    return content
 
 
 class WorldDocument(Document):
@@ -43,14 +50,9 @@ class WorldDocument(Document):
             records = with_value(records, path, value)
         return describe(records, self.rigid, findings)
 
-    def _with(self, changes: Mapping[KeyPath, Any], findings: Findings) -> Document:
-        content = self.content
-        for path, value in changes.items():
-            content = written(content, path, np.asarray(value, float).tolist())
-        return WorldDocument(content, findings, rigid=self.rigid)
-
     def edited(self, edits: Sequence[Edit], findings: Findings) -> Document:
-        return self._with(new_values([edit for edit in edits if edit.is_change]), findings)
+        changes = new_values([edit for edit in edits if edit.is_change])
+        return WorldDocument(_with(self.content, changes), findings, rigid=self.rigid)
 
     def _motion(self, now: Moment) -> Iterator[tuple[KeyPath, Any]]:
         sim = self._records.sim
@@ -68,4 +70,11 @@ class WorldDocument(Document):
             yield from ((("nodes", node, "pose", key), value) for key, value in pose.items())
 
     def resumed(self, now: Moment, findings: Findings) -> Document:
-        return self._with(dict(self._motion(now)), findings)
+        sim = {key: x for key, x in self.content.get("sim", {}).items() if key != schema.SOLVER}
+        content = self.content | {"sim": sim} if "sim" in self.content else self.content
+        content = _with(content, dict(self._motion(now)))
+        assert now.warm_start is not None
+        records = validate(content, self.rigid, Findings(""))
+        if state := solver_state.record(now.warm_start, records, self.rigid):
+            content = written(content, ("sim", schema.SOLVER), state)
+        return WorldDocument(content, findings, rigid=self.rigid)

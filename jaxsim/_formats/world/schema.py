@@ -9,11 +9,12 @@ from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
 from pydantic.alias_generators import to_camel
 
 from jaxsim._formats.json_file import KeyPath
-from jaxsim._formats.records import Vector
+from jaxsim._formats.records import Vector, Whole
 
 Solid = Literal["tetrahedron", "hexahedron", "octahedron", "dodecahedron", "icosahedron", "sphere"]
 SOLIDS: tuple[Solid, ...] = get_args(Solid)
 INTEGRATOR = "semi_implicit_euler"
+SOLVER = "x.jaxsim.solver"
 
 Name = Annotated[str, Field(min_length=1)]
 Length = Annotated[float, Field(gt=0)]
@@ -80,12 +81,29 @@ class Body(Surface):
     awake: bool = True
 
 
+class Contact(Record):
+    shapes: Annotated[list[Whole], Field(min_length=2, max_length=2)]
+    point: Whole
+    force: Vector
+
+
+class SolverState(Record):
+    """Not in v1: `solver_state` has its meaning."""
+
+    checksum: float
+    owed: float = Field(ge=0)
+    strain: float = Field(ge=0)
+    lags: list[Annotated[list[float], Field(min_length=6, max_length=6)]]
+    contacts: list[Contact]
+
+
 class Sim(Record):
     dt: float = Field(0.016, gt=0)
     integrator: str = INTEGRATOR
     gravity: Vector = [0.0, -9.81, 0.0]
     ground: Ground = Field(default_factory=lambda: Ground.model_validate({}))
     bodies: list[Body] = []
+    solver: SolverState | None = Field(None, validation_alias=SOLVER)
 
 
 class Scene(Record):

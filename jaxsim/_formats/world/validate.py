@@ -50,6 +50,7 @@ def _warn_of_misspellings(scene: schema.Scene, findings: Findings) -> None:
         fields, stated = type(record).model_fields, record.model_fields_set
         for key in record.model_extra or ():
             rivals = [own for own in fields if own not in stated or own == key.lower()]
+            rivals = [own for own in rivals if fields[own].validation_alias != schema.SOLVER]
             if near := likeliest(key, list(map(to_camel, rivals))):
                 place = f"${json_file.path_of((*path, key))}"
                 findings.misspelt(place, f"unknown key, kept but not used. Did you mean {near!r}?")

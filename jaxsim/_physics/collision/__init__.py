@@ -11,7 +11,7 @@ from jaxsim._model.shapes import Kinds, wiring_of
 from jaxsim._model.types import Model
 from jaxsim._physics.collision import boxes, convex, cylinders, figures, hull_pairs, rounded
 from jaxsim._physics.collision.shapes import Outlook, Placed, Touch
-from jaxsim._physics.collision.solids import Box, Cylinder, Polytope, Solid, separation
+from jaxsim._physics.collision.solids import Box, Cylinder, Figure, Polytope, Solid
 
 # By what each takes: two shapes; two figures and an `Outlook`; a shape and a `Solid`.
 _OF_SHAPES: dict[Kinds, Callable[[Placed, Placed], Touch]] = {
@@ -51,6 +51,8 @@ def solid(model: Model, among: np.ndarray, index: Array, shape: Placed) -> Solid
             return Cylinder(shape)
         case "box":
             return Box.of(shape)
+        case "polygon":
+            return Figure(shape)
     return Solid(shape)
 
 
@@ -67,4 +69,4 @@ def collide(kinds: Kinds, a: Solid, b: Solid, outlook: Outlook) -> Touch:
     return convex.convex_halfspace(a, b.shape)
 
 
-__all__ = ["Outlook", "Placed", "Solid", "Touch", "collide", "separation", "solid"]
+__all__ = ["Outlook", "Placed", "Solid", "Touch", "collide", "solid"]

@@ -28,7 +28,7 @@ _SINKINGS = 32
 def convex_halfspace(a: Faced, b: Placed) -> Touch:
     up = b.axes[:, 1]
     lowest = a.polygon(a.frozen().facing(-lax.stop_gradient(up)), -up, a.most_corners)
-    points, valid = faces.points_of(lowest, up, SLACK * lax.stop_gradient(a.inner))
+    points, valid = faces.points_of(lowest, up, SLACK * lax.stop_gradient(a.shape.inner))
     return against_plane(points, b.centre, up)._replace(valid=valid)
 
 
@@ -95,7 +95,7 @@ def _if_buried(a: Faced, b: Faced, gap: Array, touch: Touch, least: Array) -> To
 
 def convex_convex(a: Faced, b: Faced, outlook: Outlook) -> Touch:
     first, second = a.frozen(), b.frozen()
-    size = jnp.minimum(first.inner, second.inner)
+    size = jnp.minimum(first.shape.inner, second.shape.inner)
     slack, corners = SLACK * size, max(a.most_corners, b.most_corners)
     reach, skin = lax.stop_gradient((outlook.reach, outlook.slack))
     of_b = _parting_face(second, first, Best.none(size))

@@ -24,7 +24,7 @@ from jaxsim._math.spatial import (
     norm,
     where,
 )
-from jaxsim._model.shapes import Kinds, is_continuous
+from jaxsim._model.shapes import Kinds
 from jaxsim._model.topology import indices
 from jaxsim._model.types import Model
 from jaxsim._physics.collision import Placed
@@ -41,7 +41,7 @@ class Moving(NamedTuple):
     bend: Array  # (6,) the body's acceleration while no force acts.
     extent: Array  # () m, the radius of a ball around the shape.
     travel: Array  # () m, a bound on how far its surface advances in a step.
-    arm: Array | None  # () m, a bound on its core's distance from the pivot, if any is continuous.
+    arm: Array  # () m, a bound on its core's distance from the pivot.
 
     def velocity(self, points: Array) -> Array:
         return linear(self.twist) + cross(angular(self.twist), points - self.pivot)
@@ -82,9 +82,8 @@ class Placements:
         shape, owner = take((shapes, indices([own.body for own in topology.shapes])), index)
         centre, travel = take((self.centre, self.travel), index)
         motion = take((self.position, self.twist, self.bend), owner)
-        arm = shape.swing if is_continuous(topology.shapes) else None
         placed = Placed.turned(shape, motion[0], take(self.turn, owner))._replace(centre=centre)
-        return Moving(placed, *motion, shape.corner + shape.radius, travel, arm)
+        return Moving(placed, *motion, shape.corner + shape.radius, travel, shape.swing)
 
 
 def place_all(model: Model, pose: Pose, twist: Array, bends: Array | None) -> Placements:

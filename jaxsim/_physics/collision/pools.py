@@ -11,7 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsim._math.spatial import Array, Pose, dot, where
-from jaxsim._model.topology import VACANT, PairGroup, indices
+from jaxsim._model.shapes import SLOTS
+from jaxsim._model.topology import VACANT, PairGroup, Topology, indices
 from jaxsim._model.types import Memory, Model
 from jaxsim._physics.collision.moving import (
     Placements,
@@ -22,6 +23,7 @@ from jaxsim._physics.collision.moving import (
 )
 from jaxsim._physics.loops import collect, fill, fold, put, rarely, take
 
+_OF_SLOTS = ("loads", "sliding", "pinches", "contact_jolts")  # Fields of `Memory`.
 _Filling = tuple[Array, Array]  # A pool, and its next free entry.
 
 
@@ -91,15 +93,25 @@ def refill(model: Model, pose: Pose, twist: Array, memory: Memory, margin: Array
         return memory
     model, pose, twist, margin = jax.lax.stop_gradient((model, pose, twist, margin))
     shapes = place_all(model, pose, twist, None)
-    pools, loads, sliding = list[Array](), memory.loads, memory.sliding
+    pools = list[Array]()
+    kept = {name: getattr(memory, name) for name in _OF_SLOTS}
     for table, contacts in enumerate(topology.contact_sets):
         for group, slots in zip(contacts.groups, contacts.spans, strict=True):
             if group.capacity is not None:
                 pool = _near_pairs(model, group, shapes, margin)
                 former = _former_entries(memory.pools[len(pools)], pool)
-                loads, sliding = (_moved(own, table, slots, former) for own in (loads, sliding))
+                kept = {name: _moved(own, table, slots, former) for name, own in kept.items()}
                 pools.append(pool)
-    return memory._replace(pools=tuple(pools), loads=loads, sliding=sliding)
+    return memory._replace(pools=tuple(pools), **kept)
+
+
+def pairs_in_slots(topology: Topology, memory: Memory) -> Array:
+    pairs, start, pools = jnp.asarray(topology.pair_of_slot), 0, iter(memory.pools)
+    for group in topology.pairs.groups:
+        if group.capacity:
+            pairs = put(pairs, start, jnp.repeat(next(pools)[:-1], SLOTS[group.kinds]))
+        start += group.slot_count
+    return pairs
 
 
 def overflows(memory: Memory) -> Array:

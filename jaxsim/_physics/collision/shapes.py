@@ -33,6 +33,7 @@ class Placed(NamedTuple):
     axes: Array  # (3, 3) columns
     half: Array  # (3,)
     radius: Array  # ()
+    inner: Array = None  # () m, the radius of a ball inside it.
     sides: Sides | None = None  # Of a figure, in its own frame.
 
     @classmethod
@@ -43,7 +44,8 @@ class Placed(NamedTuple):
     @classmethod
     def turned(cls, shape: Shapes, position: Array, turn: Array) -> Placed:
         axes = matmul(turn, shape.axes) if len(turn) == 3 else turn
-        return cls(position + apply(turn, shape.offset), axes, shape.half, shape.radius)
+        centre = position + apply(turn, shape.offset)
+        return cls(centre, axes, shape.half, shape.radius, shape.inner)
 
     @property
     def outline(self) -> Sides:

@@ -27,7 +27,7 @@ _CUBE = np.array([[x, y, z] for x in (-1, 1) for y in (-1, 1) for z in (-1, 1)],
 _CUBE_FACES = ((4, 6, 7, 5), (2, 3, 7, 6), (1, 5, 7, 3), (0, 1, 3, 2), (0, 4, 5, 1), (0, 2, 6, 4))
 
 _CAP_SIDES = 16
-_LEVEL = 2e-3  # rad: a cap that tilts less has no lowest point worth following.
+LEVEL = 2e-3  # rad: a cap that tilts less has no lowest point worth following.
 
 
 class Best(NamedTuple):
@@ -65,15 +65,29 @@ class Solid:
     def frozen(self) -> Self:
         return dataclasses.replace(self, shape=lax.stop_gradient(self.shape))
 
-    @property
-    def inner(self) -> Array:
-        """m: the radius of a ball inside it."""
-        return self.shape.half.min() + self.shape.radius
-
     def support(self, direction: Array) -> Array:
         """A point of its core that lies farthest along a direction."""
         local = apply_transposed(self.shape.axes, direction)
         return self.shape.to_world(where(local < 0, -self.shape.half, self.shape.half))
+
+    def face_normal(self, direction: Array) -> Array:
+        """That of the face which is most turned in a direction."""
+        local = apply_transposed(self.shape.axes, direction)
+        is_most = np.arange(len(local)) == jnp.abs(local).argmax()
+        return apply(self.shape.axes, where(is_most, jnp.sign(local), 0.0))
+
+
+class Figure(Solid):
+    """A polygon in the plane."""
+
+    def _most(self, vectors: Array, direction: Array) -> Array:
+        return take(vectors, dot(vectors, apply_transposed(self.shape.axes, direction)).argmax())
+
+    def support(self, direction: Array) -> Array:
+        return self.shape.to_world(self._most(self.shape.outline.start, direction))
+
+    def face_normal(self, direction: Array) -> Array:
+        return apply(self.shape.axes, self._most(self.shape.outline.normal, direction))
 
 
 def separation(a: Solid, b: Solid, normal: Array) -> Array:
@@ -91,10 +105,6 @@ class Polytope(Solid):
     def frozen(self) -> Self:
         shape, hulls = lax.stop_gradient((self.shape, self.hulls))
         return dataclasses.replace(self, shape=shape, hulls=hulls)
-
-    @property
-    def inner(self) -> Array:
-        return take(self.hulls.inner, self.row)
 
     @functools.cached_property
     def most_corners(self) -> int:
@@ -171,6 +181,9 @@ class Polytope(Solid):
 
         return self.each_edge(visit, Best.none(local)).which
 
+    def face_normal(self, direction: Array) -> Array:
+        return apply(self.shape.axes, self.plane(self.facing(direction))[0])
+
     def polygon(self, face: Array, direction: Array, size: int, covers: Array = False) -> Polygon:
         """A face, with room for `size` corners."""
         first, count = take(self.wiring.loops, face)
@@ -184,13 +197,13 @@ class Polytope(Solid):
 
 
 class Box(Polytope):
-    support = Solid.support
+    support, face_normal = Solid.support, Solid.face_normal
 
     @classmethod
     def of(cls, shape: Placed) -> Box:
         axes = jnp.eye(3, dtype=shape.half.dtype)
         normals, offsets = jnp.concatenate([axes, -axes]), jnp.tile(shape.half, 2)
-        hulls = Hulls(_CUBE * shape.half, normals, offsets, shape.half.min()[None])
+        hulls = Hulls(_CUBE * shape.half, normals, offsets)
         return cls(shape, hulls, wiring((_CUBE_FACES,)), np.int32(0), np.zeros(1, int))
 
 
@@ -236,13 +249,17 @@ class Cylinder(Solid):
         along = dot(direction, self.axis)
         return where(along**2 > 0.5, jnp.sign(along), 0.0).astype(np.int32)
 
+    def face_normal(self, direction: Array) -> Array:
+        face = self.facing(direction)
+        return where(face == 0, direction, face * self.axis)
+
     def polygon(self, face: Array, direction: Array, size: int, covers: Array = False) -> Polygon:
         """A line along its side, or a polygon on a cap, from the point farthest along `direction`.
 
         The polygon lies within the cap, unless it `covers` it.
         """
         tilt = across(direction, self.axis)
-        first = self.outward(where(dot(tilt, tilt) > _LEVEL**2, direction, self.shape.axes[:, 0]))
+        first = self.outward(where(dot(tilt, tilt) > LEVEL**2, direction, self.shape.axes[:, 0]))
         radius = self.radius * where(covers, 1 / float(np.cos(np.pi / _CAP_SIDES)), 1.0)
         # Only the farthest point travels round the rim. The others move with the cylinder.
         fixed = apply(self.shape.axes, lax.stop_gradient(apply_transposed(self.shape.axes, first)))

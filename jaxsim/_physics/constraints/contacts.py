@@ -20,18 +20,17 @@ from jaxsim._math.spatial import (
     angular,
     apply,
     cross,
-    divide,
     dot,
     linear,
-    norm,
     unit,
     where,
 )
 from jaxsim._model.materials import combine
-from jaxsim._model.shapes import SLOTS, Kinds, is_continuous
+from jaxsim._model.shapes import SLOTS, Kinds
 from jaxsim._model.topology import VACANT, ContactSet, PairGroup, Pairs, indices
 from jaxsim._model.types import Materials, Memory, Model, Surfaces
-from jaxsim._physics.collision import Outlook, Placed, Solid, Touch, collide, separation, solid
+from jaxsim._physics.collision import Outlook, Placed, Solid, Touch, collide, seams, solid
+from jaxsim._physics.collision.haste import Pairing, hastened, no_haste, thinner
 from jaxsim._physics.collision.moving import Moving, may_touch, place_all, with_sides
 from jaxsim._physics.constraints.rows import Gaps, Jacobian, Rows
 from jaxsim._physics.constraints.tolerances import Tolerances
@@ -41,15 +40,13 @@ from jaxsim._physics.loops import fold, put, take, when
 # costs a warm start, does not fall on a level floor or an upright wall.
 _OBLIQUE = np.array([[0.6, 0.48, 0.64], [0.8, -0.36, -0.48]], np.float32)
 
-_DEPTH = 0.25  # Of the balls inside two shapes: how far a continuous one may sink in unseen.
-
 
 class _Slots(NamedTuple):
     jacobian: Jacobian
     gap: Array
     bend: Array
     near: Array
-    horizon: Array | None = None
+    haste: Any = None  # The `Haste` of a whole set.
     # What is not known beforehand, if there are pools.
     surfaces: Surfaces | None = None
     pairs: Array | None = None
@@ -64,7 +61,7 @@ def find_contacts(
     if not topology.contact_sets:
         return []
 
-    def gaps(contacts: ContactSet, slots: _Slots, sliding: Array | None) -> Gaps:
+    def gaps(contacts: ContactSet, slots: _Slots, sliding: Array, pinches: Array) -> Gaps:
         pairs, bodies, surfaces = slots.pairs, slots.bodies, slots.surfaces
         if not contacts.has_pool:
             pairs = topology.pair_of_slot[contacts.slots]
@@ -74,14 +71,15 @@ def find_contacts(
         possible = topology.pair_bodies[contacts.pairs]
         rows = Rows.between(model, possible, contacts.jointed, slots.jacobian)
         rows = dataclasses.replace(rows, bodies=bodies, pairs=pairs)
-        return Gaps(rows, slots.gap, slots.bend, slots.near, surfaces, sliding, slots.horizon)
+        return Gaps(
+            rows, slots.gap, slots.bend, slots.near, surfaces, sliding, pinches, slots.haste
+        )
 
     found = _collide_all(
-        model, pose, twist, bends, memory.broken, memory.pools, small.margin, small.skin
+        model, pose, twist, bends, memory.broken, memory.pools, memory.loads, small
     )
-    return [
-        gaps(*own) for own in itertools.zip_longest(topology.contact_sets, found, memory.sliding)
-    ]
+    sets = itertools.zip_longest(topology.contact_sets, found, memory.sliding, memory.pinches)
+    return list(itertools.starmap(gaps, sets))
 
 
 @jax.jit
@@ -92,23 +90,22 @@ def _collide_all(
     bends: Array | None,
     broken: Array,
     pools: tuple[Array, ...],
-    margin: Array,
-    skin: Array,
+    loads: tuple[Array, ...],
+    small: Tolerances,
 ) -> list[_Slots]:
     topology, shapes = model.topology, place_all(model, pose, twist, bends)
-    continuous = np.array([shape.continuous for shape in topology.shapes])
 
-    def collide_group(slots: _Slots, placed: tuple[PairGroup, slice]) -> _Slots:
+    def collide_group(borne: Array, slots: _Slots, placed: tuple[PairGroup, slice]) -> _Slots:
         group, span = placed
         pairs, count = topology.pairs.of(group), SLOTS[group.kinds]
-        among, is_swept = [np.unique(side) for side in pairs.T], continuous[pairs].any(axis=1)
+        among = [np.unique(side) for side in pairs.T]
 
         def whole(side: int, index: Array) -> Moving:
             return with_sides(model, shapes[index], index, among[side])
 
         def visit(slots: _Slots, entry: Array, first: Array, second: Array, pair: Array) -> _Slots:
             a, b = shapes[first], shapes[second]
-            reach = a.travel + b.travel + margin
+            reach = a.travel + b.travel + small.margin
             close = may_touch(group.kinds, a, whole(1, second) if topology.is_planar else b, reach)
 
             def solids(a: Placed, b: Placed) -> tuple[Solid, Solid]:
@@ -117,15 +114,22 @@ def _collide_all(
             def find(slots: _Slots) -> _Slots:
                 a, b = whole(0, first), whole(1, second)
                 shift = jax.lax.stop_gradient(model.dt * linear(a.twist - b.twist))
-                outlook = Outlook(shift, 2 * skin, reach)
+                give = jax.lax.stop_gradient(small.give(thinner(a, b)))
+                outlook = Outlook(shift, 2 * give, reach)
                 found = _pair_rows(group.kinds, a, b, solids, outlook, model.dt)
-                horizon = slots.horizon
-                if is_swept.any() and group.kinds[1] != "halfspace":
-                    own = _horizon(a, b, *solids(a.shape, b.shape), found, skin, model.dt)
-                    horizon = where(take(is_swept, entry) & (own < horizon), own, horizon)
+                start, both = span.start + count * entry, solids(a.shape, b.shape)
+                normals = found.jacobian.linear[:, 0]
+                if seams.may_catch(topology, group.kinds):
+                    is_fresh = jax.lax.dynamic_slice_in_dim(borne, start, count)[:, 0].max() <= 0
+                    gap = seams.with_edges_recessed(
+                        *both, normals, found.gap, found.near & is_fresh, give
+                    )
+                    found = found._replace(gap=gap)
+                nearest = take(normals, where(found.near, found.gap, np.inf).argmin())
+                pairing = Pairing(group.kinds, a, b, both, nearest, found.near.any())
+                haste = hastened(slots.haste, pairing, small.skin, model.dt)
                 found = _identified(model, found, slots, pair, first, second)
-                slots = _with_near(slots._replace(horizon=None), span.start + count * entry, found)
-                return slots._replace(horizon=horizon)
+                return _with_near(slots._replace(haste=None), start, found)._replace(haste=haste)
 
             return when(close, find, slots)
 
@@ -141,12 +145,12 @@ def _collide_all(
 
         return fold(visit_entry, slots, group.capacity, only=pool != VACANT)
 
-    return [
-        functools.reduce(
-            collide_group, zip(own.groups, own.spans, strict=True), _no_slots(model, own, twist)
-        )
-        for own in topology.contact_sets
-    ]
+    def collide_set(contacts: ContactSet, borne: Array) -> _Slots:
+        groups = zip(contacts.groups, contacts.spans, strict=True)
+        blank = _no_slots(model, contacts, twist)
+        return functools.reduce(functools.partial(collide_group, borne), groups, blank)
+
+    return list(map(collide_set, topology.contact_sets, loads))
 
 
 def _with_near(slots: _Slots, start: Array, found: _Slots) -> _Slots:
@@ -191,8 +195,7 @@ def _no_slots(model: Model, contacts: ContactSet, twist: Array) -> _Slots:
     near = jnp.zeros(contacts.slot_count, bool)
     size, turns = linear(twist).shape[1], angular(twist).shape[1]
     jacobian = Jacobian(unset(size, size), unset(2, size, turns))
-    horizon = jnp.full((), np.inf, twist.dtype) if is_continuous(model.topology.shapes) else None
-    slots = _Slots(jacobian, unset(), unset(size), near, horizon)
+    slots = _Slots(jacobian, unset(), unset(size), near, no_haste(twist.dtype))
     if isinstance(model.surfaces, Materials):
         static = unset() if model.topology.has_static_friction else None
         slots = slots._replace(surfaces=Surfaces(unset(), unset(), unset(), static))
@@ -249,32 +252,3 @@ def _pair_rows(
     bend = jnp.concatenate([bend[:, :1] + curving[:, None], bend[:, 1:]], axis=1)
     near = touch.valid & (gap < outlook.reach)
     return _Slots(Jacobian(frame, jnp.stack(levers, axis=1)), gap, bend, near)
-
-
-def _horizon(
-    a: Moving, b: Moving, first: Solid, second: Solid, found: _Slots, skin: Array, dt: Array
-) -> Array:
-    """How long a pair may move before it must be looked at again.
-
-    Its slots may not be where it will meet. But the gap along any normal bounds the distance, so
-    sliding may just close that, and turning may go a little deeper.
-    """
-    nearest = where(found.near, found.gap, np.inf).argmin()
-    normal = take(found.jacobian.linear[:, 0], nearest)
-    gap, depth = separation(first, second, normal), _DEPTH * (first.inner + second.inner)
-    sliding = dot(normal, linear(b.twist - a.twist))
-    turning, unturned = 0.0, gap
-    for own, whole, way in ((a, first, -normal), (b, second, normal)):
-        rate = norm(cross(angular(own.twist), normal)) * own.arm
-        most = own.arm - dot(way, whole.support(way) - own.pivot)  # That any turn could add.
-        turning, unturned = turning + rate, unturned - where(rate > 0, most, 0.0)
-
-    def time(room: Array, speed: Array) -> Array:
-        soon = (speed > 0) & (speed * dt > room)
-        return where(soon, divide(room, speed, soon), np.inf)
-
-    wait = time(where(gap > 0, gap, 0.0) + depth, sliding + turning)
-    however_turned = where(unturned + depth > 0, time(unturned + depth, sliding), 0.0)
-    wait = where(however_turned > wait, however_turned, wait)
-    closes = (gap > skin) & (sliding * dt > gap + depth)
-    return where(closes & (time(gap, sliding) < wait), time(gap, sliding), wait)

@@ -92,6 +92,7 @@ class Laws(NamedTuple):
 
 class Drives(NamedTuple):
     laws: Laws
+    inertias: Array  # (K,) that each axis meets.
     timing: Timing
     forces: Array  # (n,) the impulse along each dof, but for its added inertia.
     efforts: Array  # (rows,) that of actuators in effort mode, on the joints that are rows.
@@ -280,7 +281,7 @@ def find_drives(
     specs = topology.tables_of("drives").values()
     tables = [_table(model, memory, spec, laws, course, inertias + added) for spec in specs]
     efforts = where(memory.broken[rows], 0.0, efforts)
-    return Drives(laws, timing, forces, efforts, compliance, -soft * compliance, tables)
+    return Drives(laws, inertias, timing, forces, efforts, compliance, -soft * compliance, tables)
 
 
 def held_impulses(model: Model, drives: Drives, inertia: Inertia, rates: Array) -> Array:

@@ -26,7 +26,7 @@ from jaxsim._model.types import Memory, Model
 from jaxsim._physics.constraints.rows import Gaps, Rows, WideJacobian
 from jaxsim._physics.loops import add_to, fold, put, take
 
-_EYE = 16  # Skins: the radius within which a strand pulls less, the shorter it is.
+EYE = 16  # Skins: the radius within which a strand pulls less, the shorter it is.
 
 
 def _strand_table(topology: Topology) -> Array:
@@ -65,7 +65,7 @@ def _measure(
 ) -> _Measures:
     topology, strands, dt = model.topology, model.strands, model.dt
     assert strands is not None
-    is_round, eye = any(strand.is_round for strand in topology.strands), _EYE * skin
+    is_round, eye = any(strand.is_round for strand in topology.strands), EYE * skin
 
     def add(totals: _Measures, index: Array, segment: Array, *ends: Array) -> _Measures:
         (strand, heading), bodies = take((strands, totals.headings), index), ends[:2]

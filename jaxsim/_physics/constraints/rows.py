@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
 from jaxsim._math.spatial import Array, apply, divide, dot, join, unit, where
 from jaxsim._model.forest import Forest
 from jaxsim._model.types import Model, Surfaces
+from jaxsim._physics.collision.haste import Haste
 from jaxsim._physics.constraints.ends import (
     End,
     Place,
@@ -147,7 +149,8 @@ class Gaps:
     near: Array  # (C,) bool: may close within a step. The other rows must not be read.
     surfaces: Surfaces | None  # None is smooth and inelastic.
     sliding: Array | None = None  # (C,) bool, with static friction: it has already given way.
-    horizon: Array | None = None  # () s within which no continuous body can pass through anything.
+    pinches: Array | None = None  # As in a `Table`.
+    haste: Haste | None = None  # Of contacts.
     live: Array | None = None  # (C,) bool: the rows that may be read though not `near`, if any.
 
     def widened(self, twists: Twists, dt: Array) -> Gaps:
@@ -167,9 +170,11 @@ class Gaps:
             return Table(self.rows, active, bias)
         kinetic, static = self.surfaces.friction, self.surfaces.static_friction
         if static is None:
-            return Table(self.rows, active, bias, kinetic)
+            return Table(self.rows, active, bias, kinetic, pinches=self.pinches)
         friction = where(self.sliding, kinetic, static)
-        return Table(self.rows, active, bias, friction, kinetic_friction=kinetic)
+        return Table(
+            self.rows, active, bias, friction, kinetic_friction=kinetic, pinches=self.pinches
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -183,6 +188,9 @@ class Table:
     bound: Array | None = None  # (C,) on the impulse either way; None only pushes.
     compliance: Array | None = None  # (C,)
     kinetic_friction: Array | None = None  # (C,) what `friction` becomes if the row slips.
+    # (C,) N s, above 0 for rows that oppose each other. Even unloaded they forbid motion either
+    # way, so up to this pull they hold in the derivative.
+    pinches: Array | None = None
 
     def as_released(self) -> Table:
         """For judging a solution in which any row may have been released."""
@@ -197,6 +205,9 @@ def _within(impulse: Array, limit: Array) -> Array:
 
 
 def within_bounds(table: Table, row: Array, impulse: Array) -> Array:
+    if table.pinches is not None:
+        pull = lax.stop_gradient(jnp.minimum(impulse, 0))
+        return where(impulse <= -take(table.pinches, row), 0.0, impulse - pull)
     if table.bound is None:
         return where(impulse <= 0, 0.0, impulse)
     return _within(impulse, take(table.bound, row))

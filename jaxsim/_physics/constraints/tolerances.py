@@ -21,7 +21,12 @@ class Tolerances(NamedTuple):
     trifle: Array  # N s: a smaller impulse in a kick is no load, but what a solve has left.
     margin: Array  # m: how near a gap must be to matter, on top of what the velocities close.
     dt: Array
+    parts: Array  # Into which the step is split.
     falling: Twists | None  # The free acceleration, where there are other loads than gravity.
+
+    def give(self, inner: Array) -> Array:
+        """m that shapes of this inner radius may have sunk in, before the step was split."""
+        return jnp.maximum(self.skin, jnp.minimum(self.skin * self.parts**2, 0.004 * inner))
 
     def of_row(self, rows: Rows, row: Array) -> Tolerances:
         """Loads that press a gap shut harder than gravity would take its place."""
@@ -36,7 +41,9 @@ class Tolerances(NamedTuple):
         )
 
 
-def tolerances(model: Model, pose: Pose, twist: Array, falling: Twists | None) -> Tolerances:
+def tolerances(
+    model: Model, pose: Pose, twist: Array, falling: Twists | None, whole_step: Array
+) -> Tolerances:
     dynamic = model.topology.forest.bodies_of("dynamic")
     rows = jnp.array(dynamic if len(dynamic) else [0])
     model, pose, twist, falling = lax.stop_gradient((model, pose, twist, falling))
@@ -54,4 +61,5 @@ def tolerances(model: Model, pose: Pose, twist: Array, falling: Twists | None) -
         slow, skin = slow / 2, skin - 0.99 * slow * dt / 4
         # What is struck may move as fast as any.
         margin += 2.5 * dt * norm(linear(twist[rows])).max()
-    return Tolerances(slow, skin, push_out, noise, trifle, margin, dt, falling)
+    parts = lax.stop_gradient(whole_step) / dt
+    return Tolerances(slow, skin, push_out, noise, trifle, margin, dt, parts, falling)

@@ -33,7 +33,11 @@ class WholeStep(NamedTuple):
 
     dt: Array  # () s
     index: Array  # () int32
-    is_begun: Array = False  # () bool: earlier parts of it are done.
+    elapsed: Array = 0.0  # () s in its earlier parts.
+
+    @property
+    def is_begun(self) -> Array:
+        return self.elapsed > 0
 
 
 class Levels(NamedTuple):
@@ -54,7 +58,7 @@ def _loads(model: Model) -> Loads:
     return model.loads
 
 
-def _numbered(bodies: tuple[object, ...]) -> Array:
+def numbered(bodies: tuple[object, ...]) -> Array:
     return indices([(index, *indices(own).flat) for index, own in enumerate(bodies)])
 
 
@@ -63,7 +67,7 @@ def _nothing(model: Model) -> Array:
 
 
 def levels_over(model: Model, step: WholeStep) -> Levels:
-    """The levels of a whole step. A window that begins or ends within it counts for its share."""
+    """Pushes have one level for a whole step, in which a window counts for its share."""
     pushes, shakes = _loads(model).pushes, _loads(model).shakes
     begins, ends = step.index * step.dt, (step.index + 1) * step.dt
 
@@ -73,7 +77,7 @@ def levels_over(model: Model, step: WholeStep) -> Levels:
     share = jnp.ones_like(pushes.start)
     if model.topology.loads.windows:
         share = (within(pushes.end) - within(pushes.start)) / (ends - begins)
-    swing = jnp.cos(shakes.frequency * (begins + ends) / 2 + shakes.phase)
+    swing = jnp.cos(shakes.frequency * (begins + step.elapsed + model.dt / 2) + shakes.phase)
     return Levels(where(share < 0, 0.0, share), swing)
 
 
@@ -85,7 +89,9 @@ def _levels_at(model: Model, time: Array) -> Levels:
 
 
 def _levels_before(model: Model, step: WholeStep) -> Levels:
-    return levels_over(model, step._replace(index=where(step.is_begun, step.index, step.index - 1)))
+    last = levels_over(model, step._replace(index=where(step.is_begun, step.index, step.index - 1)))
+    shakes = levels_over(model, step._replace(elapsed=step.elapsed - model.dt)).shakes
+    return last._replace(shakes=shakes)
 
 
 def switches(model: Model, step: WholeStep) -> Array:
@@ -112,7 +118,7 @@ def _timed(model: Model, pose: Pose, levels: Levels) -> dict[str, Array]:
     kinds = {"applied": (push, specs.pushes), "torque": (turn, specs.couples)}
     kinds["driving"] = (shake, specs.shakes)
     return {
-        kind: fold(add, _nothing(model), _numbered(bodies))
+        kind: fold(add, _nothing(model), numbered(bodies))
         for kind, (add, bodies) in kinds.items()
         if bodies
     }
@@ -129,7 +135,7 @@ def timed_work(model: Model, step: WholeStep, start: Pose, end: Pose) -> Array:
         shift = take(moved, body) + spatial.rotate(take(turned, body), own.point)
         return work + level * dot(own.force, shift)
 
-    work = fold(push, jnp.zeros_like(model.dt), _numbered(specs.pushes))
+    work = fold(push, jnp.zeros_like(model.dt), numbered(specs.pushes))
     work += dot(loads.couples[:, 0], turned[indices(specs.couples), 2])
     return work + dot(levels.shakes, dot(loads.shakes.amplitude, moved[indices(specs.shakes)]))
 
@@ -157,7 +163,7 @@ def springs(model: Model, pose: Pose, glide: Array) -> tuple[Array, Array]:
         return wrenches, energy + stiffness * stretch**2 / 2
 
     start = (_nothing(model), jnp.zeros_like(model.dt))
-    return fold(add, start, _numbered(model.topology.loads.springs))
+    return fold(add, start, numbered(model.topology.loads.springs))
 
 
 def attraction(model: Model, position: Array) -> tuple[Array, Array]:

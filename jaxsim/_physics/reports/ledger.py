@@ -11,7 +11,7 @@ import numpy as np
 
 from jaxsim._math.spatial import Array, dot, join, linear, where
 from jaxsim._model.motion import Configuration, Velocity
-from jaxsim._model.types import Books, Model, State
+from jaxsim._model.types import Model, State
 from jaxsim._physics.constraints import drives
 from jaxsim._physics.dynamics import loads
 from jaxsim._physics.dynamics.kinematics import Twists, locate
@@ -75,9 +75,7 @@ def _by_kinematic_bodies(reactions: Reactions, needed: Array | None, twists: Twi
     return -(loaded.links[forest.leads[bodies]] * twists.bodies[bodies, None]).sum()
 
 
-def with_impact(
-    books: Books, reactions: Reactions, before: Twists, after: Twists, jolt: Twists
-) -> Books:
+def impact_work(reactions: Reactions, before: Twists, after: Twists, jolt: Twists) -> Array:
     """`jolt` is the whole change, with what the joints that are rows took out beforehand."""
     mean, lost = (before + after) * 0.5, jnp.zeros_like(reactions.model.dt)
     for coupled, own in zip(reactions.tables, reactions.impulses, strict=True):
@@ -85,11 +83,7 @@ def with_impact(
             lambda lost, row: lost - dot(take(own, row), coupled.table.rows.rate(row, mean)), lost
         )
     needed = link_momenta(reactions.model, reactions.pose, jolt.bodies)
-    work = books.work + jnp.array([lost, _by_kinematic_bodies(reactions, needed, mean)])
-    if not len(books.jolt):
-        return books._replace(work=work)
-    forces = books.jolt_forces + linear(on_links(reactions, needed).links)
-    return Books(work, books.jolt + jolt.bodies, forces)
+    return jnp.array([lost, _by_kinematic_bodies(reactions, needed, mean)])
 
 
 def _lost_in_rows(kick: Kick, twists: Twists) -> Array:

@@ -9,14 +9,16 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsim._math.spatial import Array, Pose, angular, apply_transposed, linear, where
-from jaxsim._model.topology import SENSED, Topology, indices
+from jaxsim._model.topology import FEELING, SENSED, Topology, indices
 from jaxsim._model.types import Memory, Model, State
+from jaxsim._physics.collision.pools import pairs_in_slots
 from jaxsim._physics.constraints import drives
 from jaxsim._physics.constraints.joints import coordinate_rates, joint_geometry
 from jaxsim._physics.dynamics.kinematics import Twists
 from jaxsim._physics.kick import Kick
 from jaxsim._physics.loops import with_rows
 from jaxsim._physics.reports import ledger
+from jaxsim._physics.reports.jolts import per_second
 from jaxsim._physics.reports.needs import link_accelerations, needed_in, retention_wrenches
 from jaxsim._physics.reports.reactions import Loaded, on_links, reactions_of
 from jaxsim._physics.reports.sensors import fields_of
@@ -77,9 +79,9 @@ def possible_fields(topology: Topology) -> frozenset[str]:
     return frozenset(Readings._fields).difference(*map(fields_of, absent))
 
 
-def needs_books(topology: Topology, fields: Collection[str]) -> bool:
-    jolted = ("force", *ACCELERATIONS) if topology.is_planar else ()
-    return not {*ENERGIES[2:], *jolted}.isdisjoint(fields)
+def needs_books(fields: Collection[str]) -> bool:
+    felt = (field for kind in FEELING for field in fields_of(kind))
+    return not {*ENERGIES[2:], *FORCE_FIELDS - {"joint_effort"}, *felt}.isdisjoint(fields)
 
 
 def blank_readings(topology: Topology, fields: Collection[str], dtype: Any) -> Readings:
@@ -106,13 +108,13 @@ def read(state: State, kick: Kick, twists: Twists, fields: Collection[str]) -> d
     ropes = kick.gaps[topology.rope_table].gap if topology.strands else model.rope_lengths
     found["rope_slack"] = ropes
     if not set(fields).isdisjoint(ACCELERATIONS):
-        own = link_accelerations(kick) + (
-            memory.books.jolt / kick.step.dt if topology.is_planar else 0
-        )
+        own = link_accelerations(kick) + per_second(memory.jolts, kick.step, memory.jolts.links)
         found |= {"acceleration": linear(own), "angular_acceleration": angular(own)}
     if not set(fields).isdisjoint(("force", "joint_force", "joint_torque")):
         loaded = on_links(reactions_of(kick), needed_in(kick), frames=True)
-        load = loaded.joints / kick.duration
+        load = loaded.joints / kick.duration + per_second(
+            memory.jolts, kick.step, memory.jolts.joints
+        )
         found |= {"joint_force": linear(load), "joint_torque": angular(load)}
         found["force"] = _link_forces(state, kick, loaded)
     if "joint_effort" in fields:
@@ -152,7 +154,7 @@ def _efforts(kick: Kick) -> Array:
 def _energies(state: State, kick: Kick, joint_rates: Array) -> tuple[Array, ...]:
     model, memory = kick.model, state.memory
     kinetic = ledger.kinetic_energy(model, state, joint_rates)
-    potential, work = ledger.potential_energy(state, kick), memory.books.work
+    potential, work = ledger.potential_energy(state, kick), memory.work
     if model.options.integrator == "leapfrog":
         work += ledger.kick_work(kick, jnp.zeros_like(model.dt), moves=False)
     lost, put_in = where(memory.steps == 0, 0.0, work)
@@ -168,8 +170,7 @@ def _link_forces(state: State, kick: Kick, loaded: Loaded) -> Array:
     if topology.has_retention:
         parts.append(("drag", linear(retention_wrenches(kick))))
     reactions = linear(loaded.links) / kick.duration
-    if topology.is_planar:
-        reactions += memory.books.jolt_forces / kick.step.dt
+    reactions += per_second(memory.jolts, kick.step, memory.jolts.forces)
     parts += [(kind, reactions[:, index]) for index, kind in enumerate(topology.reaction_kinds)]
     sums = [sum(force for own, force in parts if own == kind) for kind in topology.force_kinds]
     # Planar scenes report no force on what cannot move.
@@ -180,12 +181,14 @@ def _link_forces(state: State, kick: Kick, loaded: Loaded) -> Array:
 def _contacts(model: Model, kick: Kick) -> list[Array]:
     nothing = jnp.zeros((0, model.topology.dimensions), model.dt.dtype)
     parts: list[tuple[Array, ...]] = [(nothing[:, 0], nothing, nothing, indices([]))]
-    for index, gaps in enumerate(kick.gaps[: len(model.topology.contact_sets)]):
-        frame = gaps.rows.jacobian[0]
-        active = kick.tables[index].table.active
-        touching = gaps.near & ((gaps.gap <= kick.small.skin) | active)
-        force = apply_transposed(frame, kick.impulses[index]) / kick.duration
-        vectors = (where(touching[:, None], vector, 0.0) for vector in (frame[:, 0], force))
-        pairs = where(touching, gaps.rows.pairs, np.int32(-1))
-        parts.append((where(touching, -gaps.gap, 0.0), *vectors, pairs))
+    memory, every_pair = kick.memory, pairs_in_slots(model.topology, kick.memory)
+    for index, contacts in enumerate(model.topology.contact_sets):
+        gaps, jolts = kick.gaps[index], memory.contact_jolts[index]
+        frame, blow = gaps.rows.jacobian[0], per_second(memory.jolts, kick.step, jolts[:, 1])
+        touching = gaps.near & ((gaps.gap <= kick.small.skin) | kick.tables[index].table.active)
+        is_struck = (blow != 0).any(axis=1)
+        force = where(touching[:, None], apply_transposed(frame, kick.impulses[index]), 0.0)
+        normal = where(touching[:, None], frame[:, 0], where(is_struck[:, None], jolts[:, 0], 0.0))
+        pairs = where(touching | is_struck, every_pair[contacts.slots], np.int32(-1))
+        parts.append((where(touching, -gaps.gap, 0.0), normal, force / kick.duration + blow, pairs))
     return [jnp.concatenate(column) for column in zip(*parts, strict=True)]

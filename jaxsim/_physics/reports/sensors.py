@@ -7,7 +7,6 @@ samples can be seen, so the integrator stops for that one alone.
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
@@ -16,10 +15,12 @@ import numpy as np
 
 from jaxsim._math import spatial
 from jaxsim._math.spatial import Array, Pose, angular, cross, linear, where
-from jaxsim._model.topology import SENSED, Topology, indices
+from jaxsim._model.topology import FEELING, SENSED, Topology, indices
 from jaxsim._model.types import Held, Model, Sensors, State
 from jaxsim._physics.collision.overlaps import overlaps
 from jaxsim._physics.collision.rays import cast
+from jaxsim._physics.dynamics.links import link_poses
+from jaxsim._physics.dynamics.loads import WholeStep
 from jaxsim._physics.kick import Kick
 from jaxsim._physics.loops import fill, fold, take
 from jaxsim._physics.reports.needs import link_accelerations, needed_in
@@ -48,16 +49,20 @@ def most_stops(topology: Topology, fields: Collection[str]) -> int:
     return sum(spec.has_rate and spec.kind in _kinds(topology, fields) for spec in topology.sensors)
 
 
-def _latest(model: Model, kind: str, end: Array) -> Array:
-    """The step of each sensor's last sample up to step `end`: the nearest to its time."""
+def _sample_step(model: Model, kind: str, end: Array, later: int) -> Array:
+    """The step of each sensor's last sample up to step `end`, or of one so many `later`."""
     assert model.sensors is not None
     rows = model.topology.sensors_of(kind)
     period = 1 / (model.sensors.rate[rows] * model.dt)
     slower = np.array([model.topology.sensors[row].has_rate for row in rows]) & (period > 1)
-    # Not quite a half, so that rounding does not settle the ties of a period such as 2.5 steps.
-    count = jnp.floor((end + 0.501) / period)
-    step = jnp.minimum(jnp.ceil(count * period - 0.501).astype(np.int32), end)
-    return where(slower, step, end)
+    # It is the nearest to its time. Not quite a half, so that rounding does not settle the ties of
+    # a period such as 2.5 steps.
+    count = jnp.floor((end + 0.501) / period) + later
+    return where(slower, jnp.ceil(count * period - 0.501).astype(np.int32), end + later)
+
+
+def _latest(model: Model, kind: str, end: Array) -> Array:
+    return jnp.minimum(_sample_step(model, kind, end, 0), end)
 
 
 def is_due(model: Model, state: State, end: Array, fields: Collection[str]) -> Array:
@@ -73,17 +78,15 @@ class _Scene(NamedTuple):
     """What the sensors of one kind are in. A part that they have no use for is None."""
 
     model: Model
-    state: State
     pose: Pose  # Of the bodies.
+    links: Pose
+    spins: Array  # (N, 3)
     accelerations: Array  # (N, 6) of the links.
     loads: Array  # (J, 6) N and N m of each joint on its link a, about the anchor.
 
 
 def _imu(scene: _Scene, own: Sensors, link: Array) -> tuple[Array, ...]:
-    state = scene.state
-    rotation, spin, change = take(
-        (state.rotation, state.angular_velocity, scene.accelerations), link
-    )
+    rotation, spin, change = take((scene.links.rotation, scene.spins, scene.accelerations), link)
     arm = spatial.rotate(rotation, own.pose.position)
     felt = linear(spatial.twist_at(change, arm)) - own.gravity + cross(spin, cross(spin, arm))
     return _seen_from(spatial.compose(rotation, own.pose.rotation), felt, spin)
@@ -93,14 +96,14 @@ def _seen_from(rotation: Array, *vectors: Array) -> tuple[Array, ...]:
     return tuple(spatial.rotate(spatial.inverse(rotation), vector) for vector in vectors)
 
 
-def _frame(state: State, pose: Pose, link: Array) -> Pose:
-    return take(Pose(state.position, state.rotation), link).then(pose)
+def _frame(scene: _Scene, pose: Pose, link: Array) -> Pose:
+    return take(scene.links, link).then(pose)
 
 
 def _wrench(scene: _Scene, own: Sensors, link: Array, joint: Array, a: Array) -> tuple[Array, ...]:
     """What the link exerts on its parent."""
     on_a, mount = take((scene.loads, scene.model.joints.frame_a), joint)
-    frame, anchor = _frame(scene.state, own.pose, link), _frame(scene.state, mount, a).position
+    frame, anchor = _frame(scene, own.pose, link), _frame(scene, mount, a).position
     load = spatial.wrench_from(where(a == link, -on_a, on_a), anchor - frame.position)
     return _seen_from(frame.rotation, linear(load), angular(load))
 
@@ -112,8 +115,8 @@ def _fan() -> np.ndarray:
 
 
 def _range(scene: _Scene, own: Sensors, link: Array, ends: Array, fans: Array) -> tuple[Array, ...]:
-    model, state, pose = scene[:3]
-    frame = _frame(state, own.pose, link)
+    model, pose, links = scene[:3]
+    frame = _frame(scene, own.pose, link)
 
     def nearer(distance: Array, index: Array) -> Array:
         ray = take(jnp.asarray(_fan(), distance.dtype), index)
@@ -127,7 +130,7 @@ def _range(scene: _Scene, own: Sensors, link: Array, ends: Array, fans: Array) -
     farthest = where(ends == 1, own.farthest, np.inf)
     hit = (distance <= farthest) & (distance < np.inf)
     # No ray meets anything in a run that has broken down, which must not read as a clear view.
-    distance = where(jnp.isfinite(state.position).all(), distance, np.nan)
+    distance = where(jnp.isfinite(links.position).all(), distance, np.nan)
     return spatial.clip(distance, own.nearest, farthest), hit
 
 
@@ -142,12 +145,46 @@ def _columns(topology: Topology, row: int) -> tuple[int, ...]:
     return (spec.link, spec.has_end, spec.is_cone) if spec.kind == "range" else (spec.link,)
 
 
+def _table(topology: Topology, kind: str) -> np.ndarray:
+    rows = enumerate(topology.sensors_of(kind))
+    return indices([(index, row, *_columns(topology, row)) for index, row in rows])
+
+
+def _for_step(felt: Held, step: Array) -> tuple[Array, ...]:
+    return tuple(where(felt.step == step, own, 0.0) for own in felt.values)
+
+
+def feel(
+    felt: dict[str, Held], model: Model, step: WholeStep, pose: Pose, jolts: Array, loads: Array
+) -> dict[str, Held]:
+    """With an impact's `jolts` (N, 6) of the links and `loads` (J, 6) of the joints.
+
+    It is kept in the world's axes, and spread over the steps for which the next sample is held.
+    """
+    model, more = dataclasses.replace(model, dt=step.dt), {}
+    scene = _Scene(model, pose, link_poses(model, pose), 0 * angular(jolts), jolts, loads)
+    for kind, earlier in felt.items():
+        coming, after = (_sample_step(model, kind, step.index, later) for later in (1, 2))
+
+        def add(index: Array, row: Array, *columns: Array) -> Held:
+            assert model.sensors is not None
+            own, (first, last) = take(model.sensors, row), take((coming, after), index)
+            impulses = _MEASURES[kind](scene, own._replace(gravity=0.0), *columns)
+            span = (last - first).astype(step.dt.dtype) * step.dt
+            rotation = _frame(scene, own.pose, columns[0]).rotation
+            spread = tuple(spatial.rotate(rotation, x / span) for x in impulses)
+            return Held(first, tuple(map(jnp.add, spread, _for_step(take(earlier, index), first))))
+
+        more[kind] = fill(add, earlier, _table(model.topology, kind))
+    return more
+
+
 def sense(state: State, kick: Kick, end: Array, fields: Collection[str]) -> State:
     """The state with the samples that are due, on the way to step `end`. `kick` is its solve."""
     model, pose = dataclasses.replace(kick.model, dt=kick.step.dt), kick.posture.pose
     topology, steps, held = model.topology, state.memory.steps, dict(state.memory.held)
     for kind in _kinds(topology, fields):
-        latest, rows = _latest(model, kind, end), topology.sensors_of(kind)
+        latest = _latest(model, kind, end)
         if kind == "trigger":  # They have no rate, and are found all at once.
             held[kind] = Held(latest, (overlaps(model, pose),))
             continue
@@ -155,12 +192,18 @@ def sense(state: State, kick: Kick, end: Array, fields: Collection[str]) -> Stat
         accelerations, loads = link_accelerations(kick) if kind == "imu" else None, None
         if kind == "wrench":
             loads = on_links(reactions_of(kick), needed_in(kick)).joints / kick.duration
-        scene = _Scene(model, state, pose, accelerations, loads)
-        measure = functools.partial(_MEASURES[kind], scene)
+        links = Pose(state.position, state.rotation)
+        scene = _Scene(model, pose, links, state.angular_velocity, accelerations, loads)
 
-        def sample(_: Array, row: Array, *columns: Array) -> Held:
-            return Held(steps, measure(take(model.sensors, row), *columns))
+        def sample(index: Array, row: Array, *columns: Array) -> Held:
+            assert model.sensors is not None
+            own = take(model.sensors, row)
+            values = _MEASURES[kind](scene, own, *columns)
+            if kind in FEELING:
+                felt = _for_step(take(state.memory.felt[kind], index), steps)
+                rotation = _frame(scene, own.pose, columns[0]).rotation
+                values = tuple(map(jnp.add, values, _seen_from(rotation, *felt)))
+            return Held(steps, values)
 
-        table = indices([(i, row, *_columns(topology, row)) for i, row in enumerate(rows)])
-        held[kind] = fill(sample, held[kind], table, only=due)
+        held[kind] = fill(sample, held[kind], _table(topology, kind), only=due)
     return dataclasses.replace(state, memory=state.memory._replace(held=held))

@@ -1,0 +1,163 @@
+"""One impact: the rows that share in it, the inertia that they meet, and their impulses."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxsim._math.spatial import Array, divide, dot, where
+from jaxsim._model.motion import Velocity
+from jaxsim._model.types import Model
+from jaxsim._physics.constraints.rows import Gaps, Table
+from jaxsim._physics.dynamics.inertia import Inertia, factorise, unchanged
+from jaxsim._physics.dynamics.kinematics import Posture, Twists, spread
+from jaxsim._physics.dynamics.momentum import response
+from jaxsim._physics.kick import Kick
+from jaxsim._physics.loops import collect, fold, take, when
+from jaxsim._physics.solver.coupling import Coupled
+from jaxsim._physics.solver.gauss_seidel import Accuracy, solve
+
+_LIVELY = 0.5  # A restitution.
+_LATE = 1e-3  # Of a body's size.
+_SLIVER = 0.01  # Of a step.
+
+
+class Closed(NamedTuple):
+    """One `Gaps` at a stop."""
+
+    table: Table  # The rows that may share in an impact, with how fast each must part.
+    begins: Array  # (C,) bool: those that it starts from.
+    is_late: Array  # (C,) bool: those that closed too long ago.
+    is_new: Array  # () bool: some row has just closed.
+
+
+def find_closed(
+    gaps: Gaps, due: Array, loads: Array, twist: Twists, kick: Kick, is_stride: Array
+) -> Closed:
+    def sort(row: Array) -> tuple[Array, ...]:
+        gap, is_due, load = take((gaps.gap, due, loads), row)
+        small, rate = kick.small.of_row(gaps.rows, row), gaps.rows.rate(row, twist)
+        # The date was an estimate, so the row that set it is given some room.
+        # One that is still wider open is dated again.
+        allowed = where(is_stride, -rate[0] * small.dt / 2, 2 * small.skin)
+        room = where(is_due, allowed, where(load[0] > 0, 3 * small.skin, 0.0))
+        bias, shares = jnp.zeros_like(rate), gap <= small.skin + jnp.maximum(room, 0)
+        if gaps.surfaces is not None:
+            surface = take(gaps.surfaces, row)
+            # In a World scene that speed is the format's, and so that of a whole step.
+            least = small.slow * (small.parts if kick.model.topology.tight_contacts else 1)
+            bounces = (rate[0] < -surface.threshold) & (rate[0] < -least)
+            bias = bias.at[0].set(where(bounces, surface.restitution * rate[0], 0.0))
+            # Lively bodies that merely touch pass an impact on in turn, as in Newton's cradle.
+            idle = ~is_due & (load[0] * kick.duration <= small.trifle) & (rate[0] >= -small.slow)
+            shares &= ~(idle & (surface.restitution > _LIVELY))
+        begins = is_due | (rate[0] < -small.slow)
+        size = take(kick.model.bodies.size, take(gaps.rows.bodies[gaps.rows.sides[0]], row))
+        is_late = (gap < -3 * small.skin - _LATE * size) & (rate[0] < -small.slow) & (load[0] <= 0)
+        return shares, bias, begins, shares & begins & (is_due | (load[0] <= 0)), is_late
+
+    shares, bias, begins, is_new, is_late = collect(sort, len(gaps.rows), only=gaps.near)
+    return Closed(gaps.table(shares, bias), begins, is_late, is_new.any())
+
+
+def struck_inertia(kick: Kick, posture: Posture) -> Inertia:
+    """A damper that would stop its joint in a sliver of the step takes part in the impact.
+
+    Otherwise a motion with next to no inertia would get a vast rate, and keep it to the step's end.
+    """
+    model, driving = kick.model.rolled(), kick.drives
+    if driving is None:
+        return factorise(model, posture)
+
+    def stiffen(dof: Array, inertia: Array) -> Array:
+        return _damped_inertia(model, take(driving.laws.passive.damping, dof), inertia)
+
+    return factorise(model, posture, None, stiffen)
+
+
+def _damped_inertia(model: Model, damping: Array, inertia: Array) -> Array:
+    return jnp.maximum(damping * model.dt - inertia / _SLIVER, 0)
+
+
+def damped_work(kick: Kick, inertia: Inertia, before: Twists, after: Twists) -> Array:
+    """J that those dampers take."""
+    if kick.drives is None or inertia.pivots is None:
+        return 0.0
+    damping = kick.drives.laws.passive.damping[: len(inertia.pivots)]
+    added = _damped_inertia(kick.model, damping, inertia.pivots)
+    return dot(added, after.rates**2 - before.rates**2) / 2
+
+
+def _work(tables: Sequence[Coupled], impulses: Sequence[Array], twists: Twists) -> Array:
+    total = jnp.zeros((), twists.bodies.dtype)
+    for coupled, own in zip(tables, impulses, strict=True):
+        rate = coupled.table.rows.rate
+        total = coupled.over_active(
+            lambda x, row: x + dot(take(own, row), rate(row, twists)), total
+        )
+    return total
+
+
+def _meant_gain(gaps: list[Gaps], tables: Sequence[Coupled], impulses: Sequence[Array]) -> Array:
+    """J, twice over, that restitutions above 1 are meant to create."""
+    total = jnp.zeros((), impulses[0].dtype)
+    for rows, coupled, own in zip(gaps, tables, impulses, strict=True):
+
+        def add(total: Array, row: Array) -> Array:
+            assert rows.surfaces is not None
+            restitution, impulse = take((rows.surfaces.restitution, own), row)
+            beyond = divide(restitution - 1, restitution, restitution > 1)
+            return total - impulse[0] * take(coupled.table.bias, row)[0] * beyond
+
+        total = total if rows.surfaces is None else coupled.over_active(add, total)
+    return total
+
+
+def resolve(
+    kick: Kick, inertia: Inertia, gaps: list[Gaps], tables: Sequence[Coupled], before: Twists
+) -> tuple[Velocity, tuple[Array, ...]]:
+    """The change of velocity in an impact, and its impulses.
+
+    With friction, or at several points, Newton's restitution can create energy. An impact without
+    any cannot, so the two are then blended, as near to the first as creates none.
+    """
+    model, small = kick.model.rolled(), kick.small
+    twists = functools.partial(spread, model, inertia.posture)
+    # Far tighter than for forces: no later step can correct what an impact leaves.
+    sweeps, accuracy = model.options.iterations, Accuracy(1e-8 * small.slow + small.noise)
+    zeros = tuple(jnp.zeros_like(own.table.bias) for own in tables)
+
+    def attempt(last: tuple[Any, ...], is_lively: Array) -> tuple[Any, ...]:
+        aimed = [own.aimed(before, where(is_lively, own.table.bias, 0.0)) for own in tables]
+        solution = solve(aimed, before, unchanged(model), zeros, sweeps, accuracy)
+        found = response(model, inertia, solution.change), solution.impulses
+        after = before + twists(found[0])
+        meant = where(is_lively, _meant_gain(gaps, tables, found[1]), last[2])
+        lost = -_work(tables, found[1], before)
+        gain = _work(tables, found[1], after) - lost - meant
+
+        def blended(dead: Any) -> Any:
+            more = jax.tree.map(jnp.subtract, last[0], dead)
+            # Twice the energy gained, as a quadratic in the share of the lively impact.
+            slope, curve = _work(tables, more[1], after), _work(tables, more[1], twists(more[0]))
+            squared = slope**2 - curve * gain
+            is_real = (gain < 0) & (squared > 0)
+            root = jnp.sqrt(where(is_real, squared, 1.0))
+            share = jnp.minimum(divide(-gain, slope + root, is_real & (slope + root > 0)), 1)
+            return jax.tree.map(lambda x, y: x + share * y, dead, more)
+
+        gains = gain > 10 * jnp.finfo(gain.dtype).eps ** 0.5 * jnp.abs(lost)
+        return when(~is_lively, blended, found), gains, meant
+
+    def maybe(last: tuple[Any, ...], turn: Array) -> Any:
+        return when(last[1], lambda last: attempt(last, turn == 0), last)
+
+    rest = jax.tree.map(jnp.zeros_like, kick.now)
+    found: tuple[Velocity, tuple[Array, ...]] = fold(
+        maybe, ((rest, zeros), jnp.array(True), jnp.zeros_like(model.dt)), 2
+    )[0]
+    return found

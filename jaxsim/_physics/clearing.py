@@ -1,0 +1,102 @@
+"""Clears the overlap that bodies are put in. They are moved, and gain no speed by it."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+
+import jax.numpy as jnp
+import numpy as np
+
+from jaxsim._math.spatial import Array, angular, divide, linear, where
+from jaxsim._model.motion import Configuration
+from jaxsim._model.topology import Topology
+from jaxsim._model.types import Model, State
+from jaxsim._physics.constraints import mechanism
+from jaxsim._physics.constraints.mechanism import Mechanism
+from jaxsim._physics.constraints.rows import Gaps, Table
+from jaxsim._physics.constraints.tolerances import Tolerances
+from jaxsim._physics.dynamics.drift import drift
+from jaxsim._physics.dynamics.inertia import Inertia, factorise, unchanged
+from jaxsim._physics.dynamics.kinematics import Twists
+from jaxsim._physics.dynamics.momentum import response
+from jaxsim._physics.kick import Kick
+from jaxsim._physics.loops import collect, take, when
+from jaxsim._physics.solver.coupling import Coupled, couple
+from jaxsim._physics.solver.gauss_seidel import Accuracy, solve
+
+PASSES = 40
+_MOST_TURN = 0.5  # rad in a pass, beyond which the rows no longer describe the motion.
+
+
+def closing_table(gaps: Gaps, is_cleared: Array, dt: Array) -> Table:
+    """Frictionless rows that undo some overlaps in one step, and let no other grow."""
+    gap = where(gaps.near & ((gaps.gap > 0) | is_cleared), gaps.gap, 0.0)
+    bias = jnp.zeros_like(gaps.bend).at[:, 0].set(gap / dt)
+    return Table(gaps.rows, gaps.near, bias, gaps.surfaces and jnp.zeros_like(gap))
+
+
+def nudge(
+    model: Model,
+    configuration: Configuration,
+    inertia: Inertia,
+    joints: Mechanism | None,
+    tables: Sequence[Coupled],
+    small: Tolerances,
+) -> tuple[Configuration, Array]:
+    """One step of Newton's method, least for the heaviest bodies; and whether it moved any."""
+    dt, change, topology = model.dt, unchanged(model), model.topology
+    still = Twists(jnp.zeros((len(topology.bodies), topology.freedoms), dt.dtype), change.dofs)
+    if joints is not None:
+        change = joints.cancel(joints.error / dt, change)[0]
+    aimed, zeros = [own.aimed(still) for own in tables], [0 * own.table.bias for own in tables]
+    solution = solve(aimed, still, change, zeros, 8, Accuracy(1e-6 * small.slow), thorough=False)
+    velocity = response(model, inertia, solution.change)
+    rates = velocity.rates * model.dofs.per_size[: len(velocity.rates)]
+    turn = dt * jnp.abs(jnp.append(angular(velocity.roots), rates)).max()
+    share = where(turn > _MOST_TURN, divide(_MOST_TURN, turn, turn > _MOST_TURN), 1.0)
+    moves = dt * jnp.abs(linear(velocity.roots)).max() + turn * model.bodies.size.min()
+    return drift(model, configuration, velocity, share * dt), moves > 1e-6 * small.skin
+
+
+def can_overlap(topology: Topology) -> bool:
+    """A planar scene is cleared as it is settled."""
+    return bool(topology.contact_sets) and not topology.is_planar
+
+
+def _deep(kick: Kick, gaps: Gaps) -> Array:
+    """(C,) bool: deeper than a run leaves a contact, even one whose impact is to be dated back."""
+    small, dt = kick.small, kick.step.dt
+    usual = small.slow * small.parts * dt + 4 * small.skin + 1e-4 * kick.model.bodies.size.min()
+
+    def is_deep(row: Array) -> Array:
+        closing = jnp.minimum(gaps.rows.rate(row, kick.lagging)[0], 0)
+        return take(gaps.gap, row) < 2 * dt * closing - usual
+
+    return collect(is_deep, len(gaps.rows), only=gaps.near)
+
+
+def is_needed(kick: Kick) -> Array:
+    def check(_: Array) -> Array:
+        found = [_deep(kick, gaps).any() for gaps in kick.gaps if gaps.surfaces is not None]
+        if (joints := kick.mechanism) is not None:  # A pass leaves them open, to second order.
+            is_open = joints.worst(joints.error) > 64 * jnp.finfo(joints.error.dtype).eps
+            found.append(is_open & (kick.memory.clearing < PASSES))
+        return jnp.array(found).any()
+
+    return when(kick.memory.clearing > 0, check, np.False_)
+
+
+def clear(state: State, kick: Kick) -> State:
+    """One pass. Joints in trees give way only where nothing else can, so a robot keeps its pose."""
+    model, memory, joints = kick.model.rolled(), state.memory, None
+    firmness = jnp.finfo(model.dt.dtype).eps ** -0.5
+    inertia = factorise(model, kick.posture, None, lambda _, own: firmness * own)
+    if kick.mechanism is not None:
+        joints = mechanism.assemble(model, kick.mechanism.geometry, inertia, memory.broken, None)
+    deep = [gaps.surfaces is not None and _deep(kick, gaps) for gaps in kick.gaps]
+    tables = [closing_table(*own, model.dt) for own in zip(kick.gaps, deep, strict=True)]
+    coupled = [couple(model, table, inertia, joints) for table in tables]
+    moved, moves = nudge(model, memory.configuration, inertia, joints, coupled, kick.small)
+    left = where(moves, memory.clearing - 1, 0)
+    return dataclasses.replace(state, memory=memory._replace(configuration=moved, clearing=left))

@@ -1,0 +1,115 @@
+"""How fast the pairs of shapes that are near each other move, for their size."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jaxsim._math.spatial import Array, angular, cross, divide, dot, linear, norm, where
+from jaxsim._model.shapes import Kinds
+from jaxsim._physics.collision.moving import Moving
+from jaxsim._physics.collision.solids import LEVEL, Solid, across, separation
+from jaxsim._physics.loops import when
+
+_DEPTH = 0.125  # Of the thinner shape's inner radius: how far a pair may sink in unseen.
+
+
+class Haste(NamedTuple):
+    """Of the pairs of shapes that are near. Those that are slow for their size may be left out."""
+
+    horizon: Array  # () s within which none can pass through the other.
+    crossing: Array  # () 1/s: the greatest speed of two, over the sum of their inner radii.
+    narrowest: Array  # () m: the least such sum, but for 0.
+    tumbling: Array  # () rad/s: the fastest that a shape turns another side to its neighbour.
+    racing: Array  # () rad/s: the fastest that a point of contact travels round a rim.
+
+
+def no_haste(dtype: Any) -> Haste:
+    return Haste._make(jnp.full((), x, dtype) for x in (np.inf, 0, np.inf, 0, 0))
+
+
+class Pairing(NamedTuple):
+    kinds: Kinds
+    a: Moving
+    b: Moving
+    solids: tuple[Solid, Solid]
+    normal: Array  # (3,) of the nearest slot.
+    is_near: Array  # () bool: some slot may close within the step.
+
+
+def thinner(a: Moving, b: Moving) -> Array:
+    """m, of the two inner radii. A point or a half-space has none, and does not count."""
+    least = jnp.minimum(a.shape.inner, b.shape.inner)
+    return where(least > 0, least, a.shape.inner + b.shape.inner)
+
+
+def _unseen_depth(a: Moving, b: Moving, skin: Array) -> Array:
+    return _DEPTH * thinner(a, b) + skin
+
+
+def _horizon(pair: Pairing, skin: Array, dt: Array) -> Array:
+    """s for which it may move before it must be looked at again, or infinity beyond a step.
+
+    Its slots may not be where it will meet. But the gap along any normal bounds the distance, so
+    sliding may just close that, and turning may go a little deeper.
+    """
+    _, a, b, (first, second), normal, _ = pair
+    gap, depth = separation(first, second, normal), _unseen_depth(a, b, skin)
+    sliding = dot(normal, linear(b.twist - a.twist))
+    turning, unturned = 0.0, gap
+    for own, whole, way in ((a, first, -normal), (b, second, normal)):
+        rate = norm(cross(angular(own.twist), normal)) * own.arm
+        most = own.arm - dot(way, whole.support(way) - own.pivot)  # That any turn could add.
+        turning, unturned = turning + rate, unturned - where(rate > 0, most, 0.0)
+
+    def time(room: Array, speed: Array) -> Array:
+        soon = (speed > 0) & (speed * dt > room)
+        return where(soon, divide(room, speed, soon), np.inf)
+
+    wait = time(where(gap > 0, gap, 0.0) + depth, sliding + turning)
+    however_turned = where(unturned + depth > 0, time(unturned + depth, sliding), 0.0)
+    wait = where(however_turned > wait, however_turned, wait)
+    closes = (gap > skin) & (sliding * dt > gap + depth)
+    return where(closes & (time(gap, sliding) < wait), time(gap, sliding), wait)
+
+
+def _tumbling(kind: str, own: Moving, normal: Array) -> Array:
+    spin = angular(own.twist)
+    if kind in ("capsule", "cylinder"):
+        spin = across(spin, own.shape.axes[:, 1])
+    return norm(cross(spin, normal)) * divide(own.arm, own.arm + own.shape.radius, own.arm > 0)
+
+
+def _racing(a: Moving, normal: Array) -> Array:
+    """rad/s at which the lowest point of a cylinder travels round its rim."""
+    axis = a.shape.axes[:, 1]
+    swept, tilt = cross(axis, cross(angular(a.twist), axis)), cross(axis, normal)
+    return jnp.abs(dot(swept, normal)) / (dot(tilt, tilt) + LEVEL**2)
+
+
+def hastened(haste: Haste, pair: Pairing, skin: Array, dt: Array) -> Haste:
+    """With one more pair."""
+    kinds, (a, b, normal) = pair.kinds, lax.stop_gradient((pair.a, pair.b, pair.normal))
+    width = a.shape.inner + b.shape.inner
+
+    def look_ahead(haste: Haste) -> Haste:
+        wait = _horizon(pair, skin, dt)
+        speed = norm(linear(a.twist - b.twist)) + sum(
+            norm(angular(x.twist)) * x.arm for x in (a, b)
+        )
+        turns = [_tumbling(*own, normal) for own in zip(kinds, (a, b), strict=True)]
+        return haste._replace(
+            horizon=where(wait < haste.horizon, wait, haste.horizon),
+            crossing=jnp.maximum(divide(speed, width, width > 0), haste.crossing),
+            tumbling=jnp.maximum(where(pair.is_near, jnp.maximum(*turns), 0.0), haste.tumbling),
+        )
+
+    haste = when(a.travel + b.travel > _unseen_depth(a, b, skin), look_ahead, haste)
+    racing = where(pair.is_near, _racing(a, normal), 0.0) if kinds[0] == "cylinder" else 0.0
+    return haste._replace(
+        narrowest=jnp.minimum(where(width > 0, width, np.inf), haste.narrowest),
+        racing=jnp.maximum(racing, haste.racing),
+    )

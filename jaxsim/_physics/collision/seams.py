@@ -1,0 +1,41 @@
+"""A round shape that crosses a seam between flush tiles grazes the edge of the second.
+
+Within the skin that could count as a blow, aslant. So an edge is met only once the shape has passed
+a few skins beyond the plane of its face, which the neighbouring tile never allows.
+"""
+
+from __future__ import annotations
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jaxsim._math.spatial import Array, dot, where
+from jaxsim._model.shapes import Kinds
+from jaxsim._model.topology import Topology
+from jaxsim._physics.collision.solids import Solid, separation
+from jaxsim._physics.loops import take, when
+
+_ROUND = ("sphere", "capsule", "cylinder", "disc")
+_EDGED = ("box", "hull", "cylinder", "polygon")
+_SKINS = 5  # A shape rests up to one deep, and an impact may be struck up to three early.
+
+
+def may_catch(topology: Topology, kinds: Kinds) -> bool:
+    flat = [own for own in topology.shapes if own.kind in (*_EDGED, "halfspace", "halfplane")]
+    return kinds[0] in _ROUND and kinds[1] in _EDGED and len(flat) > 1
+
+
+def with_edges_recessed(
+    a: Solid, b: Solid, normals: Array, gaps: Array, is_fresh: Array, skin: Array
+) -> Array:
+    """The gaps of a pair's slots. A pair that bears load rolls over its edge: none is fresh."""
+    still, gap = lax.stop_gradient((normals, gaps))
+    face = b.frozen().face_normal(take(still, where(is_fresh, gap, np.inf).argmin()))
+    on_edge = is_fresh & (dot(still, face) < 1 - 16 * jnp.finfo(gap.dtype).eps)
+
+    def recessed(gaps: Array) -> Array:
+        least = separation(a, b, face) + _SKINS * skin
+        return where(on_edge & (gaps < least), least, gaps)
+
+    return when(on_edge.any(), recessed, gaps)

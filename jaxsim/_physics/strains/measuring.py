@@ -1,0 +1,26 @@
+"""What the measures of strain share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import jax.numpy as jnp
+import numpy as np
+
+from jaxsim._math.spatial import Array
+from jaxsim._physics.kick import Kick
+from jaxsim._physics.loops import fold
+
+SWERVE = 0.004  # rad: angular acceleration times dt². Whipping chains then keep 1 % of energy.
+PHASE = 0.1  # rad of a vibration, whose energy then swings by 0.25 %.
+CROSSING = 0.5  # Of two shapes' inner radii.
+
+
+def greatest(kick: Kick, measure: Callable[..., Array], over: np.ndarray) -> Array:
+    zero = jnp.zeros_like(kick.duration)
+    return fold(lambda most, *row: jnp.maximum(most, measure(*row)), zero, over)
+
+
+def trusted(kick: Kick, strain: Array) -> Array:
+    """A measure that asks for shorter parts, but does no harm where there are none."""
+    return jnp.minimum(strain, 8 / kick.model.dt**2)
