@@ -51,6 +51,7 @@ class Buffer:
     pattern: list[Value | None] | None = None
     # If it is a tape, which keeps values for reverse mode: the elements from one base to the next.
     frame: int | None = None
+    is_blank: bool = False  # It begins as a `placeholder`.
 
     @property
     def is_scratch(self) -> bool:

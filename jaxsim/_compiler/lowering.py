@@ -109,9 +109,10 @@ class _Lowering(Arrays):
         if name in SHAPING_RULES:
             return [SHAPING_RULES[name](self, results[0], *inputs, **params)]
         if name in ("empty", "empty2") or params.get("name") == "placeholder":
-            # Reverse mode would multiply what is left in memory by an adjoint of zero.
-            blank = self.zeros if self.is_differentiable else self.empty
-            return [blank(result.shape, dtype_of(result)) for result in results]
+            blanks = [self.empty(result.shape, dtype_of(result)) for result in results]
+            for blank in blanks:
+                blank.buffer.is_blank = True
+            return blanks
         if self.is_differentiable and name in ("custom_jvp_call", "custom_vjp_call"):
             raise UnsupportedError("the fused kernel cannot follow a custom derivative")
         if params.get("name") == "unrolled":

@@ -29,6 +29,7 @@ Flags = tuple[bool, ...]
 
 # The values that a loop may put on tape, for each scene, before its turns are run again instead.
 _TAPE_ON_CPU, _TAPE_ON_GPU = 2**21, 2**14
+_WIDEST_COPIED = 16
 
 
 def chosen(items: Sequence[Any], flags: Sequence[bool]) -> list[Any]:
@@ -107,9 +108,15 @@ class Program:
         floats = filter(is_float, [*self.inputs, *self.outputs])
         return max((int(aval.dtype.itemsize) for aval in floats), default=4)
 
+    @property
+    def _tables(self) -> set[int]:
+        """The inputs that are read in place: a scene reads few of a wide matrix's elements."""
+        shapes = enumerate(aval.shape for aval in self.inputs)
+        return {position for position, x in shapes if len(x) == 2 and min(x) > _WIDEST_COPIED}
+
     @functools.cached_property
     def _scheduled(self) -> Block:
-        sink_into_branches(lowered := self._lower(_TAPE_ON_CPU))
+        sink_into_branches(lowered := self._lower(_TAPE_ON_CPU, self._tables))
         schedule(lowered)
         leave_idle_loops(lowered)
         return lowered

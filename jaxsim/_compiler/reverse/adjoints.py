@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from jaxsim._compiler.arrays import Arrays
 from jaxsim._compiler.ir import (
@@ -13,11 +13,16 @@ from jaxsim._compiler.ir import (
     Value,
     remove_dead_code,
     remove_dead_stores,
+    statements,
 )
 from jaxsim._compiler.reverse.plan import Plan
 from jaxsim._compiler.reverse.replay import Replay, lanes_of
 from jaxsim._compiler.reverse.rules import share, sloped_arguments
 from jaxsim._compiler.reverse.tape import Tape, whole
+
+# Elements. The adjoint of a larger buffer is cleared once, not at each visit to its block: the way
+# back through a store clears it again, and little of such a buffer may be stored to at all.
+_LARGE = 64
 
 
 def pull_back(program: Block, results: Mapping[int, Buffer], longest_tape: int) -> Block:
@@ -28,7 +33,15 @@ def pull_back(program: Block, results: Mapping[int, Buffer], longest_tape: int) 
     b, plan = Arrays(), Plan(program, results, longest_tape)
     sums = {position: b.zeros((x.size,), x.dtype) for position, x in results.items() if x.size}
     adjoints = {buffer: sums[position].buffer for position, buffer in plan.inputs.items()}
-    _WayBack(b, plan, adjoints).body(program, Tape(b, lambda value: value, {}, plan, program))
+    buffers = [old for old in statements(program) if isinstance(old, Buffer)]
+
+    def cleared(chosen: Iterable[Buffer]) -> dict[Buffer, Buffer]:
+        return {old: b.zeros((old.size,), old.dtype).buffer for old in chosen}
+
+    adjoints |= cleared(old for old in buffers if old in plan.active and old.size > _LARGE)
+    # What is unset is multiplied by an adjoint of zero. It may be stale, but must be a number.
+    blanks = cleared(old for old in buffers if old.is_blank)
+    _WayBack(b, plan, adjoints).body(program, Tape(b, lambda value: value, blanks, plan, program))
     for position, total in sums.items():
         b.copy(whole(results[position]), total)
     remove_dead_code(b.root)
@@ -75,7 +88,7 @@ class _WayBack:
     def _clear(self, block: Block) -> None:
         """Start the adjoints that a block keeps in memory."""
         for old in block.body:
-            if isinstance(old, Buffer) and old in self._plan.active:
+            if isinstance(old, Buffer) and old in self._plan.active and old.size <= _LARGE:
                 self._adjoints[old] = self._b.zeros((old.size,), old.dtype).buffer
         captured = [x for x in block.body if isinstance(x, Value) and x in self._plan.captured]
         for dtype in dict.fromkeys(value.dtype for value in captured):
@@ -95,7 +108,7 @@ class _WayBack:
         if block.condition is not None:
             with b.branch(tape.recall(lanes_of(block.condition))):
                 tape.go_back_into(block, around, None)
-                self.body(block, tape)
+                self.body(block, self._tape_of(block, tape))
             return
         assert block.count is not None
         with b.loop(block.count) as counter:
@@ -103,7 +116,10 @@ class _WayBack:
             if block.transposes:
                 adjoints = {old: self._adjoints[old] for old in block.transposes}
                 Replay(b, tape.recall, tape.restored(block) | adjoints).body(block)
-            elif block in self._plan.repeated:
-                self.body(block, Tape(b, tape.recall, tape.restored(block), self._plan, block))
             else:
-                self.body(block, tape)
+                self.body(block, self._tape_of(block, tape))
+
+    def _tape_of(self, block: Block, around: Tape) -> Tape:
+        if block not in self._plan.repeated:
+            return around
+        return Tape(self._b, around.recall, around.restored(block), self._plan, block)

@@ -37,6 +37,14 @@ def _flows(block: Block) -> Iterable[tuple[Node, Node]]:
                 yield from ((one, other) for one in buffers for other in buffers)
 
 
+def _busy_part(loop: Block) -> Block:
+    """The branch that does all of a turn's work, if there is one. Idle turns then keep no state."""
+    match [statement for statement in loop.body if not isinstance(statement, Value)]:
+        case [Block(condition=Value()) as branch]:
+            return branch
+    return loop
+
+
 class Plan:
     """`moved` holds the positions of the inputs whose adjoints are wanted."""
 
@@ -51,7 +59,8 @@ class Plan:
         self.inputs = {position: read[position] for position in moved if position in read}
         self.active = _reached(self.inputs.values(), ahead) & _reached(self.stored(root), behind)
         self.captured: set[Value] = set()  # Those whose adjoints come from a block within theirs.
-        self.repeated: set[Block] = set()
+        self.repeated: set[Block] = set()  # Those that are run again, for the sake of
+        self._untaped: set[Block] = set()  # these loops.
         self._longest_tape = longest_tape
         self._survey(root)
 
@@ -88,9 +97,10 @@ class Plan:
             return length
         state = sum(buffer.size for buffer in self.loaded(block) if buffer in self.stored(block))
         innermost = block.is_checkpoint and not any(
-            inner.is_checkpoint for inner in statements(block) if inner in self.repeated
+            inner.is_checkpoint for inner in statements(block) if inner in self._untaped
         )
         if innermost or (block.count * length > self._longest_tape and 2 * state < length):
-            self.repeated.add(block)
+            self._untaped.add(block)
+            self.repeated.add(_busy_part(block))
             return block.count * state
         return block.count * length

@@ -51,7 +51,7 @@ class Replay:
         match old:
             case Value() if old.op != "any":
                 self.values[old] = self.compute(old, self.value)
-            case Buffer():
+            case Buffer(is_blank=False):
                 self.buffers[old] = self.b.allocate(old.dtype, old.size)
             # The caller's arrays hold the results' adjoints now.
             case Store() if old.address.buffer.is_scratch:

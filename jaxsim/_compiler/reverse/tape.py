@@ -69,6 +69,7 @@ class Tape(Replay):
                     self._lost[statement] = [x for x in self._plan.loaded(statement) if x in later]
                     self._find_overwritten(statement, later)
                 case Block():
+                    self._lost[statement] = [x for x in self._plan.loaded(statement) if x in later]
                     self._find_overwritten(statement, later)
 
     def _record(self, block: Block, visits: int, visit: Value) -> None:
@@ -76,7 +77,7 @@ class Tape(Replay):
         for statement in block.body:
             if isinstance(statement, Block) and self._plan.is_active(statement):
                 self._record_inner(statement, frame)
-            elif isinstance(statement, Buffer) and visits == 1:
+            elif isinstance(statement, Buffer) and visits == 1 and not statement.is_blank:
                 kept = self.b.allocate(statement.dtype, statement.size, self._lasting)
                 self.buffers[statement] = kept
             else:
