@@ -13,6 +13,7 @@ from jaxsim._cli.options import option
 def check(
     file: options.File,
     parameters: Annotated[bool, option("List the parameters too.", "--parameters")] = False,
+    keyframe: options.Keyframe = None,
     rigid: options.Rigid = False,
     floating: options.Floating = False,
     self_collision: options.SelfCollision = False,
@@ -21,11 +22,13 @@ def check(
     skip_missing: options.SkipMissing = False,
 ) -> None:
     """Validate a scene, and list whatever in it is not simulated."""
-    scene = load_scene(file, None, rigid, floating, self_collision, drives, hollows, skip_missing)
+    scene = load_scene(
+        file, None, keyframe, rigid, floating, self_collision, drives, hollows, skip_missing
+    )
     lines = [f"{file}: valid, with a step of {scene.dt:g} s"]
     for kind in ("bodies", "joints", "actuators"):
         lines.append(f"{kind}: {', '.join(getattr(scene, kind)) or 'none'}")
-    for kind in ("sensors", "clips"):
+    for kind in ("tendons", "sensors", "clips"):
         lines += [f"{kind}: {', '.join(ids)}"] if (ids := getattr(scene, kind)) else []
     lines += [f"answer: {name} = {value:g}" for name, value in scene.answers().items()]
     lines += [f"warning: {warning}" for warning in scene.warnings]

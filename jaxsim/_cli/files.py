@@ -29,6 +29,7 @@ def _explain_absence(file: Path) -> None:
 def load_scene(
     file: Path,
     settings: Texts,
+    keyframe: str | None,
     rigid: bool,
     floating: bool,
     self_collision: bool,
@@ -44,6 +45,7 @@ def load_scene(
     with warnings.catch_warnings(action="ignore", category=SceneWarning):
         scene = load(
             file,
+            keyframe=keyframe,
             rigid=rigid,
             floating=floating,
             self_collision=self_collision,

@@ -106,7 +106,9 @@ def fit(
     weights: Annotated[
         Texts, repeated("A number or a column, times its residuals.", "--weight", "COLUMN=WEIGHT")
     ] = None,
-    out: Annotated[Path | None, option("The fitted scene to write: .json, .rig or .rigz.")] = None,
+    out: Annotated[
+        Path | None, option("The fitted scene to write: .json, .rig, .rigz or .xml.")
+    ] = None,
     residuals: Annotated[Path | None, option("The CSV file of residuals to write.")] = None,
     plot: options.Plot = None,
     window: Annotated[float | None, option("Seconds after which a run starts afresh.")] = None,
@@ -135,6 +137,7 @@ def fit(
     header: options.Header = None,
     encoding: options.Encoding = None,
     settings: options.Settings = None,
+    keyframe: options.Keyframe = None,
     rigid: options.Rigid = False,
     floating: options.Floating = False,
     self_collision: options.SelfCollision = False,
@@ -149,11 +152,11 @@ def fit(
     iterations: options.Iterations = Options.iterations,
 ) -> None:
     """Fit some parameters of a scene to measurements, and say how far to trust them."""
-    check_destination("--out", out, (".json", ".rig", ".rigz"), file, *data)
+    check_destination("--out", out, (".json", ".rig", ".rigz", ".xml"), file, *data)
     check_destination("--residuals", residuals, (".csv",), file, *data)
     check_destination("--plot", plot, PICTURES, file, *data)
     scene = load_scene(
-        file, settings, rigid, floating, self_collision, drives, hollows, skip_missing
+        file, settings, keyframe, rigid, floating, self_collision, drives, hollows, skip_missing
     )
     if out is not None:
         check_ending(loaded_of(scene), out)

@@ -19,9 +19,12 @@ def repeated(help: str, flag: str, form: str) -> Any:
 
 
 # The scene.
-FILE_HELP = "A planar, World, Rig or URDF file."
+FILE_HELP = "A planar, World, Rig, URDF or MJCF file."
 File = Annotated[Path, typer.Argument(help=FILE_HELP, metavar="FILE")]
 Settings = Annotated[Texts, repeated("Change a parameter.", "--set", "NAME=VALUE")]
+Keyframe = Annotated[
+    str | None, option("MJCF: the keyframe to start from, by name or number.", metavar="NAME")
+]
 Rigid = Annotated[bool, option("World: simulate the true solids, which spin and rub.", "--rigid")]
 Floating = Annotated[bool, option("URDF: free the base, and add a floor.", "--floating")]
 SelfCollision = Annotated[bool, option("URDF: links collide with each other.", "--self-collision")]

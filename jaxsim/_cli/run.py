@@ -24,6 +24,7 @@ def run(
         int | None, option("Steps between samples. Default: 10 for a planar scene, else 1.")
     ] = None,
     settings: options.Settings = None,
+    keyframe: options.Keyframe = None,
     rigid: options.Rigid = False,
     floating: options.Floating = False,
     self_collision: options.SelfCollision = False,
@@ -41,7 +42,7 @@ def run(
     """Run a scene once, and tabulate its motion against time."""
     check_destinations(out, plot, file)
     scene = load_scene(
-        file, settings, rigid, floating, self_collision, drives, hollows, skip_missing
+        file, settings, keyframe, rigid, floating, self_collision, drives, hollows, skip_missing
     )
     with stopping_on_interrupt():
         tabulate(

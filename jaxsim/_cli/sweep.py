@@ -91,6 +91,7 @@ def sweep(
         bool, option("Take the lists row by row, not as a grid.", "--paired")
     ] = False,
     settings: options.Settings = None,
+    keyframe: options.Keyframe = None,
     rigid: options.Rigid = False,
     floating: options.Floating = False,
     self_collision: options.SelfCollision = False,
@@ -149,6 +150,7 @@ def sweep(
     load = functools.partial(
         load_scene,
         settings=settings,
+        keyframe=keyframe,
         rigid=rigid,
         floating=floating,
         self_collision=self_collision,

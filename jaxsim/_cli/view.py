@@ -22,6 +22,7 @@ def view(
     file: Annotated[Path | None, typer.Argument(help=options.FILE_HELP, metavar="[FILE]")] = None,
     port: Annotated[int, option("On 127.0.0.1. Default: any free one.", min=0, max=65535)] = 0,
     browser: Annotated[bool, option("Open the page in the default browser.")] = True,
+    keyframe: options.Keyframe = None,
     rigid: options.Rigid = False,
     floating: options.Floating = False,
     self_collision: options.SelfCollision = False,
@@ -34,13 +35,17 @@ def view(
     from jaxsim._view import page
 
     has_options = rigid or floating or self_collision or skip_missing or hollows != "auto"
+    if file is None and keyframe is not None:
+        raise SceneError("--keyframe is an option of a FILE. Name one.")
     if file is None and (has_options or drives is not None):
         flags = "--rigid, --floating, --self-collision, --drives, --hollows and --skip-missing"
         raise SceneError(f"{flags} are options of a FILE. Name one.")
     scene = (
         None
         if file is None
-        else load_scene(file, None, rigid, floating, self_collision, drives, hollows, skip_missing)
+        else load_scene(
+            file, None, keyframe, rigid, floating, self_collision, drives, hollows, skip_missing
+        )
     )
     if scene is not None and loaded_of(scene).description.dimensions == 3:
         page.space_library()

@@ -18,11 +18,14 @@ from jaxsim._math.spatial import Array, Pose
 from jaxsim._math.tracks import Clock, Track
 
 BodyKind = Literal["static", "kinematic", "dynamic"]
-ShapeKind = Literal["sphere", "capsule", "cylinder", "box", "hull", "halfspace"]
+ShapeKind = Literal[
+    "sphere", "capsule", "cylinder", "ellipsoid", "box", "hull", "halfspace", "heightfield"
+]
 FigureKind = Literal["disc", "polygon", "halfplane"]
 PlanarJointKind = Literal["pin", "rod", "rail", "orientation"]
 JointKind = Literal["fixed", "hinge", "slider", "ball", "distance", "spring", "planar"]
 DriveMode = Literal["position", "velocity", "effort"]
+Dynamics = Literal["none", "integrator", "filter"]  # From a command to an activation.
 SensorKind = Literal["imu", "wrench", "range", "trigger"]
 CombineRule = Literal["average", "minimum", "multiply", "maximum"]  # The later of two wins.
 
@@ -73,7 +76,7 @@ class Findings:
 
 @dataclasses.dataclass(frozen=True)
 class Body:
-    id: str
+    id: str  # The world has none, nor has a massless link between two joints of one body.
     kind: BodyKind
     pose: Pose  # Of its origin, in the world.
     velocity: Array  # (3,) of the centre of mass.
@@ -85,6 +88,9 @@ class Body:
     retention: Array | None = None  # (2,) the share of linear and angular velocity left after 1 s.
     locks_rotation: bool = False
     bare_radius: float = 0.5  # Of the solid ball whose inertia, or size, it takes if it has none.
+    lift: Array | None = None  # The share of its weight that is borne for it.
+    start: Pose | None = None  # Of a free body's origin, if it is moved there from its `pose`.
+    principal: Array | None = None  # In a medium: the rotation (4,) of its inertia's own axes.
 
 
 class Frame(NamedTuple):
@@ -95,6 +101,25 @@ class Frame(NamedTuple):
     shapes: tuple[int, ...]  # Those of the carrier's whose contact forces are reported as its own.
 
 
+class Softness(NamedTuple):
+    """How a contact, a limit or an equality gives way, in MuJoCo's model of that."""
+
+    reference: Array  # (2,) `solref`
+    impedance: Array  # (5,) `solimp`
+
+
+class Finish(NamedTuple):
+    """The further properties of a surface. Two combine as MuJoCo combines them."""
+
+    priority: int  # The higher one decides alone, in all but the margin.
+    directions: int  # That it resists: 1, 3 with sliding, 4 with torsion, or 6 with rolling too.
+    torsion: Array  # m: the torque that resists spinning, over the normal force.
+    rolling: Array  # m
+    margin: Array  # m. Two shapes touch at the sum of theirs.
+    softness: Softness
+    is_soft: bool  # If neither of those that decide is, a contact is rigid.
+
+
 @dataclasses.dataclass(frozen=True)
 class Material:
     friction: Array
@@ -103,14 +128,16 @@ class Material:
     friction_rule: CombineRule | None
     restitution_rule: CombineRule | None
     static_friction: Array | None = None  # None in all of a scene's materials, or in none.
+    finish: Finish | None = None  # Likewise.
 
 
 @dataclasses.dataclass(frozen=True)
 class Shape:
     """A box of `half` sides, grown by `radius`, unless it is one of the following.
 
-    A cylinder lies along Y, as a capsule does, and fills its box. A hull is its `hull`, and its
-    `half` is not read. A half-space is all that lies below its frame's XZ plane.
+    A cylinder lies along Y, as a capsule does, and fills its box, as an ellipsoid does. A hull is
+    its `hull`, and its `half` is not read. A half-space is all that lies below its frame's XZ
+    plane, and a height field all below its `heights`, within `half` along X and Z.
     """
 
     kind: ShapeKind
@@ -125,6 +152,16 @@ class Shape:
     hull: Hull | None = None
     sensor: str | None = None  # Its id, if it only detects overlap: no force, and no mass.
     solid: Solid | None = None  # What a hull weighs as, if it only stands in for a mesh.
+    heights: Array | None = (
+        None  # (rows, columns) m along Y. Columns run along X, and rows along -Z.
+    )
+
+
+class Pairing(NamedTuple):
+    """Two shapes that collide whatever their layers and bodies, with a material of their own."""
+
+    shapes: tuple[int, int]
+    material: Material  # Its margin is the whole pair's.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -247,7 +284,7 @@ class Mimic:
 
 @dataclasses.dataclass(frozen=True)
 class Joint:
-    id: str
+    id: str  # The weld that only says where a body sits in its parent has none.
     kind: JointKind
     a: JointEnd
     b: JointEnd
@@ -265,19 +302,107 @@ class Joint:
     # Of a's frame in b's at a coordinate of 0, unless the poses imply it.
     rest: Array | None = None
     armature: Array = 0.0  # kg m² or kg that a geared motor adds to a hinge or slider.
+    # With a `reference`, the bodies are posed at rest at that coordinate, and both anchors meet.
+    # They are then moved to its `position` and `velocity`, which are taken as they stand. Such a
+    # ball joint has a rotation (4,) and a spin (3,) for those, both in a's axes, and a reference of
+    # 0. Its `upper` bounds its whole turn, and it may have damping, armature and a spring.
+    reference: Array | None = None
+    relaxed: Array | None = None  # The coordinate that its `stiffness` pulls towards, if it does.
+    softness: Softness | None = None  # Of its limits, unless they are rigid.
+    closes_loop: bool = False  # If so, no body hangs from it.
+
+
+class Site(NamedTuple):
+    body: int
+    point: Array  # (3,) in its frame.
+
+
+class Strand(NamedTuple):
+    """A straight stretch of a tendon."""
+
+    a: Site
+    b: Site
+    share: Array = 1.0  # Of its length that counts, as past a pulley.
+
+
+class Thrust(NamedTuple):
+    at: Site
+    wrench: Array  # (6,) for each newton, in the body's axes.
+
+
+@dataclasses.dataclass(frozen=True)
+class Tendon:
+    """A length that is a sum over joints or strands, and that forces may act along.
+
+    One with a `thrust` has no length. It only takes an actuator's force to a body.
+    """
+
+    id: str  # It has none if it only serves an actuator or an equality.
+    # Each joint, which has a `reference`, and the factor on its coordinate: (3,) for a ball joint.
+    terms: tuple[tuple[int, Array], ...] = ()
+    strands: tuple[Strand, ...] = ()
+    thrust: Thrust | None = None
+    lower: Array | None = None
+    upper: Array | None = None
+    softness: Softness | None = None  # Of those limits, unless they are rigid.
+    stiffness: Array | None = None
+    slack: Array = (0.0, 0.0)  # The lengths between which that spring is relaxed.
+    damping: Array | None = None
+    friction: Array | None = None
+
+
+class Equality(NamedTuple):
+    """One tendon's change of length is a polynomial in another's, or else a constant."""
+
+    follower: int
+    leader: int | None
+    origins: Array  # (2,) the lengths that those changes count from.
+    coefficients: Array  # (5,) from the constant up.
+    softness: Softness
+
+
+class Motor(NamedTuple):
+    """The force `input * (gain · x) + bias · x`, with x = (1, length, its rate).
+
+    The length is `gear` times the coordinate, on which the force acts `gear` times over.
+    The input is the command, or the activation that follows it.
+    """
+
+    gear: Array
+    gain: Array  # (3,)
+    bias: Array  # (3,)
+    feeds_back: bool  # If not, only the first of each of those is read.
+    commands: Array | None = None  # (2,) these three are bounds.
+    forces: Array | None = None
+    activations: Array | None = None
+    dynamics: Dynamics = "none"
+    lag: Array = 1.0  # s, the filter's time constant.
+    activation: Array = 0.0  # At the start.
+
+
+class Medium(NamedTuple):
+    """A fluid. It drags on each body as on the box that has the same mass and inertia."""
+
+    density: Array  # kg/m³
+    viscosity: Array  # Pa s
+    wind: Array  # (3,) m/s
 
 
 @dataclasses.dataclass(frozen=True)
 class Actuator:
+    """All of a scene's have a `motor`, or none has. With one, only `target` is read besides."""
+
     id: str
-    joint: int
-    mode: DriveMode
-    target: Array | None
-    stiffness: Array | None
-    damping: Array | None
-    effort: Array | None
-    speed: Array | None
+    joint: int | None  # A hinge or a slider, if it has a motor. None if it acts on a tendon.
+    mode: DriveMode = "effort"
+    target: Array | None = None
+    stiffness: Array | None = None
+    damping: Array | None = None
+    effort: Array | None = None
+    speed: Array | None = None
     set_point: Array | None = None  # How far `speed` has let it get. None is the joint's position.
+    motor: Motor | None = None
+    tendon: int | None = None
 
 
 class Carrier(NamedTuple):
@@ -325,6 +450,35 @@ class Sensor:
     beam: Beam | None = None
 
 
+class Marker(NamedTuple):
+    """A frame that is fixed in a body, and only reported."""
+
+    body: int
+    pose: Pose  # In the body's frame.
+
+
+@dataclasses.dataclass(frozen=True)
+class Gauge:
+    """A sensor of one quantity at one instant, with no rate and so no state."""
+
+    id: str
+    kind: str  # One of `GAUGED` in `_description/gauges.py`, or "unread".
+    frame: Marker | None = None
+    reference: Marker | None = None  # That the frame is seen from, if not the world.
+    # Its joint, tendon or actuators, or the bodies of its subtree. For touch, see `zone`.
+    rows: tuple[int, ...] = ()
+    bounds: Array | None = None  # (2,) that each of its numbers is kept within.
+    zone: Shape | None = None  # Within which it feels touch.
+    width: int = 0  # How many numbers an unread one would give.
+
+
+class Surroundings(NamedTuple):
+    """What gauges sense that moves nothing."""
+
+    magnetic: Array  # (3,) T
+    visible: list[Shape]  # To rays. A half-space ends at its `half` along X and Z, unless 0.
+
+
 class WarmStart(NamedTuple):
     """What the solver knew at the end of the run that a scene of N loose bodies was saved from."""
 
@@ -351,6 +505,17 @@ class Description:
     outline: list[int] = dataclasses.field(default_factory=list)
     tight_contacts: bool = False  # For a long step: a thinner skin, slower bounces, more impacts.
     warm_start: WarmStart | None = None
+    # Nothing bounces, so an impact needs no instant of its own. Tendons and softness require this.
+    is_inelastic: bool = False
+    pairings: list[Pairing] = dataclasses.field(default_factory=list)
+    tendons: list[Tendon] = dataclasses.field(default_factory=list)
+    equalities: list[Equality] = dataclasses.field(default_factory=list)
+    medium: Medium | None = None
+    markers: dict[str, Marker] = dataclasses.field(default_factory=dict)  # By "name.site" and such.
+    gauges: list[Gauge] = dataclasses.field(default_factory=list)
+    surroundings: Surroundings | None = None  # If there are gauges.
+    # MuJoCo's `impratio`, if soft contacts are to be as stiff as its pyramidal cones make them.
+    pyramid_ratio: Array | None = None
     # The rest is for scenes in the plane, which have no shapes, joints or actuators.
     figures: list[Figure] = dataclasses.field(default_factory=list)
     planar_joints: list[PlanarJoint] = dataclasses.field(default_factory=list)

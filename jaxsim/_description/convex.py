@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from typing import NamedTuple
 
@@ -33,6 +34,8 @@ def reach_below(shape: Shape, up: Array) -> Array:
         return -spatial.dot(shape.hull.vertices, up[..., None, :]).min(axis=-1)
     if shape.kind == "cylinder":
         return shape.half[1] * abs(up[..., 1]) + shape.half[0] * spatial.norm(up[..., ::2])
+    if shape.kind == "ellipsoid":
+        return spatial.norm(shape.half * up)
     return spatial.dot(shape.half, abs(up)) + shape.radius
 
 
@@ -42,10 +45,58 @@ def convex_of(shape: Shape) -> Convex:
         faces = shape.hull.planes()[0]
     else:
         faces = np.vstack([np.eye(3), -np.eye(3)]) if shape.kind == "box" else _all_round()
+        if shape.kind == "ellipsoid":  # Those of a ball, squeezed with it.
+            faces = spatial.unit(faces / shape.half)
     axes = spatial.matrix(shape.pose.rotation)
     local = np.vstack([axes, -axes, faces])
     normals = local @ axes.T
     return Convex(normals, normals @ shape.pose.position + reach_below(shape, -local))
+
+
+def field_points(shape: Shape, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """(rows, columns, 3) some vertices of a height field, in its own frame."""
+    heights = np.asarray(shape.heights)
+    x = shape.half[0] * (2 * columns / (heights.shape[1] - 1) - 1)
+    z = shape.half[2] * (1 - 2 * rows / (heights.shape[0] - 1))
+    return np.stack(np.broadcast_arrays(x, heights[np.ix_(rows, columns)], z[:, None]), axis=-1)
+
+
+def sinks_into(shape: Shape, field: Shape, depth: float) -> bool:
+    """Whether a finite shape lies more than a depth, in m, within a height field.
+
+    It is judged by the field's vertices, and by the shape's lowest point over each face.
+    """
+    shape = dataclasses.replace(shape, pose=field.pose.inverse().then(shape.pose))
+    convex, cells = convex_of(shape), np.array(np.asarray(field.heights).shape[::-1]) - 1
+    box = np.array([[-convex.offsets[3], -convex.offsets[2]], convex.offsets[[0, 5]]])
+    low, high = (box / field.half[::2] + 1) / 2 * cells
+    if (high < 0).any() or (low > cells).any():
+        return False
+    first = np.clip(np.floor(low), 0, cells - 1).astype(int)
+    last = np.clip(np.ceil(high), first + 1, cells).astype(int)
+    points = field_points(field, *map(np.arange, first[::-1], last[::-1] + 1))
+    sample = points[:: 1 + len(points) // 64, :: 1 + points.shape[1] // 64].reshape(-1, 3)
+    if ((sample @ convex.normals.T - convex.offsets).max(axis=1) < -depth).any():
+        return True
+    start, end, axes = points[:-1, :-1], points[1:, 1:], spatial.matrix(shape.pose.rotation)
+    for corners in ((start, points[:-1, 1:], end), (start, end, points[1:, :-1])):
+        up = spatial.unit(np.cross(corners[1] - start, corners[2] - start))
+        lowest = shape.pose.position + _lowest(shape, up @ axes) @ axes.T
+        is_sunk = spatial.dot(lowest - start, up) < -depth
+        for a, b in zip(corners, np.roll(corners, -1, axis=0), strict=True):
+            is_sunk &= np.cross(b - a, lowest - a)[..., 1] >= 0
+        if is_sunk.any():
+            return True
+    return False
+
+
+def _lowest(shape: Shape, up: np.ndarray) -> np.ndarray:
+    """The points that `reach_below` measures to, which are its slopes."""
+    nudges = 1e-6 * np.eye(3)
+    behind, ahead = (
+        reach_below(shape, spatial.unit(up[..., None, :] + x)) for x in (-nudges, nudges)
+    )
+    return (behind - ahead) / 2e-6 - reach_below(shape, up)[..., None] * up
 
 
 def overlap(a: Convex, b: Convex, depth: float) -> bool:

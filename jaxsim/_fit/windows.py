@@ -161,6 +161,7 @@ def _commands(
         raise SceneError(f"{recording._table.source}: {error}") from None
     varies, found = any(column.ndim for column in columns.values()), []
     check_result_size(8 * steps * len(actuators) * varies, "Shorten the record, or raise dt.")
+    flows = np.bool_(times is not None)
     if times is None:
         times = starts[0] + (np.arange(steps * varies) + 0.5) * dt
     for start, end in zip(starts, ends, strict=True):
@@ -168,7 +169,7 @@ def _commands(
         rows = np.zeros((len(middles), len(actuators)))
         for index, column in columns.items():
             rows[:, index] = np.interp(middles, times, column) if column.ndim else column
-        found.append(Commands(rows, np.isin(np.arange(len(actuators)), list(columns))))
+        found.append(Commands(rows, np.isin(np.arange(len(actuators)), list(columns)), flows=flows))
     return found
 
 
@@ -235,13 +236,14 @@ def _joined(pieces: Sequence[_Piece], dt: float, warnings: list[str]) -> Windows
     # Rounded up, so that records of like length share a kernel.
     samples = _stacked(counts, -1)
     spare = 2 ** (samples.shape[1] - 1).bit_length() - samples.shape[1]
+    given, flows = np.stack([c.given for c in commands]), np.stack([c.flows for c in commands])
     lanes = Lane(
         {name: own.guess for name, own in ranges.items() if name not in fitted},
         np.array(clock, np.int32),
         np.pad(samples, ((0, 0), (0, spare)), constant_values=-1),
         _stacked(around),
         _stacked(fraction),
-        Commands(_stacked([c.rows for c in commands]), np.stack([c.given for c in commands])),
+        Commands(_stacked([c.rows for c in commands]), given, flows=flows),
         tuple(_stacked(parts, np.nan) for parts in zip(*measured, strict=True)),
     )
     times, weighed = _stacked(t, np.nan), _stacked(weights, 0)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from jaxsim._base.errors import likeliest
 from jaxsim._description import Findings
-from jaxsim._formats import json_file, limits
+from jaxsim._formats import json_file, limits, mjcf, xml_file
 from jaxsim._formats.document import Document
 from jaxsim._formats.planar import PlanarDocument
 from jaxsim._formats.rig import RigDocument
@@ -18,9 +18,10 @@ from jaxsim._formats.world import WorldDocument
 
 # The first of these keys that a document has tells its format.
 _MARKS: dict[str, Any] = {"rig": RigDocument, "schema": PlanarDocument, "entities": RigDocument}
+_MARKS |= {"mujoco": mjcf.read_content}
 _MARKS |= dict.fromkeys(("nodes", "camera", "version"), WorldDocument)
 _STARTS = {"<": "XML", "{": "JSON"}
-_SUFFIXES = {".urdf": "XML", ".xacro": "XML", ".xml": "XML", ".rigz": "ZIP"}
+_SUFFIXES = {".urdf": "XML", ".xacro": "XML", ".xml": "XML", ".mjcf": "XML", ".rigz": "ZIP"}
 
 
 class Wrapping(NamedTuple):
@@ -72,18 +73,28 @@ def _kind(content: bytes, suffix: str, findings: Findings) -> str:
 
 
 def read_file(
-    path: pathlib.Path, findings: Findings, rigid: bool, robot: UrdfOptions
+    path: pathlib.Path,
+    findings: Findings,
+    rigid: bool,
+    robot: UrdfOptions,
+    keyframe: str | int | None,
 ) -> tuple[Document, Wrapping]:
     """The document of a JSON, ZIP or XML file, and whatever else the file holds."""
     with path.open("rb") as file:
         content, archive = file.read(limits.ARCHIVE_BYTES + 1), Archive()
+    given = {"drives": robot.drives is not None, "hollows": robot.hollows != "auto"}
     if (kind := _kind(content, path.suffix, findings)) == "XML":
         _refuse(findings, "World scenes", rigid=rigid)
-        translated = to_rig(content, path.parent, findings, robot)
+        outer = xml_file.parse(content, findings)
+        if outer.tag == "mujoco":
+            _refuse(findings, "URDF robots", **robot._asdict() | given)
+            return mjcf.read_xml(outer, path.parent, keyframe, findings), Wrapping()
+        _refuse(findings, "MJCF files", keyframe=keyframe is not None)
+        translated = to_rig(outer, path.parent, findings, robot)
         wrapping = Wrapping(warnings=tuple(findings.warnings))
         return UrdfDocument(translated, findings), wrapping
-    given = {"drives": robot.drives is not None, "hollows": robot.hollows != "auto"}
     _refuse(findings, "URDF robots", **robot._asdict() | given)
+    _refuse(findings, "MJCF files", keyframe=keyframe is not None)
     source = findings.source
     if kind == "ZIP":
         content, archive = unpack(content, findings)

@@ -92,5 +92,9 @@ class Document(abc.ABC):
     def answers(self) -> dict[str, float]:
         return {}
 
+    def aliases(self) -> dict[str, tuple[str, ...]]:
+        """Further names for spans of `qpos`, each with the joints or the free body in it."""
+        return {}
+
     def presentation(self) -> Presentation:
         return Presentation()

@@ -12,12 +12,14 @@ JSON_DEPTH = 100  # Copying and saving a document recurse through it.
 XML_BYTES = 16 * 2**20
 XML_ELEMENTS = 200_000
 XML_DEPTH = 100
+INCLUDES = 200  # Files. The three limits above are for an MJCF model with all of them.
 
 ARCHIVE_BYTES = 256 * 2**20  # Packed, and expanded. No scene file is larger.
 ARCHIVE_MEMBERS = 10_000
 
 MESH_BYTES = 64 * 2**20
 MESH_VERTICES = 5_000_000
+HEIGHTS = 4_200_000  # Of one height field.
 
 ENTITIES = 20_000  # Of a Rig document, or nodes of a World scene.
 BODIES = 1000  # Static ones count only as shapes.

@@ -15,6 +15,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxsim._formats.mjcf import MjcfDocument
 from jaxsim._formats.rig import RigDocument, schema
 from jaxsim._formats.rig.meshes import MeshExtension
 from jaxsim._formats.urdf import UrdfDocument
@@ -76,6 +77,8 @@ def _scene(scene: LoadedScene) -> Any:
     if isinstance(document, RigDocument):
         _drop_idle_extensions(content)
     marks: list[Any] = [bool(document.rigid)]
+    if isinstance(document, MjcfDocument):  # Its meshes count, and not the folder that they are in.
+        content["folder"] = document.assets_digest
     marks += ["urdf"] * isinstance(document, UrdfDocument)  # Its parameters have other units.
     marks += [scene.neighbours] * (scene.neighbours != NEIGHBOURS)
     return [json.dumps(content, sort_keys=True), *marks]

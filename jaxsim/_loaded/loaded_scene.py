@@ -72,13 +72,14 @@ class LoadedScene:
 
     @functools.cached_property
     def ids(self) -> dict[str, tuple[str, ...]]:
-        """Of its `bodies` (without the world), `joints`, `actuators`, `sensors` and `clips`."""
+        """Of its `bodies`, `joints`, `actuators`, `sensors`, `tendons` and `clips`, if any."""
         names = self.built.model.names
         return {
-            "bodies": names.bodies[1:],
-            "joints": names.joints,
+            "bodies": tuple(filter(None, names.bodies)),
+            "joints": tuple(filter(None, names.joints)),
             "actuators": names.actuators,
-            "sensors": tuple(dict.fromkeys(names.sensors)),
+            "sensors": (*dict.fromkeys(names.sensors), *names.gauges),
+            "tendons": tuple(filter(None, names.tendons)),
             "clips": tuple(clip.id for clip in self.description.clips),
         }
 

@@ -19,12 +19,18 @@ from jaxsim._scenarios.document import ScenarioDocument
 
 
 def read_file(
-    path: pathlib.Path, source: str, rigid: bool = False, robot: UrdfOptions | None = None
+    path: pathlib.Path,
+    source: str,
+    rigid: bool = False,
+    robot: UrdfOptions | None = None,
+    keyframe: str | int | None = None,
 ) -> LoadedScene:
     """Messages call the file `source`."""
     findings = Findings(source)
     with np.errstate(all="ignore"):
-        document, wrapping = _formats.read_file(path, findings, rigid, robot or UrdfOptions())
+        document, wrapping = _formats.read_file(
+            path, findings, rigid, robot or UrdfOptions(), keyframe
+        )
         return LoadedScene.of(document, findings, wrapping)
 
 
@@ -39,7 +45,7 @@ def read_text(text: str | bytes, rigid: bool) -> LoadedScene:
     content = text.encode(errors="surrogatepass") if isinstance(text, str) else text
     if content.lstrip().startswith(b"<"):
         raise SceneError(
-            f"<text>: {json_file.INVALID}: it is XML. Give a URDF file's path to load."
+            f"<text>: {json_file.INVALID}: it is XML. Give a URDF or MJCF file's path to load."
         )
     return read_content(json_file.parse(content, "<text>"), "<text>", rigid)
 

@@ -139,6 +139,11 @@ def clip(x: Array, low: Array, high: Array) -> Array:
     return where(x < low, low, where(x > high, high, x))
 
 
+def minmod(x: Array, y: Array) -> Array:
+    """The one nearer to zero, or zero if their signs differ."""
+    return where(x * y > 0, where(abs(x) < abs(y), x, y), 0.0)
+
+
 def angle_of(y: Array, x: Array) -> Array:
     """`arctan2`, with zero gradient at the origin."""
     return namespace(y, x).arctan2(y, where((x == 0) & (y == 0), 1.0, x))
@@ -257,6 +262,13 @@ def by_vector(turn: Array) -> Array:
     half, xp = norm(turn) / 2, namespace(turn)
     scale = where(half > 0, divide(xp.sin(half), half, half > 0), 1.0) / 2
     return _quaternion(scale * turn, xp.cos(half))
+
+
+def as_vector(rotation: Array) -> Array:
+    """The inverse of `by_vector` in space, with a length of at most π."""
+    vector = where(rotation[3] < 0, -rotation[:3], rotation[:3])
+    sine, cosine = norm(vector), abs(rotation[3])
+    return 2 * vector * where(sine > 0, divide(angle_of(sine, cosine), sine, sine > 0), 1.0)
 
 
 def whitening(matrix: Array, inverse: Callable[[int, Array], Array]) -> Array:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxsim._description import Description, Findings, Frame, Joint, Mimic
+from jaxsim._description.mass import MassProperties, point_spread, turned
 from jaxsim._math import spatial
 from jaxsim._math.spatial import (
     Array,
@@ -24,7 +25,6 @@ from jaxsim._math.spatial import (
     where,
     z_axis,
 )
-from jaxsim._model.mass import MassProperties, point_spread, turned
 from jaxsim._model.tree import Branch
 
 TURNING = ("hinge", "planar")  # The kinds whose coordinate is an angle about their axis.
@@ -187,6 +187,27 @@ def _slide(a: Motion, b: Motion, anchor: Array, plane: Pose) -> Array:
     return spatial.matmul(motion, spatial.matrix(plane.rotation)) * np.array([1.0, 1.0, 0.0])
 
 
+def _fit_as_stated(joint: Joint, a: Pose, b: Pose) -> Fitted:
+    """Of a joint with a `reference`, whose bodies have these poses."""
+    assert joint.reference is not None
+    turn = spatial.from_z(joint.axis) if joint.kind in ("hinge", "slider") else identity()
+    frame = Pose(joint.a.anchor, spatial.compose(joint.a.frame.rotation, turn))
+    zero, position = frame, np.float64(0) if joint.position is None else joint.position
+    velocity = (
+        np.zeros(3 if joint.kind == "ball" else ()) if joint.velocity is None else joint.velocity
+    )
+    if joint.kind == "hinge":
+        zero = frame.then(Pose(np.zeros(3), spatial.about(z_axis(), -joint.reference)))
+    elif joint.kind == "slider":
+        zero = frame.then(Pose(-joint.reference * z_axis(), identity()))
+    elif joint.closes_loop:  # Its two frames need not meet as posed.
+        zero = Pose(joint.b.anchor, joint.b.frame.rotation)
+    frames = a.inverse().then(frame), b.inverse().then(zero)
+    if joint.kind == "ball":
+        return Fitted(*frames, np.float64(0), velocity, swing=joint.position)
+    return Fitted(*frames, position, velocity)
+
+
 def _fit(
     joint: Joint,
     branch: Branch | None,
@@ -195,6 +216,12 @@ def _fit(
     findings: Findings,
 ) -> Fitted:
     a, b = written[joint.a.body], written[joint.b.body]
+    if joint.reference is not None:
+        if joint.kind != "ball" and joint.softness is None and joint.position is not None:
+            outside = _excess(joint.position, *_limits(joint)) > _tolerance(joint)
+            message = "it starts outside its limits, so a run first moves it to the nearer one"
+            findings.warn(joint.id, message, only_if=outside)
+        return _fit_as_stated(joint, a.pose, b.pose)
     child_is_a = branch is None or branch.child == joint.a.body
     frame_a, frame_b, implied = _frames(joint, child_is_a, findings)
     position = _start(joint, implied, findings)
@@ -318,6 +345,10 @@ def assemble(
             _follow(scene.joints[index], mimic, fitted[index], fitted[mimic.leader], findings)
 
     motions = list(written)
+    for index, body in enumerate(scene.bodies):
+        if body.start is not None:
+            pose = body.start.then(Pose(masses[index].centre, identity()))
+            motions[index] = motions[index]._replace(pose=pose)
     for index, parent, child in branches:
         joint = scene.joints[index]
         child_is_a = child == joint.a.body

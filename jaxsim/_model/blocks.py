@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsim._model.topology import Topology, indices
+from jaxsim._model.stacking import indices
+from jaxsim._model.topology import Topology
 
 PIVOT, SCALE, UPDATE_DIAGONAL, UPDATE = range(4)
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxsim._description import Body, Description, Findings
+from jaxsim._description.mass import MassProperties, point_spread, turned
 from jaxsim._math import spatial
 from jaxsim._math.spatial import Array, Pose, divide, origin, where
 from jaxsim._model.assembly import seat_of
 from jaxsim._model.forest import Forest
 from jaxsim._model.joints import Jointed
-from jaxsim._model.mass import MassProperties, point_spread, turned
 from jaxsim._model.stacking import given
 from jaxsim._model.types import Bodies, Links
 
@@ -32,7 +32,8 @@ def _link_row(link: Body, own: MassProperties, seat: Pose) -> Links:
         nothing = np.zeros(own.spread.shape), np.zeros(len(own.centre))
         return Links(0.0, *nothing, np.ones(2), own.size, seat)
     retention = given(link.retention, np.ones(2))
-    return Links(own.mass, own.mass * own.spread, link.gravity, retention, own.size, seat)
+    gravity = link.gravity if link.lift is None else link.gravity * (1 - link.lift)
+    return Links(own.mass, own.mass * own.spread, gravity, retention, own.size, seat)
 
 
 def _seats(scene: Description, forest: Forest, jointed: Jointed) -> list[Pose]:

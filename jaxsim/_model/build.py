@@ -9,18 +9,22 @@ from typing import Any
 import numpy as np
 
 from jaxsim._description import Description, Findings
+from jaxsim._description.mass import mass_properties
+from jaxsim._description.weights import InverseWeights, inverse_weights
 from jaxsim._math import spatial
 from jaxsim._math.spatial import Array, Pose, origin, where
 from jaxsim._model import clips, types
+from jaxsim._model.actuators import actuate
 from jaxsim._model.assembly import Fitted, seat_of
 from jaxsim._model.bodies import weld
 from jaxsim._model.coordinates import grow_mounts
 from jaxsim._model.dofs import alignment_of, carried_masses, dof_rows, find_forest, stack_dofs
+from jaxsim._model.fluid import drag_rows, dragged_links
 from jaxsim._model.forest import Forest
+from jaxsim._model.gauges import gauge_rows, gauge_structure, marker_rows
 from jaxsim._model.joints import Jointed, fit_joints
 from jaxsim._model.loads import gather_loads
-from jaxsim._model.mass import mass_properties
-from jaxsim._model.materials import gather_materials
+from jaxsim._model.materials import gather_materials, widest_margin
 from jaxsim._model.memory import blank_memory
 from jaxsim._model.overlap import warn_of_overlap
 from jaxsim._model.pairs import NEIGHBOURS, find_pairs
@@ -28,15 +32,11 @@ from jaxsim._model.planar_joints import fit_planar_joints
 from jaxsim._model.ropes import Laid, lay_ropes
 from jaxsim._model.sensors import Mounted, mount_sensors
 from jaxsim._model.shapes import shape_rows, shape_specs
+from jaxsim._model.softness import give_of
+from jaxsim._model.specs import ActuatorSpec, ClipSpec, LoadSpecs, MimicSpec
 from jaxsim._model.stacking import given, stack
-from jaxsim._model.topology import (
-    ActuatorSpec,
-    ClipSpec,
-    LoadSpecs,
-    MimicSpec,
-    Pairs,
-    Topology,
-)
+from jaxsim._model.tendons import tendon_rows, tendon_specs
+from jaxsim._model.topology import Pairs, Topology
 from jaxsim._model.types import Model, Names, Options, State, Status
 from jaxsim._model.warm_start import warmed
 
@@ -45,12 +45,14 @@ def _topology(
     scene: Description,
     forest: Forest,
     jointed: Jointed,
+    actuators: tuple[ActuatorSpec, ...],
     ropes: Laid,
     loads: LoadSpecs,
     clip: ClipSpec,
     sensors: Mounted,
     neighbours: int,
 ) -> Topology:
+    tendons, equalities = tendon_specs(scene, forest)
     topology = Topology(
         forest,
         shape_specs(scene, forest.body_of.tolist()),
@@ -59,10 +61,7 @@ def _topology(
         tuple(
             MimicSpec(i, joint.mimic.leader) for i, joint in enumerate(scene.joints) if joint.mimic
         ),
-        tuple(
-            ActuatorSpec(a.joint, a.mode, a.effort is not None, a.speed is not None)
-            for a in scene.actuators
-        ),
+        actuators,
         any(body.retention is not None for body in scene.bodies),
         any(shape.material.static_friction is not None for shape in scene.colliders),
         scene.dimensions,
@@ -72,8 +71,26 @@ def _topology(
         sensors.specs,
         tight_contacts=scene.tight_contacts,
         mounts=grow_mounts(scene),
+        is_inelastic=scene.is_inelastic,
+        tendons=tendons,
+        equalities=equalities,
+        dragged=dragged_links(scene),
+        **gauge_structure(scene),
     )
     return dataclasses.replace(topology, pairs=find_pairs(scene, topology, neighbours))
+
+
+def _ease(scene: Description, topology: Topology) -> InverseWeights:
+    """Zero, unless something is soft."""
+    if topology.pairs.has_soft or scene.tendons or any(own.is_soft for own in topology.joints):
+        return inverse_weights(scene)
+    return InverseWeights(np.zeros(len(scene.bodies)), np.zeros(len(scene.joints)), np.zeros(0))
+
+
+def _lifts(scene: Description) -> Array | None:
+    if all(body.lift is None for body in scene.bodies):
+        return None
+    return spatial.array([body.gravity * given(body.lift, 0.0) for body in scene.bodies])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,7 +121,9 @@ def build(
     ropes, (load_specs, loads) = lay_ropes(scene), gather_loads(scene)
     sensors = mount_sensors(scene, masses, findings)
     forest = find_forest(scene, jointed.specs)
-    topology = _topology(scene, forest, jointed, ropes, load_specs, cued.spec, sensors, neighbours)
+    actuated = actuate(scene, jointed, masses)
+    parts = jointed, actuated.specs, ropes, load_specs, cued.spec, sensors
+    topology = _topology(scene, forest, *parts, neighbours)
 
     mimics = [types.Mimics(j.mimic.multiplier, j.mimic.offset) for j in scene.joints if j.mimic]
     named: tuple[Sequence[Any], ...] = (
@@ -113,6 +132,7 @@ def build(
         scene.actuators,
     )
     ids = [*(tuple(row.id for row in rows) for rows in named), sensors.ids]
+    ids += [(*(x.id for x in scene.tendons),), (*scene.markers,), (*(x.id for x in scene.gauges),)]
     frame = origin(scene.dimensions)
     links, bodies = weld(scene, forest, jointed, masses, findings)
 
@@ -123,10 +143,15 @@ def build(
         (in_body(spec.a, row.frame_a), in_body(spec.b, row.frame_b))
         for spec, row in zip(jointed.specs, jointed.rows, strict=True)
     ]
-    placed = [
-        in_body(own.body, Pose(own.pose.position - masses[own.body].centre, own.pose.rotation))
-        for own in scene.shapes
-    ]
+
+    def from_centre(link: int, pose: Pose) -> Pose:
+        return in_body(link, Pose(pose.position - masses[link].centre, pose.rotation))
+
+    placed = [from_centre(own.body, own.pose) for own in scene.shapes]
+    ease, stops = _ease(scene, topology), None
+    if any(spec.is_soft for spec in topology.joints):
+        gives = [give_of(x.softness, ease.joints[j], scene.dt) for j, x in enumerate(scene.joints)]
+        stops = stack(gives, gives[0])
     seats = [seat_of(own, jointed.motions) for own in scene.frames]
     carried = carried_masses(forest, bodies)
     dofs = dof_rows(forest, jointed.rows, joint_frames, bodies, carried, ids[1], findings)
@@ -140,11 +165,11 @@ def build(
         spatial.array([carried[root] for root in forest.root_of]),
         stack_dofs(dofs, scene.dimensions),
         shape_rows(scene, placed),
-        gather_materials([shape.material for shape in scene.colliders], topology),
-        stack(jointed.rows, types.Joints(frame, frame, 0, 0, 0, 0, 0, 0, 0, 0)),
+        gather_materials(scene, topology, ease.bodies),
+        stack(jointed.rows, types.Joints(frame, frame, 0, 0, 0, 0, 0, 0, 0, 0, 0)),
         stack(joint_frames, (frame, frame)),
         stack(mimics, types.Mimics(0, 0)),
-        stack(jointed.actuators, types.Actuators(0, 0, 0, 0, 0)),
+        actuated.rows,
         ropes.strands,
         ropes.lengths,
         loads,
@@ -157,24 +182,35 @@ def build(
         alignment_of(scene, forest, dofs),
         frames=stack(seats, frame) if seats else None,
         centres=spatial.array([own.centre for own in masses]) if in_space else None,
+        lifts=_lifts(scene),
+        berth=widest_margin(scene),
+        stops=stops,
+        tendons=tendon_rows(scene, ease.tendons, from_centre) if scene.tendons else None,
+        drags=drag_rows(scene, links),
+        markers=marker_rows(list(scene.markers.values()), masses),
+        gauges=gauge_rows(scene, masses),
     )
-    state = _first_state(scene, model, jointed, ropes.headings, findings.valid)
+    state = _first_state(scene, model, jointed, actuated.set_points, ropes.headings, findings.valid)
     warn_of_overlap(scene, model, state, findings)
     fitted = dict(zip(model.names.joints, jointed.fitted, strict=True))
     return Built(model, state, fitted, [own.centre for own in masses])
 
 
 def _first_state(
-    scene: Description, model: Model, jointed: Jointed, headings: Array, valid: Any
+    scene: Description,
+    model: Model,
+    jointed: Jointed,
+    set_points: Array,
+    headings: Array,
+    valid: Any,
 ) -> State:
     fitted = jointed.fitted
     pose, velocity, spin = stack(jointed.motions, jointed.motions[0])
     spin = where(np.array([[body.locks_rotation] for body in scene.bodies]), 0.0, spin)
-    set_points = [given(own.set_point, fitted[own.joint].position) for own in scene.actuators]
     memory = blank_memory(model.topology)._replace(
         coordinates=spatial.array([fit.position for fit in fitted]),
         command=model.actuators.target,
-        set_point=spatial.array(set_points),
+        set_point=set_points,
         headings=headings,
     )
     if scene.warm_start is not None:

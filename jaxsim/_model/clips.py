@@ -10,13 +10,13 @@ import numpy as np
 
 from jaxsim._base.errors import suggest
 from jaxsim._description import Clip, Description, Findings
+from jaxsim._description.mass import MassProperties
 from jaxsim._math import spatial
 from jaxsim._math.spatial import Array, Pose, apply, identity, origin, rotate
 from jaxsim._math.tracks import joined, spans
 from jaxsim._model.assembly import Motion
-from jaxsim._model.mass import MassProperties
+from jaxsim._model.specs import ClipSpec
 from jaxsim._model.stacking import stack
-from jaxsim._model.topology import ClipSpec
 from jaxsim._model.tree import beyond, grow_tree
 from jaxsim._model.types import Playback
 

@@ -14,7 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxsim._description import Description
-from jaxsim._model.topology import NO_JOINT, Mount, Topology, indices
+from jaxsim._model.specs import NO_JOINT, Mount
+from jaxsim._model.stacking import indices
+from jaxsim._model.topology import Topology
 from jaxsim._model.tree import grow_tree
 
 # Of frame a in frame b: its origin in b's axes, its rotation, and its angle about their Z.

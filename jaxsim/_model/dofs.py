@@ -11,8 +11,8 @@ from jaxsim._description import Description, Findings
 from jaxsim._math import spatial
 from jaxsim._math.spatial import Array, Pose, dot, join, origin, where
 from jaxsim._model.forest import MOTIONS, Dof, Forest, Hung
+from jaxsim._model.specs import JointSpec
 from jaxsim._model.stacking import stack
-from jaxsim._model.topology import JointSpec
 from jaxsim._model.tree import Branch, grow_forest, grow_tree
 from jaxsim._model.types import Alignment, Bodies, Dofs, Joints
 
@@ -93,12 +93,13 @@ def dof_rows(
         mass = where(carried[dof.body] > 0, carried[dof.body], where(whole > 0, whole, 1.0))
         squared = bodies[dof.body].size ** 2 + dot(below.position, below.position)
         is_slider = dof.kind == "slider"
+        is_geared = dof.kind == "ball" or forest.dof_of.get(dof.joint) == index
         rows.append(
             Dofs(
                 seat,
                 _screw(dof, below) * (1 if dof.kind == "ball" else sign),
                 reach,
-                joint.armature if forest.dof_of.get(dof.joint) == index else 0.0,
+                joint.armature if is_geared else 0.0,
                 mass if is_slider else mass * squared,
                 1 / joint.size if is_slider else 1.0,
             )

@@ -1,23 +1,19 @@
-"""The model's rows for joints and actuators in space, and the motions that meet them."""
+"""The model's rows for joints in space, and the motions that meet them."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 import jax
-import numpy as np
 
-from jaxsim._description import Actuator, Description, Findings, Joint
-from jaxsim._math import spatial
-from jaxsim._math.spatial import Array, apply, dot, norm, where, z_axis
+from jaxsim._description import Description, Findings, Joint
+from jaxsim._description.mass import MassProperties
+from jaxsim._math.spatial import Array, norm
 from jaxsim._model import types
-from jaxsim._model.assembly import TURNING, Fitted, Motion, assemble
-from jaxsim._model.mass import MassProperties, point_spread, turned
+from jaxsim._model.assembly import Fitted, Motion, assemble
+from jaxsim._model.specs import JointSpec
 from jaxsim._model.stacking import given
-from jaxsim._model.topology import JointSpec
-from jaxsim._model.tree import beyond, grow_tree
-
-_DRIVE_FREQUENCY = 2 * np.pi * 10  # rad/s, of a drive that states no gains.
+from jaxsim._model.tree import grow_tree
 
 
 class Jointed(NamedTuple):
@@ -25,7 +21,6 @@ class Jointed(NamedTuple):
     specs: list[JointSpec]
     rows: list[types.Joints]
     fitted: list[Fitted]
-    actuators: list[types.Actuators]
 
 
 def _is_given(number: Array) -> bool:
@@ -47,6 +42,9 @@ def _joint_spec(scene: Description, joint: Joint, in_tree: bool) -> JointSpec:
         has_armature=may_be_row and _is_given(joint.armature),
         can_break=joint.break_impulse is not None,
         may_be_redundant=joint.kind != "spring" and (not in_tree or is_locked),
+        is_sprung=joint.relaxed is not None,
+        is_soft=joint.softness is not None,
+        counts_twist=joint.kind == "ball" and joint.reference is not None,
     )
 
 
@@ -74,40 +72,7 @@ def _joint_row(
         sum(reaches) / len(reaches) + length,
         given(joint.friction, 0.0),
         joint.armature,
-    )
-
-
-def _driven_inertia(
-    joint: Joint,
-    fit: Fitted,
-    driven: list[int],
-    motions: list[Motion],
-    masses: list[MassProperties],
-) -> Array:
-    """The inertia, along or about a joint, of the `driven` bodies moving as one."""
-    if joint.kind not in TURNING:
-        return sum(masses[body].mass for body in driven)
-    pivot = motions[joint.a.body].pose.then(fit.frame_a)
-    axis = spatial.rotate(pivot.rotation, z_axis())
-
-    def about_axis(pose: spatial.Pose, own: MassProperties) -> Array:
-        spread = turned(pose.rotation, own.spread) + point_spread(pose.position - pivot.position)
-        return own.mass * dot(axis, apply(spread, axis))
-
-    return sum(about_axis(motions[body].pose, masses[body]) for body in driven)
-
-
-def _actuator_row(actuator: Actuator, position: Array, inertia: Array) -> types.Actuators:
-    by_position = actuator.mode == "position"
-    stiffness = given(actuator.stiffness, inertia * _DRIVE_FREQUENCY**2)
-    stiff = stiffness > 0
-    critical = where(stiff, 2 * (where(stiff, stiffness, 1.0) * inertia) ** 0.5, 0.0)
-    return types.Actuators(
-        given(actuator.target, position if by_position else 0.0),
-        stiffness,
-        given(actuator.damping, critical),
-        given(actuator.effort, 0.0),
-        given(actuator.speed, 0.0),
+        given(joint.relaxed, 0.0),
     )
 
 
@@ -116,20 +81,9 @@ def fit_joints(scene: Description, masses: list[MassProperties], findings: Findi
     in_tree = {branch.joint for branch in branches}
     motions, fitted = assemble(scene, branches, masses, findings)
 
-    def actuator_row(actuator: Actuator) -> types.Actuators:
-        joint, fit = scene.joints[actuator.joint], fitted[actuator.joint]
-        gains = [actuator.damping, *[actuator.stiffness] * (actuator.mode == "position")]
-        if actuator.mode == "effort" or all(gain is not None for gain in gains):
-            return _actuator_row(actuator, fit.position, 1.0)  # No gain is derived from it.
-        ends = [branch.child for branch in branches if branch.joint == actuator.joint]
-        ends += [end.body for end in (joint.a, joint.b) if scene.bodies[end.body].kind == "dynamic"]
-        inertia = _driven_inertia(joint, fit, beyond(branches, ends[0]), motions, masses)
-        return _actuator_row(actuator, fit.position, inertia + joint.armature)
-
     return Jointed(
         motions,
         [_joint_spec(scene, joint, index in in_tree) for index, joint in enumerate(scene.joints)],
         [_joint_row(scene, *pair, masses) for pair in zip(scene.joints, fitted, strict=True)],
         fitted,
-        list(map(actuator_row, scene.actuators)),
     )

@@ -10,10 +10,8 @@ from jaxsim._description import Attraction, Couple, Description, Drag, Push, Sha
 from jaxsim._math import spatial
 from jaxsim._math.spatial import Array
 from jaxsim._model import types
+from jaxsim._model.specs import LoadSpecs
 from jaxsim._model.stacking import given, stack
-from jaxsim._model.topology import LoadSpecs
-
-_EVER = 1e30  # s; finite in float32 too.
 
 T = TypeVar("T")
 
@@ -48,7 +46,9 @@ def gather_loads(scene: Description) -> tuple[LoadSpecs, types.Loads | None]:
     for drag in drags:
         coefficients[drag.body][drag.is_quadratic] += drag.coefficient
     push_rows = [
-        types.Pushes(p.at.point, p.force, given(p.start, -_EVER), given(p.end, _EVER))
+        types.Pushes(
+            p.at.point, p.force, given(p.start, -types.UNBOUNDED), given(p.end, types.UNBOUNDED)
+        )
         for p in pushes
     ]
     sources = [types.Sources(at, a.constant * mass) for a in attractions for at, mass in a.fixed]

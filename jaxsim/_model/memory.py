@@ -7,7 +7,8 @@ import numpy as np
 from jaxsim._math.spatial import Pose
 from jaxsim._model.motion import Configuration, at_rest
 from jaxsim._model.sensors import nothing_held
-from jaxsim._model.topology import FEELING, VACANT, Topology
+from jaxsim._model.specs import FEELING
+from jaxsim._model.topology import VACANT, Topology
 from jaxsim._model.types import Jolts, Memory, Shown
 
 
@@ -30,7 +31,9 @@ def blank_memory(topology: Topology) -> Memory:
         configuration=Configuration(poses(bodies), np.zeros(dofs), np.zeros(dofs), swings),
         velocity=at_rest(topology),
         owed=np.float64(0),
-        trend=(at_rest(topology), at_rest(topology)) if dofs or is_geared else (),
+        trend=(at_rest(topology), at_rest(topology))
+        if dofs or is_geared or topology.dragged
+        else (),
         strain=np.float64(0),
         doubt=np.float64(0),
         shown=Shown(poses(links), np.zeros((links, width))),

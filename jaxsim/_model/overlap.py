@@ -9,9 +9,11 @@ import jax
 import numpy as np
 
 from jaxsim._description import Description, Findings, Shape
-from jaxsim._description.convex import convex_of, overlap, reach_below
+from jaxsim._description.convex import convex_of, overlap, reach_below, sinks_into
 from jaxsim._math import spatial
 from jaxsim._math.spatial import Pose, dot, norm
+from jaxsim._model.materials import are_soft
+from jaxsim._model.shapes import BOTTOMLESS
 from jaxsim._model.types import Model, State
 
 _SLIGHT = 0.03  # Of the thinner shape's inner radius.
@@ -19,15 +21,17 @@ _MOST_NAMED = 10
 _MOST_TRIED = 100  # Pairs whose bounds overlap, from the deepest on.
 
 
-def _suspects(model: Model, state: State) -> tuple[np.ndarray, np.ndarray]:
+def _suspects(model: Model, state: State, soft: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The pairs (P, 2) whose boxes and balls overlap, and the depth that each may have unwarned."""
     topology, shapes = model.topology, model.shapes
-    pairs = np.delete(topology.pairs.shapes, [x for x, _ in topology.pairs.unless_joined_by], 0)
+    pairs = np.delete(
+        topology.pairs.shapes, [*(x for x, _ in topology.pairs.unless_joined_by), *soft], 0
+    )
     links = np.array([own.link for own in topology.shapes])
     turn = np.array([spatial.matrix(own) for own in state.rotation])[links]
     offset = shapes.offset - model.links.seat.position[links]
     centre = state.position[links] + dot(turn, offset[:, None])
-    grown = np.where([own.kind == "halfspace" for own in topology.shapes], np.inf, shapes.radius)
+    grown = np.where([own.kind in BOTTOMLESS for own in topology.shapes], np.inf, shapes.radius)
     width = dot(np.abs(turn @ shapes.axes), shapes.half[:, None]) + grown[:, None]
 
     # A scene that a run saved may overlap by what its contacts sag, or close in two steps.
@@ -58,7 +62,9 @@ def warn_of_overlap(scene: Description, model: Model, state: State, findings: Fi
         return dataclasses.replace(own, pose=pose)
 
     named, tried = set[tuple[int, ...]](), 0
-    for pair, depth in zip(*_suspects(model, state), strict=True):
+    for pair, depth in zip(
+        *_suspects(model, state, np.flatnonzero(are_soft(scene, topology.pairs))), strict=True
+    ):
         a, b = map(placed, pair)
         links = tuple(sorted((a.body, b.body), key=lambda x: (topology.links[x] != "dynamic", x)))
         if links in named:
@@ -67,6 +73,8 @@ def warn_of_overlap(scene: Description, model: Model, state: State, findings: Fi
             up = spatial.matrix(b.pose.rotation)[:, 1]
             below = reach_below(a, up @ spatial.matrix(a.pose.rotation))
             meets = dot(a.pose.position - b.pose.position, up) - below < -depth
+        elif b.kind == "heightfield":
+            meets = sinks_into(a, b, depth)
         else:
             meets, tried = overlap(convex_of(a), convex_of(b), depth), tried + 1
         if meets:

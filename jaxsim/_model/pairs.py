@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import collections
+import dataclasses
 import hashlib
 from collections.abc import Iterator
 
 import numpy as np
 
 from jaxsim._description import Description
+from jaxsim._math.spatial import Array
 from jaxsim._model.forest import Forest
+from jaxsim._model.materials import are_smooth, are_soft, resist_turning
 from jaxsim._model.shapes import KINDS, layers_meet
-from jaxsim._model.topology import PairGroup, Pairs, Topology, indices
+from jaxsim._model.stacking import indices
+from jaxsim._model.topology import PairGroup, Pairs, PairSort, Topology
 
 NEIGHBOURS = 26  # Those of a cube among cubes.
 # A pool's slots cost more than a pair's own, as the scenes of a register differ in their bodies.
@@ -57,6 +61,8 @@ def _candidate_pairs(scene: Description, forest: Forest) -> np.ndarray:
     meet = _bodies_that_meet(scene)[owners][:, owners] & passes[filters][:, filters]
     bodies = forest.body_of[owners]
     moves = np.isin(bodies, forest.bodies_of("dynamic"))
+    for own in scene.pairings:
+        meet[own.shapes] = meet[own.shapes[::-1]] = True
     meet &= (bodies[:, None] != bodies) & (moves[:, None] | moves)
     sensors = [index for index, shape in enumerate(scene.shapes) if shape.sensor is not None]
     meet[sensors] = meet[:, sensors] = False
@@ -67,14 +73,34 @@ def _candidate_pairs(scene: Description, forest: Forest) -> np.ndarray:
     return np.where(ranks[pairs[:, :1]] < ranks[pairs[:, 1:]], pairs, pairs[:, ::-1])
 
 
-def _classes(topology: Topology, pairs: np.ndarray) -> Iterator[tuple[bool, np.ndarray]]:
-    """The pairs that agree in their kinds and in whether they are jointed, and whether they are."""
-    jointed = np.array([shape.body in topology.jointed_bodies for shape in topology.shapes])
-    kinds = indices([sorted(KINDS).index(shape.kind) for shape in topology.shapes])
-    keys = (jointed[pairs].any(axis=1) * len(KINDS) + kinds[pairs[:, 0]]) * len(KINDS)
-    keys += kinds[pairs[:, 1]]
+def _classes(
+    scene: Description, topology: Topology, pairs: np.ndarray
+) -> Iterator[tuple[PairSort, np.ndarray]]:
+    """The pairs that agree in their sort and their kinds."""
+    bodies = indices([shape.body for shape in topology.shapes])[pairs]
+    columns: list[Array] = [np.isin(bodies, list(topology.jointed_bodies)).any(axis=1)]
+    if scene.is_inelastic:
+        columns.append(np.isin(bodies[:, 1], topology.forest.bodies_of("static")))
+        columns.append(are_smooth(scene, _listed(scene, pairs)))
+    kinds = indices([sorted(KINDS).index(shape.kind) for shape in topology.shapes])[pairs]
+    keys = np.ravel_multi_index((*columns, *kinds.T), [2] * len(columns) + [len(KINDS)] * 2)
     for key in np.unique(keys):
-        yield bool(key >= len(KINDS) ** 2), pairs[keys == key]
+        chosen = keys == key
+        yield PairSort(*(bool(own[chosen][0]) for own in columns)), pairs[chosen]
+
+
+def _listed(scene: Description, pairs: np.ndarray) -> Pairs:
+    pairing, of_pairings = _pairing_of(scene, pairs), np.full(len(scene.pairings), -1)
+    of_pairings[pairing[pairing >= 0]] = np.flatnonzero(pairing >= 0)
+    return Pairs(pairings=(*of_pairings.tolist(),), shapes=pairs)
+
+
+def _pairing_of(scene: Description, pairs: np.ndarray) -> np.ndarray:
+    """(P,) which of the scene's pairings each is, or -1."""
+    found = np.full(len(pairs), -1, np.int32)
+    for index, own in enumerate(scene.pairings):
+        found[np.isin(pairs, own.shapes).all(axis=1)] = index
+    return found
 
 
 def find_pairs(scene: Description, topology: Topology, neighbours: int) -> Pairs:
@@ -88,15 +114,15 @@ def find_pairs(scene: Description, topology: Topology, neighbours: int) -> Pairs
         held[np.ix_(list(bodies), list(bodies))] = True
 
     parts, groups = [Pairs().shapes], list[PairGroup]()
-    for jointed, pairs in _classes(topology, candidates):
+    for sort, pairs in _classes(scene, topology, candidates):
         a, b = (topology.shapes[shape].kind for shape in pairs[0])
-        pooled = ~held[*owners[pairs].T]
+        pooled = ~held[*owners[pairs].T] & (_pairing_of(scene, pairs) < 0)
         capacity = -(-neighbours * len(np.unique(pairs[pooled])) // 2)
         pooled &= pooled.sum() > _LEAST_SAVING * capacity
         for own, room in ((pairs[pooled], capacity), (pairs[~pooled], None)):
             if len(own):
                 start = sum(map(len, parts))
-                groups.append(PairGroup((a, b), jointed, range(start, start + len(own)), room))
+                groups.append(PairGroup((a, b), sort, range(start, start + len(own)), room))
                 parts.append(own)
 
     pairs = np.concatenate(parts)
@@ -104,4 +130,12 @@ def find_pairs(scene: Description, topology: Topology, neighbours: int) -> Pairs
         (pair, tuple(joined[frozenset(owners[pairs[pair]].tolist())]))
         for pair in np.flatnonzero(held[*owners[pairs].T]).tolist()
     )
-    return Pairs(tuple(groups), unless_joined_by, hashlib.sha256(pairs.data).hexdigest(), pairs)
+    listed = _listed(scene, pairs)
+    return dataclasses.replace(
+        listed,
+        groups=tuple(groups),
+        unless_joined_by=unless_joined_by,
+        digest=hashlib.sha256(pairs.data).hexdigest(),
+        has_turning=resist_turning(scene, listed),
+        has_soft=bool(are_soft(scene, listed).any()),
+    )

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from jaxsim._description import Description, PlanarJoint
+from jaxsim._description.mass import MassProperties
 from jaxsim._math import spatial
 from jaxsim._math.spatial import Pose, in_plane, norm
 from jaxsim._model import types
 from jaxsim._model.assembly import Fitted, Motion
 from jaxsim._model.joints import Jointed
-from jaxsim._model.mass import MassProperties
-from jaxsim._model.topology import JointSpec
+from jaxsim._model.specs import JointSpec
 
 
 def _specs(scene: Description) -> list[JointSpec]:
@@ -37,4 +37,4 @@ def fit_planar_joints(scene: Description, masses: list[MassProperties]) -> Joint
     motions = [Motion(body.pose, body.velocity, body.angular_velocity) for body in scene.bodies]
     rows = [_row(scene, link, masses) for link in scene.planar_joints]
     fitted = [Fitted(row.frame_a, row.frame_b, spatial.array(0), spatial.array(0)) for row in rows]
-    return Jointed(motions, _specs(scene), rows, fitted, [])
+    return Jointed(motions, _specs(scene), rows, fitted)

@@ -15,8 +15,8 @@ import numpy as np
 from jaxsim._description import Description
 from jaxsim._math import spatial
 from jaxsim._math.spatial import Array, Pose
+from jaxsim._model.specs import StrandSpec
 from jaxsim._model.stacking import given, stack
-from jaxsim._model.topology import StrandSpec
 from jaxsim._model.types import Strands
 
 

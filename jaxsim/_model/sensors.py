@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxsim._description import Beam, Description, Findings, Sensor
+from jaxsim._description.mass import MassProperties
 from jaxsim._math.spatial import Pose, origin
-from jaxsim._model.mass import MassProperties
+from jaxsim._model.specs import SENSED, SensorSpec
 from jaxsim._model.stacking import given, stack
-from jaxsim._model.topology import SENSED, SensorSpec, Topology
+from jaxsim._model.topology import Topology
 from jaxsim._model.tree import grow_tree
 from jaxsim._model.types import Held, Sensors
 

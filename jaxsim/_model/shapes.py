@@ -12,7 +12,7 @@ from jaxsim._math import spatial
 from jaxsim._math.hulls import Faces, Hull
 from jaxsim._math.spatial import Array, Pose, dot, norm, z_axis
 from jaxsim._model.polytopes import Hulls, Wiring, hull_rows, inner_radius, wiring
-from jaxsim._model.stacking import stack
+from jaxsim._model.stacking import indices, stack
 
 Kinds = tuple[ShapeKind | FigureKind, ShapeKind | FigureKind]
 
@@ -20,14 +20,18 @@ Kinds = tuple[ShapeKind | FigureKind, ShapeKind | FigureKind]
 KINDS = (
     "sphere",
     "capsule",
+    "ellipsoid",
     "cylinder",
     "hull",
     "box",
     "halfspace",
+    "heightfield",
     "disc",
     "polygon",
     "halfplane",
 )
+
+BOTTOMLESS = ("halfspace", "heightfield", "halfplane")  # No ball holds these.
 
 # Contact points that a pair of shapes keeps.
 SLOTS: dict[Kinds, int] = {
@@ -37,20 +41,33 @@ SLOTS: dict[Kinds, int] = {
     ("sphere", "cylinder"): 1,
     ("sphere", "hull"): 1,
     ("sphere", "halfspace"): 1,
+    ("sphere", "ellipsoid"): 1,
+    ("sphere", "heightfield"): 4,
     ("capsule", "capsule"): 3,
     ("capsule", "cylinder"): 3,
     ("capsule", "box"): 3,
     ("capsule", "hull"): 3,
     ("capsule", "halfspace"): 2,
+    ("capsule", "ellipsoid"): 1,
+    ("capsule", "heightfield"): 4,
+    ("ellipsoid", "ellipsoid"): 1,
+    ("ellipsoid", "cylinder"): 1,
+    ("ellipsoid", "hull"): 1,
+    ("ellipsoid", "box"): 1,
+    ("ellipsoid", "halfspace"): 1,
+    ("ellipsoid", "heightfield"): 4,
     ("cylinder", "cylinder"): 5,
     ("cylinder", "box"): 5,
     ("cylinder", "hull"): 5,
     ("cylinder", "halfspace"): 5,
+    ("cylinder", "heightfield"): 6,
     ("hull", "hull"): 5,
     ("hull", "box"): 5,
     ("hull", "halfspace"): 5,
+    ("hull", "heightfield"): 6,
     ("box", "box"): 4,
     ("box", "halfspace"): 4,
+    ("box", "heightfield"): 6,
     ("disc", "disc"): 1,
     ("disc", "polygon"): 1,
     ("disc", "halfplane"): 1,
@@ -67,6 +84,7 @@ class ShapeSpec(NamedTuple):
     faces: Faces = ()  # Of a hull.
     sees: tuple[int, ...] | None = None  # The shapes that it detects, if it is a sensor.
     trigger: int | None = None  # Which sensor that is. The pieces of a mesh share one.
+    grid: tuple[int, ...] = ()  # The rows and columns of a height field.
 
 
 class Sides(NamedTuple):
@@ -80,7 +98,8 @@ class Sides(NamedTuple):
 class Shapes(NamedTuple):
     """S shapes, each a box of `half` sides grown by `radius`: a sphere's box is a point.
 
-    A polygon, a cylinder and a hull lie within their boxes. A half-space has only its frame.
+    A polygon, a cylinder, an ellipsoid and a hull lie within their boxes. A half-space has only
+    its frame. A height field's box ends at its highest point, and has no bottom.
     """
 
     offset: Array  # (S, 3) m, body frame.
@@ -90,18 +109,44 @@ class Shapes(NamedTuple):
     corner: Array  # (S,) m, from the box's centre to its corners.
     swing: Array  # (S,) m, a bound on their distance from the centre of mass.
     inner: Array  # (S,) m, the radius of a ball inside it; of a polygon, half its width.
+    # A capsule that holds it, about the same centre. That of a half-space lies along its normal.
+    spine: Array  # (S, 3) unit, body frame.
+    spine_length: Array  # (S,) m to either side.
+    girth: Array  # (S,) m, its radius.
     sides: Sides | None = None  # In the plane.
     hulls: Hulls | None = None
+    heights: Array | None = None  # (R, C) m: the rows of each height field in turn, padded.
+
+    @property
+    def rows(self) -> Shapes:
+        """Only what every shape has a row of."""
+        return self._replace(sides=None, hulls=None, heights=None)
 
 
 def _boxed(offset: Array, axes: Array, half: Array, radius: Array) -> Shapes:
-    inner = half.min() + radius
-    return Shapes(offset, axes, half, radius, norm(half), norm(offset) + norm(half), inner)
+    inner, is_longest = half.min() + radius, np.arange(len(half)) == half.argmax()
+    rod = (
+        dot(axes, 1.0 * is_longest),
+        half.max(),
+        norm(spatial.where(is_longest, 0.0, half)) + radius,
+    )
+    return Shapes(offset, axes, half, radius, norm(half), norm(offset) + norm(half), inner, *rod)
 
 
 def _shape_row(shape: Shape, pose: Pose) -> tuple[Shapes, Hull | None]:
     """`pose` is the shape's, in its body."""
     axes, hull = spatial.matrix(pose.rotation), shape.hull
+    if shape.heights is not None:
+        half = spatial.array([shape.half[0], shape.heights.max(), shape.half[2]])
+        return _boxed(pose.position, axes, half, 0.0)._replace(inner=0.0), None
+    if shape.kind == "ellipsoid":
+        row, corner = _boxed(pose.position, axes, shape.half, 0.0), shape.half.max()
+        return row._replace(corner=corner, swing=norm(row.offset) + corner), None
+    if shape.kind in ("cylinder", "halfspace"):
+        row = _boxed(pose.position, axes, shape.half, shape.radius)
+        if shape.kind == "halfspace":
+            return row._replace(spine=axes[:, 1], girth=shape.radius), None
+        return row._replace(spine=axes[:, 1], spine_length=shape.half[1], girth=shape.half[0]), None
     if hull is None:
         return _boxed(pose.position, axes, shape.half, shape.radius), None
     low, high = hull.vertices.min(axis=0), hull.vertices.max(axis=0)
@@ -140,12 +185,27 @@ def _seen_by(sensor: Shape, scene: Description) -> tuple[int, ...]:
         and shape.body != sensor.body
         and layers_meet(sensor, shape)
         and any(scene.bodies[own.body].kind != "static" for own in (sensor, shape))
-        and not sensor.kind == shape.kind == "halfspace"
+        and not (sensor.kind in BOTTOMLESS and shape.kind in BOTTOMLESS)
     )
 
 
 def wiring_of(shapes: Sequence[ShapeSpec]) -> Wiring:
     return wiring(tuple(shape.faces for shape in shapes))
+
+
+def grids_of(shapes: Sequence[ShapeSpec]) -> np.ndarray:
+    """(S, 3) each height field's first row of `Shapes.heights`, and its cells along X and Z."""
+    rows, columns = np.array([shape.grid or (0, 0) for shape in shapes]).T
+    return indices(np.column_stack([np.cumsum(rows) - rows, columns - 1, rows - 1]))
+
+
+def _height_rows(shapes: Sequence[Shape]) -> Array | None:
+    fields = [shape.heights for shape in shapes if shape.heights is not None]
+    if len(fields) < 2:
+        return spatial.array(fields[0]) if fields else None
+    xp, widest = spatial.namespace(fields), max(own.shape[1] for own in fields)
+    padded = [xp.pad(own, [(0, 0), (0, widest - own.shape[1])]) for own in fields]
+    return spatial.array(xp.concatenate(padded))
 
 
 def shape_specs(scene: Description, body_of: Sequence[int]) -> tuple[ShapeSpec, ...]:
@@ -159,6 +219,7 @@ def shape_specs(scene: Description, body_of: Sequence[int]) -> tuple[ShapeSpec, 
             faces=() if shape.hull is None else shape.hull.faces,
             sees=None if shape.sensor is None else _seen_by(shape, scene),
             trigger=rows.get(shape.sensor),
+            grid=() if shape.heights is None else shape.heights.shape,
         )
         for shape in scene.shapes
     ]
@@ -173,4 +234,5 @@ def shape_rows(scene: Description, poses: Sequence[Pose]) -> Shapes:
     solids = list(map(_shape_row, scene.shapes, poses))
     rows, hulls = [row for row, _ in solids], hull_rows([hull for _, hull in solids])
     rows += [_figure_row(figure, most_sides) for figure in scene.figures]
-    return stack(rows, _boxed(z_axis(), np.eye(3), z_axis(), 0))._replace(hulls=hulls)
+    stacked = stack(rows, _boxed(z_axis(), np.eye(3), z_axis(), 0))
+    return stacked._replace(hulls=hulls, heights=_height_rows(scene.shapes))

@@ -5,154 +5,59 @@ from __future__ import annotations
 import dataclasses
 import functools
 import itertools
-from typing import Literal, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
-from jaxsim._description import BodyKind, DriveMode, JointKind, PlanarJointKind, SensorKind
+from jaxsim._description import (
+    BodyKind,
+)
 from jaxsim._model.forest import Forest
 from jaxsim._model.shapes import SLOTS, Kinds, ShapeSpec
+from jaxsim._model.specs import (
+    ActuatorSpec,
+    ClipSpec,
+    EqualitySpec,
+    GaugeSpec,
+    JointSpec,
+    LoadSpecs,
+    MimicSpec,
+    Mount,
+    SensorSpec,
+    StrandSpec,
+    TableSpec,
+    TendonRowSpec,
+    TendonSpec,
+)
 from jaxsim._model.stacking import indices
 
-# A joint's equality rows: how many hold a distance, and how many an angle.
-_HELD = {"fixed": (3, 3), "hinge": (3, 2), "slider": (2, 3), "ball": (3, 0), "planar": (1, 2)}
-_HELD |= {"pin": (2, 0), "rod": (1, 0), "rail": (1, 0), "orientation": (0, 1)}
-
-# What a joint's force is reported as, unless it is a "reaction".
-_REPORTED = {"distance": "tension", "rod": "tension", "spring": "spring", "rail": "normal"}
-
 VACANT = 2**31 - 1  # In place of a pair, in a pool. It sorts after them all.
-NO_JOINT = -1
 
 
-class Quantity(NamedTuple):
-    unit: str  # A flag has none.
-    shape: tuple[int, ...] = ()
-
-    def zeros(self, count: int) -> np.ndarray:
-        return np.zeros((count, *self.shape), float if self.unit else bool)
-
-
-# What each kind of sensor gives.
-SENSED: dict[str, dict[str, Quantity]] = {
-    "imu": {"acceleration": Quantity("m/s²", (3,)), "angular_velocity": Quantity("rad/s", (3,))},
-    "wrench": {"force": Quantity("N", (3,)), "torque": Quantity("N m", (3,))},
-    "range": {"distance": Quantity("m"), "hit": Quantity("")},
-    "trigger": {"overlap": Quantity("")},
-}
-FEELING = ("imu", "wrench")  # The kinds that feel an impact.
+def _stops(specs: Iterable[tuple[int, JointSpec | TendonSpec]]) -> list[tuple[int, int]]:
+    return [
+        (index, side)
+        for index, spec in specs
+        for side, is_present in ((1, spec.has_lower), (-1, spec.has_upper))
+        if is_present
+    ]
 
 
-class JointSpec(NamedTuple):
-    kind: JointKind | PlanarJointKind
-    a: int  # Links.
-    b: int
-    has_lower: bool = False
-    has_upper: bool = False
-    is_damped: bool = False
-    has_friction: bool = False
-    has_armature: bool = False  # Said only of a joint that is a row.
-    can_break: bool = False
-    may_be_redundant: bool = False  # It closes a loop, or holds a body whose rotation is locked.
+class PairSort(NamedTuple):
+    """What the pairs of one table of contacts have in common."""
 
-    @property
-    def held(self) -> tuple[int, int]:
-        if self.kind == "distance" and self.has_lower and self.has_upper:
-            return 1, 0  # A rod, for as long as the two bounds are equal.
-        return _HELD.get(self.kind, (0, 0))
-
-    @property
-    def is_angular(self) -> bool:
-        return self.kind in ("hinge", "ball", "planar", "pin", "orientation")
-
-    @property
-    def force_kind(self) -> str:
-        return _REPORTED.get(self.kind, "reaction")
-
-
-class Mount(NamedTuple):
-    """What a dynamic body hangs from, in `qpos`. A free body has `NO_JOINT` to the world."""
-
-    link: int
-    parent: int
-    joint: int
-
-
-class MimicSpec(NamedTuple):
-    follower: int  # Joints.
-    leader: int
-
-
-class ActuatorSpec(NamedTuple):
-    joint: int
-    mode: DriveMode
-    limits_effort: bool
-    limits_speed: bool
-
-    @property
-    def is_bounded_row(self) -> bool:
-        """Whether it needs the iterative solver, because it both feeds back and can saturate."""
-        return self.limits_effort and self.mode != "effort"
-
-
-class StrandSpec(NamedTuple):
-    """A straight stretch of rope, from one node to the next."""
-
-    segment: int  # Counted over all ropes. Each has one length and one tension.
-    a: int  # Bodies.
-    b: int
-    is_round: bool  # At either end.
-
-
-class LoadSpecs(NamedTuple):
-    """The body of each load, or both of them."""
-
-    pushes: tuple[int, ...] = ()
-    couples: tuple[int, ...] = ()
-    shakes: tuple[int, ...] = ()
-    springs: tuple[tuple[int, int], ...] = ()
-    windows: int = 0  # How many of the pushes start or end.
-    has_drag: bool = False
-    has_quadratic_drag: bool = False
-    has_attraction: bool = False
-
-
-class ClipSpec(NamedTuple):
-    """The clip that plays. Carriers are counted from 1, and 0 is the world."""
-
-    actuators: tuple[int, ...] = ()  # Those that it commands.
-    parents: tuple[int, ...] = ()  # Of each carrier.
-    riders: tuple[tuple[int, int], ...] = ()  # Each one's link and carrier.
-    numbers: tuple[int, ...] = ()  # Keys in each command, then in each carrier's x, y and z.
-    rotations: tuple[int, ...] = ()  # Keys in each carrier's.
-
-
-class SensorSpec(NamedTuple):
-    kind: SensorKind
-    link: int
-    joint: int | None  # The one that a wrench sensor measures.
-    has_rate: bool
-    has_end: bool  # These two are of a range sensor's beam.
-    is_cone: bool
-
-
-class TableSpec(NamedTuple):
-    """One of the solver's tables of rows."""
-
-    kind: Literal["contacts", "ropes", "limits", "drives"]
-    rows: int
-    directions: int = 1
-    joints: tuple[int, ...] = ()  # Of each limit or drive.
-    is_on_dofs: bool = False  # Whether those joints' coordinates are dofs.
-    sides: tuple[int, ...] = ()  # 1 for a lower limit, and -1 for an upper.
-    actuators: tuple[int, ...] = ()  # Of the first drives. The others are dry friction.
+    jointed: bool  # Each touches a jointed body.
+    # A dated impact repeats the work on each table, so these are said only where there are none.
+    is_grounded: bool = False  # The second shape cannot move.
+    is_smooth: bool = False  # There is no friction, so a row has only its normal.
 
 
 class PairGroup(NamedTuple):
     """Consecutive pairs of the same two kinds of shape."""
 
     kinds: Kinds
-    jointed: bool  # Whether each touches a jointed body.
+    sort: PairSort
     pairs: range
     capacity: int | None  # Of a pool, whose slots go to the pairs that are near. Else all own some.
 
@@ -165,10 +70,13 @@ class PairGroup(NamedTuple):
 class Pairs:
     """The P pairs of shapes that can collide. As they may be many, a digest stands for them."""
 
-    groups: tuple[PairGroup, ...] = ()  # The jointed ones come last.
+    groups: tuple[PairGroup, ...] = ()  # In the order of their sorts.
     # Each pair that collides only once some joints have all broken, and those joints.
     unless_joined_by: tuple[tuple[int, tuple[int, ...]], ...] = ()
     digest: str = ""
+    pairings: tuple[int, ...] = ()  # The pair of each of the scene's, or -1 if neither can move.
+    has_turning: tuple[int, ...] = ()  # The pairs with torsional or rolling friction.
+    has_soft: bool = False
     shapes: np.ndarray = dataclasses.field(
         default_factory=lambda: np.zeros((0, 2), np.int32), compare=False, repr=False
     )
@@ -179,11 +87,19 @@ class Pairs:
     def of(self, group: PairGroup) -> np.ndarray:
         return self.shapes[group.pairs.start : group.pairs.stop]
 
+    def materials(self, shape_count: int) -> np.ndarray:
+        """(P, 2) the rows of `Materials` that each combines. A pairing's own is taken twice."""
+        rows = self.shapes.copy()
+        for index, pair in enumerate(self.pairings):
+            if pair >= 0:
+                rows[pair] = shape_count + index
+        return rows
+
 
 class ContactSet(NamedTuple):
-    """The contact slots of all pairs that do, or of all that do not, touch a jointed body."""
+    """The contact slots of all pairs of one sort."""
 
-    jointed: bool
+    sort: PairSort
     groups: list[PairGroup]
     slots: slice  # Within the scene's slots.
 
@@ -223,6 +139,14 @@ class Topology:
     sensors: tuple[SensorSpec, ...]
     tight_contacts: bool = False
     mounts: tuple[Mount, ...] = ()  # In the order of `qpos`.
+    is_inelastic: bool = False
+    tendons: tuple[TendonSpec, ...] = ()
+    equalities: tuple[EqualitySpec, ...] = ()
+    dragged: tuple[int, ...] = ()  # The links that a fluid acts on.
+    markers: tuple[int, ...] = ()  # The link of each.
+    gauges: tuple[GaugeSpec, ...] = ()
+    gauge_shapes: tuple[ShapeSpec, ...] = ()  # What rays meet, then the zones. All are on links.
+    has_motors: bool = False
 
     @property
     def is_planar(self) -> bool:
@@ -247,7 +171,9 @@ class Topology:
         """The kinds of force that can be other than zero."""
         loads = self.loads
         present = {"gravity": True, "applied": True, "driving": loads.shakes}
-        present |= {"spring": loads.springs, "drag": loads.has_drag or self.has_retention}
+        has_drag = loads.has_drag or self.has_retention or self.dragged
+        present |= {"spring": loads.springs, "drag": has_drag}
+        present["tension"] = any(own.strands for own in self.tendons)
         kinds = [kind for kind, specs in present.items() if specs]
         return tuple(dict.fromkeys([*kinds, *self.reaction_kinds]))
 
@@ -276,7 +202,8 @@ class Topology:
     @functools.cached_property
     def surveyed_joints(self) -> np.ndarray:
         """Those whose geometry a step needs: the rows, then mimics and the cones of balls."""
-        limited = [joint for table in self.tables if not table.is_on_dofs for joint in table.joints]
+        tables = [*self.tables_of("limits").values(), *self.tables_of("drives").values()]
+        limited = [joint for table in tables if not table.is_on_dofs for joint in table.joints]
         mimicking = [joint for mimic in self.mimics for joint in mimic]
         return indices([*dict.fromkeys([*self.row_joints.tolist(), *mimicking, *limited])])
 
@@ -292,6 +219,9 @@ class Topology:
 
     def sensors_of(self, kind: str) -> np.ndarray:
         return indices([i for i, spec in enumerate(self.sensors) if spec.kind == kind])
+
+    def gauges_of(self, *kinds: str) -> np.ndarray:
+        return indices([i for i, spec in enumerate(self.gauges) if spec.kind in kinds])
 
     @functools.cached_property
     def jointed_bodies(self) -> frozenset[int]:
@@ -349,10 +279,10 @@ class Topology:
     @functools.cached_property
     def contact_sets(self) -> list[ContactSet]:
         sets, slot = [], 0
-        for jointed, members in itertools.groupby(self.pairs.groups, lambda group: group.jointed):
+        for sort, members in itertools.groupby(self.pairs.groups, lambda group: group.sort):
             groups, start = list(members), slot
             slot += sum(group.slot_count for group in groups)
-            sets.append(ContactSet(jointed, groups, slice(start, slot)))
+            sets.append(ContactSet(sort, groups, slice(start, slot)))
         return sets
 
     @functools.cached_property
@@ -366,12 +296,7 @@ class Topology:
         return indices([own + [0] * (width - len(own)) for own in groups]).reshape(-1, width)
 
     def _limit_tables(self, joints: list[int], is_on_dofs: bool) -> list[TableSpec]:
-        stops = [
-            (joint, side)
-            for joint, spec in ((joint, self.joints[joint]) for joint in joints)
-            for side, is_present in ((1, spec.has_lower), (-1, spec.has_upper))
-            if is_present and spec.kind != "spring"
-        ]
+        stops = _stops((j, self.joints[j]) for j in joints if self.joints[j].kind != "spring")
         if not stops:
             return []
         limited, sides = zip(*stops, strict=True)
@@ -385,18 +310,50 @@ class Topology:
         table = TableSpec("drives", len(driven), 1, (*driven,), is_on_dofs, actuators=(*bounded,))
         return [table] * bool(driven)
 
+    def _tendon_limit_tables(self) -> list[TableSpec]:
+        if not (stops := _stops(enumerate(self.tendons))):
+            return []
+        limited, sides = zip(*stops, strict=True)
+        return [TableSpec("tendon limits", len(stops), 1, limited, sides=sides)]
+
+    @functools.cached_property
+    def tendon_rows(self) -> TendonRowSpec:
+        actuators = enumerate(self.actuators)
+        return TendonRowSpec(
+            tuple(index for index, own in enumerate(self.tendons) if own.is_sprung),
+            tuple(i for i, own in actuators if own.tendon is not None and own.mode != "effort"),
+            tuple(index for index, own in enumerate(self.tendons) if own.has_friction),
+            len(self.equalities),
+        )
+
+    @functools.cached_property
+    def turning_slots(self) -> dict[int, np.ndarray]:
+        """For each contact set that has any: the slots that may resist spinning or rolling."""
+        has_turning = np.isin(np.arange(len(self.pairs)), self.pairs.has_turning)
+        flags = [np.zeros(0, bool)]
+        for group in self.pairs.groups:
+            own = has_turning[group.pairs]
+            own = np.full(group.capacity, own.any()) if group.capacity else own
+            flags.append(np.repeat(own, SLOTS[group.kinds]))
+        slots = (np.flatnonzero(np.concatenate(flags)[own.slots]) for own in self.contact_sets)
+        return {index: indices(own) for index, own in enumerate(slots) if len(own)}
+
     @functools.cached_property
     def tables(self) -> list[TableSpec]:
-        """In the order that they are solved in. All but the drives are gaps."""
+        """In the order that they are solved in. Those before the drives are gaps."""
         tables = [
-            TableSpec("contacts", own.slot_count, self.dimensions) for own in self.contact_sets
+            TableSpec("contacts", own.slot_count, 1 if own.sort.is_smooth else self.dimensions)
+            for own in self.contact_sets
         ]
         tables += [TableSpec("ropes", len(self.segment_bodies))] * bool(self.strands)
-        for tables_of in (self._limit_tables, self._drive_tables):
-            for flag in (True, False):
-                joints = [j for j in range(len(self.joints)) if (j in self.forest.dof_of) == flag]
-                tables += tables_of(joints, flag)
-        return tables
+        joints = range(len(self.joints))
+        sorts = [([j for j in joints if (j in self.forest.dof_of) == x], x) for x in (True, False)]
+        tables += [table for sort in sorts for table in self._limit_tables(*sort)]
+        tables += self._tendon_limit_tables()
+        tables += [table for sort in sorts for table in self._drive_tables(*sort)]
+        if count := self.tendon_rows.spans[-1].stop:
+            tables.append(TableSpec("tendons", count))
+        return tables + [TableSpec("turning", len(own), 3) for own in self.turning_slots.values()]
 
     def tables_of(self, kind: str) -> dict[int, TableSpec]:
         """By their places among the `tables`."""

@@ -19,6 +19,7 @@ class Branch(NamedTuple):
 def grow_tree(scene: Description) -> list[Branch]:
     """Parents come before children. A joint that is left out closes a loop."""
     ends = {index: (joint.a.body, joint.b.body) for index, joint in enumerate(scene.joints)}
+    ends = {index: pair for index, pair in ends.items() if not scene.joints[index].closes_loop}
     ranks = {index: _FIRMNESS.get(joint.kind, 0) for index, joint in enumerate(scene.joints)}
     return grow_forest(scene, ends, ranks, scene.roots)
 

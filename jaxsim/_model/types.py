@@ -21,6 +21,8 @@ from jaxsim._model.topology import Topology
 Backend = Literal["auto", "fused", "xla"]
 Integrator = Literal["leapfrog", "semi_implicit_euler"]
 
+UNBOUNDED = 1e30  # In place of a bound that is absent. It is finite in float32 too.
+
 
 class Status(enum.IntFlag):
     """Why a run cannot be trusted. `State.status` is a sum of these, and 0 if all is well."""
@@ -100,6 +102,23 @@ class Alignment:
         return Alignment(tuple(map(tuple, same)), upright)
 
 
+class Give(NamedTuple):
+    """How rows yield. At a gap r, each has a + R f = -damping r' - stiffness d r.
+
+    The *impedance* d goes from `shallow` to `deep` over the `width`, and R is `inverse_mass`
+    times (1 - d) / d.
+    """
+
+    inverse_mass: Array  # 1/kg. A row with 0 is rigid.
+    stiffness: Array  # 1/s²
+    damping: Array  # 1/s
+    shallow: Array
+    deep: Array
+    width: Array  # m
+    middle: Array  # The share of the width at which the curve turns,
+    power: Array  # and its exponent.
+
+
 class Surfaces(NamedTuple):
     """The combined materials of C contact slots."""
 
@@ -107,10 +126,29 @@ class Surfaces(NamedTuple):
     restitution: Array  # (C,)
     threshold: Array  # (C,) m/s: slower impacts do not bounce.
     static_friction: Array | None  # (C,), where it may differ.
+    # The rest are for shapes with a `Finish`.
+    margin: Array | None = None  # (C,) m: the gap at which they touch.
+    turning: Array | None = None  # (C, 2) m of torsional and of rolling friction.
+    give: Give | None = None
+
+
+class Finishes(NamedTuple):
+    """Each field of `Finish`, for S shapes."""
+
+    priority: Array
+    directions: Array
+    turning: Array  # (S, 2)
+    margin: Array
+    reference: Array  # (S, 2)
+    impedance: Array  # (S, 5)
+    is_soft: Array
+    inverse_mass: Array  # 1/kg of its link.
+    pyramid: Array  # The inverse of `Description.pyramid_ratio`, or 0.
+    step: Array  # s, the file's own. No time constant is under two of these.
 
 
 class Materials(NamedTuple):
-    """Those of S shapes. All are floats, so that a whole model can have a gradient."""
+    """Those of S shapes, then of any pairings. All are floats, so that a model has a gradient."""
 
     friction: Array  # (S,)
     restitution: Array  # (S,)
@@ -119,6 +157,7 @@ class Materials(NamedTuple):
     friction_rule: Array  # (S,) its rank among the rules, or -1 for the default.
     restitution_rule: Array  # (S,)
     has_threshold: Array  # (S,) 1 or 0
+    finish: Finishes | None = None
 
 
 class Joints(NamedTuple):
@@ -134,11 +173,24 @@ class Joints(NamedTuple):
     size: Array  # (J,) m, a typical lever arm, to compare angles with lengths.
     friction: Array = 0.0  # (J,) N or N m of dry friction.
     armature: Array = 0.0  # (J,) kg m² or kg
+    relaxed: Array = 0.0  # (J,) rad or m that the stiffness of a joint in a tree pulls towards.
 
 
 class Mimics(NamedTuple):
     multiplier: Array  # (M,)
     offset: Array  # (M,) rad or m
+
+
+class Motors(NamedTuple):
+    """The force `input * (gain · x) + bias · x` along a coordinate q, with x = (1, q, its rate)."""
+
+    gear: Array  # (A,) it is within the next three already.
+    gain: Array  # (A, 3)
+    bias: Array  # (A, 3)
+    middle: Array  # (A,) of the force's range, which reaches `effort` to either side.
+    commands: Array  # (A, 2) these two are bounds.
+    activations: Array
+    lag: Array  # (A,) s
 
 
 class Actuators(NamedTuple):
@@ -149,6 +201,41 @@ class Actuators(NamedTuple):
     damping: Array  # (A,)
     effort: Array  # (A,)
     speed: Array  # (A,)
+    motors: Motors | None = None  # With these, only `target` and `effort` are read besides.
+
+
+class Equalities(NamedTuple):
+    origins: Array  # (E, 2)
+    coefficients: Array  # (E, 5)
+    give: Give
+
+
+class Tendons(NamedTuple):
+    """T tendons, with the terms, strands and thrusts of all of them in turn."""
+
+    factors: Array  # (terms,) on the dofs' coordinates.
+    points: Array  # (strands, 2, 3) m, each in its body.
+    shares: Array  # (strands,)
+    thrusts: Array  # (thrusts, 6) in the body's axes, about its centre of mass.
+    lower: Array  # (T,)
+    upper: Array
+    give: Give  # Of those limits.
+    stiffness: Array
+    slack: Array  # (T, 2)
+    damping: Array
+    friction: Array
+    inverse_mass: Array  # (T,) as the scene was posed.
+    equalities: Equalities | None
+
+
+class Drags(NamedTuple):
+    """A fluid's drag on N links, along and then about the principal axes of each."""
+
+    axes: Array  # (N, 3, 3) columns, in its body.
+    viscous: Array  # (N, 6) for each unit of speed,
+    quadratic: Array  # and of its square.
+    rates: Array  # (N, 2, 6) both, over its mass or inertia.
+    wind: Array  # (3,) m/s
 
 
 class Strands(NamedTuple):
@@ -205,6 +292,18 @@ class Sensors(NamedTuple):
     cone: Array  # (S,) rad, the half-angle.
 
 
+class Gauges(NamedTuple):
+    """G gauges, and what they sense of N links."""
+
+    pose: Pose  # (G, 3) and (G, 4), in the frame of its link.
+    reference: Pose
+    bounds: Array  # (G, 2)
+    mass: Array  # (N,) kg, of static links too.
+    gravity: Array  # (N, 3) m/s², likewise, and with any that is borne for a link.
+    magnetic: Array  # (3,) T
+    shapes: Shapes | None  # `Topology.gauge_shapes`
+
+
 class Playback(NamedTuple):
     """A clip with F carriers and R riders."""
 
@@ -221,6 +320,7 @@ class Commands(NamedTuple):
     given: Array  # (A,) bool: the caller's own, which no track overrides.
     pushed: Array = None  # (P,) int32 links, or None if there are none.
     pushes: Array = None  # (T, P, 6) N and N m on them, likewise for each step.
+    flows: Array = None  # () bool: the rows stand for a curve in time. None if they never do.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -238,6 +338,9 @@ class Names:
     joints: tuple[str, ...] = ()
     actuators: tuple[str, ...] = ()
     sensors: tuple[str, ...] = ()
+    tendons: tuple[str, ...] = ()
+    markers: tuple[str, ...] = ()
+    gauges: tuple[str, ...] = ()
 
 
 @jax.tree_util.register_dataclass
@@ -271,6 +374,13 @@ class Model:
     alignment: Alignment = dataclasses.field(metadata={"static": True}, repr=False)
     frames: Pose | None = None  # (F, 3) and (F, 4), each in the frame of its carrier.
     centres: Array | None = None  # (N, 3) m, of mass, each in its link's own frame.
+    lifts: Array | None = None  # (N, 3) m/s² of gravity that is borne for each link.
+    berth: Array | None = None  # () m: the widest gap at which two shapes touch, if that is not 0.
+    stops: Give | None = None  # (J,) of the joints' limits, if any is soft.
+    tendons: Tendons | None = None
+    drags: Drags | None = None
+    markers: Pose | None = None  # (M, 3) and (M, 4), each in the frame of its link.
+    gauges: Gauges | None = None
 
     def rolled(self) -> Model:
         """For rare work, so that its loops over the trees stay loops, and compile quickly."""
@@ -318,14 +428,14 @@ class Memory(NamedTuple):
     configuration: Configuration
     velocity: Velocity  # It lags the configuration by `owed`.
     owed: Array  # () s of acceleration that `velocity` has yet to receive.
-    trend: tuple[Velocity, ...]  # With trees or armature: the last acceleration, and the next.
+    trend: tuple[Velocity, ...]  # With trees, armature or a fluid: this acceleration, and the next.
     strain: Array  # () 1/s² of late, which decides into how many parts a step is split.
     doubt: Array  # () how much, and how often, even the shortest part has been too long.
     shown: Shown
     coordinates: Array  # (J,) of late, to count a hinge's turns.
     broken: Array  # (J,) bool
     command: Array  # (A,) at the last step.
-    set_point: Array  # (A,) of position drives with a speed limit.
+    set_point: Array  # (A,) of position drives with a speed limit; or a motor's activation.
     pushes: Array  # (N, 6) N and N m that the caller put on each link in the last step.
     is_pushed: Array  # () bool: if not, those are all zero.
     loads: tuple[Array, ...]  # The force in each of the solver's rows, to start from next time.

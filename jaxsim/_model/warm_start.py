@@ -14,8 +14,8 @@ from jaxsim._model.types import Memory, State
 
 
 def warm_start_of(topology: Topology, state: State) -> WarmStart | None:
-    """None for a scene with joints."""
-    if topology.joints or topology.is_planar:
+    """None for a scene that no World file could hold."""
+    if topology.joints or topology.is_planar or topology.is_inelastic:
         return None
     memory, forces, pools = state.memory, {}, iter(state.memory.pools)
     for contacts, loads in zip(topology.contact_sets, memory.loads, strict=True):

@@ -60,7 +60,7 @@ def find_closed(
         is_late = (gap < -3 * small.skin - _LATE * size) & (rate[0] < -small.slow) & (load[0] <= 0)
         return shares, bias, begins, shares & begins & (is_due | (load[0] <= 0)), is_late
 
-    shares, bias, begins, is_new, is_late = collect(sort, len(gaps.rows), only=gaps.near)
+    shares, bias, begins, is_new, is_late = collect(sort, len(gaps.rows), only=gaps.nearby)
     return Closed(gaps.table(shares, bias), begins, is_late, is_new.any())
 
 

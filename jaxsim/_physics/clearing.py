@@ -26,6 +26,7 @@ from jaxsim._physics.solver.coupling import Coupled, couple
 from jaxsim._physics.solver.gauss_seidel import Accuracy, solve
 
 PASSES = 40
+_OPEN = 1e-3  # Of its size, or rad: a loop that a keyframe leaves so open is closed first.
 _MOST_TURN = 0.5  # rad in a pass, beyond which the rows no longer describe the motion.
 
 
@@ -33,7 +34,8 @@ def closing_table(gaps: Gaps, is_cleared: Array, dt: Array) -> Table:
     """Frictionless rows that undo some overlaps in one step, and let no other grow."""
     gap = where(gaps.near & ((gaps.gap > 0) | is_cleared), gaps.gap, 0.0)
     bias = jnp.zeros_like(gaps.bend).at[:, 0].set(gap / dt)
-    return Table(gaps.rows, gaps.near, bias, gaps.surfaces and jnp.zeros_like(gap))
+    active = gaps.near if gaps.give is None else gaps.near & (gaps.give.inverse_mass == 0)
+    return Table(gaps.rows, active, bias, jnp.zeros_like(gap) if gaps.has_friction else None)
 
 
 def nudge(
@@ -61,7 +63,13 @@ def nudge(
 
 def can_overlap(topology: Topology) -> bool:
     """A planar scene is cleared as it is settled."""
-    return bool(topology.contact_sets) and not topology.is_planar
+    may_start_amiss = topology.is_inelastic and (topology.tables or topology.has_mechanism)
+    return not topology.is_planar and bool(topology.contact_sets or may_start_amiss)
+
+
+def _is_cleared(kick: Kick, gaps: Gaps) -> bool:
+    """Limits are, where joints start as they are stated, and so perhaps beyond them."""
+    return gaps.surfaces is not None or kick.model.topology.is_inelastic
 
 
 def _deep(kick: Kick, gaps: Gaps) -> Array:
@@ -71,30 +79,40 @@ def _deep(kick: Kick, gaps: Gaps) -> Array:
 
     def is_deep(row: Array) -> Array:
         closing = jnp.minimum(gaps.rows.rate(row, kick.lagging)[0], 0)
-        return take(gaps.gap, row) < 2 * dt * closing - usual
+        return (take(gaps.gap, row) < 2 * dt * closing - usual) & gaps.is_rigid(row)
 
-    return collect(is_deep, len(gaps.rows), only=gaps.near)
+    return collect(is_deep, len(gaps.rows), only=gaps.nearby)
 
 
 def is_needed(kick: Kick) -> Array:
     def check(_: Array) -> Array:
-        found = [_deep(kick, gaps).any() for gaps in kick.gaps if gaps.surfaces is not None]
+        found = [_deep(kick, gaps).any() for gaps in kick.gaps if _is_cleared(kick, gaps)]
         if (joints := kick.mechanism) is not None:  # A pass leaves them open, to second order.
             is_open = joints.worst(joints.error) > 64 * jnp.finfo(joints.error.dtype).eps
             found.append(is_open & (kick.memory.clearing < PASSES))
+            if kick.model.topology.is_inelastic:
+                found.append(joints.worst(joints.error) > _OPEN)
         return jnp.array(found).any()
 
     return when(kick.memory.clearing > 0, check, np.False_)
 
 
+def _yielding_dofs(topology: Topology) -> np.ndarray:
+    """(n,) bool: those round a loop that may start open. Its rows could not move firm ones."""
+    forest, flags = topology.forest, np.zeros(len(topology.forest.dofs) + 1, bool)
+    for ends in topology.joint_bodies[topology.row_joints] if topology.is_inelastic else ():
+        flags[np.setxor1d(*forest.paths[forest.tips[ends]])] = True
+    return flags[:-1]
+
+
 def clear(state: State, kick: Kick) -> State:
     """One pass. Joints in trees give way only where nothing else can, so a robot keeps its pose."""
     model, memory, joints = kick.model.rolled(), state.memory, None
-    firmness = jnp.finfo(model.dt.dtype).eps ** -0.5
-    inertia = factorise(model, kick.posture, None, lambda _, own: firmness * own)
+    firmness = np.finfo(model.dt.dtype).eps ** -0.5 * ~_yielding_dofs(model.topology)
+    inertia = factorise(model, kick.posture, None, lambda dof, own: take(firmness, dof) * own)
     if kick.mechanism is not None:
         joints = mechanism.assemble(model, kick.mechanism.geometry, inertia, memory.broken, None)
-    deep = [gaps.surfaces is not None and _deep(kick, gaps) for gaps in kick.gaps]
+    deep = [_is_cleared(kick, gaps) and _deep(kick, gaps) for gaps in kick.gaps]
     tables = [closing_table(*own, model.dt) for own in zip(kick.gaps, deep, strict=True)]
     coupled = [couple(model, table, inertia, joints) for table in tables]
     moved, moves = nudge(model, memory.configuration, inertia, joints, coupled, kick.small)

@@ -17,7 +17,7 @@ from jaxsim._physics.constraints.rows import Gaps
 from jaxsim._physics.constraints.tolerances import Tolerances
 from jaxsim._physics.dynamics.kinematics import Twists
 from jaxsim._physics.kick import Kick
-from jaxsim._physics.loops import Sparse, collect, fill, fold, take, when
+from jaxsim._physics.loops import collect, fill, fold, take, when
 
 _EARLIEST = -2  # Steps by which an impact may be dated back.
 _FAST = 0.5  # Of two shapes' inner radii, in a step.
@@ -97,7 +97,7 @@ def meets_impact(kick: Kick) -> Array:
     dt = kick.model.dt
     may_meet = _horizon(kick.gaps, dt)[0] <= dt
     for gaps, coupled in zip(kick.gaps, kick.tables, strict=False):
-        near = Sparse.of(gaps.widened(kick.twists(kick.new), dt).near)
+        near = gaps.widened(kick.twists(kick.new), dt).nearby
         may_meet = near.fold(lambda found, row: found | ~take(coupled.table.active, row), may_meet)
     return when(may_meet, lambda _: first_impact(kick).wait <= dt, may_meet)
 

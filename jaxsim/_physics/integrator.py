@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxsim._math.spatial import Array, angular, join, linear, where
+from jaxsim._math.spatial import Array, angular, join, linear, minmod, where
 from jaxsim._model.motion import Velocity
 from jaxsim._model.stacking import indices
 from jaxsim._model.types import Commands, Model, Shown, State, Status
@@ -105,16 +105,22 @@ def _catch_up(state: State, kick: Kick, books: bool) -> State:
 def _control(
     model: Model, state: State, commands: Commands, start: Array, purpose: Array
 ) -> Control:
-    """A sample holds the last step's command, unless there has been none."""
+    """A sample holds the last step's command, unless there has been none, or that is of a curve."""
     memory, pushes = state.memory, None
 
-    def current(rows: Array) -> Array:
+    def current(rows: Array, back: int = 0) -> Array:
         if len(rows) == 1:
             return rows[0]
-        return take(rows, jnp.minimum(memory.steps - start, len(rows) - 1))
+        return take(rows, jnp.clip(memory.steps - start - back, 0, len(rows) - 1))
 
+    held = memory.command
+    if commands.flows is not None:  # The kick takes the mean of this and the last command.
+        coming, last, earlier = (current(commands.rows, back) for back in range(3))
+        held += where(
+            commands.flows & (purpose == Purpose.READ), minmod(coming - last, last - earlier), 0.0
+        )
     command = clips.with_tracks(model, memory.steps, current(commands.rows), commands.given)
-    command = where((purpose == Purpose.MOVE) | (memory.steps == 0), command, memory.command)
+    command = where((purpose == Purpose.MOVE) | (memory.steps == 0), command, held)
     if commands.pushed is not None:
         pushes = jnp.zeros_like(memory.pushes).at[commands.pushed].add(current(commands.pushes))
     return Control(WholeStep(model.dt, memory.steps), command, pushes)
@@ -150,8 +156,10 @@ def simulate(
     """
     topology = model.topology
     books = readings.needs_books(fields)
-    # Loads differ between the half step that is owed and the instant, which takes its own solve.
-    later = readings.FORCE_FIELDS.intersection(fields) if topology.has_loads else frozenset()
+    # Loads, and commands that flow, differ between the half step that is owed and the instant,
+    # which takes its own solve.
+    differ = topology.has_loads or commands.flows is not None
+    later = readings.FORCE_FIELDS.intersection(fields) if differ else frozenset()
     solves = 2 if later else 1
     windows = topology.loads.windows if model.options.integrator == "leapfrog" else 0
     # Whoever asks for the depths of contacts is shown the overlap as it is.
@@ -188,7 +196,7 @@ def simulate(
             return _Stretch(state, journal, now.sample, left, attempt)
 
         def sample(now: _Stretch, twists: Twists, wanted: Collection[str]) -> _Stretch:
-            found = readings.read(now.state, seldom, twists, wanted)
+            found = readings.read(now.state, seldom, twists, control.command, wanted)
             return now._replace(sample=now.sample._replace(**found), left=now.left - 1)
 
         def synchronise(now: _Stretch) -> _Stretch:

@@ -3,85 +3,38 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
 from jaxsim._compiler import placeholder
 from jaxsim._math.spatial import Array, linear, where
 from jaxsim._model.motion import Velocity
-from jaxsim._model.types import Memory, Model, State
 from jaxsim._physics import passes
-from jaxsim._physics.collision.pools import refill
+from jaxsim._physics.accuracy import accuracy_of, excused_share, may_stack, slack_of
 from jaxsim._physics.constraints import drives, mechanism
-from jaxsim._physics.constraints.drives import Drives
-from jaxsim._physics.constraints.holding import Revision, find_holding, holding_table
-from jaxsim._physics.constraints.mechanism import Mechanism
-from jaxsim._physics.constraints.rows import Gaps, Table, slips
-from jaxsim._physics.constraints.survey import Survey, survey
-from jaxsim._physics.constraints.tolerances import Tolerances, tolerances
+from jaxsim._physics.constraints.holding import holding_table
+from jaxsim._physics.constraints.rows import Gaps, slips
 from jaxsim._physics.dynamics import momentum
-from jaxsim._physics.dynamics.applied import Applied, GivenPushes, added_inertia, find_applied
 from jaxsim._physics.dynamics.inertia import (
-    Inertia,
     Whitened,
-    factorise,
     unchanged,
     unwhiten,
     unwhiten_roots,
     whiten,
 )
 from jaxsim._physics.dynamics.kinematics import (
-    Posture,
-    Twists,
-    locate,
     over_trees,
-    spread,
     velocity_forces,
 )
 from jaxsim._physics.dynamics.links import on_bodies
-from jaxsim._physics.dynamics.loads import WholeStep
-from jaxsim._physics.loops import Sparse, add_to, fill, take, when
-from jaxsim._physics.solver.coupling import Coupled, couple, push_all
-from jaxsim._physics.solver.gauss_seidel import Accuracy, least_slip, solve
-
-
-@dataclasses.dataclass(frozen=True)
-class Problem:
-    """All that a kick is solved from."""
-
-    model: Model
-    step: WholeStep
-    memory: Memory  # The state's, with its pools and what goes with them as in these rows.
-    applied: Applied
-    pushes: GivenPushes
-    small: Tolerances
-    survey: Survey
-    inertia: Inertia
-    drives: Drives | None
-    mechanism: Mechanism | None
-    tables: list[Coupled]  # One for each of the survey's gaps, then drives that can saturate.
-
-    @property
-    def duration(self) -> Array:
-        """s, from the time of the lagging velocity to half a step after the poses."""
-        return self.memory.owed + self.model.dt / 2
-
-    @property
-    def posture(self) -> Posture:
-        return self.inertia.posture
-
-    @property
-    def lagging(self) -> Twists:
-        return self.survey.course.twists
-
-    def twists(self, velocity: Velocity) -> Twists:
-        return spread(self.model, self.posture, velocity)
+from jaxsim._physics.loops import add_to, take, when
+from jaxsim._physics.problem import Problem
+from jaxsim._physics.solver.coupling import push_all
+from jaxsim._physics.solver.gauss_seidel import least_slip, solve
 
 
 class _Solved(NamedTuple):
@@ -104,12 +57,27 @@ class Kick(Problem):
     direct: Array | None
     residual: Array
     lingers: Array
+    tolerance: Array  # () m/s of residual that the solver was allowed.
     has_failed: Array  # () bool: the velocity forces would not settle, so were left out.
     overloaded: Array | None  # (C,) bool: the drives that were taken to hold, but cannot.
 
     @property
     def gaps(self) -> list[Gaps]:
         return self.survey.gaps
+
+    def impulse(self, index: int, row: Array) -> Array:
+        """(D,) of any row of a table. In `impulses`, those of contacts that are idle are unset."""
+        own, is_active = take((self.impulses[index], self.tables[index].table.active), row)
+        return where(is_active, own, 0.0)
+
+    def is_touching(self, index: int) -> Array:
+        """(C,) bool: the rows of a table of gaps that the solve took to be closed."""
+        active = self.tables[index].table.active
+        return (
+            active & (self.impulses[index][:, 0] > 0)
+            if self.model.topology.is_inelastic
+            else active
+        )
 
     @property
     def now(self) -> Velocity:
@@ -124,129 +92,33 @@ class Kick(Problem):
         def slides(index: int, row: Array) -> Array:
             table = self.tables[index].table.as_released()
             excess = table.rows.rate(row, ahead) + take(table.bias, row)
-            return slips(table, row, excess, take(self.impulses[index], row), least)
+            return slips(table, row, excess, self.impulse(index, row), least)
 
         return slides
 
 
-def opening_rate(gaps: Gaps, row: Array, lagging: Twists, owed: Array) -> Array:
-    # A taut rope on a curved path seems to stretch at the lagging twist, and is no impact.
-    return gaps.rows.rate(row, lagging)[0] - owed * jnp.minimum(take(gaps.bend, row)[0], 0)
-
-
-def _lasting(
-    gaps: Gaps, loads: Array, lagging: Twists, owed: Array, usual: Tolerances, dt: Array
-) -> Table:
-    """The rows that may carry force through this step. The others are left to be impacts."""
-    per_step = 1 / dt
-
-    def sort(row: Array) -> tuple[Array, Array]:
-        gap, bend, load = take((gaps.gap, gaps.bend, loads), row)
-        small, rate = usual.of_row(gaps.rows, row), opening_rate(gaps, row, lagging, owed)
-        closed = (load[0] > 0) | ((gap <= small.skin) & (rate >= -small.slow))
-        room = where(gap > small.skin, (gap - small.skin) * per_step, 0.0)
-        # A ball that rolls up to a seam nears the next tile's corner, but will only graze it.
-        grazes = (load[0] <= 0) & (rate < 0) & (rate**2 < 2 * bend[0] * (gap + small.skin))
-        room -= where(grazes, rate, 0.0)
-        push = 0.2 * (-gap - small.skin) * per_step
-        push = where(push > small.push_out, small.push_out, where(push > 0, push, 0.0))
-        return closed, (bend * dt / 2).at[0].add(room - push)
-
-    blank = jnp.zeros_like(gaps.near), placeholder(gaps.bend.shape, gaps.bend.dtype)
-    return gaps.table(*fill(sort, blank, len(gaps.rows), only=Sparse.of(gaps.near)))
-
-
-def pose_problem(
-    model: Model,
-    state: State,
-    step: WholeStep,
-    command: Array,
-    pushes: GivenPushes,
-    purpose: Array,
-    revision: Revision | None,
-) -> Problem:
-    topology, memory = model.topology, state.memory
-    posture = locate(model, memory.configuration)
-    lagging = spread(model, posture, memory.velocity)
-    applied = find_applied(model, state, posture, lagging, step, purpose)
-    small = tolerances(model, posture.pose, lagging.bodies, applied.falling, step.dt)
-    memory = refill(model, posture.pose, lagging.bodies, memory, small.margin)
-    seen = survey(model, memory.configuration, posture, memory.velocity, lagging, memory, small)
-    gaps = zip(seen.gaps, memory.loads, strict=False)
-    tables = [_lasting(*own, lagging, memory.owed, small, model.dt) for own in gaps]
-
-    added, driving, joints = added_inertia(model, applied.loading, seen.stiffness), None, None
-    if drives.are_driven(topology):
-        holds = find_holding(model, memory, seen.gaps, revision)
-        laws = drives.find_laws(model, memory, command, seen.course, holds)
-        stiffen = functools.partial(drives.stiffening, model, memory, laws)
-        inertia = factorise(model, posture, added, stiffen)
-        driving = drives.find_drives(model, memory, laws, seen.course, inertia)
-        tables += driving.tables
-    else:
-        inertia = factorise(model, posture, added)
-    if topology.has_mechanism:
-        assert seen.course.geometry is not None
-        compliance = None if driving is None else driving.compliance
-        joints = mechanism.assemble(model, seen.course.geometry, inertia, memory.broken, compliance)
-    coupled = [couple(model, own, inertia, joints).aimed(applied.twists) for own in tables]
-    return Problem(
-        model, step, memory, applied, pushes, small, seen, inertia, driving, joints, coupled
-    )
-
-
-def _accuracy(problem: Problem) -> Accuracy:
-    """What one step leaves unsolved, the next ones mend. Not so under a load far heavier than
-    the loose body that bears it: the error would ring for ever, so there the tolerance is tighter.
-
-    Limbs that close a loop through the ground leave their last error only over hundreds of sweeps,
-    so one round a step must do. While they move, an error small beside their speed does no harm.
-    """
-    model, small = problem.model, problem.small
-    load = slow = small.slow
-    for coupled, own in zip(problem.tables, problem.memory.loads, strict=True):
-
-        def heavier(load: Array, row: Array) -> Array:
-            impulse = problem.duration * take(own, row)[0]
-            borne = lax.stop_gradient(impulse * take(coupled.own, row)[0])
-            return where(borne > load, borne, load)
-
-        if any(reach.has_loose for reach in coupled.table.rows.reaches.values()):
-            load = coupled.over_active(heavier, load)
-    # The first step has no forces to start from, and decides what static friction holds.
-    scale = where(problem.memory.is_warm, (slow / load) ** 2, 0.0)
-    if not _is_robot(model):
-        return Accuracy(1e-4 * slow * scale + small.noise, small.noise)
-    speed = passes.pace(model, problem.memory.velocity) * _tree_size(model)
-    ample = 1e-4 * slow + jnp.minimum(1e-3 * speed, 2e-3 * slow)
-    return Accuracy(1e-2 * slow * scale + small.noise, small.noise, ample * scale + small.noise)
-
-
-def _is_robot(model: Model) -> bool:
-    return bool(model.topology.forest.dofs) and not model.topology.is_planar
-
-
-def _may_stack(model: Model) -> bool:
-    """Whether a heavy body may rest on a light one. Within a tree, the factors solve that."""
-    forest = model.topology.forest
-    trees = np.unique(forest.tree_of[forest.bodies_of("dynamic")])
-    return not _is_robot(model) or len(trees) > 1
-
-
-def _tree_size(model: Model) -> Array:
-    return lax.stop_gradient(model.bodies.size[model.topology.forest.in_trees]).max()
+def _with_drives(problem: Problem, impulses: Array) -> tuple[Array, Array | None, np.ndarray]:
+    """Impulses (B, 6) with those of the drives that are no rows, theirs along the dofs, and the
+    loose bodies that they reach."""
+    model, driving, rigging = problem.model, problem.drives, problem.rigging
+    topology, forces = model.topology, driving and driving.forces
+    bodies = topology.joint_bodies[drives.pushing_rows(topology)].ravel()
+    if len(bodies):
+        assert driving is not None and problem.mechanism is not None
+        impulses = drives.with_efforts(model, problem.mechanism.geometry, driving.efforts, impulses)
+    if rigging is not None and rigging.efforts is not None:
+        wrenches, along = rigging.strung.pulled(model, problem.duration * rigging.efforts)
+        impulses, forces = impulses + wrenches, along + forces
+        bodies = np.append(bodies, rigging.strung.reached.bodies)
+    return impulses, forces, np.intersect1d(bodies, topology.forest.loose)
 
 
 def _outer_impulses(problem: Problem) -> Callable[[Array | None], Whitened]:
     """Gives the change of velocity that nothing restrains, less any velocity forces (B, 6)."""
     model, applied = problem.model, problem.applied
-    inertia, driving = problem.inertia, problem.drives
-    topology, forest, impulses = model.topology, model.topology.forest, applied.impulses
-    loose, forces = applied.impelled, None if driving is None else driving.forces
-    if len(pushing := drives.pushing_rows(topology)):
-        assert driving is not None and problem.mechanism is not None
-        impulses = drives.with_efforts(model, problem.mechanism.geometry, driving.efforts, impulses)
-        loose = np.union1d(loose, np.intersect1d(topology.joint_bodies[pushing], forest.loose))
+    inertia, forest = problem.inertia, model.topology.forest
+    impulses, forces, loose = _with_drives(problem, applied.impulses)
+    loose = np.union1d(loose, applied.impelled)
 
     def add_pushes(change: Whitened) -> Whitened:
         pushes = on_bodies(model, inertia.posture.pose, problem.pushes.mean(problem.memory))
@@ -264,16 +136,6 @@ def _outer_impulses(problem: Problem) -> Callable[[Array | None], Whitened]:
         return whiten(model, inertia, over_trees(model, take_out, impulses), forces, loose) + pushed
 
     return change
-
-
-def _slack(problem: Problem) -> Array:
-    """rad/s. Where friction or drives are at work, the solver leaves errors of its own."""
-    model = problem.model
-    kinds = (spec.kind for spec in model.topology.tables)
-    rubs = [x.is_needed for x, kind in zip(problem.tables, kinds, strict=True) if kind != "ropes"]
-    if not rubs:
-        return 0.0
-    return where(jnp.array(rubs).any(), 1e-3 * problem.small.slow / _tree_size(model), 0.0)
 
 
 def _outcome(problem: Problem, new: Velocity, inertial: Array) -> tuple[Velocity, Velocity]:
@@ -296,13 +158,15 @@ def _with_held(problem: Problem, solved: _Solved) -> tuple[tuple[Array, ...], Ar
     held = drives.held_impulses(problem.model, problem.drives, problem.inertia, solved.new.rates)
     impulses[found[0]] = where(table.active[:, None], impulses[found[0]], held[:, None])
     assert table.bound is not None
-    return tuple(impulses), ~table.active & (jnp.abs(held) > table.bound)
+    return tuple(impulses), ~table.active & (
+        jnp.abs(held) > table.bound * (1 + 8 * jnp.finfo(held.dtype).eps)
+    )
 
 
 def solve_kick(problem: Problem) -> Kick:
     model, memory, tables, joints = problem.model, problem.memory, problem.tables, problem.mechanism
     start, inertia, duration = problem.applied.start, problem.inertia, problem.duration
-    accuracy, unrestrained = _accuracy(problem), _outer_impulses(problem)
+    accuracy, unrestrained = accuracy_of(problem), _outer_impulses(problem)
     if joints is not None:
         bias = None if problem.drives is None else problem.drives.bias
         excess = mechanism.first_excess(joints, problem.lagging, problem.applied.twists, bias)
@@ -318,14 +182,16 @@ def solve_kick(problem: Problem) -> Kick:
             change, direct = joints.cancel(excess + joints.added_rates(change), change)
         # With last step's forces in, the velocity is nearly final, so the joints can be met exactly
         # before the solver's small corrections, which then keep to them.
-        rows = zip(tables, memory.loads, last.impulses, strict=True)
-        warm = [own.scaled(loads, duration, into) for own, loads, into in rows]
+        warm = last.impulses
+        if not model.topology.is_inelastic:
+            rows = zip(tables, memory.loads, warm, strict=True)
+            warm = tuple(own.scaled(loads, duration, into) for own, loads, into in rows)
         change = push_all(tables, change, warm)
         if joints is not None:
             course = problem.survey.course
             change, direct = mechanism.further_passes(joints, course, outcome, change, direct)
         sweeps, twists = model.options.iterations, problem.applied.twists
-        found = solve(tables, twists, change, warm, sweeps, accuracy, thorough=_may_stack(model))
+        found = solve(tables, twists, change, warm, sweeps, accuracy, thorough=may_stack(model))
         moved = unwhiten_roots(model, inertia, found.change.roots - change.roots)
         lingers = jnp.abs(linear(moved)).max() < 10 * accuracy.least
         new = start + unwhiten(model, inertia, found.change)
@@ -337,11 +203,20 @@ def solve_kick(problem: Problem) -> Kick:
 
     direct = None if joints is None else jnp.zeros_like(joints.error)
     rest, zero = jax.tree.map(jnp.zeros_like, start), jnp.zeros_like(duration)
-    idle, has_failed = tuple(map(jnp.zeros_like, memory.loads)), np.False_
+    # Of a table of contacts, only the active rows may be read.
+    count, has_failed = len(model.topology.contact_sets), np.False_
+    idle = tuple(placeholder(own.shape, own.dtype) for own in memory.loads[:count])
+    idle += tuple(map(jnp.zeros_like, memory.loads[count:]))
+    if (
+        model.topology.is_inelastic
+    ):  # The last step's forces may be far off, so passes hand on theirs.
+        rows = zip(tables, memory.loads, idle, strict=True)
+        idle = tuple(own.scaled(loads, duration, into) for own, loads, into in rows)
     blank = _Solved(rest, idle, direct, zero, np.False_, rest.momentum)
     if model.topology.forest.dofs:
-        guess, slack = passes.foreseen(memory), _slack(problem)
-        solved, has_failed = passes.in_passes(model, one_pass, blank, guess, slack)
+        guess, slack = passes.foreseen(memory), slack_of(problem)
+        share = excused_share(problem)
+        solved, has_failed = passes.in_passes(model, one_pass, blank, guess, slack, share)
     else:
         solved = attempt(blank, None)
     old, new = _outcome(problem, solved.new, solved.inertial)
@@ -355,23 +230,23 @@ def solve_kick(problem: Problem) -> Kick:
         direct=solved.direct,
         residual=solved.residual,
         lingers=solved.lingers,
+        tolerance=accuracy.tolerance,
         has_failed=has_failed,
         overloaded=overloaded,
     )
 
 
-def driven_change(kick: Kick) -> Velocity:
-    """The part of a kick that drives, dampers and dry friction made."""
-    assert kick.drives is not None
+def driven_change(kick: Kick, first: int | None = None) -> Velocity:
+    """The part of a kick that drives, dampers and dry friction made, or with those all the tables
+    from the `first` on."""
     model, inertia = kick.model.rolled(), kick.inertia
-    topology, joints, count = model.topology, kick.mechanism, len(kick.gaps)
-    impulses, loose = jnp.zeros_like(kick.lagging.bodies), topology.forest.loose[:0]
-    if len(drives.pushing_rows(topology)):
-        assert joints is not None
-        impulses = drives.with_efforts(model, joints.geometry, kick.drives.efforts, impulses)
-        loose = topology.forest.loose
-    change = whiten(model, inertia, impulses, kick.drives.forces, loose)
-    if joints is not None:
+    topology, joints, count = (
+        model.topology,
+        kick.mechanism,
+        len(kick.gaps) if first is None else first,
+    )
+    change = whiten(model, inertia, *_with_drives(kick, jnp.zeros_like(kick.lagging.bodies)))
+    if joints is not None and kick.drives is not None:
         is_spring = np.array(
             [topology.joints[j].kind == "spring" for j in topology.row_joints], bool
         )

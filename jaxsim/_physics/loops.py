@@ -61,36 +61,65 @@ def rarely(condition: Array, change: Callable[[T], T], value: T) -> T:
     return when(condition, jax.checkpoint(change, prevent_cse=False), value)
 
 
+def _level_sizes(count: int) -> list[int]:
+    """Of ever coarser groups of so many flags, down to a single one."""
+    sizes = [count]
+    while sizes[-1] > 4 * _GROUP:
+        sizes.append(-(-sizes[-1] // _GROUP))
+    return [*sizes[1:], 1]
+
+
 class Sparse(NamedTuple):
-    """Flags of which few are set, in groups that a loop can skip whole."""
+    """Flags of which few are set, in groups, and groups of those, that a loop can skip whole."""
 
     flags: Array  # (count,) bool
-    groups: Array  # (groups,) bool: whether any of its flags may be set.
+    groups: tuple[Array, ...]  # For each level, whether any flag in each group is set.
 
     @classmethod
-    def of(cls, flags: Array) -> Sparse:
-        if len(flags) <= 4 * _GROUP:
-            return cls(flags, flags.any()[None])
+    def of(cls, flags: Array, groups: tuple[Array, ...] | None = None) -> Sparse:
+        """With the `groups` that they were marked in, if they were."""
+        if groups is not None:
+            return cls(flags, groups)
+        levels = [flags]
+        for size in _level_sizes(len(flags))[:-1]:
 
-        def has_any(group: Array) -> Array:
-            return lax.dynamic_slice(flags, [group * _GROUP], [_GROUP]).any()
+            def has_any(group: Array) -> Array:
+                return lax.dynamic_slice(levels[-1], [group * _GROUP], [_GROUP]).any()
 
-        return cls(flags, collect(has_any, -(-len(flags) // _GROUP)))
+            levels.append(collect(has_any, size))
+        return cls(flags, (*levels[1:], levels[-1].any()[None]))
+
+    @classmethod
+    def empty(cls, count: int) -> Sparse:
+        return cls(jnp.zeros(count, bool), tuple(jnp.zeros(n, bool) for n in _level_sizes(count)))
+
+    def any(self) -> Array:
+        return self.groups[-1][0]
+
+    def marked(self, index: Array, is_set: Array) -> Sparse:
+        """With a flag that was clear."""
+        places = [lax.div(index, np.int32(_GROUP**level)) for level in range(1, len(self.groups))]
+        levels = zip(self.groups, [*places, 0], strict=True)
+        groups = tuple(put(own, place, take(own, place) | is_set) for own, place in levels)
+        return Sparse(put(self.flags, index, is_set), groups)
 
     def fold(self, change: Callable[[T, Array], T], value: T) -> T:
         """Apply `change(value, index)` for each flag that is set."""
-        count = len(self.flags)
-        size = count if len(self.groups) == 1 else _GROUP
+        count, is_coarsest = len(self.flags), len(self.groups) == 1
+        if is_coarsest:
+            return when(
+                self.any(), lambda value: fold(change, value, count, only=self.flags), value
+            )
 
         def in_group(value: T, group: Array) -> T:
             def visit(value: T, place: Array) -> T:
-                index = group * size + place
-                is_set = take(self.flags, index) & (count % size == 0 or index < count)
+                index = group * _GROUP + place
+                is_set = take(self.flags, index) & (count % _GROUP == 0 or index < count)
                 return when(is_set, lambda value: change(value, index), value)
 
-            return fold(visit, value, size)
+            return fold(visit, value, _GROUP)
 
-        return fold(in_group, value, len(self.groups), only=self.groups)
+        return Sparse(self.groups[0], self.groups[1:]).fold(in_group, value)
 
 
 def fold(

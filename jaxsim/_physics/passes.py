@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._math.spatial import Array, angular, divide, dot, norm, where
+from jaxsim._math.spatial import Array, angular, divide, dot, minmod, norm, where
 from jaxsim._model.motion import Velocity
 from jaxsim._model.types import Memory, Model
 from jaxsim._physics.loops import fold, rarely, when
@@ -44,11 +44,17 @@ def foreseen(memory: Memory) -> Velocity:
     return memory.velocity + memory.trend[1] * memory.owed
 
 
-def next_trend(memory: Memory, acceleration: Velocity, is_smooth: Array) -> tuple[Velocity, ...]:
+def next_trend(
+    memory: Memory, acceleration: Velocity, is_smooth: Array, may_be_struck: Array | None
+) -> tuple[Velocity, ...]:
+    """If an impact may be part of the acceleration, only what the last one had too will last."""
     if not memory.trend:
         return ()
     jerk = (acceleration - memory.trend[0]) * where(is_smooth, 1.0, 0.0)
-    return acceleration, acceleration + jerk
+    if may_be_struck is None:
+        return acceleration, acceleration + jerk
+    lasting = jax.tree.map(minmod, acceleration, memory.trend[0])
+    return acceleration, when(may_be_struck, lambda _: lasting, acceleration + jerk)
 
 
 class _Tried(NamedTuple):
@@ -83,12 +89,14 @@ def in_passes(
     blank: T,
     guess: Velocity,
     slack: Array,
+    share: Array,
 ) -> tuple[T, Array]:
     """The last attempt's solution, and whether the passes failed.
 
     `attempt(solution to overwrite, guess)` also gives the velocity that the guess should have been.
-    `slack` (rad/s) is an error that does not matter. If the step is far too long for the motion,
-    there is no such velocity, and a last pass leaves those forces out, so the run stays finite.
+    An error of `slack` rad/s, or of a `share` of the velocity, does not matter. If the step is far
+    too long for the motion, there is no such velocity, and a last pass leaves those forces out, so
+    the run stays finite.
     """
     dt, nothing = model.dt, jax.tree.map(jnp.zeros_like, guess)
 
@@ -97,7 +105,7 @@ def in_passes(
         before, after = turning(model, now.guess), turning(model, result)
         last, speed = _Tried(result, after - before), norm(jnp.append(before, after))
         error = dt * norm(last.miss)
-        is_settled = error * speed <= _SETTLED[dt.dtype.name] * speed + slack
+        is_settled = error * speed <= (_SETTLED[dt.dtype.name] + share) * speed + slack
 
         def retry(now: _Progress) -> _Progress:
             guess = when(count >= 2, lambda _: _extrapolated(last, now.earlier), result)

@@ -37,7 +37,7 @@ def _cleared(memory: Memory, *fields: str) -> Memory:
 
 
 def restarted(model: Model, state: State, joint_positions: Array) -> State:
-    """The clock, the status, the commands, the work done and which joints are broken are kept."""
+    """The clock, the status, the commands, activations, work done and broken joints are kept."""
     of_solves = (
         "loads",
         "sliding",
@@ -50,11 +50,10 @@ def restarted(model: Model, state: State, joint_positions: Array) -> State:
     )
     memory = _cleared(state.memory, *MOTION, *of_solves)
     held = {kind: x._replace(step=jnp.full_like(x.step, -1)) for kind, x in memory.held.items()}
-    memory = memory._replace(
-        coordinates=joint_positions,
-        set_point=joint_positions[indices([own.joint for own in model.topology.actuators])],
-        held=held,
-    )
+    memory = memory._replace(coordinates=joint_positions, held=held)
+    if model.actuators.motors is None:
+        driven = indices([own.joint for own in model.topology.actuators])
+        memory = memory._replace(set_point=joint_positions[driven])
     return dataclasses.replace(state, memory=memory)
 
 

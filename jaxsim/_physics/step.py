@@ -14,7 +14,7 @@ from jaxsim._model.types import Books, Memory, Model, State, Status
 from jaxsim._physics import passes
 from jaxsim._physics.breaking import Borne, bear
 from jaxsim._physics.collision.pools import overflows
-from jaxsim._physics.constraints.drives import advance_set_points
+from jaxsim._physics.constraints.actuators import advance_set_points
 from jaxsim._physics.constraints.holding import Revision
 from jaxsim._physics.dating import first_impact, meets_impact
 from jaxsim._physics.dynamics import clips
@@ -26,8 +26,9 @@ from jaxsim._physics.impacts import (
     departure,
     move_through_impacts,
 )
-from jaxsim._physics.kick import Kick, pose_problem, solve_kick
+from jaxsim._physics.kick import Kick, solve_kick
 from jaxsim._physics.loops import collect, put, rarely, take, when, with_rows
+from jaxsim._physics.problem import pose_problem
 from jaxsim._physics.reports import ledger
 from jaxsim._physics.reports.events import Journal, note_step
 from jaxsim._physics.solver.coupling import Coupled
@@ -92,7 +93,7 @@ def _travel(kick: Kick, keeps_books: bool) -> Passage:
     end = drift(model, start.configuration, kick.new, model.dt)
     velocity = carry(model, start.configuration.pose, end.pose, kick.new)
     plain = with_work(start._replace(time=model.dt / 2, configuration=end, velocity=velocity))
-    if not kick.gaps:
+    if not kick.gaps or model.topology.is_inelastic:
         return plain
 
     def through_impacts(same: Passage) -> Passage:
@@ -106,17 +107,20 @@ def _travel(kick: Kick, keeps_books: bool) -> Passage:
 
 def _handed_on(kick: Kick, passage: Passage, control: Control) -> Memory:
     model, old, end = kick.model, kick.memory, passage.configuration
-    is_far = kick.residual > 0.1 * kick.small.push_out + 1e3 * kick.small.noise
+    is_far = kick.residual > 0.1 * kick.small.push_out + 1e3 * kick.small.noise + 2 * kick.tolerance
     is_far &= bool(kick.tables)
     is_smooth = (old.owed == model.dt / 2) & (passage.time == model.dt / 2)
-    pushes = control.pushes
+    pushes, may_be_struck = (
+        control.pushes,
+        kick.may_touch if model.topology.is_inelastic and kick.gaps else None,
+    )
     return old._replace(
         steps=old.steps + 1,
         is_warm=jnp.array(True),
         configuration=end._replace(pose=clips.arrive(model, end.pose, kick.applied.goal)),
         velocity=passage.velocity,
         owed=model.dt - passage.time,
-        trend=passes.next_trend(old, passage.acceleration, is_smooth),
+        trend=passes.next_trend(old, passage.acceleration, is_smooth, may_be_struck),
         coordinates=kick.survey.course.coordinates,
         command=control.command,
         set_point=advance_set_points(model, old.set_point, control.command),

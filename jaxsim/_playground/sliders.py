@@ -10,9 +10,11 @@ from jaxsim._scenarios.document import ScenarioDocument
 
 # A file gives no ranges, so they go by the words in a parameter's name.
 _POSITIVE = {"mass", "density", "dt", "stepSeconds", "radius", "size", "circle", "rectangle"}
-_POSITIVE |= {"halfExtents", "height", "inertia", "length", "scale"}
+_POSITIVE |= {"halfExtents", "height", "inertia", "length", "scale", "timestep", "diaginertia"}
+_POSITIVE |= {"settotalmass", "impratio", "solimp", "solimplimit", "springdamper"}
 _NOT_NEGATIVE = {"friction", "restitution", "stiffness", "damping", "coefficient", "rest_length"}
-_NOT_NEGATIVE |= {"drag", "angularDrag", "angular_frequency", "constant"}
+_NOT_NEGATIVE |= {"drag", "angularDrag", "angular_frequency", "constant", "viscosity"}
+_NOT_NEGATIVE |= {"kp", "kv", "dampratio", "timeconst", "armature", "frictionloss"}
 _PRODUCTS = ("inertia.3", "inertia.4", "inertia.5")
 _DEGREES = (".rx", ".ry", ".rz")
 _PARTS = (".x", ".y", ".z", ".w")

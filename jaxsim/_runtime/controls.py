@@ -58,18 +58,19 @@ def _is_rising(times: Array) -> bool:
 
 
 def commands(model: Model, controls: Controls, start: Array, steps: int) -> Commands:
-    """One row if constant, else `steps` from time `start`. The rest keep their targets."""
+    """One row if constant, else one a step from time `start`. The rest keep their targets."""
     targets = jnp.asarray(model.actuators.target)
     given = np.isin(np.arange(len(targets)), list(controls.columns))
     columns = [controls.columns.get(index, target) for index, target in enumerate(targets)]
     if controls.times is not None:
         # A command holds for a whole step, so it takes the value at the step's middle.
-        middles = start + (jnp.arange(max(steps, 1)) + 0.5) * model.dt
+        middles = start + (jnp.arange(steps + 1) + 0.5) * model.dt
         columns = [jnp.interp(middles, controls.times, c) if c.ndim else c for c in columns]
     if not columns or any(column.size == 0 for column in columns):
         return Commands(targets[None], given)
     rows = jnp.atleast_2d(jnp.stack(jnp.broadcast_arrays(*columns), axis=-1))
-    return Commands(rows.astype(targets.dtype), given)
+    flows = None if controls.times is None or len(rows) == 1 else np.True_
+    return Commands(rows.astype(targets.dtype), given, flows=flows)
 
 
 def with_pushes(rows: Commands, model: Model, pushes: Any, steps: int) -> Commands:
@@ -84,8 +85,8 @@ def with_pushes(rows: Commands, model: Model, pushes: Any, steps: int) -> Comman
     forest, wrenches = model.topology.forest, []
     for name, given in pushes.items():
         place = f"pushes[{name!r}]"
-        if name not in names[1:]:
-            raise SceneError(f"pushes: no body named {name!r}. {suggest(name, names[1:])}")
+        if name not in (known := list(filter(None, names))):
+            raise SceneError(f"pushes: no body named {name!r}. {suggest(name, known)}")
         link = names.index(name)
         if "dynamic" not in (forest.links[link], forest.bodies[forest.body_of[link]]):
             raise SceneError(f"{place}: no force can move it. Push a dynamic body.")

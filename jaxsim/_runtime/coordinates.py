@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+
 from jaxsim._base.errors import SceneError, suggest
 from jaxsim._model.coordinates import PLACES, RATES, Span, layout_of
-from jaxsim._model.topology import NO_JOINT, Topology
+from jaxsim._model.specs import NO_JOINT
+from jaxsim._model.topology import Topology
 from jaxsim._model.types import Names
 
 _UNITS = dict(zip(PLACES, ["m"] * 3 + [""] * 4 + ["rad"], strict=True))
@@ -22,8 +25,11 @@ def require_space(topology: Topology, what: str) -> None:
 class Coordinates(dict[str, Span]):
     """By the id of a joint or of a free body, in the order of `qpos`."""
 
-    def __init__(self, names: Names, topology: Topology) -> None:
-        self._names, self._topology = names, topology
+    def __init__(
+        self, names: Names, topology: Topology, aliases: Mapping[str, Sequence[str]] | None = None
+    ) -> None:
+        """An alias stands for a run of neighbouring ids, and is not listed."""
+        self._names, self._topology, self._aliases = names, topology, aliases or {}
         spans = layout_of(topology).spans
         free = {names.bodies[mount.link] for mount in spans if mount.joint == NO_JOINT}
         for mount, span in spans.items():
@@ -35,7 +41,10 @@ class Coordinates(dict[str, Span]):
 
     def __missing__(self, name: str) -> Span:
         names, topology = self._names, self._topology
-        if name in names.joints:
+        if name in self._aliases:
+            first, last = (self[self._aliases[name][end]] for end in (0, -1))
+            return Span(*(slice(a.start, b.stop) for a, b in zip(first, last, strict=True)))
+        if name and name in names.joints:
             kind = topology.joints[names.joints.index(name)].kind
             why = "is a weld" if kind == "fixed" else "closes a loop"
             why = "holds only a length" if kind in ("distance", "spring") else why
@@ -43,6 +52,7 @@ class Coordinates(dict[str, Span]):
         elif name and name in names.bodies:
             joint = layout_of(topology).joint[names.bodies.index(name)]
             why = "is not dynamic" if joint == NO_JOINT else f"hangs from {names.joints[joint]!r}"
+            why = "has no joint" if joint != NO_JOINT and not names.joints[joint] else why
             remedy = f"Read its pose with `frame({name!r})` of a result."
         else:
             raise SceneError(f"no joint or free body named {name!r}. {suggest(name, self)}")
@@ -61,11 +71,17 @@ class Coordinates(dict[str, Span]):
 
 
 def find_site(names: Names, topology: Topology, name: str) -> int:
-    """The index of a link's own frame, or else of a sensor's mount."""
+    """The index of a link's own frame, a sensor's mount or a marker.
+
+    A marker is called `name.site`, `name.geom` or `name.camera`, and by its name alone if nothing
+    before it has that.
+    """
     sensors = zip(names.sensors, topology.sensors, strict=True)
     # A sensor collider is only a shape, and has no mount.
     sites = [*names.bodies, *("" if spec.kind == "trigger" else id for id, spec in sensors)]
-    if name and name in sites:
-        return sites.index(name)
-    known = list(dict.fromkeys(filter(None, sites)))
-    raise SceneError(f"no body or sensor named {name!r}. {suggest(name, known)}")
+    short = [*sites, *(marker.rpartition(".")[0] for marker in names.markers)]
+    for own in (short, [*sites, *names.markers]):
+        if name and name in own:
+            return own.index(name)
+    known, other = list(dict.fromkeys(filter(None, short))), "site" if names.markers else "sensor"
+    raise SceneError(f"no body or {other} named {name!r}. {suggest(name, known)}")

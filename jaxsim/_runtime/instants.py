@@ -16,6 +16,8 @@ from jaxsim._physics.reports.linkage import Linkage
 from jaxsim._physics.reports.readings import Readings
 from jaxsim._runtime.precision import precision
 
+Sampled = Motion | Readings
+
 
 def motion_of(readings: Readings) -> Motion:
     return Motion._make(getattr(readings, field) for field in Motion._fields)
@@ -23,9 +25,9 @@ def motion_of(readings: Readings) -> Motion:
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _mapped(
-    function: Callable[..., Any], topology: Topology, linkage: Linkage, motion: Motion, *rest: Any
+    function: Callable[..., Any], topology: Topology, linkage: Linkage, motion: Sampled, *rest: Any
 ) -> Any:
-    def mapped(linkage: Linkage, motion: Motion) -> Any:
+    def mapped(linkage: Linkage, motion: Sampled) -> Any:
         return function(topology, linkage, motion, *rest)
 
     # Both have the axes of a batch. Only the motion then has one of time.
@@ -35,7 +37,7 @@ def _mapped(
 
 
 def at_each_instant(
-    function: Callable[..., Any], topology: Topology, linkage: Linkage, motion: Motion, *rest: Any
+    function: Callable[..., Any], topology: Topology, linkage: Linkage, motion: Sampled, *rest: Any
 ) -> Any:
     """Samples in NumPy are answered in NumPy, in their own precision, even under a `jit`."""
     refuse_if_forked()

@@ -6,14 +6,17 @@ import dataclasses
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxsim._base.arguments import numbers
 from jaxsim._base.errors import SceneError
 from jaxsim._math.spatial import Array
 from jaxsim._model.coordinates import layout_of
+from jaxsim._model.stacking import indices
 from jaxsim._model.topology import Topology
 from jaxsim._model.types import Model, Names, State
+from jaxsim._physics.loops import with_rows
 from jaxsim._physics.reports import joint_space
 from jaxsim._physics.reports.joint_space import Motion
 from jaxsim._physics.reports.linkage import Linkage, linkage_of
@@ -60,9 +63,24 @@ def _placed(model: Model, state: State, qpos: Array | None, qvel: Array | None) 
     return restarted(model, state, motion.joint_position)
 
 
-def place(model: Model, state: State, qpos: Any = None, qvel: Any = None) -> State:
+def _activated(model: Model, state: State, act: Any) -> State:
+    rows = indices([i for i, own in enumerate(model.topology.actuators) if own.dynamics != "none"])
+    values, names = numbers(act, "act"), [model.names.actuators[row] for row in rows]
+    if values.shape != rows.shape:
+        fix = f"Give {len(rows)} numbers, one for each actuator that has an activation"
+        raise SceneError(f"act: found the shape {values.shape}. {fix}: {names}.")
+    if isinstance(values, np.ndarray) and not np.isfinite(values).all():
+        index = int(np.isfinite(values).argmin())
+        raise SceneError(f"act[{index}]: {names[index]} is {values[index]}. Give a finite number.")
+    held = jnp.asarray(state.memory.set_point)
+    held = with_rows(held, rows, values.astype(held.dtype))
+    return dataclasses.replace(state, memory=state.memory._replace(set_point=held))
+
+
+def place(model: Model, state: State, qpos: Any = None, qvel: Any = None, act: Any = None) -> State:
     """The state with its links where `qpos` puts them, moving at `qvel`, at the same time.
 
+    `act` holds the activations of those actuators that have one, in order.
     Whichever is left out keeps its value. Quaternions are normalised, and nothing else is
     corrected: the values should meet the limits, mimics and loops.
     """
@@ -72,5 +90,6 @@ def place(model: Model, state: State, qpos: Any = None, qvel: Any = None) -> Sta
         raise SceneError("this is a batch of scenes. Apply the function to it with jax.vmap.")
     dtype = state.position.dtype
     qpos, qvel = _checked(model, "qpos", qpos, dtype), _checked(model, "qvel", qvel, dtype)
+    state = state if act is None else _activated(model, state, act)
     placed: State = _placed(dataclasses.replace(model, names=Names()), state, qpos, qvel)
     return placed

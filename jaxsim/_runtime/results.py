@@ -13,7 +13,8 @@ from jaxsim._base.errors import SceneError, suggest
 from jaxsim._base.forks import refuse_if_forked
 from jaxsim._math import spatial
 from jaxsim._math.spatial import Array
-from jaxsim._model.topology import SENSED, Topology
+from jaxsim._model.specs import SENSED
+from jaxsim._model.topology import Topology
 from jaxsim._model.types import Names, State, Status
 from jaxsim._physics.reports import equations_of_motion, joint_space
 from jaxsim._physics.reports.joint_space import Motion
@@ -25,10 +26,12 @@ from jaxsim._physics.reports.readings import (
     Readings,
     possible_fields,
 )
+from jaxsim._runtime import derived
 from jaxsim._runtime.coordinates import find_site, require_space
 from jaxsim._runtime.instants import at_each_instant, motion_of
 
 JOINT_FIELDS = ("position", "velocity", "force", "torque", "effort", "broken")
+TENDON_FIELDS = ("length", "velocity", "force")
 # A couple has no force, and nothing is charged, so three of these always read zero.
 FORCE_KINDS = (
     *("gravity", "applied", "torque", "spring", "drag", "driving"),
@@ -119,11 +122,38 @@ class Result:
         """A sensor's latest sample, in its own frame.
 
         An IMU gives `acceleration` and `angular_velocity`, a wrench sensor `force` and `torque`, a
-        range sensor `distance` and `hit`, and a sensor collider `overlap`.
+        range sensor `distance` and `hit`, and a sensor collider `overlap`. One of MJCF gives one
+        key, which says what it measures.
         """
         sensors = sensor_fields(self._names, self._topology)
-        self._find("no sensor named", id, tuple(sensors))
+        place = self._find("no sensor named", id, (*self._names.gauges, *sensors))
+        if id not in sensors:
+            return self._derived(derived.of_gauge(self._names, self._topology, place))
         return {key: self._pick(f"{kind}_{key}", row) for key, (kind, row) in sensors[id].items()}
+
+    def _derived(self, parts: dict[str, derived.Derived]) -> dict[str, Array]:
+        assert self._linkage is not None
+        readings = self._readings._replace(joint_position=self._motion().joint_position)
+        return {key: x.pick(self._topology, self._linkage, readings) for key, x in parts.items()}
+
+    @property
+    def sensordata(self) -> Array:
+        """All of an MJCF file's sensors in one array, as MuJoCo lays them out."""
+        if self._names.sensors or self._topology.is_planar:
+            raise SceneError("sensordata is for MJCF models. Read each sensor with `sensor(id)`.")
+        return self._derived({"": derived.of_all_gauges(self._names, self._topology)})[""]
+
+    def actuator(self, id: str) -> dict[str, Array]:
+        """An MJCF actuator's `force` after clamping, `activation`, `length` and `velocity`."""
+        row = self._find("no actuator named", id, self._names.actuators)
+        if not self._topology.has_motors:
+            raise SceneError("actuator is for MJCF models. Read `effort` of `joint(id)`.")
+        return self._derived(derived.of_actuator(self._topology, row))
+
+    def tendon(self, id: str) -> dict[str, Array]:
+        """`length`, `velocity`, and the `force` along it, which is negative where it pulls."""
+        row = self._find("no tendon named", id, self._names.tendons)
+        return {key: self._pick(f"tendon_{key}", row) for key in TENDON_FIELDS}
 
     def energy(self) -> dict[str, Array]:
         """`kinetic`, `potential`, `dissipated`, `external_work`, and their balance `conserved`."""
@@ -150,7 +180,7 @@ class Result:
 
     def frame(self, id: str) -> dict[str, Array]:
         """`position`, `rotation`, `velocity` and `angular_velocity` of a body's own frame, rather
-        than of its centre of mass, or of a sensor's mount."""
+        than of its centre of mass, or of a site, a geom or a sensor's mount."""
         parts = self._in_joint_space(joint_space.frame, str(id))
         return dict(zip(Motion._fields[:4], parts, strict=True))
 
@@ -167,7 +197,8 @@ class Result:
         return self._in_joint_space(equations_of_motion.bias)
 
     def __repr__(self) -> str:
-        counts = f"{len(self._names.bodies) - 1} bodies, {len(self._names.joints)} joints"
+        bodies, joints = (sum(map(bool, ids)) for ids in (self._names.bodies, self._names.joints))
+        counts = f"{bodies} bodies, {joints} joints"
         return f"<{type(self).__name__}: {counts}, shape {np.shape(self._readings.time)}>"
 
 

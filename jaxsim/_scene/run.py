@@ -51,7 +51,7 @@ class Run(Result, Generic[Final]):
     @property
     def labels(self) -> list[str]:
         """The ids of the bodies."""
-        return list(self._names.bodies[1:])
+        return list(filter(None, self._names.bodies))
 
     @property
     def events(self) -> list[dict[str, Any]]:

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 def load(
     path: str | os.PathLike[str],
     *,
+    keyframe: str | int | None = None,
     rigid: bool = False,
     floating: bool = False,
     self_collision: bool = False,
@@ -42,6 +43,7 @@ def load(
 ) -> Scene:
     """Read a scene file, whatever its extension. Raises `SceneError` if it is not valid.
 
+    `keyframe` names or numbers the one that an MJCF model starts from, instead of its own pose.
     `rigid` makes a World scene's bodies true solids, which spin and rub. `floating` frees a URDF
     robot's base and adds a floor, `self_collision` has its links collide with each other, and
     `drives` gives its joints the fields of Rig actuators, by name or as `"*"` for all.
@@ -52,7 +54,7 @@ def load(
     be found or read.
     """
     robot = UrdfOptions(floating, self_collision, drives, hollows, skip_missing)
-    return Scene(read_file(user_path(path), os.fspath(path), rigid, robot))
+    return Scene(read_file(user_path(path), os.fspath(path), rigid, robot, keyframe))
 
 
 def from_json(text: str | bytes, *, rigid: bool = False) -> Scene:
@@ -123,6 +125,10 @@ class Scene:
         return list(self._loaded.ids["actuators"])
 
     @property
+    def tendons(self) -> list[str]:
+        return list(self._loaded.ids["tendons"])
+
+    @property
     def sensors(self) -> list[str]:
         return list(self._loaded.ids["sensors"])
 
@@ -135,7 +141,7 @@ class Scene:
         """For each joint and free body, in order: its slices `qpos` and `qvel` of those arrays."""
         model = self._loaded.built.model
         require_space(model.topology, "coordinates")
-        return Coordinates(model.names, model.topology)
+        return Coordinates(model.names, model.topology, self._loaded.document.aliases())
 
     @property
     def warnings(self) -> list[str]:
@@ -167,7 +173,10 @@ class Scene:
         return text_of(self._loaded)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write `to_json()` to a file. A name that ends in .rigz gets an archive of it."""
+        """Write `to_json()` to a file. A name that ends in .rigz gets an archive of it.
+
+        An MJCF model is written as MJCF, unless the name ends in .json.
+        """
         write_file(self._loaded, path)
 
     def parameters(self) -> dict[str, float]:

@@ -11,7 +11,7 @@ from jaxsim._base.errors import SceneError, warn_caller
 from jaxsim._base.files import user_path
 from jaxsim._scene.scene import Scene, load, loaded_of
 
-_ENDINGS = (".json", ".rig", ".rigz", ".urdf")
+_ENDINGS = (".json", ".rig", ".rigz", ".urdf", ".xml")
 _MOST_NAMED = 5
 
 

@@ -32,7 +32,7 @@ _WATCHED = (0.5, 60.0)  # s: a run outside these lengths plays slower or faster,
 
 def moving_rows(scene: LoadedScene) -> list[int]:
     bodies = scene.description.bodies
-    return [row for row, body in enumerate(bodies) if body.kind != "static"]
+    return [row for row, body in enumerate(bodies) if body.kind != "static" and body.id]
 
 
 def focus_of(scene: LoadedScene) -> str | None:

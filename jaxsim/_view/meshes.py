@@ -1,4 +1,4 @@
-"""Triangles for the shapes of space, all of which are convex."""
+"""Triangles for the shapes of space."""
 
 from __future__ import annotations
 
@@ -9,10 +9,12 @@ import numpy as np
 from scipy.spatial import ConvexHull
 
 from jaxsim._description import Shape
+from jaxsim._description.convex import field_points
 from jaxsim._math import spatial
 from jaxsim._view.curves import circle
 
 _SIDES = 24  # A multiple of 4, so that a ball divides into its octants.
+_MOST_LINES = 81  # Of a height field's rows, and of its columns, that are drawn.
 
 
 def corners(low: np.ndarray, high: np.ndarray) -> np.ndarray:
@@ -38,7 +40,12 @@ def rod(start: np.ndarray, end: np.ndarray, radius: float) -> np.ndarray:
 
 
 def shape_points(shape: Shape) -> np.ndarray:
-    """Those whose hull is the shape, in its own frame. A half-space has none."""
+    """Those whose hull is the shape, in its own frame. A half-space has none, and a height
+    field those of its surface."""
+    if shape.heights is not None:
+        return field(shape)[0]
+    if shape.kind == "ellipsoid":
+        return shape.half * _unit_ball()
     if shape.hull is not None:
         return np.asarray(shape.hull.vertices)
     if shape.kind == "cylinder":
@@ -46,6 +53,32 @@ def shape_points(shape: Shape) -> np.ndarray:
         return shape.half * np.concatenate(rings)
     core = np.array(list(itertools.product(*(sorted({0.0 - x, x}) for x in shape.half))))
     return (core[:, None] + ball(shape.radius)).reshape(-1, 3) if shape.radius else core
+
+
+def field(shape: Shape, seen: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """A height field's vertices and triangles, thinned. Some points that are `seen`, in its own
+    frame, limit it to the cells under their box."""
+    cells = np.array(np.asarray(shape.heights).shape) - 1
+    shares = np.array([[0.0, 0.0], [1.0, 1.0]])
+    if seen is not None:
+        shares = (1 + seen[:, [2, 0]] / shape.half[[2, 0]] * [-1, 1]) / 2
+    first = np.clip(np.floor(shares.min(axis=0) * cells), 0, cells - 1)
+    last = np.clip(np.ceil(shares.max(axis=0) * cells), first + 1, cells)
+    rows, columns = (
+        np.unique(np.linspace(*ends, _MOST_LINES).round().astype(int))
+        for ends in zip(first, last, strict=True)
+    )
+    top = field_points(shape, rows, columns).reshape(-1, 3)
+    index = np.arange(len(top)).reshape(len(rows), -1)
+    quads = [index[:-1, :-1], index[:-1, 1:], index[1:, 1:], index[1:, :-1]]
+
+    # A low wall all round shows that it is solid.
+    rim = np.concatenate([index[0, :-1], index[:-1, -1], index[-1, :0:-1], index[:0:-1, 0]])
+    feet, under = top[rim], len(top) + np.arange(len(rim))
+    feet[:, 1] = top[:, 1].min() - 0.01 * np.ptp(top, axis=0).max()
+    walls = [rim, under, np.roll(under, -1), np.roll(rim, -1)]
+    both = np.concatenate([np.stack(quads, axis=-1).reshape(-1, 4), np.stack(walls, axis=-1)])
+    return np.concatenate([top, feet]), both[:, [[0, 1, 2], [0, 2, 3]]].reshape(-1, 3)
 
 
 def hull(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

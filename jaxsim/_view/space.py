@@ -54,7 +54,9 @@ def marker(dot: float) -> np.ndarray:
 
 
 def joint_frames(scene: LoadedScene) -> list[tuple[Pose, Pose]]:
-    return [(fit.frame_a, fit.frame_b) for fit in scene.built.joints.values()]
+    rows = scene.built.model.joints
+    in_a, in_b = (map(Pose, *frames) for frames in (rows.frame_a, rows.frame_b))
+    return list(zip(in_a, in_b, strict=True))
 
 
 def fixtures(scene: LoadedScene) -> list[tuple[int, np.ndarray]]:
@@ -120,6 +122,8 @@ class Space:
         for index, shape in enumerate(looks):
             if index >= first_prop:
                 yield from self._shape(shape, colour(len(self.colours) + index - first_prop))
+            elif shape.kind == "heightfield":
+                yield self._field(shape)
             elif shape.body in self.colours or shape.kind not in ("box", "halfspace"):
                 yield from self._shape(shape, self.colours.get(shape.body, STONE_EDGE))
             else:
@@ -135,7 +139,7 @@ class Space:
     def _shape(self, shape: Shape, own: str) -> Iterator[Solid]:
         vertices, triangles = meshes.hull(meshes.shape_points(shape))
         placed, opacity = on_body(self.film.scene, shape, vertices), 0.25 if shape.sensor else 1.0
-        is_round = shape.kind in ("sphere", "capsule")
+        is_round = shape.kind in ("sphere", "capsule", "ellipsoid")
         solid = Solid(Layer.BODIES, shape.body, placed, triangles, own, is_round, opacity)
         body = self.scene.bodies[shape.body]
         if shape.kind != "sphere" or body.kind == "static" or body.locks_rotation:
@@ -144,6 +148,14 @@ class Space:
         paler = vertices[triangles].mean(axis=1).prod(axis=1) > 0  # So that its spin shows.
         yield solid._replace(triangles=triangles[~paler])
         yield solid._replace(triangles=triangles[paler], colour=mixed(own, PAPER, 0.3))
+
+    def _field(self, shape: Shape) -> Solid:
+        """What lies within the bounds of a height field."""
+        frame = self.film.points(shape.body, on_body(self.film.scene, shape, np.eye(4, 3)))[0]
+        seen = (meshes.corners(*self.bounds) - frame[3]) @ (frame[:3] - frame[3]).T
+        vertices, triangles = meshes.field(shape, seen)
+        placed = on_body(self.film.scene, shape, vertices)
+        return Solid(Layer.BODIES, shape.body, placed, triangles, STONE_EDGE)
 
     def _slab(self, shape: Shape) -> Iterator[Solid | Outline]:
         """What lies within the bounds of a box or a half-space that never moves."""
@@ -185,7 +197,7 @@ class Space:
 
     def _thickness(self, row: int, frame: Pose) -> float:
         """How far a body reaches along a joint's axis, from the joint; at most a few dots."""
-        is_bare_scenery = row not in self.clouds and row not in self.colours
+        is_bare_scenery = row not in self.clouds and self.scene.bodies[row].kind == "static"
         reach = np.inf if is_bare_scenery else _reach(self.clouds.get(row, []), frame)
         return min(8 * self.dot, reach)
 

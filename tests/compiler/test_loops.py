@@ -152,7 +152,7 @@ def dense_chain(x, flags):
     return (lax.scan(visit, x[0], (x, flags))[0], visits), jnp.where(flags, x**2, 1)
 
 
-@pytest.mark.parametrize("count", [1, 8, 13, 32, 33, 39, 40, 100])
+@pytest.mark.parametrize("count", [1, 8, 13, 32, 33, 39, 40, 100, 300])
 def test_a_sparse_loop_visits_each_set_flag_once_and_in_order(count):
     agree(sparse_chain, dense_chain, numbers(count), flag_patterns(count))
 
@@ -176,7 +176,7 @@ def test_a_sparse_loop_does_the_same_for_a_scene_alone(count):
     [(32, 31, [1]), (32, -1, [0]), (33, 8, [0, 1, 0, 0, 0]), (40, 39, [0, 0, 0, 0, 1])],
 )
 def test_only_the_groups_with_a_set_flag_are_marked(count, flag, groups):
-    assert Sparse.of(jnp.arange(count) == flag).groups.tolist() == groups
+    assert Sparse.of(jnp.arange(count) == flag).groups[0].tolist() == groups
 
 
 # Sinking values into the branches that use them.

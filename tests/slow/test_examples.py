@@ -94,6 +94,13 @@ def test_interface():
     close(names["holding_torque"], 0.4 * 9.81 * 0.12, rtol=1e-5)  # The shin is level.
 
 
+def test_mjcf():
+    names = run("docs/mjcf.md")
+    close(names["height"][0], 0.9, 1e-12)
+    assert names["height"].min() < 0.61  # It has landed: its leg is that long.
+    close(jaxsim.load("landed.xml").parameters()["height.qpos"], names["height"][-1, 0], 1e-12)
+
+
 def test_planar():
     finished = run("docs/planar.md")["run"].finished
     assert finished == {"time": pytest.approx(1.53197, abs=1e-5), "reason": "m2 touched floor"}

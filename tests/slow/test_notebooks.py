@@ -9,6 +9,8 @@ import pytest
 from nbclient import NotebookClient
 from rigs import ROOT
 
+from bench.mjcf_models import SAMPLES
+
 FOLDER = ROOT / "notebooks"
 
 # The count of figures, what the warnings say, and the checks.
@@ -36,6 +38,16 @@ EXPECTED = {
         assert fit.warnings == []
         for name, truth in zip(list(unknowns)[::2], (0.8, 0.012), strict=True):
             assert abs(fit.values[name] - truth) < 3 * fit.errors[name] < truth / 50
+        """,
+    ),
+    "ur5e_fit": (
+        1,
+        ["only for show"],  # The samples come without their meshes.
+        """
+        assert fit.converged and fit.warnings == [] and len(found) == 19
+        assert (found["z"].abs() < 4).all() and 0.5 < np.sqrt((found["z"] ** 2).mean()) < 2, found
+        assert (found["error"] < 0.015 * found["truth"]).all(), found
+        close(fit.rms, noise, rtol=0.05)
         """,
     ),
     "optimise": (
@@ -85,6 +97,9 @@ def test_every_notebook_is_listed_and_stored_without_outputs():
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_notebook_runs(name, monkeypatch, tmp_path):
     figures, warnings, checks = EXPECTED[name]
+    if name == "ur5e_fit" and not (SAMPLES / "universal_robots_ur5e").is_dir():
+        pytest.skip("the UR5e sample is not beside the clone")
+    monkeypatch.setenv("MENAGERIE", str(SAMPLES))
     monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
     monkeypatch.delenv("MPLBACKEND", raising=False)

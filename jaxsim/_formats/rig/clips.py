@@ -120,6 +120,7 @@ def _riders(
 
 def _command(track: Track, actuator: int, scene: Description, unit: float) -> Track:
     own = scene.actuators[actuator]
+    assert own.joint is not None  # Rig has no tendons.
     kind = scene.joints[own.joint].kind
     factor = (effort_unit if own.mode == "effort" else coordinate_unit)(kind, unit)
     return Track(track.times, factor * track.values, factor * track.rates)

@@ -96,6 +96,7 @@ def _write_joints(stage: Stage, scene: Description, now: Moment) -> None:
 
 def _write_actuators(stage: Stage, scene: Description, now: Moment) -> None:
     for index, actuator in enumerate(scene.actuators):
+        assert actuator.joint is not None  # Rig has no tendons.
         entity, kind = stage.entities[actuator.id], scene.joints[actuator.joint].kind
         step, gain = coordinate_unit(kind, stage.unit), gain_unit(kind, stage.unit)
         if now.command[index] != actuator.target:

@@ -5,16 +5,13 @@ from __future__ import annotations
 import collections
 import dataclasses
 import functools
-import json
 import math
 import re
-import xml.sax
 from collections.abc import Iterator
-from typing import Any
 
 from jaxsim._base.errors import SceneError, likeliest
 from jaxsim._description import Findings
-from jaxsim._formats import limits
+from jaxsim._formats.xml_file import Node
 
 _BOUNDLESS = 1e16  # Gazebo's converter writes this for no limit, and others the largest double.
 _EXPAND = "Expand it first: `xacro robot.urdf.xacro > robot.urdf`."
@@ -25,12 +22,6 @@ _HOMES = {  # Of what people write straight into a <link>.
     "<mass>": "<inertial>",
     "<geometry>": "<collision>",
 }
-_COMMENT = re.compile(rb"(<!--.*?-->)|<!--.*|<!\[CDATA\[.*?(?:]]>|\Z)", re.DOTALL)
-_BLANKS = bytes(byte if byte in b"\r\n" else ord(" ") for byte in range(256))
-
-
-class Unusable(Exception):
-    """Why an element gives no shape."""
 
 
 @functools.lru_cache(maxsize=256)
@@ -148,69 +139,13 @@ class Element:
                 yield f"<{child.tag}>", self._meant(child.tag), child.line
 
 
-class _Builder(xml.sax.ContentHandler):
-    """It knows no namespaces, as ROS knows none, and files use prefixes without declaring them."""
-
-    def __init__(self, findings: Findings) -> None:
-        super().__init__()
-        self.open, self.count = [Element("", 0, findings, {})], 0
-
-    def setDocumentLocator(self, locator: Any) -> None:
-        self.locator = locator
-
-    def startElement(self, name: str, attrs: Any) -> None:
-        parent, self.count = self.open[-1], self.count + 1
-        element = Element(name, self.locator.getLineNumber(), parent.findings, dict(attrs))
-        if name.startswith("xacro:"):
-            raise element.error(f"this is xacro, not yet URDF. {_EXPAND}")
-        if self.count > limits.XML_ELEMENTS:
-            raise element.error(f"the limit is {limits.XML_ELEMENTS:,} elements. Remove some.")
-        if len(self.open) > limits.XML_DEPTH:
-            raise element.error(f"the limit is {limits.XML_DEPTH} levels. Close its elements.")
-        parent.children.append(element)
-        self.open.append(element)
-
-    def characters(self, content: str) -> None:
-        if not content.isspace():  # URDF keeps every value in an attribute.
-            self.open[-1].unread["the text"] = content
-
-    def endElement(self, name: str) -> None:
-        self.open.pop()
-
-
-def _tidied(content: bytes) -> bytes:
-    """Without what ROS or an editor lets pass, and XML does not. Lines keep their numbers."""
-    if is_marked := (encoding := json.detect_encoding(content)) != "utf-8":
-        content = content.decode(encoding, "replace").encode()
-    # Comments hold rows of dashes and stray encodings, and come before the declaration.
-    content = _COMMENT.sub(lambda own: own[0].translate(_BLANKS) if own[1] else own[0], content)
-    if not (head := re.match(rb"(\s*)(<\?xml[^>]*>)", content)):
-        return content
-    is_outdated = is_marked or b"utf-16" in head[2].lower()  # Saving does not rewrite it.
-    return (
-        (head[2].translate(_BLANKS) if is_outdated else head[2]) + head[1] + content[head.end() :]
-    )
-
-
-def parse(content: bytes, findings: Findings) -> Element:
-    import defusedxml.sax
-
-    limits.check_size(len(content), limits.XML_BYTES, "XML", findings)
-    builder = _Builder(findings)
-    try:
-        defusedxml.sax.parseString(_tidied(content), builder)
-    except xml.sax.SAXParseException as error:
-        place = f"line {error.getLineNumber()}, column {(error.getColumnNumber() or 0) + 1}"
-        remedy = "Look there for an open tag or quote, a bare &, or text that is not UTF-8."
-        raise findings.error(place, f"invalid XML ({error.getMessage()}). {remedy}") from None
-    except defusedxml.DefusedXmlException:
-        message = "XML entities and external references are refused. Remove the <!DOCTYPE>."
-        raise findings.error("<!DOCTYPE>", message) from None
-    except SceneError:
-        raise
-    except (LookupError, ValueError):
-        raise findings.error("line 1", "its encoding cannot be read. Save it as UTF-8.") from None
-    return builder.open[0].children[0]
+def element_of(node: Node, findings: Findings) -> Element:
+    unread = node.attributes | ({"the text": node.stray} if node.stray else {})
+    element = Element(node.tag, node.line, findings, unread)
+    if node.tag.startswith("xacro:"):
+        raise element.error(f"this is xacro, not yet URDF. {_EXPAND}")
+    element.children = [element_of(child, findings) for child in node.children]
+    return element
 
 
 def warn_of_leftovers(root: Element) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxsim._formats.urdf.elements import Unusable
+from jaxsim._formats.meshes.files import Unusable
 
 _BRANCH = r"-(main|master|(\w+-)?devel|v?\d[\d.]*)"  # What an archive adds to its folder's name.
 _IGNORED = {"CATKIN_IGNORE", "COLCON_IGNORE", "AMENT_IGNORE"}

@@ -215,7 +215,10 @@ def _by_name(parts: list[_Named]) -> dict[str, _Named]:
 
 def read_robot(element: Element) -> Robot:
     if element.tag != "robot":
-        raise element.error("this XML is not URDF, whose outer element is <robot>. Convert it.")
+        raise element.error(
+            "this XML is not URDF, whose outer element is <robot>, nor MJCF, whose is <mujoco>. "
+            "Convert it."
+        )
     if not 0 < len(stated := element.all("link")) <= limits.BODIES:
         raise element.error(f"it has {len(stated):,} links. Give it from 1 to {limits.BODIES:,}.")
     shapes = sum(len(link.all("collision")) for link in stated)

@@ -10,11 +10,11 @@ import numpy as np
 
 from jaxsim._base.errors import suggest
 from jaxsim._formats.meshes import DecompositionError, Girth, Hollows, TriangleMesh, Visitor, girth
+from jaxsim._formats.meshes.files import Unusable, read_surfaces
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.meshes import Mesh, MeshExtension
-from jaxsim._formats.urdf.elements import Element, Unusable
+from jaxsim._formats.urdf.elements import Element
 from jaxsim._formats.urdf.masses import Components
-from jaxsim._formats.urdf.meshes import read_mesh
 from jaxsim._formats.urdf.packages import MeshFinder
 from jaxsim._formats.urdf.posing import transform
 from jaxsim._formats.urdf.robot import Link, read_origin
@@ -121,7 +121,7 @@ class ShapeReader:
             self._doubts.add(doubt)
             shape.findings.misspelt(link.name, doubt)
         if path not in self._meshes:
-            self._meshes[path] = read_mesh(path, shape)
+            self._meshes[path] = TriangleMesh(read_surfaces(path, shape.error))
         return _MeshFile(shape, path, self._meshes[path], scale)
 
     def _collision(self, link: Link, collision: Element) -> _Collision | None:

@@ -19,12 +19,13 @@ from jaxsim._formats.meshes import Hollows
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.validate import check_record
 from jaxsim._formats.urdf import posing
-from jaxsim._formats.urdf.elements import parse, warn_of_leftovers
+from jaxsim._formats.urdf.elements import element_of, warn_of_leftovers
 from jaxsim._formats.urdf.masses import Components, weigh
 from jaxsim._formats.urdf.robot import Joint, Link, Robot, read_robot
 from jaxsim._formats.urdf.self_collision import allow_self_collision
 from jaxsim._formats.urdf.shapes import ShapeReader, floor
 from jaxsim._formats.urdf.touching import Reach
+from jaxsim._formats.xml_file import Node
 
 EVERY_JOINT = "*"  # In `drives`: each joint that is no mimic, and has no entry of its own.
 _EVERY_LINK = "*"  # In `hollows`, likewise.
@@ -153,12 +154,10 @@ class UrdfOptions(NamedTuple):
     skip_missing: bool = False
 
 
-def to_rig(
-    content: bytes, folder: Path, findings: Findings, options: UrdfOptions
-) -> dict[str, Any]:
+def to_rig(outer: Node, folder: Path, findings: Findings, options: UrdfOptions) -> dict[str, Any]:
     """`folder` is where the file lies, for finding its meshes."""
     floating, self_collision, drives, hollows, skip_missing = options
-    robot = read_robot(element := parse(content, findings))
+    robot = read_robot(element := element_of(outer, findings))
     reader = ShapeReader(element, folder, _read_hollows(hollows, robot, findings), skip_missing)
     driven = _read_drives({} if drives is None else drives, robot, findings)
 

@@ -3,17 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxsim._math.spatial import Array
-from jaxsim._model.shapes import Kinds, wiring_of
+from jaxsim._model.shapes import Kinds, Shapes, grids_of, wiring_of
+from jaxsim._model.topology import Topology
 from jaxsim._model.types import Model
-from jaxsim._physics.collision import boxes, convex, cylinders, figures, hull_pairs, rounded
+from jaxsim._physics.collision import (
+    boxes,
+    convex,
+    cylinders,
+    ellipsoids,
+    figures,
+    hull_pairs,
+    rounded,
+)
+from jaxsim._physics.collision.field_pairs import against_field
+from jaxsim._physics.collision.fields import Field
 from jaxsim._physics.collision.shapes import Outlook, Placed, Touch
-from jaxsim._physics.collision.solids import Box, Cylinder, Figure, Polytope, Solid
+from jaxsim._physics.collision.solids import Box, Cylinder, Ellipsoid, Figure, Polytope, Solid
+from jaxsim._physics.loops import take
 
-# By what each takes: two shapes; two figures and an `Outlook`; a shape and a `Solid`.
+# By what each takes: two shapes; two figures and an `Outlook`; a shape and a `Solid`; two of those.
 _OF_SHAPES: dict[Kinds, Callable[[Placed, Placed], Touch]] = {
     ("sphere", "sphere"): rounded.sphere_sphere,
     ("sphere", "capsule"): rounded.sphere_capsule,
@@ -38,9 +51,26 @@ _OF_ROUNDED: dict[Kinds, Callable[..., Touch]] = {
     ("capsule", "cylinder"): cylinders.capsule_cylinder,
     ("capsule", "hull"): hull_pairs.capsule_hull,
 }
+_OF_SOLIDS: dict[Kinds, Callable[..., Touch]] = {
+    ("sphere", "ellipsoid"): ellipsoids.sphere_ellipsoid,
+    ("capsule", "ellipsoid"): ellipsoids.capsule_ellipsoid,
+    ("ellipsoid", "ellipsoid"): ellipsoids.ellipsoid_ellipsoid,
+    ("ellipsoid", "cylinder"): ellipsoids.ellipsoid_faced,
+    ("ellipsoid", "hull"): ellipsoids.ellipsoid_faced,
+    ("ellipsoid", "box"): ellipsoids.ellipsoid_faced,
+    ("ellipsoid", "halfspace"): ellipsoids.ellipsoid_halfspace,
+}
 
 
-def solid(model: Model, among: np.ndarray, index: Array, shape: Placed) -> Solid:
+class Scenery(NamedTuple):
+    """Shapes that are no part of a step, with all that a ray needs of a `Model`."""
+
+    dt: Array
+    shapes: Shapes
+    topology: Topology
+
+
+def solid(model: Model | Scenery, among: np.ndarray, index: Array, shape: Placed) -> Solid:
     """The scene's shape `index`, which is one of the shapes `among`, all of one kind."""
     specs = model.topology.shapes
     match specs[among[0]].kind:
@@ -49,6 +79,11 @@ def solid(model: Model, among: np.ndarray, index: Array, shape: Placed) -> Solid
             return Polytope(shape, model.shapes.hulls, wiring_of(specs), index, among)
         case "cylinder":
             return Cylinder(shape)
+        case "ellipsoid":
+            return Ellipsoid(shape)
+        case "heightfield":
+            grid = take(grids_of(specs), index if len(among) > 1 else among[0])
+            return Field(shape, model.shapes.heights, grid[0], grid[1:])
         case "box":
             return Box.of(shape)
         case "polygon":
@@ -63,6 +98,10 @@ def collide(kinds: Kinds, a: Solid, b: Solid, outlook: Outlook) -> Touch:
         return _OF_FIGURES[kinds](a.shape, b.shape, outlook)
     if kinds in _OF_ROUNDED:
         return _OF_ROUNDED[kinds](a.shape, b)
+    if kinds in _OF_SOLIDS:
+        return _OF_SOLIDS[kinds](a, b)
+    if isinstance(b, Field):
+        return against_field(kinds, a, b, outlook)
     assert isinstance(a, Polytope | Cylinder)
     if isinstance(b, Polytope | Cylinder):
         return convex.convex_convex(a, b, outlook)

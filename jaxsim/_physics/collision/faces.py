@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxsim._compiler import placeholder
 from jaxsim._math.spatial import Array, cross, divide, dot, norm, unit, where
 from jaxsim._physics.collision.solids import Best, Polygon
 from jaxsim._physics.loops import collect, fold, take
@@ -32,16 +33,26 @@ def _in_use(polygon: Polygon) -> Array:
     return jnp.arange(len(polygon.corners) - 1) < polygon.count
 
 
-def cutters(ends: Array, face: Polygon, slack: Array) -> tuple[Array, Array]:
+def _sides(polygon: Polygon, normal: Array, only: Array = True) -> tuple[Array, Array]:
+    """All of them, for a search that meets each many times."""
+    count, wanted = len(polygon.corners) - 1, _in_use(polygon) & only
+    return collect(
+        lambda index: _side(polygon, index, normal), count, only=wanted, blank=placeholder
+    )
+
+
+def cutters(
+    ends: Array, face: Polygon, slack: Array, known: tuple[Array, Array] | None = None
+) -> tuple[Array, Array]:
     """The sides (2,) at which a line (2, 3) enters and leaves a face, and whether it passes over.
 
-    An end within `slack` of the face is not cut.
+    An end within `slack` of the face is not cut. Its `_sides` may be `known`.
     """
     ends, face = lax.stop_gradient((ends, face))
 
     def visit(found: tuple[Array, ...], index: Array) -> tuple[Array, ...]:
         lost, sides = found
-        corner, inward = _side(face, index, face.normal)
+        corner, inward = _side(face, index, face.normal) if known is None else take(known, index)
         depth = dot(ends - corner, inward)
         outside = depth < -slack
         share = where(
@@ -88,18 +99,21 @@ def _overlap(incident: Polygon, face: Polygon, slack: Array) -> tuple[_Corner, A
 
     def side(index: Array) -> tuple[Array, Array]:
         ends = lax.dynamic_slice_in_dim(incident.corners, index, 2)
-        return cutters(ends, face, slack)
+        return cutters(ends, face, slack, of_face)
 
     def covered(index: Array) -> Array:
         def visit(inside: Array, own: Array) -> Array:
-            corner, inward = _side(incident, own, face.normal)
+            corner, inward = take(of_incident, own)
             return inside & (dot(take(face.corners, index) - corner, inward) > 0)
 
         return fold(visit, dot(incident.normal, face.normal) < -1e-3, size, only=present)
 
+    of_face = _sides(face, face.normal)
     sides, passes = collect(side, size, only=present)
     is_cut = (passes & (sides != _UNCUT).T) | (present & ~passes)
-    inside = collect(covered, size, only=_in_use(face) & is_cut.any() & (incident.count > 2))
+    may_cover = is_cut.any() & (incident.count > 2)
+    of_incident = _sides(incident, face.normal, may_cover)
+    inside = collect(covered, size, only=_in_use(face) & may_cover)
     corners = _Corner(
         np.concatenate([index, index + 1, np.full_like(index, -1)]),
         np.concatenate([index + 1, index, index]),

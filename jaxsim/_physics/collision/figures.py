@@ -96,7 +96,7 @@ def disc_polygon(a: Placed, b: Placed, outlook: Outlook) -> Touch:
 
 def polygon_polygon(a: Placed, b: Placed, outlook: Outlook) -> Touch:
     """The side that faces the parting one, cut down to the stretch that lies over it."""
-    of_a, of_b, (shift, slack, _) = _sides(a), _sides(b), outlook
+    of_a, of_b, (shift, slack) = _sides(a), _sides(b), outlook[:2]
     side_a, score_a = _parting(of_a, of_b.start, -shift, slack)
     side_b, score_b = _parting(of_b, of_a.start, shift, slack)
     on_a = score_a > score_b + slack

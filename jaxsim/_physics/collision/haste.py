@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -10,10 +11,12 @@ from jax import lax
 
 from jaxsim._math.spatial import Array, angular, cross, divide, dot, linear, norm, where
 from jaxsim._model.shapes import Kinds
+from jaxsim._physics.collision.fields import Fan, Field
 from jaxsim._physics.collision.moving import Moving
 from jaxsim._physics.collision.solids import LEVEL, Solid, across, separation
-from jaxsim._physics.loops import when
+from jaxsim._physics.loops import fold, when
 
+_SMOOTH = ("sphere", "capsule", "halfspace")  # Their slots follow them however they turn.
 _DEPTH = 0.125  # Of the thinner shape's inner radius: how far a pair may sink in unseen.
 
 
@@ -76,6 +79,32 @@ def _horizon(pair: Pairing, skin: Array, dt: Array) -> Array:
     return where(closes & (time(gap, sliding) < wait), time(gap, sliding), wait)
 
 
+def _horizon_over(field: Field, pair: Pairing, skin: Array, dt: Array) -> Array:
+    """The same over a height field: until it may sink too far under the plane of any face that is
+    near, or leave those that were looked at. So skimming over gentle ground takes no stops."""
+    a, b = lax.stop_gradient((pair.a, pair.b))
+    field, own = field.frozen(), field.frozen().in_plan(pair.solids[0].frozen())
+    spin, centre = angular(a.twist - b.twist), a.shape.centre
+    if pair.kinds[0] in ("capsule", "cylinder"):
+        spin = across(spin, a.shape.axes[:, 1])
+    velocity = field.turned_to_plan(a.velocity(centre) - b.velocity(centre))
+    sweep = field.turned_to_plan(spin) * (a.extent - a.shape.radius)  # m/s
+    speed, depth = norm(velocity) + norm(sweep), lax.stop_gradient(_unseen_depth(a, b, skin))
+    look = jnp.minimum(speed * lax.stop_gradient(dt), field.farthest_look(own.shape))
+
+    def visit_cell(rate: Array, _: Array, fan: Fan) -> Array:
+        def visit(rate: Array, face: Array) -> Array:
+            normal = fan.normal(face)
+            gap = dot(own.support(-normal) - fan.point, normal) - own.shape.radius
+            closing = norm(cross(sweep, normal)) - dot(velocity, normal)
+            return jnp.maximum(rate, closing / (jnp.maximum(gap, 0) + depth))
+
+        return fold(visit, rate, 2)
+
+    rate = field.each_cell(own, look, visit_cell, speed / field.farthest_look(own.shape))  # 1/s
+    return where(rate * dt > 1, divide(1.0, rate, rate * dt > 1), np.inf)
+
+
 def _tumbling(kind: str, own: Moving, normal: Array) -> Array:
     spin = angular(own.twist)
     if kind in ("capsule", "cylinder"):
@@ -96,7 +125,10 @@ def hastened(haste: Haste, pair: Pairing, skin: Array, dt: Array) -> Haste:
     width = a.shape.inner + b.shape.inner
 
     def look_ahead(haste: Haste) -> Haste:
-        wait = _horizon(pair, skin, dt)
+        if isinstance(field := pair.solids[1], Field):
+            wait = _horizon_over(field, pair, skin, dt)
+        else:
+            wait = _horizon(pair, skin, dt)
         speed = norm(linear(a.twist - b.twist)) + sum(
             norm(angular(x.twist)) * x.arm for x in (a, b)
         )
@@ -113,3 +145,31 @@ def hastened(haste: Haste, pair: Pairing, skin: Array, dt: Array) -> Haste:
         narrowest=jnp.minimum(where(width > 0, width, np.inf), haste.narrowest),
         racing=jnp.maximum(racing, haste.racing),
     )
+
+
+def glimpsed(haste: Haste, pair: Pairing, slip: Array, swing: Array, is_jointed: bool) -> Haste:
+    """The same where no stops are made, from the `slip` and `swing` (slots, 3) of a pair.
+
+    A gap is closed along one normal, at any speed, unless that normal swings. The rim of a limb
+    cannot wobble as a coin's does.
+    """
+    kinds, (a, b, normal) = pair.kinds, lax.stop_gradient((pair.a, pair.b, pair.normal))
+    slip, swing = lax.stop_gradient((slip, swing))
+    if is_jointed and kinds[0] in ("sphere", "capsule") and kinds[1] == "halfspace":
+        return haste
+
+    def note(haste: Haste) -> Haste:
+        width, speed = a.shape.inner + b.shape.inner, norm(slip[0])
+        crossing = divide(speed, width, width > 0)
+        if kinds[1] != "heightfield":  # Whose next face may have any normal.
+            crossing = jnp.minimum(crossing, jnp.sqrt(dot(swing, swing).max()))
+        shapes = zip(kinds, (a, b), strict=True)
+        turns = [_tumbling(kind, own, normal) for kind, own in shapes if kind not in _SMOOTH]
+        racing = _racing(a, normal) if kinds[0] == "cylinder" and not is_jointed else 0.0
+        return haste._replace(
+            crossing=jnp.maximum(crossing, haste.crossing),
+            tumbling=functools.reduce(jnp.maximum, turns, haste.tumbling),
+            racing=jnp.maximum(racing, haste.racing),
+        )
+
+    return when(pair.is_near, note, haste)

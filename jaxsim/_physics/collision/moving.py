@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -25,7 +26,7 @@ from jaxsim._math.spatial import (
     where,
 )
 from jaxsim._model.shapes import Kinds
-from jaxsim._model.topology import indices
+from jaxsim._model.stacking import indices
 from jaxsim._model.types import Model
 from jaxsim._physics.collision import Placed
 from jaxsim._physics.dynamics.drift import wobble
@@ -64,6 +65,23 @@ class Moving(NamedTuple):
         return still._replace(centre=self.velocity(self.shape.centre), axes=turning)
 
 
+def relative_travel(kinds: Kinds, a: Moving, b: Moving, dt: Array) -> Array:
+    """m, a bound on how far a gap closes in a step. It does not allow for an impact."""
+    velocity, spin = (
+        a.velocity(a.shape.centre) - b.velocity(a.shape.centre),
+        angular(a.twist - b.twist),
+    )
+    speed = norm(velocity)
+    if kinds[1] == "halfspace":
+        speed = jnp.maximum(-dot(velocity, b.shape.axes[:, 1]), 0)
+    return 1.25 * dt * (speed + norm(spin) * (a.extent - a.shape.radius))
+
+
+def shifts_of(a: Moving, b: Moving, dt: Array) -> Callable[[Array], Array]:
+    """For an `Outlook`."""
+    return lambda points: dt * (a.velocity(points) - b.velocity(points))
+
+
 @dataclasses.dataclass(frozen=True)
 class Placements:
     """All the shapes. What only a pair that is near needs is left with the bodies until then."""
@@ -71,6 +89,10 @@ class Placements:
     model: Model
     centre: Array  # (S, 3)
     travel: Array  # (S,)
+    # The radii of the ball and the rod that hold each through the step, and that rod's direction.
+    ball: Array
+    girth: Array
+    spine: Array  # (S, 3)
     turn: Array  # (B, 3, 3)
     position: Array  # (B, 3)
     twist: Array  # (B, 6)
@@ -78,7 +100,7 @@ class Placements:
 
     def __getitem__(self, index: Array) -> Moving:
         """One shape, without its sides."""
-        topology, shapes = self.model.topology, self.model.shapes._replace(sides=None, hulls=None)
+        topology, shapes = self.model.topology, self.model.shapes.rows
         shape, owner = take((shapes, indices([own.body for own in topology.shapes])), index)
         centre, travel = take((self.centre, self.travel), index)
         motion = take((self.position, self.twist, self.bend), owner)
@@ -104,10 +126,15 @@ def place_all(model: Model, pose: Pose, twist: Array, bends: Array | None) -> Pl
         return join(jnp.zeros_like(linear(motion)), wobble(own, rotation, angular(motion)))
 
     def place(index: Array) -> tuple[Array, ...]:
-        shape, owner = take((model.shapes._replace(sides=None, hulls=None), owners), index)
+        shape, owner = take((model.shapes.rows, owners), index)
         position, turn, (speed, spin) = take((pose.position, turns, paces), owner)
         travel = 1.25 * model.dt * (speed + spin * shape.swing)
-        return Placed.turned(shape, position, turn).centre, travel
+        bounds = (
+            shape.corner + shape.radius + travel,
+            shape.girth + travel,
+            apply(turn, shape.spine),
+        )
+        return Placed.turned(shape, position, turn).centre, travel, *bounds
 
     shaped, size = np.unique(owners), topology.dimensions
     turns = fill(axes, placeholder((len(twist), size, size), twist.dtype), shaped)
@@ -115,8 +142,8 @@ def place_all(model: Model, pose: Pose, twist: Array, bends: Array | None) -> Pl
     paces = fill(speeds, jnp.zeros_like(twist[:, :2]), moving)
     if not topology.is_planar:
         bends = fill(wobbling, bends, indices(np.intersect1d(shaped, forest.loose)))
-    centre, travel = collect(place, len(owners))
-    return Placements(model, centre, travel, turns, pose.position, twist, bends)
+    centre, travel, ball, girth, spine = collect(place, len(owners))
+    return Placements(model, centre, travel, ball, girth, spine, turns, pose.position, twist, bends)
 
 
 def with_sides(model: Model, own: Moving, index: Array, among: np.ndarray) -> Moving:
@@ -137,6 +164,11 @@ def boxes_may_touch(a: Placed, b: Placed, reach: Array) -> Array:
 def may_touch(kinds: Kinds, a: Moving, b: Moving, reach: Array) -> Array:
     """A ball around a against b's box and, before a search, box against box."""
     apart = a.shape.centre - b.shape.centre
+    if kinds[1] == "heightfield":  # Box against box, of which the field's has no bottom.
+        widths = apply(jnp.abs(matmul(b.shape.axes.T, a.shape.axes)), a.shape.half)
+        local = b.shape.to_local(a.shape.centre)
+        local = where(np.array([False, True, False]), local, jnp.abs(local))
+        return (local - widths - b.shape.half).max() < reach + a.shape.radius
     if kinds[1] == "halfplane":
         normal = apply(b.shape.axes, b.shape.outline.normal[0])
         apart = jnp.maximum(dot(apart, normal), 0)[None]
@@ -146,7 +178,7 @@ def may_touch(kinds: Kinds, a: Moving, b: Moving, reach: Array) -> Array:
         apart = jnp.abs(b.shape.to_local(a.shape.centre)) - b.shape.half
         apart = where(apart > 0, apart, 0.0)
     close = dot(apart, apart) < (a.extent + b.shape.radius + reach) ** 2
-    if kinds[0] == "sphere" or {"hull", "cylinder", "halfspace"}.isdisjoint(kinds):
+    if kinds[0] == "sphere" or {"hull", "cylinder", "ellipsoid", "halfspace"}.isdisjoint(kinds):
         return close
     if kinds[1] == "halfspace":
         widths = apply(jnp.abs(matmul(b.shape.axes.T, a.shape.axes)), a.shape.half)

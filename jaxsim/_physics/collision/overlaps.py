@@ -7,8 +7,8 @@ import collections
 import jax.numpy as jnp
 
 from jaxsim._math.spatial import Array, Pose, dot
-from jaxsim._model.shapes import KINDS
-from jaxsim._model.topology import indices
+from jaxsim._model.shapes import BOTTOMLESS, KINDS
+from jaxsim._model.stacking import indices
 from jaxsim._model.types import Model
 from jaxsim._physics.collision import Outlook, Placed, collide, solid
 from jaxsim._physics.loops import fold, put, take, when
@@ -25,7 +25,7 @@ def overlaps(model: Model, pose: Pose) -> Array:
             groups[specs[a].kind, specs[b].kind].append((spec.trigger, a, b))
 
     def place(index: Array) -> tuple[Placed, Array]:
-        shape = take(model.shapes._replace(sides=None, hulls=None), index)
+        shape = take(model.shapes.rows, index)
         return Placed.of(shape, take(pose, take(owners, index))), shape.corner + shape.radius
 
     found = jnp.zeros(len(model.topology.sensors_of("trigger")), bool)
@@ -40,7 +40,7 @@ def overlaps(model: Model, pose: Pose) -> Array:
                 return put(found, row, (touch.valid & (touch.core_gap < a.radius + b.radius)).any())
 
             close = dot(a.centre - b.centre, a.centre - b.centre) < (extent_a + extent_b) ** 2
-            return when((close | (kinds[1] == "halfspace")) & ~take(found, row), test, found)
+            return when((close | (kinds[1] in BOTTOMLESS)) & ~take(found, row), test, found)
 
         found = fold(visit, found, table)
     return found

@@ -11,8 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsim._math.spatial import Array, Pose, dot, where
-from jaxsim._model.shapes import SLOTS
-from jaxsim._model.topology import VACANT, PairGroup, Topology, indices
+from jaxsim._model.shapes import BOTTOMLESS, SLOTS
+from jaxsim._model.stacking import given, indices
+from jaxsim._model.topology import VACANT, PairGroup, Topology
 from jaxsim._model.types import Memory, Model
 from jaxsim._physics.collision.moving import (
     Placements,
@@ -31,8 +32,8 @@ def _near_pairs(model: Model, group: PairGroup, shapes: Placements, margin: Arra
     assert group.capacity is not None
     pairs, capacity = model.topology.pairs.of(group), group.capacity
     # Balls around the shapes, and around wherever they may go, rule out most pairs cheaply.
-    radii = model.shapes.corner + model.shapes.radius + shapes.travel + margin / 2
-    is_bounded = group.kinds[1] not in ("halfspace", "halfplane")
+    radii = shapes.ball + margin / 2
+    is_bounded = group.kinds[1] not in BOTTOMLESS
     is_round = group.kinds[0] in ("sphere", "disc")
 
     def visit(pool: _Filling, index: Array, first: Array, second: Array) -> _Filling:
@@ -92,7 +93,7 @@ def refill(model: Model, pose: Pose, twist: Array, memory: Memory, margin: Array
     if not topology.pools:
         return memory
     model, pose, twist, margin = jax.lax.stop_gradient((model, pose, twist, margin))
-    shapes = place_all(model, pose, twist, None)
+    shapes, margin = place_all(model, pose, twist, None), margin + given(model.berth, 0.0)
     pools = list[Array]()
     kept = {name: getattr(memory, name) for name in _OF_SLOTS}
     for table, contacts in enumerate(topology.contact_sets):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 import jax
@@ -52,6 +53,11 @@ class Placed(NamedTuple):
         assert self.sides is not None
         return self.sides
 
+    @property
+    def size(self) -> Array:
+        """m, the radius of a ball around its box."""
+        return norm(self.half) + self.radius
+
     def to_local(self, point: Array) -> Array:
         return apply_transposed(self.axes, point - self.centre)
 
@@ -65,6 +71,8 @@ class Outlook(NamedTuple):
     shift: Array  # (3,) m that a moves relative to b in the coming step.
     slack: Array  # m of overlap that still counts as apart.
     reach: Array  # m: a wider gap cannot close.
+    shifts: Callable[[Array], Array] | None = None  # The `shift` of any points (N, 3).
+    loads: Array = None  # (slots,) N that each bore of late, given with the `shifts`.
 
 
 class Touch(NamedTuple):

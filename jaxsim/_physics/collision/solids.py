@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxsim._math.spatial import Array, apply, apply_transposed, cross, dot, unit, where
+from jaxsim._math.spatial import Array, apply, apply_transposed, cross, dot, matmul, unit, where
 from jaxsim._model.polytopes import Hulls, Wiring, wiring
 from jaxsim._physics.collision.shapes import Placed, rod_between
 from jaxsim._physics.loops import collect, fold, take, when
@@ -90,6 +90,21 @@ class Figure(Solid):
         return apply(self.shape.axes, self._most(self.shape.outline.normal, direction))
 
 
+class Ellipsoid(Solid):
+    @property
+    def spread(self) -> Array:
+        """(3, 3) m². It reaches √(n · spread n) from its centre, along a unit vector n."""
+        return matmul(self.shape.axes * self.shape.half**2, self.shape.axes.T)
+
+    def shrunk(self, vector: Array) -> Array:
+        """In the frame and to the scale that make it the unit ball."""
+        return apply_transposed(self.shape.axes, vector) / self.shape.half
+
+    def support(self, direction: Array) -> Array:
+        half = self.shape.half
+        return self.shape.to_world(half * unit(half * apply_transposed(self.shape.axes, direction)))
+
+
 def separation(a: Solid, b: Solid, normal: Array) -> Array:
     """The gap along any unit `normal` from b to a, which is never more than their distance."""
     return dot(normal, a.support(-normal) - b.support(normal)) - a.shape.radius - b.shape.radius
@@ -123,6 +138,9 @@ class Polytope(Solid):
             return when(index < count, lambda value: visit(value, own), value)
 
         return fold(step, value, np.arange(0, counts.max(), stride, dtype=np.int32))
+
+    def each_vertex(self, visit: Callable[[T, Array], T], value: T) -> T:
+        return self._each(_VERTICES, visit, value)
 
     def each_edge(self, visit: Callable[[T, Array], T], value: T) -> T:
         return self._each(_EDGES, visit, value)
@@ -219,6 +237,11 @@ class Cylinder(Solid):
     @property
     def radius(self) -> Array:
         return self.shape.half[0]
+
+    @property
+    def disc(self) -> Array:
+        """(3, 3) m², the `Ellipsoid.spread` of a cap."""
+        return self.radius**2 * matmul(self.shape.axes[:, ::2], self.shape.axes.T[::2])
 
     def cap_centre(self, face: Array) -> Array:
         return self.shape.centre + face * self.shape.half[1] * self.axis

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import dataclasses
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
 from jaxsim._math.spatial import Array, where
 from jaxsim._model.motion import Configuration, Velocity
+from jaxsim._model.specs import TableSpec
 from jaxsim._model.stacking import indices
-from jaxsim._model.topology import TableSpec
 from jaxsim._model.types import Model
 from jaxsim._physics.constraints.joints import Geometry, coordinate_rates, survey_joints
 from jaxsim._physics.constraints.rows import DofRows, Gaps, Jacobian, Rows
+from jaxsim._physics.constraints.softness import scaled
 from jaxsim._physics.dynamics.drift import drift
 from jaxsim._physics.dynamics.kinematics import Posture, Twists, locate, spread
 from jaxsim._physics.loops import when
@@ -86,15 +88,18 @@ def _limits(model: Model, spec: TableSpec, course: Course, broken: Array, margin
         coordinate, rate = geometry.coordinate[places(joints)], rates[places(joints)]
     gap = scale * (coordinate - where(np.array(spec.sides) > 0, lower, upper))
     # A drive can add far more than gravity in one step, so the margin grows with the joint.
-    near = gap < 2 * jnp.abs(model.dt * scale * rate) + margin + 0.01 * model.joints.size[joints]
+    leeway = 0.01 * model.joints.size[joints]
+    near = gap < 2 * jnp.abs(model.dt * scale * rate) + margin + leeway
+    give = jax.tree.map(lambda x: x[joints], model.stops)
+    more = {"leeway": leeway, "give": give and scaled(give, scale)}
     rows, bend = axis_rows(model, geometry, spec, scale), jnp.zeros_like(gap)
     if spec.is_on_dofs:
-        return Gaps(rows, gap, bend[:, None], near, None, live=np.True_)
+        return Gaps(rows, gap, bend[:, None], near, None, live=np.True_, **more)
     may_be_rod = np.array([topology.joints[joint].held == (1, 0) for joint in joints])
     live = ~(broken[joints] | (may_be_rod & (lower == upper)))
     near &= live
     bend = when(near.any(), lambda _: scale * course.bend(model)[places(joints)], bend)
-    return Gaps(rows, gap, bend[:, None], near, None, live=live)
+    return Gaps(rows, gap, bend[:, None], near, None, live=live, **more)
 
 
 def find_limits(model: Model, course: Course, broken: Array, margin: Array) -> list[Gaps]:

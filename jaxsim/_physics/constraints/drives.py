@@ -13,79 +13,35 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxsim._math.spatial import Array, clip, divide, where
+from jaxsim._math.spatial import Array, clip, where
+from jaxsim._model.specs import TableSpec
 from jaxsim._model.stacking import indices
-from jaxsim._model.topology import TableSpec, Topology
+from jaxsim._model.topology import Topology
 from jaxsim._model.types import Memory, Model
+from jaxsim._physics.constraints.actuators import Actuation, actuate, actuator_flags
 from jaxsim._physics.constraints.axes import Course, axis_rows, joint_rows
 from jaxsim._physics.constraints.holding import greatest_forces, holding_table
 from jaxsim._physics.constraints.joints import Geometry, coordinate_rates
+from jaxsim._physics.constraints.laws import NO_GAIN, Law, Timing
 from jaxsim._physics.constraints.rows import Table
+from jaxsim._physics.constraints.tendons import Strung
 from jaxsim._physics.dynamics.inertia import Inertia
-from jaxsim._physics.dynamics.kinematics import Twists
+from jaxsim._physics.dynamics.kinematics import Twists, dof_coordinates
 from jaxsim._physics.loops import add_to, collect, fold, take, with_rows
 from jaxsim._physics.passes import foreseen
 
-_NO_GAIN = 1e-15  # kg: keeps the compliance of a row with neither stiffness nor damping finite.
 _SLIGHT = 0.01  # rad/s
-
-
-class Timing(NamedTuple):
-    """When in a kick a spring and a damper act."""
-
-    duration: Array  # () s
-    dt: Array
-    lag: Array  # s by which the spring is taken later, which damps it.
-    lateness: Array  # Of the damping: 0 acts on the old rate, and 1 on the new.
-
-
-class Law(NamedTuple):
-    """A force that is linear in a coordinate and its rate."""
-
-    pull: Array  # At the present coordinate and no rate.
-    stiffness: Array
-    damping: Array
-
-    def plus(self, other: Law) -> Law:
-        return Law(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
-
-    def timing(self, inertia: Array, dt: Array, owed: Array, ringing: Array = 0.0) -> Timing:
-        """Both terms are centred in time, which is second order and stable at any gain.
-
-        What is too fast for the step would then ring. So a damper is taken just late enough not to
-        reverse the motion, and a damped spring late enough not to overshoot. Several joints can
-        share a motion with less inertia than any one has, which shows only by its `ringing`.
-        """
-        _, stiffness, damping = self
-        duration, held = owed + dt / 2, jnp.maximum(damping, 4 * inertia / dt)
-        is_stiff = stiffness * dt > held
-        softness = divide(1.0, stiffness, is_stiff)
-        criticality = damping**2 * softness / (4 * inertia)  # The damping ratio, squared.
-        lag = where(criticality < 1, criticality, 1.0) * (dt - held * softness)
-        whole = duration * (damping + lag * stiffness)
-        least = whole - inertia - stiffness * dt**2 / 4
-        is_late = least * duration > whole * owed
-        lateness = where(is_late, divide(least, whole, is_late), owed / duration)
-        ringing = where(10 * stiffness * dt**2 < inertia, ringing, 0.0)  # Or the spring made it.
-        return Timing(duration, dt, lag, lateness + (1 - lateness) * ringing)
-
-    def added_inertia(self, timing: Timing) -> Array:
-        """How much the impulse falls for each m/s that the kick adds to the rate."""
-        damping = self.damping + timing.lag * self.stiffness
-        return timing.duration * timing.lateness * damping + self.stiffness * timing.dt**2 / 4
-
-    def impulse(self, timing: Timing, rate: Array, change: Array = 0.0) -> Array:
-        damping = self.damping + timing.lag * self.stiffness
-        return timing.duration * (self.pull - damping * rate) - self.added_inertia(timing) * change
 
 
 class Laws(NamedTuple):
     rate: Array  # (K,) the lagging one.
     ringing: Array  # (K,)
+    sets_off: Array  # () bool: the kick is the first of a run, and not a sample's.
     passive: Law  # (K,) springs and dampers.
     motor: Law  # (K,) the actuators whose effort has no limit, or is given.
     total: Law  # (K,) both of those, and the other actuators that hold.
     actuators: Law  # (A,) each one.
+    changes: Array | None  # (A,) as in `Actuation`.
     holds: Array | None  # (C,) bool for each row of the `holding_table`.
     is_stuck: Array | None  # (n,) bool: dry friction holds the dof.
 
@@ -102,8 +58,12 @@ class Drives(NamedTuple):
 
 
 def are_driven(topology: Topology) -> bool:
-    return bool(topology.actuators) or any(
-        own.is_damped or own.has_friction or own.has_armature or own.kind == "spring"
+    return bool(topology.actuators or topology.tendons) or any(
+        own.is_damped
+        or own.has_friction
+        or own.has_armature
+        or own.kind == "spring"
+        or own.is_sprung
         for own in topology.joints
     )
 
@@ -116,10 +76,11 @@ def axes_of(topology: Topology, joints: object) -> np.ndarray:
 
 
 def joints_of(topology: Topology) -> tuple[np.ndarray, np.ndarray]:
-    """Each axis's joint, and whether it is that joint's coordinate."""
+    """Each axis's joint, and whether that joint's spring and damper act along it."""
     joints = indices([*(dof.joint for dof in topology.forest.dofs), *topology.row_joints])
     own = axes_of(topology, [*topology.forest.dof_of, *topology.row_joints])
-    return joints, np.isin(np.arange(len(joints)), own)
+    is_whole = np.array([topology.joints[joint].counts_twist for joint in joints], bool)
+    return joints, np.isin(np.arange(len(joints)), own) | is_whole
 
 
 def axis_rates(model: Model, geometry: Geometry | None, twists: Twists) -> Array:
@@ -129,57 +90,46 @@ def axis_rates(model: Model, geometry: Geometry | None, twists: Twists) -> Array
     return jnp.append(twists.rates, of_rows)
 
 
-def _flags(model: Model, test: str, value: object = True) -> np.ndarray:
-    return np.array([getattr(spec, test) == value for spec in model.topology.actuators], bool)
+def _driven_axes(model: Model, chosen: np.ndarray) -> np.ndarray:
+    return axes_of(model.topology, [model.topology.actuators[index].joint for index in chosen])
 
 
-def _driven_axes(model: Model) -> np.ndarray:
-    return axes_of(model.topology, [spec.joint for spec in model.topology.actuators])
+def _on_joints(model: Model, flags: np.ndarray) -> np.ndarray:
+    """Those of the flagged actuators that act on no tendon."""
+    return np.flatnonzero(flags & actuator_flags(model, "tendon", None))
 
 
 def spring_stretch(model: Model, joints: np.ndarray, coordinate: Array) -> Array:
-    """How far each of these joints is beyond its slack range, if it is a spring; else 0."""
+    """How far each of these joints is beyond where its spring is relaxed, if it has one; else 0."""
     specs = [model.topology.joints[joint] for joint in joints]
     lower = where(np.array([own.has_lower for own in specs]), model.joints.lower[joints], -np.inf)
     upper = where(np.array([own.has_upper for own in specs]), model.joints.upper[joints], np.inf)
     beyond = coordinate - where(lower == upper, (lower + upper) / 2, clip(coordinate, lower, upper))
-    return where(np.array([own.kind == "spring" for own in specs]), beyond, 0.0)
+    wound = where(
+        np.array([own.is_sprung for own in specs]), coordinate - model.joints.relaxed[joints], 0.0
+    )
+    return where(np.array([own.kind == "spring" for own in specs]), beyond, wound)
 
 
 def _passive_law(model: Model, coordinate: Array) -> Law:
     (joints, is_own), rows = joints_of(model.topology), model.joints
     specs, zeros = [model.topology.joints[joint] for joint in joints], jnp.zeros_like(coordinate)
-    damping = where(is_own & [own.is_damped for own in specs], rows.damping[joints], 0.0)
-    is_spring = np.array([own.kind == "spring" for own in specs])
-    if not is_spring.any():
+    is_damped = np.array([own.is_damped for own in specs], bool)
+    damping = where(is_own & is_damped, rows.damping[joints], 0.0)
+    is_spring = np.array([own.kind == "spring" for own in specs], bool)
+    is_sprung = np.array([own.is_sprung for own in specs], bool)
+    if not (is_spring | is_sprung).any():
         return Law(zeros, zeros, damping)
     stretch = spring_stretch(model, joints, coordinate)
-    taut = is_spring & ((stretch != 0) | (rows.lower == rows.upper)[joints])
+    taut = is_sprung | (is_spring & ((stretch != 0) | (rows.lower == rows.upper)[joints]))
     stiffness = where(taut, rows.stiffness[joints], 0.0)
     return Law(-stiffness * stretch, stiffness, damping)
-
-
-def _actuator_laws(model: Model, memory: Memory, command: Array, coordinate: Array) -> Law:
-    actuators, limits_speed = model.actuators, _flags(model, "limits_speed")
-    by_position, by_effort = _flags(model, "mode", "position"), _flags(model, "mode", "effort")
-    limit = where(_flags(model, "mode", "velocity") & limits_speed, actuators.speed, np.inf)
-    limit = where(by_effort & _flags(model, "limits_effort"), actuators.effort, limit)
-    # The kick straddles two steps, so each one's command counts for its share.
-    old, new = clip(memory.command, -limit, limit), clip(command, -limit, limit)
-    past = memory.owed / (memory.owed + model.dt / 2)
-    target = where(memory.steps == 0, new, new + (old - new) * past)
-    target = where(by_position & limits_speed, memory.set_point, target)
-
-    stiffness = where(by_position, actuators.stiffness, 0.0)
-    damping = where(by_effort, 0.0, actuators.damping)
-    pull = where(by_position, stiffness * (target - coordinate), damping * target)
-    return Law(where(by_effort, target, pull), stiffness, damping)
 
 
 def _summed(model: Model, values: Array, chosen: np.ndarray) -> Array:
     """(K,) from those of the chosen actuators."""
     zeros = jnp.zeros(len(joints_of(model.topology)[0]), values.dtype)
-    return zeros.at[_driven_axes(model)[chosen]].add(values) if len(values) else zeros
+    return zeros.at[_driven_axes(model, chosen)].add(values) if len(values) else zeros
 
 
 def _ringing(model: Model, memory: Memory) -> Array:
@@ -189,16 +139,51 @@ def _ringing(model: Model, memory: Memory) -> Array:
     return jnp.maximum(-2 * last * earlier, 0) / (last**2 + earlier**2 + _SLIGHT**2)
 
 
+def axis_coordinates(model: Model, course: Course) -> Array:
+    own = dof_coordinates(model, course.configuration)
+    if course.geometry is None:
+        return own
+    return jnp.append(own, course.geometry.coordinate[: len(model.topology.row_joints)])
+
+
+def actuated_motion(
+    model: Model, course: Course, strung: Strung | None, twists: Twists
+) -> tuple[Array, Array]:
+    """(A,) the coordinate that each actuator acts along, and its rate."""
+    topology = model.topology
+    motion = axis_coordinates(model, course), axis_rates(model, course.geometry, twists)
+    places = indices([len(motion[0]) + (own.tendon or 0) for own in topology.actuators])
+    chosen = np.flatnonzero(actuator_flags(model, "tendon", None))
+    places[chosen] = _driven_axes(model, chosen)
+    if strung is not None:
+        motion = jnp.append(motion[0], strung.length), jnp.append(motion[1], strung.rates(twists))
+    return motion[0][places], motion[1][places]
+
+
+def find_actuation(
+    model: Model, memory: Memory, command: Array, course: Course, strung: Strung | None
+) -> Actuation:
+    return actuate(model, memory, command, *actuated_motion(model, course, strung, course.twists))
+
+
 def find_laws(
-    model: Model, memory: Memory, command: Array, course: Course, holds: Array | None
+    model: Model,
+    memory: Memory,
+    actuation: Actuation,
+    course: Course,
+    holds: Array | None,
+    moves: Array,
 ) -> Laws:
-    topology, geometry, coordinate = model.topology, course.geometry, course.configuration.angles
-    if geometry is not None:
-        coordinate = jnp.append(coordinate, geometry.coordinate[: len(topology.row_joints)])
-    own = _actuator_laws(model, memory, command, coordinate[_driven_axes(model)])
-    direct = np.flatnonzero(~_flags(model, "is_bounded_row"))
-    passive = _passive_law(model, coordinate)
+    topology, geometry, own = model.topology, course.geometry, actuation.law
+    is_bounded = actuator_flags(model, "is_bounded_row")
+    passive, direct = (
+        _passive_law(model, axis_coordinates(model, course)),
+        _on_joints(model, ~is_bounded),
+    )
     motor = Law(*(_summed(model, part[direct], direct) for part in own))
+    if actuation.middles is not None:
+        ranged = _on_joints(model, is_bounded)
+        motor = motor._replace(pull=motor.pull + _summed(model, actuation.middles[ranged], ranged))
     total, is_stuck = passive.plus(motor), None
     if holds is not None and (table := holding_table(topology)):
         bounded, count = indices(table[1].actuators), len(table[1].actuators)
@@ -207,11 +192,13 @@ def find_laws(
         if rubbing := table[1].joints[count:]:
             is_stuck = jnp.zeros(len(topology.forest.dofs), bool)
             is_stuck = with_rows(is_stuck, topology.forest.dofs_of(rubbing), holds[count:])
-    rate = axis_rates(model, geometry, course.twists)
+    rate, sets_off = axis_rates(model, geometry, course.twists), moves & ~memory.is_warm
     ringing = jnp.zeros_like(rate)
     if topology.forest.dofs:
         ringing = jnp.append(_ringing(model, memory), ringing[len(topology.forest.dofs) :])
-    return Laws(rate, ringing, passive, motor, total, own, holds, is_stuck)
+    return Laws(
+        rate, ringing, sets_off, passive, motor, total, own, actuation.changes, holds, is_stuck
+    )
 
 
 def _weld(inertia: Array, is_stuck: Array) -> Array:
@@ -221,7 +208,8 @@ def _weld(inertia: Array, is_stuck: Array) -> Array:
 
 def stiffening(model: Model, memory: Memory, laws: Laws, dof: Array, inertia: Array) -> Array:
     law = take(laws.total, dof)
-    added = law.added_inertia(law.timing(inertia, model.dt, memory.owed, take(laws.ringing, dof)))
+    timing = law.timing(inertia, model.dt, memory.owed, take(laws.ringing, dof), laws.sets_off)
+    added = law.added_inertia(timing)
     return added if laws.is_stuck is None else added + _weld(inertia, take(laws.is_stuck, dof))
 
 
@@ -232,7 +220,7 @@ def _row_inertias(model: Model, geometry: Geometry, inertia: Inertia) -> Array:
 
     def meets(row: Array) -> Array:
         inverse = rows.inverse_mass(row, rows.whitened(inertia, row))
-        return 1 / (jnp.sum(inverse) + _NO_GAIN)
+        return 1 / (jnp.sum(inverse) + NO_GAIN)
 
     return collect(meets, len(joints)) + model.joints.armature[joints]
 
@@ -245,16 +233,43 @@ def _table(
     axes, rubbing = axes_of(topology, joints[: len(actuators)]), joints[len(actuators) :]
     law, rate = Law(*(part[actuators] for part in laws.actuators)), laws.rate[axes]
     timing = law.timing(inertias[axes], model.dt, memory.owed)
-    give = 1 / (law.added_inertia(timing) + _NO_GAIN)
+    bias, give = law.as_row(timing, rate)
     still = jnp.zeros(len(rubbing), model.dt.dtype)
     curving = still
     if len(rubbing) and not spec.is_on_dofs:
         curving = course.bend(model)[topology.surveyed(rubbing)] * model.dt / 2
-    bias = jnp.append(-rate - give * law.impulse(timing, rate), curving)
+    bias = jnp.append(bias, curving)
     rows = axis_rows(model, course.geometry, spec, jnp.ones_like(bias))
     idle = memory.broken[joints] if laws.holds is None or not spec.is_on_dofs else laws.holds
     bound, compliance = timing.duration * greatest_forces(model, spec), jnp.append(give, still)
     return Table(rows, ~idle, bias[:, None], bound=bound, compliance=compliance)
+
+
+def _with_late_commands(model: Model, laws: Laws, delay: Array) -> Laws:
+    """Commands are taken later by this share (K,) of the kick, as dampers are. A joint so damped
+    that it follows them at once would otherwise fall half a step behind."""
+    chosen = np.flatnonzero(actuator_flags(model, "tendon", None))
+    if laws.changes is None or not len(chosen):
+        return laws
+    more = with_rows(
+        jnp.zeros_like(laws.changes),
+        chosen,
+        laws.changes[chosen] * delay[_driven_axes(model, chosen)],
+    )
+    is_direct = ~actuator_flags(model, "is_bounded_row")
+    counts = jnp.asarray(is_direct)
+    if laws.holds is not None and (table := holding_table(model.topology)):
+        counts = with_rows(
+            counts, indices(table[1].actuators), laws.holds[: len(table[1].actuators)]
+        )
+
+    def raised(law: Law, flags: Array) -> Law:
+        return law._replace(pull=law.pull + _summed(model, where(flags, more, 0.0)[chosen], chosen))
+
+    actuators = laws.actuators._replace(pull=laws.actuators.pull + more)
+    return laws._replace(
+        motor=raised(laws.motor, is_direct), total=raised(laws.total, counts), actuators=actuators
+    )
 
 
 def find_drives(
@@ -266,10 +281,13 @@ def find_drives(
     if len(rows):
         assert course.geometry is not None
         inertias = jnp.append(inertias, _row_inertias(model, course.geometry, inertia))
-    timing = laws.total.timing(inertias, model.dt, memory.owed, laws.ringing)
+    timing = laws.total.timing(inertias, model.dt, memory.owed, laws.ringing, laws.sets_off)
+    follows = jnp.minimum(laws.total.damping * model.dt / inertias, 1) ** 2
+    delay = follows * (timing.lateness - memory.owed / timing.duration)
+    laws = _with_late_commands(model, laws, delay)
     impulses, added = laws.total.impulse(timing, laws.rate), laws.total.added_inertia(timing)
 
-    forces, by_effort = impulses[:count], np.flatnonzero(_flags(model, "mode", "effort"))
+    forces, by_effort = impulses[:count], _on_joints(model, actuator_flags(model, "mode", "effort"))
     if laws.is_stuck is not None:
         forces -= _weld(inertia.pivots, laws.is_stuck) * laws.rate[:count]
     efforts = timing.duration * _summed(model, laws.actuators.pull[by_effort], by_effort)[count:]
@@ -277,7 +295,7 @@ def find_drives(
     if any(topology.joints[joint].has_armature for joint in rows):
         bend = course.centred_bend(model, inertia.posture, foreseen(memory))
         soft -= timing.duration * armature * bend[: len(rows)]
-    compliance = 1 / (added[count:] + armature + _NO_GAIN)
+    compliance = 1 / (added[count:] + armature + NO_GAIN)
     specs = topology.tables_of("drives").values()
     tables = [_table(model, memory, spec, laws, course, inertias + added) for spec in specs]
     efforts = where(memory.broken[rows], 0.0, efforts)
@@ -313,12 +331,6 @@ def with_efforts(model: Model, geometry: Geometry, efforts: Array, impulses: Arr
     topology, joints = model.topology, pushing_rows(model.topology)
     table = np.column_stack([topology.surveyed(joints), topology.joint_bodies[joints]])
     return fold(push, impulses, table)
-
-
-def advance_set_points(model: Model, set_point: Array, command: Array) -> Array:
-    reach = model.actuators.speed * model.dt
-    moved = set_point + clip(command - set_point, -reach, reach)
-    return where(_flags(model, "limits_speed"), moved, set_point)
 
 
 def bounded_impulses(model: Model, impulses: tuple[Array, ...]) -> tuple[Array, Array]:

@@ -14,12 +14,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsim._math.spatial import Array
+from jaxsim._model.specs import TableSpec
 from jaxsim._model.stacking import indices
-from jaxsim._model.topology import TableSpec, Topology
+from jaxsim._model.topology import Topology
 from jaxsim._model.types import Memory, Model
+from jaxsim._physics.constraints.actuators import Actuation
 from jaxsim._physics.constraints.rows import Gaps
 from jaxsim._physics.dynamics.kinematics import inwards
-from jaxsim._physics.loops import Sparse, put, take
+from jaxsim._physics.loops import put, take
 
 MOST_REVISIONS = 3  # In the last, all are rows.
 
@@ -55,7 +57,7 @@ def _bearing(model: Model, memory: Memory, gaps: list[Gaps]) -> Array:
                 bears = put(bears, body, take(bears, body) | (take(loads, row)[0] > 0))
             return bears
 
-        bears = Sparse.of(own.near).fold(mark, bears)
+        bears = own.nearby.fold(mark, bears)
 
     def pass_on(bears: Array, _: Array, parent: Array, body: Array) -> Array:
         return put(bears, parent, take(bears, parent) | take(bears, body))
@@ -64,7 +66,11 @@ def _bearing(model: Model, memory: Memory, gaps: list[Gaps]) -> Array:
 
 
 def find_holding(
-    model: Model, memory: Memory, gaps: list[Gaps], revision: Revision | None
+    model: Model,
+    memory: Memory,
+    gaps: list[Gaps],
+    actuation: Actuation,
+    revision: Revision | None,
 ) -> Array | None:
     """(C,) bool."""
     if (table := holding_table(model.topology)) is None or revision is None:
@@ -75,6 +81,12 @@ def find_holding(
     momentum = model.dofs.heft[dofs] * jnp.abs(memory.velocity.rates[dofs])
     is_actuator = np.arange(spec.rows) < len(spec.actuators)
     holds = jnp.abs(memory.loads[index][:, 0]) < 0.999 * most
+    if actuation.saturates is not None and spec.actuators:
+        saturates, is_clamped = (
+            jnp.pad(jnp.asarray(own)[indices(spec.actuators)], (0, spec.rows - len(spec.actuators)))
+            for own in (actuation.saturates, actuation.is_clamped)
+        )
+        holds = (holds | is_clamped) & ~saturates
     holds &= (is_actuator | (momentum < most * model.dt)) & ~revision.released
     if is_actuator.all() or not model.topology.contact_sets:
         return holds

@@ -15,7 +15,7 @@ from jaxsim._math import spatial
 from jaxsim._math.spatial import Array, Pose, apply, cross, dot, join, norm, unit, where
 from jaxsim._model.blocks import blocks_of
 from jaxsim._model.motion import Configuration
-from jaxsim._model.topology import indices
+from jaxsim._model.stacking import indices
 from jaxsim._model.types import Joints, Model
 from jaxsim._physics.loops import collect, take
 
@@ -98,6 +98,11 @@ def _ball(frames: _Frames, joint: Joints, previous: Array) -> _Kind:
     return [_anchors_meet(frames)], (swing[None], _about(unit(bend, np.zeros(3))[None]))
 
 
+def _twisting_ball(frames: _Frames, joint: Joints, previous: Array) -> _Kind:
+    turn = spatial.apply_transposed(frames.axes_b, spatial.as_vector(frames.turn))
+    return [_anchors_meet(frames)], (norm(turn)[None], _about(unit(turn, np.zeros(3))[None]))
+
+
 def _distance(frames: _Frames, joint: Joints, previous: Array) -> _Kind:
     length = norm(frames.apart)[None]
     jacobian = frames.along(unit(frames.apart, (0, 0, 0))[None], frames.arm_b)
@@ -126,6 +131,7 @@ _KINDS: dict[str, Callable[[_Frames, Joints, Array], _Kind]] = {
     "planar": _planar,
     "slider": _slider,
     "ball": _ball,
+    "twisting ball": _twisting_ball,
     "distance": _distance,
     "spring": _distance,
     "pin": _pin,
@@ -166,8 +172,8 @@ def joint_geometry(
     """Of these joints. `previous` (J,) holds recent coordinates, which count a hinge's turns."""
     topology, dof_of = model.topology, model.topology.forest.dof_of
     height = blocks_of(topology).hard.shape[1]
-    kinds = sorted({topology.joints[joint].kind for joint in joints})
-    numbers = indices([kinds.index(topology.joints[joint].kind) for joint in joints])
+    kinds = sorted({topology.joints[joint].form for joint in joints})
+    numbers = indices([kinds.index(topology.joints[joint].form) for joint in joints])
     table = (joints, numbers, *topology.joint_bodies[joints].T)
     rows = model.joints._replace(frame_a=model.joint_frames[0], frame_b=model.joint_frames[1])
 

@@ -22,7 +22,8 @@ from jaxsim._math.spatial import (
 )
 from jaxsim._model.blocks import Blocks, blocks_of
 from jaxsim._model.motion import Velocity
-from jaxsim._model.topology import Topology, indices
+from jaxsim._model.stacking import indices
+from jaxsim._model.topology import Topology
 from jaxsim._model.types import Model
 from jaxsim._physics.constraints import cholesky
 from jaxsim._physics.constraints.axes import Course

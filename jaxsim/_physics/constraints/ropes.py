@@ -21,7 +21,8 @@ from jaxsim._math.spatial import (
     where,
 )
 from jaxsim._model.ropes import pull
-from jaxsim._model.topology import Topology, indices
+from jaxsim._model.stacking import indices
+from jaxsim._model.topology import Topology
 from jaxsim._model.types import Memory, Model
 from jaxsim._physics.constraints.rows import Gaps, Rows, WideJacobian
 from jaxsim._physics.loops import add_to, fold, put, take

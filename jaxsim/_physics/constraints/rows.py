@@ -12,7 +12,7 @@ from jax import lax
 
 from jaxsim._math.spatial import Array, apply, divide, dot, join, unit, where
 from jaxsim._model.forest import Forest
-from jaxsim._model.types import Model, Surfaces
+from jaxsim._model.types import Give, Model, Surfaces
 from jaxsim._physics.collision.haste import Haste
 from jaxsim._physics.constraints.ends import (
     End,
@@ -25,7 +25,7 @@ from jaxsim._physics.constraints.ends import (
 )
 from jaxsim._physics.dynamics.inertia import Inertia
 from jaxsim._physics.dynamics.kinematics import Twists
-from jaxsim._physics.loops import collect, take, when
+from jaxsim._physics.loops import Sparse, collect, take, when
 
 
 class Jacobian(NamedTuple):
@@ -59,6 +59,7 @@ class Rows:
     members: frozenset[int]  # All the bodies that the rows can act on.
     may_overlap: bool  # Whether two ends of one row can be on one body, or in one tree.
     pairs: Array | None = None  # (C,) of contacts, among the topology's. Traced like `bodies`.
+    points: Array | None = None  # (C, 3) m, of contacts that are near, if a gauge feels touch.
 
     @classmethod
     def between(
@@ -152,6 +153,20 @@ class Gaps:
     pinches: Array | None = None  # As in a `Table`.
     haste: Haste | None = None  # Of contacts.
     live: Array | None = None  # (C,) bool: the rows that may be read though not `near`, if any.
+    give: Give | None = None  # If any is soft.
+    leeway: Array | None = None  # (C,) m that forces may close in a step, beyond the usual margin.
+    groups: tuple[Array, ...] | None = None  # Of `near`, as a `Sparse` has them.
+
+    @property
+    def has_friction(self) -> bool:
+        return bool(self.bend.shape[1] > 1)
+
+    @property
+    def nearby(self) -> Sparse:
+        return Sparse.of(self.near, self.groups)
+
+    def is_rigid(self, row: Array) -> Array:
+        return np.True_ if self.give is None else take(self.give.inverse_mass, row) == 0
 
     def widened(self, twists: Twists, dt: Array) -> Gaps:
         """With the limits near that these twists close in a step, as a strong drive's may."""
@@ -166,7 +181,7 @@ class Gaps:
         )
 
     def table(self, active: Array, bias: Array) -> Table:
-        if self.surfaces is None:
+        if self.surfaces is None or not self.has_friction:
             return Table(self.rows, active, bias)
         kinetic, static = self.surfaces.friction, self.surfaces.static_friction
         if static is None:
@@ -185,12 +200,22 @@ class Table:
     active: Array  # (C,) bool
     bias: Array  # (C, D) m/s
     friction: Array = None  # (C,): the tangents, if there are any, stay within this cone.
-    bound: Array | None = None  # (C,) on the impulse either way; None only pushes.
-    compliance: Array | None = None  # (C,)
+    # (C,) on the impulse either way; None only pushes. With it, `friction` is a bound in N s too.
+    bound: Array | None = None
+    compliance: Array | None = None  # (C,) in the first direction.
     kinetic_friction: Array | None = None  # (C,) what `friction` becomes if the row slips.
     # (C,) N s, above 0 for rows that oppose each other. Even unloaded they forbid motion either
     # way, so up to this pull they hold in the derivative.
     pinches: Array | None = None
+    groups: tuple[Array, ...] | None = None  # Of `active`, as a `Sparse` has them.
+
+    def is_inside(self, row: Array, normal: Array) -> Array:
+        """Whether an impulse in a row's first direction is strictly within its bounds."""
+        return normal > 0 if self.bound is None else jnp.abs(normal) < take(self.bound, row)
+
+    def pressing(self, normal: Array) -> Array:
+        """What `friction` is a share of, in a row with this impulse in its first direction."""
+        return normal if self.bound is None else jnp.ones_like(normal)
 
     def as_released(self) -> Table:
         """For judging a solution in which any row may have been released."""
@@ -213,9 +238,10 @@ def within_bounds(table: Table, row: Array, impulse: Array) -> Array:
     return _within(impulse, take(table.bound, row))
 
 
-def within_cone(tangents: Array, friction: Array, normal: Array) -> Array:
+def within_cone(table: Table, row: Array, tangents: Array, normal: Array) -> Array:
     """Scale a friction impulse (2,) back onto the disc that the `normal` impulse () allows."""
-    limit = friction * normal
+    normal = table.pressing(normal)
+    limit = take(table.friction, row) * normal
     if len(tangents) == 1:
         return _within(tangents, limit)
     # A branch, since the next row would have to wait for the square root and the division.

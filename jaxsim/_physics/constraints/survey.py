@@ -12,6 +12,7 @@ from jaxsim._physics.constraints.contacts import find_contacts
 from jaxsim._physics.constraints.joints import survey_joints
 from jaxsim._physics.constraints.ropes import find_ropes
 from jaxsim._physics.constraints.rows import Gaps
+from jaxsim._physics.constraints.tendons import Strung, find_tendon_limits, string
 from jaxsim._physics.constraints.tolerances import Tolerances
 from jaxsim._physics.dynamics.kinematics import Posture, Twists, bend
 from jaxsim._physics.loops import with_rows
@@ -22,6 +23,7 @@ class Survey(NamedTuple):
     course: Course
     headings: Array  # Of the ropes' strands.
     stiffness: Array | None  # (B, 2) N/m and N m/rad that their tensions give each body.
+    strung: Strung | None
 
 
 def survey(
@@ -43,4 +45,6 @@ def survey(
         coordinates = with_rows(coordinates, surveyed, geometry.coordinate)
     course = Course(configuration, velocity, twists, geometry, coordinates)
     limits = find_limits(model, course, memory.broken, small.margin)
-    return Survey(contacts + ropes + limits, course, headings, stiffness)
+    strung = string(model, configuration, pose, twists.bodies, bends)
+    limits += find_tendon_limits(model, strung, twists, small.margin)
+    return Survey(contacts + ropes + limits, course, headings, stiffness, strung)

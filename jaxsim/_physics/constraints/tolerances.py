@@ -48,7 +48,10 @@ def tolerances(
     rows = jnp.array(dynamic if len(dynamic) else [0])
     model, pose, twist, falling = lax.stop_gradient((model, pose, twist, falling))
     dt, size, rounding = model.dt, model.bodies.size[rows], 8 * jnp.finfo(twist.dtype).eps
-    slow = fastest = 4 * norm(model.bodies.gravity[rows]).max() * dt + 1e-6
+    gravity = norm(model.bodies.gravity[rows]).max()
+    if model.lifts is not None:
+        gravity = jnp.maximum(gravity, norm(model.lifts).max())
+    slow = fastest = 4 * gravity * dt + 1e-6
     if falling is not None:
         fastest = jnp.maximum(slow, 4 * norm(linear(falling.bodies[rows])).max() * dt)
     skin = slow * dt / 4 + rounding * (jnp.abs(pose.position[rows]).max() + size.max())

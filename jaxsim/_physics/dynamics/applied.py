@@ -15,11 +15,13 @@ from jaxsim._model.motion import Velocity
 from jaxsim._model.stacking import indices
 from jaxsim._model.types import Bodies, Links, Memory, Model, State
 from jaxsim._physics.dynamics import clips
+from jaxsim._physics.dynamics.fluid import find_drag
 from jaxsim._physics.dynamics.kinematics import Posture, Twists, over_trees, spread
-from jaxsim._physics.dynamics.links import arm_of, members, momentum
+from jaxsim._physics.dynamics.links import arm_of, members, momentum, on_bodies
 from jaxsim._physics.dynamics.loads import Loading, Purpose, WholeStep, find_loading
 from jaxsim._physics.dynamics.momentum import body_momentum
 from jaxsim._physics.loops import add_to, fold, put, take
+from jaxsim._physics.passes import foreseen
 
 _MOST_LENT = 0.01  # Of the heaviest body's mass.
 
@@ -34,6 +36,7 @@ class Applied(NamedTuple):
     loading: Loading | None
     falling: Twists | None  # The free acceleration, where there are other loads than gravity.
     goal: Pose | None  # Where the bodies that ride a clip are after the step.
+    drag: tuple[Array, Array] | None = None  # Of a fluid, as `find_drag` gives it.
 
 
 class GivenPushes(NamedTuple):
@@ -138,6 +141,10 @@ def find_applied(
 
         impulses = over_trees(model, resist, impulses)
     impelled = np.intersect1d(others, forest.loose).astype(np.int32)
+    if topology.dragged:
+        drag = find_drag(model, pose, spread(model, posture, foreseen(memory)).bodies)
+        impulses += duration * on_bodies(model, pose, drag[0])
+        return Applied(start, twists, impulses, forest.loose, None, None, goal, drag)
     if not topology.has_loads:
         return Applied(start, twists, impulses, impelled, None, None, goal)
 

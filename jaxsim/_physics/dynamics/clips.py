@@ -10,7 +10,7 @@ from jaxsim._math.spatial import Array, Pose, angular, dot, join, linear, norm, 
 from jaxsim._math.tracks import spans
 from jaxsim._model.assembly import Motion
 from jaxsim._model.clips import carrier_at, fixed_on
-from jaxsim._model.topology import indices
+from jaxsim._model.stacking import indices
 from jaxsim._model.types import Model, Playback
 from jaxsim._physics.loops import collect, fold, put, take, with_rows
 

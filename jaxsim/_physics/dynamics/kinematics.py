@@ -218,3 +218,12 @@ def velocity_forces(model: Model, posture: Posture, velocity: Velocity) -> Array
         return put(wrenches, body, join(mass * linear(own), torque))
 
     return over_trees(model, need, jnp.zeros_like(bends))
+
+
+def dof_coordinates(model: Model, configuration: Configuration) -> Array:
+    """(n,) rad or m. Those of a ball joint that `counts_twist` are its turn, as a vector."""
+    topology, forest, angles = model.topology, model.topology.forest, configuration.angles
+    for ball, dof in enumerate(forest.balls.tolist()):
+        if topology.joints[forest.dofs[dof].joint].counts_twist:
+            angles = put(angles, dof, spatial.as_vector(configuration.swings[ball]))
+    return angles

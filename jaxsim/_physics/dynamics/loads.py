@@ -15,7 +15,7 @@ import jax.numpy as jnp
 
 from jaxsim._math import spatial
 from jaxsim._math.spatial import Array, Pose, angular, cross, divide, dot, join, linear, norm, where
-from jaxsim._model.topology import indices
+from jaxsim._model.stacking import indices
 from jaxsim._model.types import Loads, Memory, Model, State
 from jaxsim._physics.loops import add_to, fold, take
 

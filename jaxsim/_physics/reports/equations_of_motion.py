@@ -38,7 +38,7 @@ def _moves(layout: Layout, link: Array) -> Array:
     return (layout.start[own] <= place) & (place < layout.stop[own])
 
 
-def _world_inertias(linkage: Linkage, pose: Pose) -> Array:
+def world_inertias(linkage: Linkage, pose: Pose) -> Array:
     axes = jax.vmap(spatial.matrix)(pose.rotation)
     return matmul(matmul(axes, linkage.inertia), axes.swapaxes(1, 2))
 
@@ -58,7 +58,7 @@ def mass_matrix(topology: Topology, linkage: Linkage, motion: Motion) -> Array:
     (twist, _, arm), link = axes_of(topology, linkage, pose), layout.qvel.link
     mass, eye = linkage.mass[:, None], np.eye(3, dtype=np.int8)
     spread = dot(arm, arm)[:, None, None] * eye - arm[:, :, None] * arm[:, None, :]
-    inertia = _world_inertias(linkage, pose) + mass[..., None] * spread
+    inertia = world_inertias(linkage, pose) + mass[..., None] * spread
     composite = up_the_trees(layout, join(mass, mass * arm, inertia.reshape(-1, 9)))[link]
     mass, moment, inertia = composite[:, :1], composite[:, 1:4], composite[:, 4:].reshape(-1, 3, 3)
     momentum = join(
@@ -90,7 +90,7 @@ def bias(topology: Topology, linkage: Linkage, motion: Motion) -> Array:
     # So far these are changes at fixed points, which the centres of mass are passing through.
     acceleration = linear(change) + cross(spin, linear(twist)) - cross(angular(base), steady)
 
-    inertia = _world_inertias(linkage, pose)
+    inertia = world_inertias(linkage, pose)
     force = linkage.mass[:, None] * (acceleration - linkage.gravity)
     torque = apply(inertia, angular(change)) + cross(spin, apply(inertia, spin))
     wrench = up_the_trees(layout, join(force, torque + cross(axes.offset, force)))

@@ -13,8 +13,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsim._math.spatial import Array, angular, linear, norm, where
-from jaxsim._model.topology import Topology, indices
-from jaxsim._physics.kick import Kick, opening_rate
+from jaxsim._model.stacking import indices
+from jaxsim._model.topology import Topology
+from jaxsim._physics.constraints.lasting import opening_rate
+from jaxsim._physics.kick import Kick
 from jaxsim._physics.loops import fold, put, take, when
 
 CAPACITY = 1024  # Entries that one call keeps. It can be repeated for the following ones.
@@ -126,16 +128,18 @@ def _over_rows(
 def _gap_states(kick: Kick, was_on: Array) -> Array:
     """(gaps, 4) bool: whether each is touching or taut, is pressed, bears friction, and slides."""
     model, memory, small, slipping = kick.model, kick.memory, kick.small, kick.slipping()
+    touching = [kick.is_touching(index) for index in range(len(kick.gaps))]
 
     def visit(states: Array, index: int, row: Array, subject: Array) -> Array:
         gaps, table = kick.gaps[index], kick.tables[index].table
-        impulse, gap, active = take((kick.impulses[index], gaps.gap, table.active), row)
+        impulse, (gap, active) = kick.impulse(index, row), take((gaps.gap, touching[index]), row)
         loaded = impulse[0] > small.trifle
         own = [loaded, loaded, False, False]
         if gaps.surfaces is not None:
             within = gap <= jnp.maximum(4 * small.of_row(gaps.rows, row).skin, model.touching)
             static = gaps.surfaces.static_friction
-            rough = take(table.friction if static is None else static, row) > 0
+            friction = table.friction if static is None else static
+            rough = gaps.has_friction and take(friction, row) > 0
             own = [
                 active | (within & (take(was_on, subject) | (memory.steps == 0))),
                 loaded
@@ -144,7 +148,7 @@ def _gap_states(kick: Kick, was_on: Array) -> Array:
                     & (opening_rate(gaps, row, kick.lagging, memory.owed) < 1e-4 * small.slow)
                 ),
                 loaded & rough,
-                loaded & rough & slipping(index, row),
+                loaded & rough & (gaps.has_friction and slipping(index, row)),
             ]
         return put(states, subject, take(states, subject) | jnp.array(own))
 

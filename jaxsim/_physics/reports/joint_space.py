@@ -11,7 +11,9 @@ import numpy as np
 from jaxsim._math import spatial
 from jaxsim._math.spatial import Array, Pose, angular, cross, join, linear, twist_at
 from jaxsim._model.coordinates import PLACES, RATES, Layout, layout_of
-from jaxsim._model.topology import NO_JOINT, Topology, indices
+from jaxsim._model.specs import NO_JOINT
+from jaxsim._model.stacking import indices
+from jaxsim._model.topology import Topology
 from jaxsim._physics.reports.linkage import (
     Ends,
     Linkage,
@@ -80,14 +82,17 @@ def joint_positions(topology: Topology, linkage: Linkage, motion: Motion) -> Arr
     swing = 2 * spatial.angle_of(*(spatial.norm(jnp.stack(own, -1)) for own in ((x, y), (z, w))))
     by_kind = {"hinge": places[:, 7], "planar": places[:, 7], "slider": places[:, 2], "ball": swing}
     by_kind |= dict.fromkeys(("distance", "spring"), spatial.norm(places[:, :3]))
-    kinds = np.array([joint.kind for joint in topology.joints], str)
+    by_kind["twisting ball"] = 2 * spatial.angle_of(spatial.norm(places[:, 4:7]), jnp.abs(w))
+    kinds = np.array([joint.form for joint in topology.joints], str)
     return sum(jnp.where(kinds == kind, values, 0) for kind, values in by_kind.items())
 
 
 def site(topology: Topology, linkage: Linkage, pose: Pose, index: Array) -> tuple[Array, Pose]:
-    """The link of a *site*, and its pose. Sites are the links' own frames, and then the sensors."""
-    links = indices([*range(len(topology.links)), *(own.link for own in topology.sensors)])
-    link, local = rows((links, joined(shifted(-linkage.centres), linkage.sensors)), index)
+    """The link of a *site*, and its pose. Sites are the links' own frames, sensors and markers."""
+    mounts = (own.link for own in topology.sensors)
+    links = indices([*range(len(topology.links)), *mounts, *topology.markers])
+    poses = joined(shifted(-linkage.centres), linkage.sensors, linkage.markers)
+    link, local = rows((links, poses), index)
     return link, rows(pose, link).then(local)
 
 

@@ -13,23 +13,26 @@ from jaxsim._math.spatial import Array, dot, join, linear, where
 from jaxsim._model.motion import Configuration, Velocity
 from jaxsim._model.types import Model, State
 from jaxsim._physics.constraints import drives
+from jaxsim._physics.constraints.lasting import opening_rate
 from jaxsim._physics.dynamics import loads
-from jaxsim._physics.dynamics.kinematics import Twists, locate
+from jaxsim._physics.dynamics.kinematics import Twists, dof_coordinates, locate
 from jaxsim._physics.dynamics.links import link_twists, momentum
-from jaxsim._physics.kick import Kick, opening_rate
+from jaxsim._physics.kick import Kick
 from jaxsim._physics.loops import fold, take, when
 from jaxsim._physics.reports.needs import link_momenta, needed_in, retention_wrenches
 from jaxsim._physics.reports.reactions import Reactions, on_links, reactions_of
+from jaxsim._physics.reports.tendons import tendon_energy, tendon_power
 
 
-def kinetic_energy(model: Model, state: State, joint_rates: Array) -> Array:
+def kinetic_energy(model: Model, state: State, joint_rates: Array, dof_rates: Array) -> Array:
     twists = join(state.velocity, state.angular_velocity)
 
     def add(total: Array, index: Array) -> Array:
         link, rotation, own = take((model.links, state.rotation, twists), index)
         return total + dot(own, momentum(link, rotation, own)) / 2
 
-    geared = where(state.memory.broken, 0.0, model.joints.armature * joint_rates**2 / 2).sum()
+    geared = where(state.memory.broken, 0.0, model.joints.armature * joint_rates**2 / 2)
+    geared = geared[model.topology.row_joints].sum() + dot(model.dofs.armature, dof_rates**2) / 2
     return fold(add, geared, model.topology.links_of("dynamic"))
 
 
@@ -46,6 +49,13 @@ def potential_energy(state: State, kick: Kick) -> Array:
     model, pose = kick.model, kick.posture.pose
     total = -dot(model.links.mass, dot(model.links.gravity, state.position))
     total += where(state.memory.broken[model.topology.row_joints], 0.0, spring_energies(kick)).sum()
+    if any(own.is_sprung for own in model.topology.joints):
+        joints = drives.joints_of(model.topology)[0][: len(model.topology.forest.dofs)]
+        wound = drives.spring_stretch(
+            model, joints, dof_coordinates(model, kick.memory.configuration)
+        )
+        total += dot(model.joints.stiffness[joints], wound**2) / 2
+    total += tendon_energy(kick)
     if model.topology.loads.springs:
         total += loads.springs(model, pose, jnp.zeros_like(kick.lagging.bodies))[1]
     if model.topology.loads.has_attraction:
@@ -96,9 +106,15 @@ def _lost_in_rows(kick: Kick, twists: Twists) -> Array:
             # A steady normal force or tension does no work. One that catches a body does.
             least = where(take(loads_before, row)[0] > 0, small.slow, 1e-4 * small.slow)
             catches = opening_rate(gaps, row, kick.lagging, kick.memory.owed) < -least - small.noise
+            catches |= ~gaps.is_rigid(row)  # What a soft one takes is lost, until it gives it back.
             return lost - where(catches, works[0], 0.0) - works[1:].sum()
 
         lost = coupled.over_active(add, lost)
+    for index in kick.model.topology.tables_of("turning"):
+        rate, own = kick.tables[index].table.rows.rate, kick.impulses[index]
+        lost = kick.tables[index].over_active(
+            lambda x, row: x - dot(take(own, row), rate(row, twists)), lost
+        )
     return lost
 
 
@@ -125,6 +141,10 @@ def _kick_power(kick: Kick, velocity: Velocity) -> Array:
     def of(wrenches: Array) -> Array:
         return (wrenches * link_twists(model, pose, twists.bodies)).sum()
 
+    if kick.rigging is not None:
+        power += tendon_power(kick, twists)
+    if kick.applied.drag is not None:
+        power = power.at[0].add(-of(kick.applied.drag[0]))
     if model.topology.has_retention:
         power = power.at[0].add(-of(retention_wrenches(kick)))
     is_pushed = kick.pushes.are_felt(kick.memory)

@@ -16,8 +16,10 @@ from jax import lax
 from jaxsim._math import spatial
 from jaxsim._math.spatial import Array, Pose
 from jaxsim._model.coordinates import Layout
-from jaxsim._model.topology import NO_JOINT, Topology, indices
-from jaxsim._model.types import Model
+from jaxsim._model.specs import NO_JOINT
+from jaxsim._model.stacking import indices
+from jaxsim._model.topology import Topology
+from jaxsim._model.types import Gauges, Model, Motors
 
 then = jax.vmap(Pose.then)
 inverted = jax.vmap(Pose.inverse)
@@ -36,6 +38,11 @@ class Linkage(NamedTuple):
     armature: Array  # (J,) kg m² or kg
     seats: Pose | None  # (F, ...) of the massless frames, in their carriers.
     sensors: Pose | None  # (S, ...)
+    markers: Pose | None  # (M, ...)
+    gauges: Gauges | None
+    motors: Motors | None
+    effort: Array | None  # (A,) as in `Actuators`, with motors.
+    lifts: Array | None  # (N, 3) m/s² of `gravity` that is borne for each link.
 
 
 def linkage_of(model: Model) -> Linkage | None:
@@ -47,12 +54,17 @@ def linkage_of(model: Model) -> Linkage | None:
         model.centres,
         links.mass,
         links.inertia,
-        links.gravity,
+        links.gravity if model.lifts is None else links.gravity + model.lifts,
         joints.frame_a,
         joints.frame_b,
         joints.armature,
         model.frames,
         None if model.sensors is None else model.sensors.pose,
+        model.markers,
+        model.gauges,
+        model.actuators.motors,
+        None if model.actuators.motors is None else model.actuators.effort,
+        model.lifts,
     )
 
 

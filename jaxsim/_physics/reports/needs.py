@@ -19,6 +19,7 @@ from jaxsim._physics.dynamics.links import (
 )
 from jaxsim._physics.kick import Kick
 from jaxsim._physics.loops import collect, take
+from jaxsim._physics.reports.tendons import tendon_wrenches
 
 
 def link_accelerations(kick: Kick) -> Array:
@@ -66,11 +67,25 @@ def retention_wrenches(kick: Kick) -> Array:
     return join(linear(wrenches) - links.mass[:, None] * links.gravity, angular(wrenches))
 
 
+def outer_wrenches(kick: Kick) -> list[tuple[str, Array]]:
+    """(N, 6) on the links of pushes, loads, fluid and tendons, each with its kind of force."""
+    applied = kick.applied
+    parts = [("applied", kick.pushes.mean(kick.memory)), *tendon_wrenches(kick).items()]
+    parts += [] if applied.drag is None else [("drag", applied.drag[0])]
+    return parts + ([] if applied.loading is None else list(applied.loading.wrenches.items()))
+
+
 def needed_in(kick: Kick) -> Array | None:
     """(N, 6) the impulses of a kick's reactions on each link, if there are trees."""
-    model, pose = kick.model, kick.posture.pose
-    if not model.topology.forest.hung:
+    if not kick.model.topology.forest.hung:
         return None
+    outer = coasting_wrenches(kick) + sum(wrenches for _, wrenches in outer_wrenches(kick))
+    return kick.duration * (inertial_wrenches(kick) - outer)
+
+
+def inertial_wrenches(kick: Kick) -> Array:
+    """(N, 6) N and N m: how fast each link's momentum changes, about its centre of mass."""
+    model, pose = kick.model, kick.posture.pose
     spins = angular(link_twists(model, pose, kick.twists(kick.now).bodies))
     found = (model.links, link_poses(model, pose).rotation, link_accelerations(kick), spins)
 
@@ -79,7 +94,4 @@ def needed_in(kick: Kick) -> Array | None:
         gyroscopic = cross(spin, angular_momentum(own, rotation, spin))
         return momentum(own, rotation, change) + join(jnp.zeros_like(linear(change)), gyroscopic)
 
-    outer = coasting_wrenches(kick) + kick.pushes.mean(kick.memory)
-    if (loading := kick.applied.loading) is not None:
-        outer += sum(loading.wrenches.values())
-    return kick.duration * (collect(inertial, len(model.topology.links)) - outer)
+    return collect(inertial, len(model.topology.links))

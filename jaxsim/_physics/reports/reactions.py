@@ -78,6 +78,7 @@ def _of_tables(reactions: Reactions, links: Pose, frames: bool) -> Array:
     totals = jnp.zeros((len(topology.links) * len(kinds), topology.freedoms), links.position.dtype)
     parts: dict[str, dict[str, slice]] = {
         "contacts": {"normal": np.s_[:1], "friction": np.s_[1:]},
+        "turning": {"friction": np.s_[:]},
         "ropes": {"tension": np.s_[:]},
     }
     holders = topology.pair_holders if frames else topology.pair_links

@@ -8,20 +8,30 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._math.spatial import Array, Pose, angular, apply_transposed, linear, where
-from jaxsim._model.topology import FEELING, SENSED, Topology, indices
+from jaxsim._math.spatial import Array, Pose, angular, apply_transposed, linear, norm, where
+from jaxsim._model.specs import FEELING, SENSED
+from jaxsim._model.stacking import indices
+from jaxsim._model.topology import Topology
 from jaxsim._model.types import Memory, Model, State
 from jaxsim._physics.collision.pools import pairs_in_slots
 from jaxsim._physics.constraints import drives
+from jaxsim._physics.constraints.actuators import motor_inputs
 from jaxsim._physics.constraints.joints import coordinate_rates, joint_geometry
 from jaxsim._physics.dynamics.kinematics import Twists
 from jaxsim._physics.kick import Kick
 from jaxsim._physics.loops import with_rows
 from jaxsim._physics.reports import ledger
 from jaxsim._physics.reports.jolts import per_second
-from jaxsim._physics.reports.needs import link_accelerations, needed_in, retention_wrenches
+from jaxsim._physics.reports.needs import (
+    link_accelerations,
+    needed_in,
+    outer_wrenches,
+    retention_wrenches,
+)
 from jaxsim._physics.reports.reactions import Loaded, on_links, reactions_of
 from jaxsim._physics.reports.sensors import fields_of
+from jaxsim._physics.reports.solved_gauges import SOLVED, Solution
+from jaxsim._physics.reports.tendons import efforts_through_tendons, tendon_forces
 
 
 class Readings(NamedTuple):
@@ -51,6 +61,15 @@ class Readings(NamedTuple):
     contact_normal: Array  # (C, 3)
     contact_force: Array  # (C, 3)
     contact_pair: Array  # (C,) int32: the pair in each slot that touches, or -1.
+    actuator_input: Array  # (A,) of motors: the command within its range, or the activation.
+    tendon_length: Array  # (T,)
+    tendon_velocity: Array  # (T,)
+    tendon_force: Array  # (T,)
+    gauge_acceleration: Array  # These five have a row for each gauge that is `SOLVED` into them.
+    gauge_wrench: Array
+    gauge_touch: Array
+    gauge_limit: Array
+    gauge_limit_force: Array
     imu_acceleration: Array  # The rest have a row for each sensor of their kind.
     imu_angular_velocity: Array
     wrench_force: Array
@@ -63,25 +82,29 @@ class Readings(NamedTuple):
 ENERGIES = ("kinetic", "potential", "dissipated", "external_work", "conserved")
 CONTACT_FIELDS = ("contact_depth", "contact_normal", "contact_force", "contact_pair")
 ACCELERATIONS = ("acceleration", "angular_acceleration")
+_TENDONS = ["tendon_length", "tendon_velocity", "tendon_force"]
 _TYPES = {
     "joint_broken": bool,
     "range_hit": bool,
     "trigger_overlap": bool,
     "contact_pair": np.int32,
 }
+_EFFORTS = {"joint_effort", "actuator_input"}
 FORCE_FIELDS = frozenset(
-    ["force", "joint_force", "joint_torque", "joint_effort", *ACCELERATIONS, *CONTACT_FIELDS]
+    ["force", "joint_force", "joint_torque", *_EFFORTS, *ACCELERATIONS, *CONTACT_FIELDS]
 )
 
 
 def possible_fields(topology: Topology) -> frozenset[str]:
     absent = [kind for kind in SENSED if not len(topology.sensors_of(kind))]
-    return frozenset(Readings._fields).difference(*map(fields_of, absent))
+    unused = [field for field, own in SOLVED.items() if not len(topology.gauges_of(*own.kinds))]
+    unused += ["actuator_input"] * (not topology.has_motors) + _TENDONS * (not topology.tendons)
+    return frozenset(Readings._fields).difference(unused, *map(fields_of, absent))
 
 
 def needs_books(fields: Collection[str]) -> bool:
     felt = (field for kind in FEELING for field in fields_of(kind))
-    return not {*ENERGIES[2:], *FORCE_FIELDS - {"joint_effort"}, *felt}.isdisjoint(fields)
+    return not {*ENERGIES[2:], *FORCE_FIELDS - _EFFORTS, *felt}.isdisjoint(fields)
 
 
 def blank_readings(topology: Topology, fields: Collection[str], dtype: Any) -> Readings:
@@ -90,6 +113,8 @@ def blank_readings(topology: Topology, fields: Collection[str], dtype: Any) -> R
     bodies = [(n, d), (n, d + 1), *[(n, d), (n, turns)] * 2, (n, len(topology.force_kinds), d)]
     joints = [(j,), (j,), (j, d), (j, turns), (j,), (j,), (len(topology.segment_bodies),)]
     shapes = [(), *bodies, *joints, *[()] * len(ENERGIES), (c,), (c, d), (c, d), (c,)]
+    shapes += [(len(topology.actuators),), *[(len(topology.tendons),)] * len(_TENDONS)]
+    shapes += [(len(topology.gauges_of(*own.kinds)), *own.shape) for own in SOLVED.values()]
     for kind, keys in SENSED.items():
         shapes += [(len(topology.sensors_of(kind)), *own.shape) for own in keys.values()]
     return Readings._make(
@@ -98,7 +123,9 @@ def blank_readings(topology: Topology, fields: Collection[str], dtype: Any) -> R
     )
 
 
-def read(state: State, kick: Kick, twists: Twists, fields: Collection[str]) -> dict[str, Array]:
+def read(
+    state: State, kick: Kick, twists: Twists, command: Array, fields: Collection[str]
+) -> dict[str, Array]:
     """These fields of `Readings`. `kick` is the force solve at this state, and `twists` its own."""
     model, topology, memory = kick.model, kick.model.topology, state.memory
     held = ("time", "position", "rotation", "velocity", "angular_velocity")
@@ -120,9 +147,17 @@ def read(state: State, kick: Kick, twists: Twists, fields: Collection[str]) -> d
     if "joint_effort" in fields:
         found["joint_effort"] = _efforts(kick)
     if not set(fields).isdisjoint(ENERGIES):
-        found |= dict(zip(ENERGIES, _energies(state, kick, rate), strict=True))
+        found |= dict(zip(ENERGIES, _energies(state, kick, rate, twists.rates), strict=True))
     if not set(fields).isdisjoint(CONTACT_FIELDS):
         found |= dict(zip(CONTACT_FIELDS, _contacts(model, kick), strict=True))
+    if "actuator_input" in fields:
+        mean = where(memory.steps == 0, command, (command + memory.command) / 2)  # As in the kick.
+        found["actuator_input"] = motor_inputs(model, memory, mean)
+    if not set(fields).isdisjoint(_TENDONS) and (strung := kick.survey.strung) is not None:
+        found |= {"tendon_length": strung.length, "tendon_velocity": strung.rates(twists)}
+        found["tendon_force"] = tendon_forces(kick)
+    moment = Solution(state, kick, twists, coordinate, rate)
+    found |= {field: own.find(moment) for field, own in SOLVED.items() if field in fields}
     for kind, samples in memory.held.items():
         found |= dict(zip(fields_of(kind), samples.values, strict=True))
     return {field: found[field] for field in fields}
@@ -148,12 +183,22 @@ def _efforts(kick: Kick) -> Array:
     efforts = jnp.zeros_like(kick.model.joints.size)
     if not kick.model.topology.actuators:
         return efforts
-    return efforts.at[drives.joints_of(kick.model.topology)[0]].add(ledger.drive_forces(kick)[1])
+    along = (
+        ledger.drive_forces(kick)[1]
+        .at[: len(kick.lagging.rates)]
+        .add(efforts_through_tendons(kick))
+    )
+    forest = kick.model.topology.forest
+    efforts = efforts.at[drives.joints_of(kick.model.topology)[0]].add(along)
+    if not (kick.model.topology.has_motors and len(forest.balls)):
+        return efforts
+    balls = indices([forest.dofs[dof].joint for dof in forest.balls])
+    return with_rows(efforts, balls, norm(along[forest.balls[:, None] + np.arange(3)]))
 
 
-def _energies(state: State, kick: Kick, joint_rates: Array) -> tuple[Array, ...]:
+def _energies(state: State, kick: Kick, joint_rates: Array, rates: Array) -> tuple[Array, ...]:
     model, memory = kick.model, state.memory
-    kinetic = ledger.kinetic_energy(model, state, joint_rates)
+    kinetic = ledger.kinetic_energy(model, state, joint_rates, rates)
     potential, work = ledger.potential_energy(state, kick), memory.work
     if model.options.integrator == "leapfrog":
         work += ledger.kick_work(kick, jnp.zeros_like(model.dt), moves=False)
@@ -164,15 +209,16 @@ def _energies(state: State, kick: Kick, joint_rates: Array) -> tuple[Array, ...]
 def _link_forces(state: State, kick: Kick, loaded: Loaded) -> Array:
     model, topology, memory = kick.model, kick.model.topology, state.memory
     parts = [("gravity", model.links.mass[:, None] * model.links.gravity)]
-    parts.append(("applied", linear(kick.pushes.mean(kick.memory))))
-    if (loading := kick.applied.loading) is not None:
-        parts += [(kind, linear(wrench)) for kind, wrench in loading.wrenches.items()]
+    parts += [(kind, linear(wrenches)) for kind, wrenches in outer_wrenches(kick)]
     if topology.has_retention:
         parts.append(("drag", linear(retention_wrenches(kick))))
     reactions = linear(loaded.links) / kick.duration
     reactions += per_second(memory.jolts, kick.step, memory.jolts.forces)
     parts += [(kind, reactions[:, index]) for index, kind in enumerate(topology.reaction_kinds)]
-    sums = [sum(force for own, force in parts if own == kind) for kind in topology.force_kinds]
+    sums = [
+        sum((force for own, force in parts if own == kind), 0 * parts[0][1])
+        for kind in topology.force_kinds
+    ]
     # Planar scenes report no force on what cannot move.
     shown = np.array([kind == "dynamic" or not topology.is_planar for kind in topology.links])
     return where(shown[:, None, None], jnp.stack(sums, axis=1), 0.0)
@@ -185,9 +231,10 @@ def _contacts(model: Model, kick: Kick) -> list[Array]:
     for index, contacts in enumerate(model.topology.contact_sets):
         gaps, jolts = kick.gaps[index], memory.contact_jolts[index]
         frame, blow = gaps.rows.jacobian[0], per_second(memory.jolts, kick.step, jolts[:, 1])
-        touching = gaps.near & ((gaps.gap <= kick.small.skin) | kick.tables[index].table.active)
+        touching = gaps.near & ((gaps.gap <= kick.small.skin) | kick.is_touching(index))
         is_struck = (blow != 0).any(axis=1)
-        force = where(touching[:, None], apply_transposed(frame, kick.impulses[index]), 0.0)
+        bears = kick.tables[index].table.active
+        force = where(bears[:, None], apply_transposed(frame, kick.impulses[index]), 0.0)
         normal = where(touching[:, None], frame[:, 0], where(is_struck[:, None], jolts[:, 0], 0.0))
         pairs = where(touching | is_struck, every_pair[contacts.slots], np.int32(-1))
         parts.append((where(touching, -gaps.gap, 0.0), normal, force / kick.duration + blow, pairs))

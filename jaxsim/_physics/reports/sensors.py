@@ -15,7 +15,9 @@ import numpy as np
 
 from jaxsim._math import spatial
 from jaxsim._math.spatial import Array, Pose, angular, cross, linear, where
-from jaxsim._model.topology import FEELING, SENSED, Topology, indices
+from jaxsim._model.specs import FEELING, SENSED
+from jaxsim._model.stacking import indices
+from jaxsim._model.topology import Topology
 from jaxsim._model.types import Held, Model, Sensors, State
 from jaxsim._physics.collision.overlaps import overlaps
 from jaxsim._physics.collision.rays import cast
@@ -85,10 +87,15 @@ class _Scene(NamedTuple):
     loads: Array  # (J, 6) N and N m of each joint on its link a, about the anchor.
 
 
+def specific_force(change: Array, spin: Array, arm: Array, gravity: Array) -> Array:
+    """At `arm` from the centre of mass of a link whose twist has this `change`."""
+    return linear(spatial.twist_at(change, arm)) - gravity + cross(spin, cross(spin, arm))
+
+
 def _imu(scene: _Scene, own: Sensors, link: Array) -> tuple[Array, ...]:
     rotation, spin, change = take((scene.links.rotation, scene.spins, scene.accelerations), link)
     arm = spatial.rotate(rotation, own.pose.position)
-    felt = linear(spatial.twist_at(change, arm)) - own.gravity + cross(spin, cross(spin, arm))
+    felt = specific_force(change, spin, arm, own.gravity)
     return _seen_from(spatial.compose(rotation, own.pose.rotation), felt, spin)
 
 

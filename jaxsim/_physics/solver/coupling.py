@@ -50,7 +50,7 @@ class Coupled:
 
     @property
     def is_needed(self) -> Array:
-        return self.active.groups.any()
+        return self.active.any()
 
     def over_active(self, visit: Callable[[T, Array], T], value: T) -> T:
         return self.active.fold(visit, value)
@@ -93,7 +93,7 @@ class Coupled:
         rate = _rate(self.table.rows, take(self.ends, row), change, row) + jnp.zeros_like(impulse)
         if self.table.compliance is None:
             return rate
-        return rate + take(self.table.compliance, row) * impulse
+        return rate.at[0].add(take(self.table.compliance, row) * impulse[0])
 
 
 def push_all(tables: Sequence[Coupled], change: Whitened, impulses: Sequence[Array]) -> Whitened:
@@ -145,9 +145,9 @@ def couple(model: Model, table: Table, inertia: Inertia, mechanism: Mechanism | 
             divide(1.0, normal, normal > noise * free[0, 0]),
             divide(jnp.trace(sliding), (sliding**2).sum(), can_slide),
         ]
-        inverse = _inverse(own) if is_on_limbs else None
+        inverse = _inverse(own.at[0, 0].set(normal)) if is_on_limbs else None
         return ends, response, own[:, 0], jnp.array(steps), inverse
 
-    active = Sparse.of(table.active)
+    active = Sparse.of(table.active, table.groups)
     prepared = collect(prepare, len(rows), only=active, blank=placeholder)
     return Coupled(table, active, reached, *prepared)

@@ -54,12 +54,10 @@ def _summed(tables: Sequence[Coupled], function: Callable[..., Array], *vectors:
 def _weights(coupled: Coupled, row: Array, impulse: Array) -> Array:
     """The root of each direction's step size if it is strictly within its bounds, and else 0."""
     table, steps = coupled.table, take(coupled.steps, row)
-    free = impulse[0] > 0 if table.bound is None else jnp.abs(impulse[0]) < take(table.bound, row)
-    weights = [where(free, steps[0], 0.0)]
+    weights = [where(table.is_inside(row, impulse[0]), steps[0], 0.0)]
     if table.friction is not None:
-        sticks = (
-            dot(impulse[1:], impulse[1:]) < 0.999 * (take(table.friction, row) * impulse[0]) ** 2
-        )
+        limit = take(table.friction, row) * table.pressing(impulse[0])
+        sticks = dot(impulse[1:], impulse[1:]) < 0.999 * limit**2
         weights += [where(sticks, steps[1], 0.0)] * (len(impulse) - 1)
     return jnp.sqrt(lax.stop_gradient(jnp.array(weights)))
 
@@ -69,7 +67,7 @@ def _bounded(coupled: Coupled, row: Array, impulse: Array) -> Array:
     normal = within_bounds(table, row, impulse[:1])
     if table.friction is None:
         return normal
-    return jnp.append(normal, within_cone(impulse[1:], take(table.friction, row), normal[0]))
+    return jnp.append(normal, within_cone(table, row, impulse[1:], normal[0]))
 
 
 class _Search(NamedTuple):

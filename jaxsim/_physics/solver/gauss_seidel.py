@@ -26,7 +26,6 @@ from jaxsim._physics.solver.direct import direct_pass
 
 _ROUNDS = 5
 _ROUNDS_TO_STICK = 7  # More, for the attempt with static friction.
-_SETTLED = 0.01  # Of the first sweep's residual. What is left of a derivative's falls as fast.
 _STALLED = 0.95  # Sweeps have stalled when each leaves more than this share of the residual.
 
 
@@ -35,7 +34,8 @@ class Accuracy(NamedTuple):
 
     tolerance: Array  # No further round is taken within this.
     steady: Array | None = None  # A round ends after a quarter of its sweeps within this,
-    ample: Array | None = None  # or within this, if they have all but removed the first residual.
+    ample: Array | None = None  # or within this, if they have all but removed the first residual:
+    settled: float = 0.01  # all but this share. What is left of a derivative's falls as fast.
 
     @property
     def least(self) -> Array:
@@ -67,12 +67,13 @@ def _normal_step(step: Array, own: Array, old: Array) -> Array:
 def _projected(coupled: Coupled, row: Array, old: Array, excess: Array) -> Array:
     """A row's impulse after one step along its normal, and then one along its tangents."""
     table, (own, steps) = coupled.table, take((coupled.own, coupled.steps), row)
-    step = steps[0] if table.friction is None else _normal_step(steps[0], own, old)
+    has_cone = table.friction is not None and table.bound is None
+    step = _normal_step(steps[0], own, old) if has_cone else steps[0]
     new = within_bounds(table, row, old[:1] - step * excess[:1])
     if table.friction is None:
         return new
     slip = excess[1:] + own[1:] * (new - old[:1])
-    tangents = within_cone(old[1:] - steps[1] * slip, take(table.friction, row), new[0])
+    tangents = within_cone(table, row, old[1:] - steps[1] * slip, new[0])
     return jnp.append(new, tangents)
 
 
@@ -85,10 +86,10 @@ def _relax(coupled: Coupled, moved: Whitened, impulses: Array, row: Array) -> tu
     else:
         # A limb gives way far more easily in some directions than in others, which would take
         # those steps many sweeps. If the contact can stick, it is solved at once.
-        inverse, friction = take((coupled.inverse, coupled.table.friction), row)
+        table, inverse = coupled.table, take(coupled.inverse, row)
         new = old - apply(inverse, excess)
-        sticks = (new[0] > 0) & (dot(new[1:], new[1:]) < (friction * new[0]) ** 2)
-        sticks &= inverse[0, 0] > 0
+        sticks = table.is_inside(row, new[0]) & (inverse[0, 0] > 0)
+        sticks &= dot(new[1:], new[1:]) < (take(table.friction, row) * table.pressing(new[0])) ** 2
         new = when(~sticks, lambda _: _projected(coupled, row, old, excess), new)
     change = new - old
     correction = lax.stop_gradient(jnp.abs(change).max() * own[0])
@@ -161,7 +162,7 @@ def solve(
     The tables are aimed from the twists `start`, and the `change` of those includes the impulses.
     Unless `thorough` it leaves out the direct pass, and compiles faster.
     """
-    tolerance, steady, ample = accuracy
+    tolerance, steady, ample, share = accuracy
     if not tables:
         return Solution(change, (), jnp.zeros_like(tolerance))
     can_stick = [coupled.table.kinetic_friction is not None for coupled in tables]
@@ -179,7 +180,7 @@ def solve(
             if steady is None:
                 return _sweep(current, solution), halfway, enough
             if ample is not None:
-                settled = jnp.clip(_SETTLED * solution.residual, steady, ample)
+                settled = jnp.clip(share * solution.residual, steady, ample)
                 enough = where(index == 1, settled, enough)
             wanted = (4 * index < sweeps) | (solution.residual > enough)
             return when(wanted, lambda own: _sweep(current, own), solution), halfway, enough

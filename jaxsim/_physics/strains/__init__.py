@@ -30,7 +30,8 @@ def _measures(topology: Topology) -> list[Callable[[Kick], Array]]:
     """But for that of the trees."""
     forest, specs = topology.forest, topology.loads
     has_spring = any(own.kind == "spring" for own in topology.joints)
-    has_servo = any(own.mode == "position" for own in topology.actuators)
+    has_servo = any(own.mode == "position" and own.tendon is None for own in topology.actuators)
+    has_servo |= any(own.is_sprung for own in topology.joints)
     has_skin = len(topology.pairs) and not topology.tight_contacts
     present = {
         joints.of_row_joints: len(joints.swinging(topology)),
@@ -40,13 +41,14 @@ def _measures(topology: Topology) -> list[Callable[[Kick], Array]]:
         bodies.of_thin_shapes: len(topology.pairs) and topology.is_planar,
         joints.of_ropes: topology.strands,
         bodies.of_rims: any(group.kinds[0] == "cylinder" for group in topology.pairs.groups),
-        bodies.of_pools: topology.pools,
+        bodies.of_crossings: topology.pools or (len(topology.pairs) and topology.is_inelastic),
         forces.of_springs: specs.springs,
         levers.of_planar_loads: specs.springs or specs.pushes,
         levers.of_spring_joints: has_spring,
         forces.of_shakes: specs.shakes,
         forces.of_attraction: specs.has_attraction,
         forces.of_drag: specs.has_drag,
+        forces.of_fluid: topology.dragged,
         joints.of_ringing_drives: has_spring or has_servo,
     }
     return [measure for measure, applies in present.items() if applies]

@@ -77,7 +77,7 @@ def of_rims(kick: Kick) -> Array:
     return jnp.maximum(trusted(kick, squared * _RACE**-2), squared * _LOST_RACE**-2)
 
 
-def of_pools(kick: Kick) -> Array:
-    """They are filled once a step, so nothing may be struck beyond what they hold."""
+def of_crossings(kick: Kick) -> Array:
+    """Pools are filled once a step, and without impacts that is how often gaps are looked at."""
     crossing = _hastes(kick).crossing.max()
     return crossing**2 * CROSSING**-2

@@ -1,4 +1,4 @@
-"""The strain of the loads of a planar scene."""
+"""The strain of the loads of a planar scene, and of a fluid."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ from jaxsim._physics.kick import Kick
 from jaxsim._physics.loops import add_to, fold, take, when
 from jaxsim._physics.solver.coupling import couple
 from jaxsim._physics.strains.measuring import CROSSING, PHASE, SWERVE, greatest, trusted
+
+_DRAGGED = 0.5  # The share of a velocity that a fluid may take in a step.
 
 
 def of_springs(kick: Kick) -> Array:
@@ -98,3 +100,9 @@ def of_drag(kick: Kick) -> Array:
     strain = rate.max() ** 2
     strain = when(strain * model.dt**2 > PHASE**2 / 8, while_changing, strain)
     return trusted(kick, strain * PHASE**-2)
+
+
+def of_fluid(kick: Kick) -> Array:
+    """Its drag is taken at the forecast velocity, which is stable up to twice this share."""
+    assert kick.applied.drag is not None
+    return (kick.applied.drag[1] / _DRAGGED) ** 2

@@ -10,6 +10,7 @@ from jaxsim._math.spatial import Array, angular, cross, divide, dot, join, linea
 from jaxsim._model.motion import Velocity
 from jaxsim._model.stacking import indices
 from jaxsim._model.topology import Topology
+from jaxsim._physics.accuracy import negligible_share
 from jaxsim._physics.constraints import drives
 from jaxsim._physics.constraints.ropes import EYE
 from jaxsim._physics.dating import meets_impact
@@ -21,7 +22,18 @@ from jaxsim._physics.strains.measuring import PHASE, SWERVE, greatest, trusted
 
 _RINGS = 0.7  # A damping ratio. With more, there is no swing to speak of.
 _DAMPED = 0.6  # rad² more in a step for each unit of that ratio, as there are fewer swings.
+_MOST_SWERVE = 0.1  # rad
 _FAINT = 1e-5  # rad, or of a joint's size: an amplitude whose phase does not matter.
+
+
+def swerve_bound(kick: Kick) -> Array:
+    """A step's error of energy goes as the square of its swerve, and is 1e-5 of it at `SWERVE`.
+
+    That need only be small beside what the joints' dampers take.
+    """
+    if not kick.model.topology.is_inelastic:
+        return SWERVE
+    return jnp.minimum(SWERVE * jnp.sqrt(1 + 1e5 * negligible_share(kick)), _MOST_SWERVE)
 
 
 def of_trees(kick: Kick) -> Array:
@@ -30,6 +42,10 @@ def of_trees(kick: Kick) -> Array:
     It is great where a chain whips, a gimbal nears its lock, or tension shakes a light link.
     """
     model, every = kick.model, turning(kick.model, kick.acceleration)
+
+    def unrestrained(_: Array) -> Array:
+        forced = turning(model, driven_change(kick, 0)) * lax.stop_gradient(1 / kick.duration)
+        return jnp.minimum(jnp.abs(every), jnp.abs(every - forced)).max()
 
     def discounted(_: Array) -> Array:
         own = jnp.abs(every)
@@ -42,8 +58,10 @@ def of_trees(kick: Kick) -> Array:
             own = where(touches, jnp.minimum(own, last), own)
         return own.max()
 
-    strain = jnp.abs(every).max()
-    return when(strain * model.dt**2 > SWERVE / 16, discounted, strain) * (1 / SWERVE)
+    strain, bound = jnp.abs(every).max(), swerve_bound(kick)
+    less = unrestrained if model.topology.is_inelastic else discounted
+    matters = strain * model.dt**2 > bound * where(kick.small.parts > 1, 1 / 16, 1.0)
+    return when(matters, less, strain) * (1 / bound)
 
 
 def of_bodies_in_trees(kick: Kick) -> Array:
@@ -54,7 +72,7 @@ def of_bodies_in_trees(kick: Kick) -> Array:
     if len(sliders := np.flatnonzero([own.kind == "slider" for own in model.topology.forest.dofs])):
         slides = (kick.acceleration.rates * model.dofs.per_size)[sliders]
         felt = jnp.maximum(felt, jnp.abs(slides).max())
-    return felt * (1 / SWERVE)
+    return felt * (1 / swerve_bound(kick))
 
 
 def swinging(topology: Topology) -> np.ndarray:
@@ -144,7 +162,7 @@ def of_ringing_drives(kick: Kick) -> Array:
         ratio = damping * divide(0.5, stiffness * inertia, rings) * (stiffness * inertia) ** 0.5
         strains = where(rings, squared / (PHASE**2 + _DAMPED * ratio), 0.0)
         strain = where(matters, strains, 0.0).max()
-        if not kick.gaps:
+        if not kick.gaps or model.topology.is_inelastic:
             return strain
         # After an impact it would stretch, unresisted, for the rest of the step.
         coming = where(meets_impact(kick), trusted(kick, strains.max()), 0.0)

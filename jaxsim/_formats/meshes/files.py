@@ -6,6 +6,7 @@ import io
 import json
 import urllib.parse
 import xml.sax
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,15 @@ import numpy as np
 
 from jaxsim._base.errors import SceneError
 from jaxsim._formats import limits
-from jaxsim._formats.meshes import Surface, TriangleMesh
-from jaxsim._formats.urdf.elements import Element, Unusable
+from jaxsim._formats.meshes.parts import Surface
 from jaxsim._math.hulls import span
 
 _FORMATS = ("stl", "obj", "ply", "off", "glb", "gltf", "dae")
 _Y_UP_TO_Z_UP = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
+
+
+class Unusable(Exception):
+    """Why an element gives no shape."""
 
 
 def _buffers(content: bytes, folder: Path) -> dict[str, Path]:
@@ -57,19 +61,21 @@ def _surface(part: Any, kind: str) -> Surface:
     return Surface(points @ _Y_UP_TO_Z_UP.T if kind in ("glb", "gltf") else points, faces)
 
 
-def read_mesh(path: Path, element: Element) -> TriangleMesh:
-    """Of the file that `element` names."""
+def read_surfaces(
+    path: Path, refusal: Callable[[str], SceneError], excerpt: Callable[[bytes], bytes] = bytes
+) -> list[Surface]:
+    """`refusal` words the error for a file past a limit, and `excerpt` picks what to read of it."""
 
     def limit(amount: int, most: int, what: str) -> None:
         if amount > most:
             message = f"{path.name!r} is too large: the limit is {most:,} {what}. Simplify it."
-            raise element.error(message)
+            raise refusal(message)
 
     if (kind := path.suffix[1:].lower()) not in _FORMATS:
         raise Unusable(f"is in no format that is read ({', '.join(_FORMATS)})")
     limit(path.stat().st_size, limits.MESH_BYTES, "bytes")
     try:
-        content = path.read_bytes()
+        content = excerpt(path.read_bytes())
         # Text has a vertex to a line, and is too slow to parse for them to be counted afterwards.
         limit(content.count(b"\n"), limits.MESH_VERTICES, "lines")
         buffers = _buffers(content, path.parent) if kind == "gltf" else {}
@@ -89,4 +95,4 @@ def read_mesh(path: Path, element: Element) -> TriangleMesh:
         raise Unusable("cannot be read (a face names a vertex that is not there)")
     if span(points) < 2:
         raise Unusable("has no volume")
-    return TriangleMesh(surfaces)
+    return surfaces

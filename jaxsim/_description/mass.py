@@ -34,6 +34,9 @@ def _primitive(shape: Shape) -> tuple[Array, Array]:
     if shape.kind == "box":
         squares = shape.half**2
         return 8 * shape.half[0] * shape.half[1] * shape.half[2], (squares.sum() - squares) / 3
+    if shape.kind == "ellipsoid":
+        squares, box = shape.half**2, shape.half[0] * shape.half[1] * shape.half[2]
+        return 4 / 3 * np.pi * box, (squares.sum() - squares) / 5
     if shape.kind == "cylinder":
         r, h = shape.half[0], shape.half[1]
         across = r**2 / 4 + h**2 / 3
@@ -45,7 +48,7 @@ def _primitive(shape: Shape) -> tuple[Array, Array]:
     return tube + caps, spatial.array([across, along, across]) / (tube + caps)
 
 
-def _solid(shape: Shape) -> tuple[Array, Array, Array]:
+def solid_of(shape: Shape) -> tuple[Array, Array, Array]:
     """A shape's volume, and in its body's frame its centroid and its inertia per unit mass."""
     if shape.hull is None:
         volume, moments = _primitive(shape)
@@ -58,9 +61,9 @@ def mass_properties(body: Body, shapes: Sequence[Shape], findings: Findings) -> 
     mass: Array = 1.0
     centre: Array = np.zeros(3)
     spread: Array = 0.4 * body.bare_radius**2 * np.eye(3)
-    shapes = [shape for shape in shapes if shape.sensor is None and shape.kind != "halfspace"]
-    if shapes:
-        weights, centres, spreads = zip(*map(_solid, shapes), strict=True)
+    shapes = [x for x in shapes if x.sensor is None and x.kind not in ("halfspace", "heightfield")]
+    if shapes and any(stated is None for stated in (body.mass, body.centre, body.inertia)):
+        weights, centres, spreads = zip(*map(solid_of, shapes), strict=True)
         if body.mass is None and any(shape.density is not None for shape in shapes):
             densities = [0.0 if shape.density is None else shape.density for shape in shapes]
             weights = tuple(map(lambda volume, density: volume * density, weights, densities))

@@ -1,0 +1,68 @@
+"""The cheapest tests of whether two shapes may touch: by the balls and the rods round them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import jax.numpy as jnp
+import numpy as np
+
+from jaxsim._math.spatial import Array, dot
+from jaxsim._model.shapes import Kinds
+from jaxsim._model.topology import PairGroup, Topology
+from jaxsim._physics.collision.moving import Placements
+from jaxsim._physics.loops import take
+
+Test = Callable[[Placements, Array, Array, Array], Array]  # Of two shapes, within a margin.
+
+
+def _balls(shapes: Placements, first: Array, second: Array, margin: Array) -> Array:
+    (a, one), (b, other) = (take((shapes.centre, shapes.ball), own) for own in (first, second))
+    return dot(a - b, a - b) < (one + other + margin) ** 2
+
+
+def _rods(shapes: Placements, first: Array, second: Array, margin: Array) -> Array:
+    """Along the line between points that are roughly nearest. Any line would be safe."""
+    rods = shapes.centre, shapes.spine, shapes.model.shapes.spine_length, shapes.girth
+    (a, along_a, half_a, one), (b, along_b, half_b, other) = take(rods, first), take(rods, second)
+    apart, lean = a - b, dot(along_a, along_b)
+    ahead_a, ahead_b = -dot(apart, along_a), dot(apart, along_b)
+
+    def within(x: Array, half: Array) -> Array:
+        return jnp.where(x > half, half, jnp.where(x < -half, -half, x))
+
+    on_a = within((ahead_a + lean * ahead_b) / (1.001 - lean**2), half_a)
+    on_b = within(ahead_b + lean * on_a, half_b)
+    line = apart + within(ahead_a + lean * on_b, half_a) * along_a - on_b * along_b
+    gap = (
+        dot(line, apart)
+        - half_a * jnp.abs(dot(line, along_a))
+        - half_b * jnp.abs(dot(line, along_b))
+    )
+    return (gap <= 0) | (gap**2 < dot(line, line) * (one + other + margin) ** 2)
+
+
+def _rod_and_halfspace(shapes: Placements, first: Array, second: Array, margin: Array) -> Array:
+    rods = shapes.centre, shapes.spine, shapes.model.shapes.spine_length, shapes.girth
+    (a, along, half, one), (b, up, _, other) = take(rods, first), take(rods, second)
+    return dot(a - b, up) - half * jnp.abs(dot(along, up)) < one + other + margin
+
+
+def bounds_for(topology: Topology, group: PairGroup) -> list[Test]:
+    """What cannot move is mostly a floor or a wall, which a ball or a rod fits badly."""
+    if topology.is_planar or group.capacity or group.kinds[1] == "heightfield":
+        return []
+    if group.kinds[1] == "halfspace":
+        return [_rod_and_halfspace]
+    if (
+        not np.isin(topology.pair_bodies[group.pairs], topology.forest.bodies_of("dynamic"))
+        .all(axis=1)
+        .any()
+    ):
+        return []
+    return [_balls, _rods] if {"capsule", "cylinder"} & {*group.kinds} else [_balls]
+
+
+def needs_boxes(kinds: Kinds, bounds: list[Test]) -> bool:
+    """Whether a test of the shapes' boxes could still rule a pair out."""
+    return not bounds or not {*kinds} <= {"sphere", "capsule", "halfspace"}

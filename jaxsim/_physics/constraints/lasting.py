@@ -1,0 +1,99 @@
+"""Which gaps carry force through a step, and how fast each of those may close."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxsim._compiler import placeholder
+from jaxsim._math.spatial import Array, clip, divide, where
+from jaxsim._physics.constraints.rows import Gaps, Table
+from jaxsim._physics.constraints.softness import yielding
+from jaxsim._physics.constraints.tolerances import Tolerances
+from jaxsim._physics.dynamics.kinematics import Twists
+from jaxsim._physics.loops import Sparse, put, take, when
+
+
+def opening_rate(gaps: Gaps, row: Array, lagging: Twists, owed: Array) -> Array:
+    # A taut rope on a curved path seems to stretch at the lagging twist, and is no impact.
+    return gaps.rows.rate(row, lagging)[0] - owed * jnp.minimum(take(gaps.bend, row)[0], 0)
+
+
+def _room(gap: Array, small: Tolerances, dt: Array) -> Array:
+    """m/s at which a gap may close. An overlap must open."""
+    per_step = 1 / dt
+    push = 0.2 * (-gap - small.skin) * per_step
+    push = where(push > small.push_out, small.push_out, where(push > 0, push, 0.0))
+    return where(gap > small.skin, (gap - small.skin) * per_step, 0.0) - push
+
+
+def _sorted(gaps: Gaps, sort: Callable[[Array], tuple[Array, ...]]) -> Table:
+    """`sort(row)` says whether a near row is active, and gives its bias and any compliance."""
+
+    def visit(found: tuple[Sparse, Any], row: Array) -> tuple[Sparse, Any]:
+        is_active, *own = sort(row)
+        return found[0].marked(row, is_active), put(found[1], row, own)
+
+    like = [gaps.bend, gaps.give and gaps.gap]
+    blank = jax.tree.map(lambda own: placeholder(own.shape, own.dtype), like)
+    active, (bias, compliance) = gaps.nearby.fold(visit, (Sparse.empty(len(gaps.rows)), blank))
+    table = gaps.table(active.flags, bias)
+    return dataclasses.replace(table, compliance=compliance, groups=active.groups)
+
+
+def lasting(
+    gaps: Gaps, loads: Array, lagging: Twists, owed: Array, usual: Tolerances, dt: Array
+) -> Table:
+    """The rows that are closed already. The others are left to be impacts."""
+
+    def sort(row: Array) -> tuple[Array, ...]:
+        gap, bend, load = take((gaps.gap, gaps.bend, loads), row)
+        small, rate = usual.of_row(gaps.rows, row), opening_rate(gaps, row, lagging, owed)
+        closed = (load[0] > 0) | ((gap <= small.skin) & (rate >= -small.slow))
+        # A ball that rolls up to a seam nears the next tile's corner, but will only graze it.
+        grazes = (load[0] <= 0) & (rate < 0) & (rate**2 < 2 * bend[0] * (gap + small.skin))
+        room = _room(gap, small, dt) - where(grazes, rate, 0.0)
+        return closed, (bend * dt / 2).at[0].add(room), None
+
+    return _sorted(gaps, sort)
+
+
+def closing(
+    gaps: Gaps, loads: Array, lagging: Twists, owed: Array, small: Tolerances, dt: Array
+) -> Table:
+    """Where nothing bounces: the rows that are closed, or may close within the step.
+
+    An open one may go on at its present rates for the share of the step that closes it. The step
+    then ends where an impact at that instant would have taken it, and the next kick does the rest.
+    """
+
+    def sort(row: Array) -> tuple[Array, ...]:
+        gap, bend, load = take((gaps.gap, gaps.bend, loads), row)
+        rate, bias = gaps.rows.rate(row, lagging), bend * dt / 2
+        speed = where(rate[0] < 0, -rate[0], 0.0)
+
+        def soft(_: tuple[Array, ...]) -> tuple[Array, ...]:
+            assert gaps.give is not None
+            inside = dt / 2 - divide(gap, speed, speed > 0)
+            share = where(
+                speed > 0, clip(inside / (owed + dt / 2), 0.0, 1.0), where(gap < 0, 1.0, 0.0)
+            )
+            depth = where(gap < 0, gap, 0.0)
+            own, compliance = yielding(take(gaps.give, row), depth, rate[0], owed, dt, share)
+            return share > 0, bias.at[0].set(own), compliance
+
+        is_open = (gap > 0) & (load[0] <= 0)
+        room = where(is_open, gap * (1 / dt), _room(gap, small, dt))
+        free = where(is_open, room / jnp.maximum(speed + small.slow / 4, room), 0.0)
+        leeway = small.margin + (0.0 if gaps.leeway is None else take(gaps.leeway, row))
+        closes = (load[0] > 0) | (gap < 2 * dt * speed + leeway)
+        rigid = closes, bias + jnp.append(room, -free * rate[1:])
+        if gaps.give is None:
+            return *rigid, None
+        return when(~gaps.is_rigid(row), soft, (*rigid, jnp.zeros_like(gap)))
+
+    return _sorted(gaps, sort)
