@@ -110,10 +110,8 @@ def _handed_on(kick: Kick, passage: Passage, control: Control) -> Memory:
     is_far = kick.residual > 0.1 * kick.small.push_out + 1e3 * kick.small.noise + 2 * kick.tolerance
     is_far &= bool(kick.tables)
     is_smooth = (old.owed == model.dt / 2) & (passage.time == model.dt / 2)
-    pushes, may_be_struck = (
-        control.pushes,
-        kick.may_touch if model.topology.is_inelastic and kick.gaps else None,
-    )
+    pushes = control.pushes
+    may_be_struck = kick.may_touch if model.topology.is_inelastic and kick.gaps else None
     return old._replace(
         steps=old.steps + 1,
         is_warm=jnp.array(True),

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._math.spatial import Array, dot
+from jaxsim._math.spatial import Array, clip, dot
 from jaxsim._model.shapes import Kinds
 from jaxsim._model.topology import PairGroup, Topology
 from jaxsim._physics.collision.moving import Placements
@@ -28,12 +28,9 @@ def _rods(shapes: Placements, first: Array, second: Array, margin: Array) -> Arr
     apart, lean = a - b, dot(along_a, along_b)
     ahead_a, ahead_b = -dot(apart, along_a), dot(apart, along_b)
 
-    def within(x: Array, half: Array) -> Array:
-        return jnp.where(x > half, half, jnp.where(x < -half, -half, x))
-
-    on_a = within((ahead_a + lean * ahead_b) / (1.001 - lean**2), half_a)
-    on_b = within(ahead_b + lean * on_a, half_b)
-    line = apart + within(ahead_a + lean * on_b, half_a) * along_a - on_b * along_b
+    on_a = clip((ahead_a + lean * ahead_b) / (1.001 - lean**2), -half_a, half_a)
+    on_b = clip(ahead_b + lean * on_a, -half_b, half_b)
+    line = apart + clip(ahead_a + lean * on_b, -half_a, half_a) * along_a - on_b * along_b
     gap = (
         dot(line, apart)
         - half_a * jnp.abs(dot(line, along_a))

@@ -53,9 +53,8 @@ def of_trees(kick: Kick) -> Array:
             driven = turning(model, driven_change(kick)) * lax.stop_gradient(1 / kick.duration)
             own = jnp.minimum(own, jnp.abs(every - driven))
         if kick.gaps:  # A contact that catches a body gives one sharp kick, whatever the step.
-            touches = jnp.array([table.is_needed for table in kick.tables[: len(kick.gaps)]]).any()
             last = jnp.abs(turning(model, kick.memory.trend[0]))
-            own = where(touches, jnp.minimum(own, last), own)
+            own = where(kick.may_touch, jnp.minimum(own, last), own)
         return own.max()
 
     strain, bound = jnp.abs(every).max(), swerve_bound(kick)
