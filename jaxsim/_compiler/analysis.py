@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from jax.extend import core
 
 from jaxsim._compiler.arrays import SMALL
 from jaxsim._compiler.elementwise import SCALAR_RULES
+from jaxsim._compiler.products import is_large_product
 
 # Primitives that only call a function, and the parameter that holds it.
 CALLS = {
@@ -20,10 +22,23 @@ CALLS = {
     "custom_vjp_call": "call_jaxpr",
     "custom_vmap_call": "call",
 }
+_HASHES = ("random_bits", "random_split", "random_fold_in")
+# These give a view of their first operand, and copy nothing.
+_VIEWS = (
+    *("transpose", "reshape", "squeeze", "broadcast_in_dim", "rev", "slice", "dynamic_slice"),
+    *("split", "unstack", "copy", "stop_gradient"),
+)
 
 
 def opened(function: Any) -> Any:
     return getattr(function, "jaxpr", function)
+
+
+def bind(equation: Any, *inputs: Any, **changes: Any) -> list[Any]:
+    primitive = equation.primitive
+    with equation.ctx.manager:
+        results = primitive.bind(*inputs, **primitive.get_bind_params(equation.params | changes))
+    return list(results) if primitive.multiple_results else [results]
 
 
 def scan_counts(params: Any) -> tuple[int, int]:
@@ -32,6 +47,13 @@ def scan_counts(params: Any) -> tuple[int, int]:
         return params["num_consts"], params["num_carry"]
     constants, carry, _ = params["ft_in"].unpack()
     return len(constants), len(carry)
+
+
+def source_of_effects(equation: Any) -> str:
+    """The primitive that has them, within any calls, loops and branches."""
+    inner = (own for jaxpr in core.jaxprs_in_params(equation.params) for own in jaxpr.eqns)
+    found = next((own for own in inner if own.effects), None)
+    return str(equation.primitive.name) if found is None else source_of_effects(found)
 
 
 def is_checkpointed(jaxpr: Any) -> bool:
@@ -76,12 +98,44 @@ def indexed(jaxpr: Any) -> set[Any]:
     }
 
 
+def large_factors(function: Any) -> set[int]:
+    """The positions of the arguments that go into a large product as they are, as weights do."""
+
+    @functools.cache
+    def search(jaxpr: Any) -> set[int]:
+        found: set[Any] = set()
+        for equation in reversed(jaxpr.eqns):
+            operands = equation.invars
+            if is_large_product(equation):
+                factors = operands
+            elif equation.primitive.name in _VIEWS:
+                factors = [] if found.isdisjoint(equation.outvars) else operands[:1]
+            else:
+                # A callee's arguments are its equation's last operands.
+                bodies = map(opened, _bodies(equation))
+                factors = [operands[i - len(x.invars)] for x in bodies for i in search(x)]
+            found.update(atom for atom in factors if isinstance(atom, core.Var))
+        return {position for position, var in enumerate(jaxpr.invars) if var in found}
+
+    return search(opened(function))
+
+
+def _bodies(equation: Any) -> Any:
+    name = equation.primitive.name
+    if parameter := CALLS.get(name) or {"scan": "jaxpr", "while": "body_jaxpr"}.get(name):
+        return [equation.params[parameter]]
+    return equation.params["branches"] if name == "cond" else []
+
+
 def unrolled_cost(jaxpr: Any) -> float:
-    """Roughly how many scalar operations a jaxpr takes once unrolled; infinite if it branches."""
+    """Roughly how many scalar operations a jaxpr takes once unrolled.
+
+    It is infinite for one that branches, or that is costly whatever its size.
+    """
     total = 0.0
     for equation in jaxpr.eqns:
         name = equation.primitive.name
-        if name in ("while", "cond", "custom_linear_solve"):
+        if name in ("while", "cond", "custom_linear_solve", *_HASHES) or is_large_product(equation):
             return np.inf
         inner = sum(map(unrolled_cost, core.jaxprs_in_params(equation.params)))
         total += inner * equation.params.get("length", 1)

@@ -13,6 +13,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+import jax
 import numpy as np
 
 from jaxsim._compiler.builder import Builder
@@ -21,7 +22,11 @@ from jaxsim._compiler.ir import Address, Buffer, UnsupportedError, Value
 SMALL = 256  # Elements; above this, straight-line code costs more to compile than it saves.
 TINY = 16  # Elements; above this, what is in memory already is worked on there, by a loop.
 
-_DTYPES = frozenset(map(np.dtype, ("bool", "int32", "int64", "float32", "float64")))
+KEY = np.dtype(np.uint64)  # Holds a key of `jax.random`.
+
+_DTYPES = frozenset(
+    map(np.dtype, ("bool", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8"))
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,9 +78,15 @@ Array = np.ndarray | View
 
 
 def dtype_of(aval: Any) -> np.dtype:
-    if aval.dtype not in _DTYPES:
-        raise UnsupportedError(f"the fused kernel has no type {aval.dtype}")
-    return np.dtype(aval.dtype)
+    if aval.dtype in _DTYPES:
+        return np.dtype(aval.dtype)
+    if str(aval.dtype) == "key<fry>":
+        return KEY
+    raise UnsupportedError(f"the fused kernel has no type {aval.dtype}")
+
+
+def is_key(x: Any) -> bool:
+    return hasattr(x, "dtype") and jax.dtypes.issubdtype(x.dtype, jax.dtypes.prng_key)
 
 
 def _needs_loop(arrays: Sequence[Array]) -> bool:
@@ -129,6 +140,10 @@ class Arrays(Builder):
         return target
 
     def literal(self, numbers: Any, dtype: np.dtype) -> Array:
+        if dtype == KEY and is_key(numbers):
+            with jax.ensure_compile_time_eval():
+                words = np.asarray(jax.random.key_data(numbers)).astype(KEY)
+            numbers = words[..., 0] << KEY.type(32) | words[..., 1]
         numbers = np.asarray(numbers, dtype)
         if numbers.size > SMALL:
             return self._constant_view(numbers)
@@ -230,7 +245,9 @@ class Arrays(Builder):
             with self.loop(count) as counter:
                 yield counter
 
-    def write(self, target: Array, function: Callable[..., Value], *sources: Array) -> None:
+    def write(
+        self, target: Array, function: Callable[..., Value], *sources: Array, unrolled: int = TINY
+    ) -> None:
         """Store `function` of each element of the sources, which have the target's shape."""
         if target.size == 0:
             return
@@ -238,7 +255,7 @@ class Arrays(Builder):
         in_registers = not any(isinstance(source, View) for source in sources)
         # Each access to the caller's arrays takes an instruction for every lane.
         views = [array for array in (target, *sources) if isinstance(array, View)]
-        limit = TINY if all(view.buffer.argument is None for view in views) else 1
+        limit = unrolled if all(view.buffer.argument is None for view in views) else 1
         if target.size <= limit or in_registers:
             columns = [self.values(source).flat for source in sources]
             results = [function(*args) for args in zip(*columns, strict=True)]
@@ -250,10 +267,17 @@ class Arrays(Builder):
             views = [view.restride([view.size], [int(any(view.strides))]) for view in views]
         for index in self.rows(views[0].shape[0], unroll=False):
             first, *rest = (self.row(view, index) for view in views)
-            self.write(first, function, *rest)
+            self.write(first, function, *rest, unrolled=unrolled)
 
     def copy(self, target: Array, source: Array) -> None:
         self.write(target, lambda value: value, source)
+
+    def transfer(self, target: View, source: View) -> None:
+        """Copy contiguous arrays by a loop even if it has one turn: see `transfers`."""
+        if target.size:
+            with self.loop(target.size) as index:
+                value = self.scalar(self.row(source.restride([source.size], [1]), index))
+                self.store(Address(target.buffer, index, target.offset), value)
 
     def assign(self, targets: Sequence[View], sources: Sequence[Array]) -> None:
         """Copy all sources at once: one may lie in another's target."""
@@ -273,20 +297,29 @@ class Arrays(Builder):
             self.copy(target, source)
 
     def map(
-        self, function: Callable[..., Value], arrays: Sequence[Array], dtype: np.dtype
+        self,
+        function: Callable[..., Value],
+        arrays: Sequence[Array],
+        dtype: np.dtype,
+        unrolled: int = SMALL,
     ) -> Array:
-        """Apply a scalar function to arrays that broadcast together."""
+        """Apply a scalar function to arrays that broadcast together.
+
+        A long function is written out at most `unrolled` times, and otherwise goes in a loop.
+        """
         shapes = {array.shape for array in arrays}
         shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
         spread = [
             array if array.shape == shape else self.broadcast(array, shape, range(len(array.shape)))
             for array in arrays
         ]
-        if not _needs_loop(spread):
+        if unrolled < SMALL and math.prod(shape) > unrolled:
+            spread = [self.in_memory(array) for array in spread]
+        elif not _needs_loop(spread):
             columns = [self.values(array).flat for array in spread]
             return pack([function(*args) for args in zip(*columns, strict=True)], shape)
         result = self.empty(shape, dtype)
-        self.write(result, function, *spread)
+        self.write(result, function, *spread, unrolled=min(unrolled, TINY))
         return result
 
 

@@ -24,6 +24,8 @@ _FOLDS: dict[str, Callable[..., Any]] = {
     "and": np.bitwise_and,
     "or": np.bitwise_or,
     "xor": np.bitwise_xor,
+    "shl": np.left_shift,
+    "lshr": lambda x, y: (x.view(f"u{x.itemsize}") >> y.view(f"u{y.itemsize}")).view(x.dtype),
     "eq": np.equal,
     "ne": np.not_equal,
     "lt": np.less,
@@ -84,6 +86,14 @@ class Builder:
         if value.op == "const" and (dtype.kind == "f" or value.dtype.kind != "f"):
             return self.constant(value.detail.astype(dtype), dtype)
         return self._append("convert", (value,), dtype)
+
+    def bitcast(self, value: Value, dtype: np.dtype) -> Value:
+        """The same bits as another type of the same width."""
+        if value.op == "const":
+            return self.constant(value.detail.view(dtype), dtype)
+        if "f" not in (value.dtype.kind, dtype.kind) or value.dtype == dtype:
+            return self.convert(value, dtype)
+        return self._append("bitcast", (value,), dtype)
 
     def _simplify(self, op: str, args: tuple[Value, ...]) -> Value | None:
         x, y = args[0], args[-1]
@@ -164,7 +174,8 @@ class Builder:
                 return first
         known = self._scope.contents.setdefault(buffer, {})
         if address not in known:
-            varying = buffer.table is None or (base is not None and base.varying)
+            is_common = buffer.table is not None or buffer.is_shared
+            varying = not is_common or (base is not None and base.varying)
             known[address] = Value("load", (), buffer.dtype, varying, address)
             self.block.body.append(known[address])
         return known[address]

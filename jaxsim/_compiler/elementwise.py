@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from jax import lax
 
-from jaxsim._compiler.arrays import Array, Arrays, dtype_of
+from jaxsim._compiler import exponentials
+from jaxsim._compiler.arrays import SMALL, TINY, Array, Arrays, dtype_of
 from jaxsim._compiler.builder import COMPARISONS, Builder
 from jaxsim._compiler.ir import BOOL, UnsupportedError, Value
 from jaxsim._compiler.trigonometry import atan2, sine
 
-LIBRARY_FUNCTIONS = ("tan", "asin", "acos", "atan", "tanh", "exp", "log")
+LIBRARY_FUNCTIONS = ("tan", "asin", "acos", "atan")
 _DIRECT = (
     *("add", "sub", "mul", "neg", "abs", "sqrt", "floor", "ceil", "and", "or", "xor"),
     *COMPARISONS,
@@ -38,10 +39,64 @@ minimum = functools.partial(_extreme, "lt")
 
 
 def _divide(op: str, b: Builder, x: Value, y: Value, **_: Any) -> Value:
-    # The processor traps on these two integer divisors, even in a lane that is sitting out.
-    if x.dtype.kind == "i" and (y.op != "const" or y.detail in (0, -1)):
-        raise UnsupportedError("the fused kernel divides integers only by constants")
-    return b.op(op, x, y)
+    if x.dtype.kind == "f":
+        return b.op(op, x, y)
+    # The processor traps on 0 and may on -1, even in a lane that is sitting out. These are XLA's
+    # results for them.
+    zero, one, ones = b.constant(0, x.dtype), b.constant(1, x.dtype), _all_ones(b, x.dtype)
+    by_zero = b.op("eq", y, zero)
+    negates = b.op("eq", y, ones) if x.dtype.kind == "i" else b.constant(False, BOOL)
+    result = b.op(op, x, b.op("select", b.op("or", by_zero, negates), one, y))
+    if op == "div":
+        result = b.op("select", negates, b.op("neg", result), result)
+    return b.op("select", by_zero, ones if op == "div" else x, result)
+
+
+def _all_ones(b: Builder, dtype: np.dtype) -> Value:
+    return b.constant(~dtype.type(0), dtype)
+
+
+def _shift(op: str, b: Builder, x: Value, count: Value) -> Value:
+    """A shift by the width or more, which LLVM leaves undefined, moves every bit out."""
+    zero, last = b.constant(0, x.dtype), b.constant(8 * x.dtype.itemsize - 1, x.dtype)
+    fits = b.op("eq", b.op("and", count, last), count)
+    shifted = b.op(op, x, b.op("select", fits, count, last))
+    return shifted if op == "ashr" else b.op("select", fits, shifted, zero)
+
+
+def _bitcast(b: Builder, x: Value, *, new_dtype: Any) -> Value:
+    if np.dtype(new_dtype).itemsize != x.dtype.itemsize:
+        raise UnsupportedError("the fused kernel has 'bitcast_convert_type' only for equal widths")
+    return b.bitcast(x, np.dtype(new_dtype))
+
+
+def _ranked(comparison: str, b: Builder, x: Value, y: Value) -> Value:
+    """Compare in the total order that sorting uses, where -0 and NaN have their places."""
+
+    def rank(value: Value) -> Value:
+        if value.dtype.kind != "f":
+            return value
+        bits = b.bitcast(value, dtype := np.dtype(f"i{value.dtype.itemsize}"))
+        mirrored = b.op("xor", bits, b.constant(np.iinfo(dtype).max, dtype))
+        return b.op("select", b.op("lt", bits, b.constant(0, dtype)), mirrored, bits)
+
+    return b.op(comparison, rank(x), rank(y))
+
+
+def _next_after(b: Builder, x: Value, goal: Value) -> Value:
+    zero, dtype = b.constant(0, x.dtype), np.dtype(f"i{x.dtype.itemsize}")
+    grows = b.op("eq", b.op("lt", x, goal), b.op("gt", x, zero))
+    step = b.op("select", grows, b.constant(1, dtype), b.constant(-1, dtype))
+    moved = b.bitcast(b.op("add", b.bitcast(x, dtype), step), x.dtype)
+    least = b.op("copysign", b.constant(np.finfo(x.dtype).smallest_subnormal, x.dtype), goal)
+    differs = b.op("or", b.op("lt", x, goal), b.op("gt", x, goal))
+    stays = b.op("select", b.op("eq", x, x), goal, x)
+    return b.op("select", differs, b.op("select", b.op("eq", x, zero), least, moved), stays)
+
+
+def _inverse_tanh(b: Builder, x: Value) -> Value:
+    rise, fall = (_whole("log1p", b, own) for own in (x, b.op("neg", x)))
+    return b.op("mul", b.op("sub", rise, fall), b.constant(0.5, x.dtype))
 
 
 def _power(b: Builder, x: Value, y: Value, **_: Any) -> Value:
@@ -59,8 +114,8 @@ def _integer_power(b: Builder, x: Value, *, y: int) -> Value:
 
 
 def _sign(b: Builder, x: Value) -> Value:
-    zero, one, minus_one = (b.constant(n, x.dtype) for n in (0, 1, -1))
-    below = b.op("select", b.op("lt", x, zero), minus_one, x)
+    zero, one = b.constant(0, x.dtype), b.constant(1, x.dtype)
+    below = b.op("select", b.op("lt", x, zero), b.op("neg", one), x)
     return b.op("select", b.op("gt", x, zero), one, below)
 
 
@@ -78,8 +133,15 @@ def _round(b: Builder, x: Value, *, rounding_method: lax.RoundingMethod) -> Valu
     return b.op("roundeven" if to_even else "round", x)
 
 
-# The arithmetic that these become has the wrong derivative at ties and at zero.
+# The most elements for which each of these long functions is written out, rather than looped.
+_UNROLLED = {
+    **dict.fromkeys(("exp", "expm1", "tanh", "logistic", "log", "log1p"), TINY),
+    **dict.fromkeys(("erf", "erfc", "erf_inv"), 4),
+}
+
+# The arithmetic that these become has the wrong derivative: at ties, at zero, or through bits.
 WHOLE: dict[str, Callable[..., Value]] = {
+    **{name: getattr(exponentials, name) for name in _UNROLLED},
     "max": maximum,
     "min": minimum,
     "atan2": atan2,
@@ -91,7 +153,7 @@ WHOLE: dict[str, Callable[..., Value]] = {
 
 
 def _whole(op: str, b: Builder, *args: Value, **_: Any) -> Value:
-    if b.is_differentiable and args[0].dtype.kind == "f" and any(x.varying for x in args):
+    if b.is_differentiable and args[0].dtype.kind == "f" and any(x.op != "const" for x in args):
         return b.op(op, *args)
     return WHOLE[op](b, *args)
 
@@ -102,18 +164,27 @@ SCALAR_RULES: dict[str, Callable[..., Value]] = {
     "div": functools.partial(_divide, "div"),
     "rem": functools.partial(_divide, "rem"),
     **{name: functools.partial(_whole, name) for name in WHOLE},
+    "shift_left": functools.partial(_shift, "shl"),
+    "shift_right_logical": functools.partial(_shift, "lshr"),
+    "shift_right_arithmetic": functools.partial(_shift, "ashr"),
+    "bitcast_convert_type": _bitcast,
+    "lt_to": functools.partial(_ranked, "lt"),
+    "le_to": functools.partial(_ranked, "le"),
+    "nextafter": _next_after,
+    "atanh": _inverse_tanh,
     "pow": _power,
     "integer_pow": _integer_power,
     "select_n": _select,
     "round": _round,
     "square": lambda b, x: b.op("mul", x, x),
     "rsqrt": lambda b, x, **_: b.op("div", b.constant(1, x.dtype), b.op("sqrt", x)),
-    "not": lambda b, x: b.op("xor", x, b.constant(-1, x.dtype)),
+    "not": lambda b, x: b.op("xor", x, _all_ones(b, x.dtype)),
     "is_finite": lambda b, x: b.op("lt", b.op("abs", x), b.constant(np.inf, x.dtype)),
     "convert_element_type": lambda b, x, new_dtype, **_: b.convert(x, np.dtype(new_dtype)),
 }
 
 
 def lower_elementwise(arrays: Arrays, equation: Any, inputs: list[Array]) -> list[Array]:
-    rule = functools.partial(SCALAR_RULES[equation.primitive.name], arrays, **equation.params)
-    return [arrays.map(rule, inputs, dtype_of(equation.outvars[0].aval))]
+    name, dtype = equation.primitive.name, dtype_of(equation.outvars[0].aval)
+    rule = functools.partial(SCALAR_RULES[name], arrays, **equation.params)
+    return [arrays.map(rule, inputs, dtype, _UNROLLED.get(name, SMALL))]

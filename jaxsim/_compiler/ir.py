@@ -52,6 +52,7 @@ class Buffer:
     # If it is a tape, which keeps values for reverse mode: the elements from one base to the next.
     frame: int | None = None
     is_blank: bool = False  # It begins as a `placeholder`.
+    is_shared: bool = False  # It is an argument that is the same for all scenes.
 
     @property
     def is_scratch(self) -> bool:
@@ -89,6 +90,7 @@ class Block:
     count: int | None = None  # None repeats until a `Leave`.
     body: list[Statement] = dataclasses.field(default_factory=list)
     is_checkpoint: bool = False  # Reverse mode is asked to run each turn again, and not to tape it.
+    is_ordered: bool = False  # Its statements were written in the best order.
     # If any, the block is run only by reverse mode, on the adjoints of these buffers.
     transposes: tuple[Buffer, ...] = ()
 

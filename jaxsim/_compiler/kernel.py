@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import concurrent.futures
 import ctypes
 import functools
 import os
@@ -18,6 +17,8 @@ from jaxsim._compiler.llvm import ALIGNMENT
 from jaxsim._compiler.machine import COMPILING, MachineCode, this_processor
 
 _ENTRY = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4, ctypes.c_int64)
+_WORD_AT, _HEADER_BYTES = ctypes.c_size_t.from_address, object.__basicsize__
+_MOST_KEPT = 2**24  # Bytes of scratch memory that a thread keeps between calls.
 
 
 def core_count() -> int:
@@ -31,21 +32,43 @@ def core_count() -> int:
     return os.cpu_count() or 1
 
 
+def _address(array: np.ndarray) -> int:
+    """`array.ctypes.data`, which for all of a call's arrays takes longer than a scene's step."""
+    # In NumPy's C interface, the pointer to the data follows the object's header.
+    return _WORD_AT(id(array) + _HEADER_BYTES).value
+
+
+class _Scratch:
+    """One thread's memory. Fresh pages would cost a short call more than its work does."""
+
+    def __init__(self) -> None:
+        self._kept = np.zeros(0, np.uint8)
+
+    def at_least(self, size: int) -> np.ndarray:
+        if self._kept.size >= size:
+            return self._kept
+        memory = np.zeros(size, np.uint8)
+        if size <= _MOST_KEPT:
+            self._kept = memory
+        return memory
+
+
 @functools.cache
 def _workers(process_id: int) -> queue.SimpleQueue[Any]:
-    """Takes a function and the future of its result. Threads do not survive a fork."""
+    """Takes a function, and a queue for its error or None. Threads do not survive a fork."""
     tasks: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
-    def serve(work: Callable[[], None], task: concurrent.futures.Future[None]) -> None:
+    def serve(scratch: _Scratch, work: Callable[[_Scratch], None], ends: Any) -> None:
         try:
-            work()
-            task.set_result(None)
+            work(scratch)
+            ends.put(None)
         except Exception as error:
-            task.set_exception(error)
+            ends.put(error)
 
     def loop() -> None:
+        scratch = _Scratch()
         while True:
-            serve(*tasks.get())
+            serve(scratch, *tasks.get())
 
     # Python would wait for an executor's threads at exit, however long ago Ctrl-C was pressed.
     for _ in range(core_count()):
@@ -56,6 +79,7 @@ def _workers(process_id: int) -> queue.SimpleQueue[Any]:
 class Kernel:
     def __init__(self, code: MachineCode) -> None:
         self._lanes, self._scratch_bytes = code.lanes, code.scratch_bytes
+        self.arguments = code.arguments
         with COMPILING:
             empty = llvm.parse_assembly("")
             self._engine = llvm.create_mcjit_compiler(empty, this_processor().target())
@@ -63,25 +87,28 @@ class Kernel:
             self._engine.finalize_object()
             self._entry = _ENTRY(self._engine.get_function_address("kernel"))
 
-    def __call__(self, arrays: Sequence[np.ndarray], strides: Sequence[int], scenes: int) -> None:
-        """Fill the outputs, which follow the inputs in `arrays`. All must be C-contiguous."""
-        pointers = np.array([array.ctypes.data for array in arrays], np.uintp)
-        steps = np.array(strides, np.int64)
-        next_scene = np.zeros(1, np.int64)
+    def __call__(
+        self, arrays: Sequence[np.ndarray], places: np.ndarray, strides: np.ndarray, scenes: int
+    ) -> None:
+        """Fill the outputs. The `arrays` are C-contiguous, and include all of `arguments`.
 
-        def work() -> None:
-            scratch = np.zeros(self._scratch_bytes + ALIGNMENT, np.uint8)
-            aligned = scratch.ctypes.data + -scratch.ctypes.data % ALIGNMENT
+        `places` holds their positions among the inputs and then the outputs.
+        """
+        pointers, next_scene = np.zeros(len(strides), np.uintp), np.zeros(1, np.int64)
+        pointers[places] = [*map(_address, arrays)]
+
+        def work(scratch: _Scratch) -> None:
+            memory = scratch.at_least(self._scratch_bytes + ALIGNMENT)
+            aligned = _address(memory) + -_address(memory) % ALIGNMENT
             self._entry(
-                pointers.ctypes.data, steps.ctypes.data, aligned, next_scene.ctypes.data, scenes
+                _address(pointers), _address(strides), aligned, _address(next_scene), scenes
             )
 
-        # XLA's own threads flush denormals and ours do not, so all tiles go to ours: a scene's
-        # result must not depend on which thread took it.
+        # The caller only waits, so that Ctrl-C reaches it, and so that a scene's result does not
+        # depend on whether the thread that took it flushes denormals.
         threads = min(core_count(), -(-scenes // self._lanes))
-        tasks = [concurrent.futures.Future[None]() for _ in range(threads)]
-        for task in tasks:
-            _workers(os.getpid()).put((work, task))
-        concurrent.futures.wait(tasks)
-        for task in tasks:
-            task.result()
+        ends: queue.SimpleQueue[Exception | None] = queue.SimpleQueue()
+        for _ in range(threads):
+            _workers(os.getpid()).put((work, ends))
+        for error in filter(None, [ends.get() for _ in range(threads)]):
+            raise error

@@ -23,7 +23,8 @@ ALIGNMENT = 64  # Bytes: a cache line, and the widest vector.
 # A branch of more lines becomes a function: LLVM's time grows faster than a function's length.
 _LONGEST_BRANCH = 2000
 
-_NAMES = {"bool": "i1", "int32": "i32", "int64": "i64", "float32": "float", "float64": "double"}
+_NAMES = {"bool": "i1", "float32": "float", "float64": "double"}
+_NAMES |= {f"{sign}int{bits}": f"i{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
 _TYPES = {np.dtype(ours): theirs for ours, theirs in _NAMES.items()}  # `dtype.name` is slow.
 _SUFFIXES = {"float": "f32", "double": "f64", "ptr": "p0"}
 
@@ -37,6 +38,7 @@ _BINARY = {
     "and": ("", "and"),
     "or": ("", "or"),
     "xor": ("", "xor"),
+    **{shift: ("", shift) for shift in ("shl", "lshr", "ashr")},
     "eq": ("fcmp oeq", "icmp eq"),
     "ne": ("fcmp une", "icmp ne"),
     "lt": ("fcmp olt", "icmp slt"),
@@ -44,6 +46,7 @@ _BINARY = {
     "gt": ("fcmp ogt", "icmp sgt"),
     "ge": ("fcmp oge", "icmp sge"),
 }
+_UNSIGNED = {"div": "udiv", "rem": "urem", **{op: f"icmp u{op}" for op in ("lt", "le", "gt", "ge")}}
 _INTRINSICS = {
     "fma": "fmuladd",
     "abs": "fabs",
@@ -69,12 +72,14 @@ class Writer:
     """Plain scalar code. Its subclasses run many scenes at once: in SIMD lanes, or GPU threads."""
 
     lanes = 1  # The scenes that share one block of scratch memory, element by element.
+    _first_free = 0  # The byte of scratch memory at which the blocks' buffers begin.
     _attributes = "nounwind"
     _memory = "ptr"  # The type of a pointer to scratch memory.
 
     def __init__(self, root: Block, word_bytes: int) -> None:
         """`word_bytes` is the width of the floats."""
         self.scratch_bytes = 0
+        self.arguments: set[int] = set()  # The positions of the caller's arrays that are used.
         self._word_bytes = word_bytes
         self._lines: list[str] = []
         self._globals: dict[object, str] = {}
@@ -90,11 +95,13 @@ class Writer:
 
     def _kernel(self, root: Block) -> list[str]:
         self._jump("tile")
+        self._lines.append("%is_later = phi i1 [0, %entry], [1, %again]")
         first = self._emit(f"atomicrmw add ptr %next_scene, i64 {self.lanes} monotonic")
         self._fork(self._emit(f"icmp slt i64 {first}, %scenes"), "work", "done")
         self._scene = self._scenes_from(first)
         self._declarations[self._scene] = self._widen("i64")
-        self._block(root, 0, "done")
+        self._block(root, self._first_free, "done")
+        self._jump("again")
         return [
             "define void @kernel(ptr %pointers, ptr %strides, ptr noalias %scratch,",
             f"    ptr %next_scene, i64 %scenes) {self._attributes} {{",
@@ -179,8 +186,8 @@ class Writer:
         (first_type, first), floating = typed[0], value.args[0].dtype.kind == "f"
         if op in _BINARY:
             instruction = _BINARY[op][not floating]
-            if value.args[0].dtype == BOOL:
-                instruction = instruction.replace("icmp s", "icmp u")
+            if value.args[0].dtype.kind in "bu":
+                instruction = _UNSIGNED.get(op, instruction)
             return self._emit(f"{instruction} {first_type} {first}, {typed[1][1]}")
         if op == "select":
             return self._emit("select " + ", ".join(map(" ".join, typed)))
@@ -190,6 +197,8 @@ class Writer:
             )
         if op == "convert":
             return self._convert(value, first_type, first)
+        if op == "bitcast":
+            return self._emit(f"bitcast {first_type} {first} to {kind}")
         if op == "abs" and not floating:
             return self._intrinsic("abs", [kind], kind, [*typed, ("i1", "0")])
         return self._intrinsic(_INTRINSICS[op], [kind], kind, typed)
@@ -200,14 +209,18 @@ class Writer:
     def _convert(self, value: Value, source_type: str, source: str) -> str:
         old, new = value.args[0].dtype, value.dtype
         kind = self._type(new, value.varying)
-        if (old.kind, new.kind) == ("f", "i"):
-            return self._intrinsic("fptosi.sat", [kind, source_type], kind, [(source_type, source)])
         wider = new.itemsize > old.itemsize
-        instruction = {
-            "if": "sitofp",
-            "ff": "fpext" if wider else "fptrunc",
-            "ii": "sext" if wider else "trunc",
-        }[old.kind + new.kind]
+        if old.kind == new.kind == "f":
+            instruction = "fpext" if wider else "fptrunc"
+        elif old.kind == "f":
+            name = "fptosi.sat" if new.kind == "i" else "fptoui.sat"
+            return self._intrinsic(name, [kind, source_type], kind, [(source_type, source)])
+        elif new.kind == "f":
+            instruction = "sitofp" if old.kind == "i" else "uitofp"
+        elif wider:
+            instruction = "sext" if old.kind == "i" else "zext"
+        else:
+            instruction = "trunc" if new.itemsize < old.itemsize else "bitcast"
         return self._emit(f"{instruction} {source_type} {source} to {kind}")
 
     def _load(self, value: Value) -> str:
@@ -246,6 +259,8 @@ class Writer:
         if buffer.argument is None:
             return self._memory, "%scratch"
         start = self._entry("ptr", "%pointers", buffer.argument)
+        if buffer.is_shared:
+            return "ptr", start
         stride = self._spread("i64", self._entry("i64", "%strides", buffer.argument))
         skipped = (
             self._widen("i64"),
@@ -263,6 +278,7 @@ class Writer:
         return f"ptr {space}", self._globals[buffer].partition(" ")[0]
 
     def _entry(self, kind: str, table: str, position: int) -> str:
+        self.arguments.add(position)
         pointer = self._reuse(f"getelementptr {kind}, ptr {table}, i64 {position}")
         return self._reuse(f"load {kind}, ptr {pointer}")
 

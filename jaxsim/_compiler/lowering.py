@@ -12,9 +12,12 @@ import jax
 from jax.extend import core
 
 from jaxsim._compiler import analysis
-from jaxsim._compiler.arrays import Array, Arrays, View, dtype_of, pack
+from jaxsim._compiler.arrays import SMALL, Array, Arrays, View, dtype_of, pack
+from jaxsim._compiler.draws import DRAWING_RULES
 from jaxsim._compiler.elementwise import SCALAR_RULES, lower_elementwise
 from jaxsim._compiler.ir import BOOL, Block, Buffer, UnsupportedError, Value, remove_dead_code
+from jaxsim._compiler.nesting import inlined
+from jaxsim._compiler.products import is_large_product, large_product
 from jaxsim._compiler.shaping import SHAPING_RULES, cut
 
 # Unrolling turns indices into constants, so zeros fold away and values stay in registers; past
@@ -38,11 +41,15 @@ def unrolling(scan: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def lower(
-    function: core.ClosedJaxpr, in_place: Collection[int] = (), differentiable: bool = False
+    function: core.ClosedJaxpr,
+    in_place: Collection[int] = (),
+    shared: Collection[int] = (),
+    differentiable: bool = False,
 ) -> Block:
     """The program that reads one scene's arguments, applies `function` and writes its results.
 
     It starts by copying the arguments to scratch memory, except those at the positions `in_place`.
+    Of those, the `shared` ones must be the same for all scenes, and are read as uniform values.
     If `differentiable`, it is not for running, but for `reverse.pull_back`.
     """
     lowering = _Lowering()
@@ -53,20 +60,34 @@ def lower(
         for position, aval in enumerate(avals)
     ]
     inputs, outputs = external[: len(function.in_avals)], external[len(function.in_avals) :]
+    for position in shared:
+        inputs[position].buffer.is_shared = True
     arguments = [
-        x if position in in_place else lowering.duplicate(x, x.buffer.dtype)
-        for position, x in enumerate(inputs)
+        x if position in in_place else lowering.read(x) for position, x in enumerate(inputs)
     ]
     results = lowering.call(function, arguments)
     for output, result in zip(outputs, results, strict=True):
         if output.size:
-            lowering.copy(output, lowering.in_memory(result))
+            lowering.give(output, result)
     remove_dead_code(lowering.root)
     return lowering.root
 
 
 class _Lowering(Arrays):
     _unrolls = False  # Whether the next scan was asked to be unrolled.
+    _is_in_rule = False  # Whether this is a part of a `custom_jvp`'s rule.
+
+    def read(self, argument: View) -> View:
+        self.transfer(own := self.empty(argument.shape, argument.buffer.dtype), argument)
+        return own
+
+    def give(self, output: View, result: Array) -> None:
+        if isinstance(result, View) and result.buffer.is_scratch and result.is_contiguous:
+            self.transfer(output, result)
+        elif result.size <= SMALL:
+            self.transfer(output, self.duplicate(result, output.buffer.dtype))
+        else:
+            self.copy(output, result)
 
     def call(self, function: Any, arguments: Sequence[Array]) -> list[Array]:
         """Inline a jaxpr. Arguments that nobody else holds may be overwritten."""
@@ -101,20 +122,25 @@ class _Lowering(Arrays):
         name, params = equation.primitive.name, equation.params
         results = [var.aval for var in equation.outvars]
         if equation.effects:
-            raise UnsupportedError(f"the fused kernel cannot keep the side effects of {name!r}")
+            culprit = analysis.source_of_effects(equation)
+            raise UnsupportedError(f"the fused kernel cannot keep the side effects of {culprit!r}")
         if all(result.size == 0 for result in results):
             return [pack([], result.shape) for result in results]
         if name in SCALAR_RULES:
             return lower_elementwise(self, equation, inputs)
-        if name in SHAPING_RULES:
-            return [SHAPING_RULES[name](self, results[0], *inputs, **params)]
+        if is_large_product(equation):
+            return [large_product(self, results[0], *inputs, **params)]
+        if rule := SHAPING_RULES.get(name) or DRAWING_RULES.get(name):
+            return [rule(self, results[0], *inputs, **params)]
         if name in ("empty", "empty2") or params.get("name") == "placeholder":
             blanks = [self.empty(result.shape, dtype_of(result)) for result in results]
             for blank in blanks:
                 blank.buffer.is_blank = True
             return blanks
-        if self.is_differentiable and name in ("custom_jvp_call", "custom_vjp_call"):
-            raise UnsupportedError("the fused kernel cannot follow a custom derivative")
+        if self.is_differentiable and name == "custom_jvp_call" and not self._is_in_rule:
+            return self._custom_jvp(equation, inputs)
+        if self.is_differentiable and name == "custom_vjp_call":
+            raise UnsupportedError("the fused kernel's reverse mode cannot follow a 'custom_vjp'")
         if params.get("name") == "unrolled":
             self._unrolls = True
             outputs, self._unrolls = self.call(params["jaxpr"], inputs), False
@@ -130,6 +156,8 @@ class _Lowering(Arrays):
                 return self._cond(results, inputs, params["branches"])
             case "custom_linear_solve":
                 return self._linear_solve(results, inputs, **params)
+            case "optimization_barrier" | "reshard" | "sharding_constraint" | "device_put":
+                return inputs
             case "split":
                 return [self.detach(part) for part in cut(inputs[0], params["axis"], results)]
             case "unstack":
@@ -137,6 +165,37 @@ class _Lowering(Arrays):
                 rows = whole.transpose([axis, *(a for a in range(len(whole.shape)) if a != axis)])
                 return [self.detach(self.row(rows, i)) for i in self.rows(len(results), True)]
         raise UnsupportedError(f"the fused kernel has no rule for {name!r}")
+
+    def _custom_jvp(self, equation: Any, inputs: list[Array]) -> Sequence[Array]:
+        """The function's values, with the derivatives of its rule's tangents.
+
+        Those are linear in the inputs' tangents, so the inputs themselves can stand in for them.
+        """
+        moved = [i for i, atom in enumerate(equation.invars) if dtype_of(atom.aval).kind == "f"]
+        dtypes = [dtype_of(var.aval) for var in equation.outvars]
+
+        def with_tangents(given: list[Any], tangents: list[Any]) -> Any:
+            def function(*floats: Any) -> Any:
+                new = dict(zip(moved, floats, strict=True))
+                results = analysis.bind(equation, *(new.get(i, x) for i, x in enumerate(given)))
+                return [x for x, y in zip(results, dtypes, strict=True) if y.kind == "f"], results
+
+            _, changes, results = jax.jvp(function, [given[i] for i in moved], tangents, True)
+            return results, changes
+
+        def graft(value: Value, change: Value) -> Value:
+            slope = self.op("residual", change, self.constant(0, change.dtype))
+            return self.op("add", self.op("stop", value), slope)
+
+        avals = [atom.aval for atom in equation.invars]
+        rule = inlined(jax.make_jaxpr(with_tangents)(avals, [avals[i] for i in moved]))
+        self._is_in_rule = True
+        outputs = self.call(rule, [*map(self.stop_gradient, inputs), *(inputs[i] for i in moved)])
+        self._is_in_rule, changes = False, iter(outputs[len(dtypes) :])
+        return [
+            self.map(graft, [value, next(changes)], dtype) if dtype.kind == "f" else value
+            for value, dtype in zip(outputs, dtypes, strict=False)
+        ]
 
     def _linear_solve(
         self, results: list[Any], inputs: list[Array], *, const_lengths: Any, jaxprs: Any

@@ -48,6 +48,7 @@ class MachineCode(NamedTuple):
     object_file: bytes
     lanes: int
     scratch_bytes: int  # For each thread.
+    arguments: frozenset[int]  # The positions of the caller's arrays that it reads or writes.
 
 
 @contextlib.contextmanager
@@ -71,4 +72,5 @@ def machine_code(
         module, target = llvm.parse_assembly(code.text), processor.target(optimised)
         module.triple, module.data_layout = processor.triple, str(target.target_data)
         module.verify()
-        return MachineCode(target.emit_object(module), lanes, code.scratch_bytes)
+        arguments = frozenset(code.arguments)
+        return MachineCode(target.emit_object(module), lanes, code.scratch_bytes, arguments)

@@ -6,6 +6,7 @@ axis. If any is, every result is too.
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import math
 from collections.abc import Callable, Sequence
@@ -19,12 +20,39 @@ from jax.extend import core
 from jax.interpreters import ad, batching, mlir
 
 from jaxsim._base.cache import cached
+from jaxsim._compiler.arrays import is_key
 from jaxsim._compiler.lockstep import in_lockstep
+from jaxsim._compiler.nesting import FUSED
 from jaxsim._compiler.program import Choices, Flags, Program, chosen, is_float
 from jaxsim._compiler.stack_room import with_room
+from jaxsim._compiler.successors import successors
+from jaxsim._compiler.tracing import plain_primitives
 
-_fused = core.Primitive("jaxsim_fused")
+_fused = core.Primitive(FUSED)
 _fused.multiple_results = True
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class _Keys:
+    """An array of `jax.random`'s keys, as it crosses into or out of a kernel."""
+
+    words: jax.Array
+    generator: Any = dataclasses.field(metadata={"static": True})
+
+
+def _without_keys(tree: Any) -> Any:
+    def plain(x: Any) -> Any:
+        return _Keys(jax.random.key_data(x), jax.random.key_impl(x)) if is_key(x) else x
+
+    return jax.tree.map(plain, tree)
+
+
+def _with_keys(tree: Any) -> Any:
+    def typed(x: Any) -> Any:
+        return jax.random.wrap_key_data(x.words, impl=x.generator) if isinstance(x, _Keys) else x
+
+    return jax.tree.map(typed, tree, is_leaf=lambda x: isinstance(x, _Keys))
 
 
 def fuse(
@@ -38,7 +66,8 @@ def fuse(
     """`function`, run as one native kernel on the CPU, and if `strict` on an NVIDIA GPU too.
 
     It must take pytrees of arrays and close over no tracer. If the kernel has no rule for some part
-    of it, it runs on XLA, as it does on other devices, or with `strict` raises `UnsupportedError`.
+    of it, it warns and runs on XLA, as other devices do, or if `strict` raises `UnsupportedError`.
+    A fused function that it calls becomes part of it, whatever that one's own choices.
     Unless `native` it always runs on XLA, where a batch of it still goes in lockstep.
     Unless `simd` a core takes one scene at a time, for scenes that index their arrays differently.
 
@@ -46,31 +75,39 @@ def fuse(
     Whatever is static in its arguments must then show in full in their structure's `repr`.
     """
 
+    def on_plain_arrays(*arguments: Any) -> Any:
+        return _without_keys(function(*_with_keys(arguments)))
+
     @functools.cache
-    def trace(structure: Any, shapes: tuple[Any, ...], default_float: Any) -> tuple[Program, Any]:
+    def trace(
+        structure: Any, shapes: tuple[Any, ...], default_float: Any, threefry_mode: bool
+    ) -> tuple[Program, Any]:
         @functools.cache
         def traced() -> tuple[core.ClosedJaxpr, Any]:
-            with jax.enable_x64(default_float == np.float64):
-                tracer = jax.make_jaxpr(function, return_shape=True)
+            with jax.enable_x64(default_float == np.float64), plain_primitives():
+                tracer = jax.make_jaxpr(on_plain_arrays, return_shape=True)
                 return with_room(tracer, *structure.unflatten(shapes))
 
         def result_types() -> tuple[list[tuple[Any, Any]], Any]:
             leaves, tree = jax.tree.flatten(traced()[1])
             return [(leaf.shape, leaf.dtype) for leaf in leaves], tree
 
-        key = name and f"{name} {structure!r} {shapes} {default_float}"
+        key = name and f"{name} {structure!r} {shapes} {default_float} {threefry_mode}"
         types, results = cached(key, result_types)
         inputs = [jax.core.ShapedArray(x.shape, x.dtype) for x in shapes]
         outputs = [jax.core.ShapedArray(*own) for own in types]
         choices = Choices(strict, native, simd)
-        return Program(lambda: traced()[0], inputs, outputs, choices, key), results
+        program = Program(lambda: traced()[0], inputs, outputs, choices, key)
+        program.successors = successors(structure.unflatten(inputs), results.unflatten(outputs))
+        return program, results
 
     def fused(*arguments: Any) -> Any:
-        leaves, structure = jax.tree.flatten(jax.tree.map(jnp.asarray, arguments))
+        leaves, structure = jax.tree.flatten(jax.tree.map(jnp.asarray, _without_keys(arguments)))
         shapes = tuple(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves)
-        program, results = trace(structure, shapes, jnp.result_type(float))
+        settings = jnp.result_type(float), jax.threefry_partitionable.value
+        program, results = trace(structure, shapes, *settings)
         flat = _fused.bind(*leaves, program=program, batched=(False,) * len(leaves))
-        return results.unflatten(flat)
+        return _with_keys(results.unflatten(flat))
 
     return fused
 
@@ -94,7 +131,8 @@ def _run_eagerly(*arguments: Any, program: Program, batched: Flags) -> Any:
 def _run_on_xla(*arguments: Any, program: Program, batched: Flags) -> Any:
     if not any(batched):
         return program.function(*arguments)
-    return with_room(in_lockstep, program.pruned(), arguments, batched)
+    with plain_primitives():
+        return with_room(in_lockstep, program.pruned(), arguments, batched)
 
 
 def _strides(program: Program, batched: Flags) -> list[int]:
@@ -106,14 +144,21 @@ def _strides(program: Program, batched: Flags) -> list[int]:
 
 def _run_on_cpu(*arguments: Any, program: Program, batched: Flags) -> Any:
     scenes, strides = math.prod(_batch_shape(arguments, batched)), _strides(program, batched)
-    if (kernel := program.cpu_kernel(scenes == 1 or not program.choices.simd)) is None:
+    if (kernel := program.cpu_kernel(scenes == 1 or not program.choices.simd, batched)) is None:
         return _run_on_xla(*arguments, program=program, batched=batched)
 
+    # Each array that is passed costs about a microsecond, so those that are not read are not.
+    read = [position for position in range(len(arguments)) if position in kernel.arguments]
+    places = np.array([*read, *range(len(arguments), len(strides))], np.intp)
+    steps, reused = np.array(strides, np.int64), program.overwritten(batched)
+
     def launch(_context: Any, results: Sequence[Any], *inputs: Any) -> None:
-        kernel([np.asarray(buffer) for buffer in (*inputs, *results)], strides, scenes)
+        kernel([buffer.__array__() for buffer in (*inputs, *results)], places, steps, scenes)
 
     shapes = _result_shapes(*arguments, program=program, batched=batched)
-    return buffer_callback(launch, shapes)(*arguments)
+    aliases = {index: reused[position] for index, position in enumerate(read) if position in reused}
+    call = buffer_callback(launch, shapes, input_output_aliases=aliases)
+    return call(*(arguments[position] for position in read))
 
 
 def _run_on_cuda(*arguments: Any, program: Program, batched: Flags) -> Any:

@@ -14,15 +14,20 @@ from jax.extend import core
 from jax.interpreters import partial_eval
 
 from jaxsim._base.cache import cached
+from jaxsim._base.errors import warn_caller
 from jaxsim._compiler import machine, ptx
+from jaxsim._compiler.analysis import large_factors
+from jaxsim._compiler.arrays import SMALL
 from jaxsim._compiler.cuda import CudaKernel
 from jaxsim._compiler.ir import Block, Buffer, UnsupportedError
 from jaxsim._compiler.kernel import Kernel
 from jaxsim._compiler.lowering import lower
+from jaxsim._compiler.nesting import inlined
 from jaxsim._compiler.reverse import pull_back
 from jaxsim._compiler.schedule import schedule
 from jaxsim._compiler.skipping import leave_idle_loops, sink_into_branches
 from jaxsim._compiler.stack_room import with_room
+from jaxsim._compiler.tracing import plain_primitives
 
 T = TypeVar("T")
 Flags = tuple[bool, ...]
@@ -62,9 +67,13 @@ class Program:
         self._trace = trace  # Put off, as often only the types are needed.
         self.inputs, self.outputs = inputs, outputs
         self.choices, self._key = choices, key
+        self.successors: dict[int, int] = {}  # For some inputs, the output that replaces each.
         self.tangent_of: tuple[Program, Flags] | None = None
         self.cotangent_of: tuple[Program, Flags, Flags] | None = None
-        self.cpu_kernel = functools.cache(self._cpu_kernel)
+        self._is_x64 = jnp.result_type(float) == np.float64
+        self._has_warned = False
+        self._scheduled = functools.cache(self._schedule)
+        self._cpu_kernels = functools.cache(self._cpu_kernel)
         self.gpu_kernel = functools.cache(self._gpu_kernel)
         self.tangent = functools.cache(self._tangent)
         self.cotangent = functools.cache(self._cotangent)
@@ -74,7 +83,8 @@ class Program:
 
     @functools.cached_property
     def jaxpr(self) -> core.ClosedJaxpr:
-        return with_room(self._trace)
+        with jax.enable_x64(self._is_x64), plain_primitives():
+            return with_room(inlined, with_room(self._trace))
 
     @functools.cached_property
     def function(self) -> Callable[..., list[Any]]:
@@ -86,14 +96,14 @@ class Program:
         pruned, _ = partial_eval.dce_jaxpr(self.jaxpr.jaxpr, wanted, instantiate=True)
         return core.ClosedJaxpr(pruned, self.jaxpr.consts)
 
-    def _lower(self, tape: int, in_place: Collection[int] = ()) -> Block:
+    def _lower(self, tape: int, in_place: Collection[int], shared: Collection[int] = ()) -> Block:
         if self.cotangent_of:
             # JAX's own reverse pass lowers too, but copies a whole array for each row it visits.
             with contextlib.suppress(UnsupportedError):
                 original, moved, weighted = self.cotangent_of
                 flags = iter(weighted)
                 wanted = [is_float(aval) and next(flags) for aval in original.outputs]
-                forward = lower(original.pruned(wanted), in_place, differentiable=True)
+                forward = lower(original.pruned(wanted), in_place, shared, differentiable=True)
                 results = {
                     position: Buffer(np.dtype(aval.dtype), aval.size, argument=argument)
                     for argument, (position, aval) in enumerate(
@@ -101,7 +111,7 @@ class Program:
                     )
                 }
                 return pull_back(forward, results, tape)
-        return lower(self.pruned(), in_place)
+        return lower(self.pruned(), in_place, shared)
 
     @property
     def _word_bytes(self) -> int:
@@ -112,11 +122,21 @@ class Program:
     def _tables(self) -> set[int]:
         """The inputs that are read in place: a scene reads few of a wide matrix's elements."""
         shapes = enumerate(aval.shape for aval in self.inputs)
-        return {position for position, x in shapes if len(x) == 2 and min(x) > _WIDEST_COPIED}
+        wide = {position for position, x in shapes if len(x) == 2 and min(x) > _WIDEST_COPIED}
+        return wide - self._weights
 
     @functools.cached_property
-    def _scheduled(self) -> Block:
-        sink_into_branches(lowered := self._lower(_TAPE_ON_CPU, self._tables))
+    def _weights(self) -> set[int]:
+        """The large inputs that are factors of products, which read every element."""
+        if self.cotangent_of:
+            return self.cotangent_of[0]._weights
+        large = {position for position, aval in enumerate(self.inputs) if aval.size > SMALL}
+        if not (large and self.choices.native):
+            return set()
+        return large & cached(self._key_for("weights"), lambda: large_factors(self.jaxpr))
+
+    def _schedule(self, shared: tuple[int, ...]) -> Block:
+        sink_into_branches(lowered := self._lower(_TAPE_ON_CPU, {*self._tables, *shared}, shared))
         schedule(lowered)
         leave_idle_loops(lowered)
         return lowered
@@ -126,17 +146,43 @@ class Program:
 
     def _code(self, make: Callable[[], T], *target: Any) -> T | None:
         """None if this function has to run on XLA."""
+        if not self.choices.native:
+            return None
         try:
-            return with_room(cached, self._key_for(*target), make) if self.choices.native else None
-        except UnsupportedError:
+            # Custom derivatives are traced on the way.
+            with jax.enable_x64(self._is_x64), plain_primitives():
+                return with_room(cached, self._key_for(*target), make)
+        except UnsupportedError as error:
             if self.choices.strict:
                 raise
+            if not self._has_warned:
+                warn_caller(f"{error}, so all of this call runs on XLA, which is much slower.")
+            self._has_warned = True
             return None
 
-    def _cpu_kernel(self, single_scene: bool) -> Kernel | None:
+    def cpu_kernel(self, single_scene: bool, batched: Flags) -> Kernel | None:
+        """One kernel serves whichever arguments are batched, unless they are weights."""
+        shared = sorted(position for position in self._weights if not batched[position])
+        return self._cpu_kernels(single_scene, tuple(shared))
+
+    def overwritten(self, batched: Flags) -> dict[int, int]:
+        """The inputs whose memory an output may take: a scene copies its own before it writes.
+
+        XLA first copies an argument that the caller keeps, which only a batch's gain makes up for.
+        """
+        read_later = self._tables | self._weights
+        return {
+            source: target
+            for source, target in self.successors.items()
+            if batched[source] and source not in read_later
+        }
+
+    def _cpu_kernel(self, single_scene: bool, shared: tuple[int, ...]) -> Kernel | None:
         processor, word_bytes = machine.this_processor(), self._word_bytes
         target = processor, 1 if single_scene else processor.lanes(word_bytes), word_bytes
-        code = self._code(lambda: machine.machine_code(self._scheduled, *target), *target)
+        code = self._code(
+            lambda: machine.machine_code(self._scheduled(shared), *target), *target, shared
+        )
         return Kernel(code) if code else None
 
     def _gpu_kernel(self, batched: Flags) -> CudaKernel | None:
@@ -163,11 +209,10 @@ class Program:
     ) -> Program:
         inputs = [*self.inputs, *extra]
         shapes = [jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in inputs]
-        count, is_x64 = len(self.inputs), jnp.result_type(float) == np.float64
+        count = len(self.inputs)
 
         def trace() -> core.ClosedJaxpr:
-            with jax.enable_x64(is_x64):
-                return jax.make_jaxpr(function)(shapes[:count], shapes[count:])
+            return jax.make_jaxpr(function)(shapes[:count], shapes[count:])
 
         key = self._key_for(function.__name__, how)
         return Program(trace, inputs, outputs, self.choices, key)

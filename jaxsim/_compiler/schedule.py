@@ -26,6 +26,8 @@ _RELOAD_AFTER = 32  # Statements since a load was last used.
 
 
 def schedule(block: Block) -> None:
+    if block.is_ordered:
+        return
     order: list[Statement] = []
     waiting: set[Value] = set()
     intact: dict[Buffer, dict[Value, None]] = collections.defaultdict(dict)  # Repeatable loads.

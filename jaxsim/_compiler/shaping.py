@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 from jax import lax
 
-from jaxsim._compiler.arrays import SMALL, Array, Arrays, View, dtype_of, pack
+from jaxsim._compiler.arrays import SMALL, TINY, Array, Arrays, View, dtype_of, pack
 from jaxsim._compiler.elementwise import SCALAR_RULES, maximum, minimum
-from jaxsim._compiler.ir import BOOL, INDEX, UnsupportedError, Value, bounds
+from jaxsim._compiler.ir import BOOL, INDEX, Value, bounds
 
 
 def _part(array: Array, parts: dict[int, slice]) -> Array:
@@ -94,6 +94,8 @@ def _clamp(b: Arrays, starts: Sequence[Value], outer: Any, inner: Any) -> list[V
 
 
 def _between(b: Arrays, index: Value, last: int) -> Value:
+    if index.dtype.itemsize < INDEX.itemsize:  # Or `last` might not fit.
+        index = b.convert(index, INDEX)
     least, most = bounds(index)
     if least >= 0 and most <= last:
         return index
@@ -173,7 +175,7 @@ def _gather(
 
     def visit(block: Array, target: Array, in_range: Value) -> None:
         if mode == lax.GatherScatterMode.FILL_OR_DROP:
-            fill = b.constant(fill_value, dtype_of(out))
+            fill = b.scalar(b.literal(fill_value, dtype_of(out)))
             b.write(target, lambda value: b.op("select", in_range, value, fill), block)
         else:
             b.copy(target, block)
@@ -233,19 +235,43 @@ def _reduce(op: str, b: Arrays, out: Any, x: Array, *, axes: Sequence[int], **_:
 
 
 def _arg_extreme(comparison: str, b: Arrays, out: Any, x: Array, *, axes: Any, **_: Any) -> Array:
+    dtype = dtype_of(out)
+
+    def keep(best: Value, value: Value, old: Value, new: Value) -> Value:
+        first_nan = b.op("and", b.op("ne", value, value), b.op("eq", best, best))
+        return b.op("select", b.op("or", b.op(comparison, value, best), first_nan), new, old)
+
     def position(column: np.ndarray) -> Value:
-        best, where = column[0], b.constant(0, dtype_of(out))
+        best, where = column[0], b.constant(0, dtype)
         for index, value in enumerate(column[1:], 1):
-            first_nan = b.op("and", b.op("ne", value, value), b.op("eq", best, best))
-            better = b.op("or", b.op(comparison, value, best), first_nan)
-            best = b.op("select", better, value, best)
-            where = b.op("select", better, b.constant(index, where.dtype), where)
+            where = keep(best, value, where, b.constant(index, dtype))
+            best = keep(best, value, best, value)
         return where
 
-    if x.size > SMALL:
-        raise UnsupportedError("the fused kernel finds extremes only in small arrays")
-    columns = np.moveaxis(b.values(x), axes[0], -1).reshape(out.size, -1)
-    return pack([position(column) for column in columns], out.shape)
+    if x.size <= SMALL:
+        columns = np.moveaxis(b.values(x), axes[0], -1).reshape(out.size, -1)
+        return pack([position(column) for column in columns], out.shape)
+    rows = b.in_memory(_axis_first(x, axes[0]))
+    leaders = b.duplicate(b.row(rows, b.constant(0)), rows.buffer.dtype)
+    places = b.zeros(out.shape, dtype)
+    for counter in b.rows(rows.shape[0], unroll=False):
+        row, place = b.row(rows, counter), b.convert(counter, dtype)
+        b.write(places, functools.partial(keep, new=place), leaders, row, places)
+        b.write(leaders, lambda best, value: keep(best, value, best, value), leaders, row)
+    return places
+
+
+def _axis_first(array: Array, axis: int) -> Array:
+    return array.transpose([axis, *(a for a in range(len(array.shape)) if a != axis)])
+
+
+def _running(op: str, b: Arrays, out: Any, x: Array, *, axis: int, reverse: bool) -> Array:
+    combine, result = functools.partial(SCALAR_RULES[op], b), b.duplicate(x, dtype_of(out))
+    rows = _part(_axis_first(result, axis), {0: slice(None, None, -1 if reverse else 1)})
+    for index in b.rows(out.shape[axis] - 1, unroll=out.size <= TINY):
+        row = b.row(_part(rows, {0: slice(1, None)}), index)
+        b.write(row, combine, b.row(rows, index), row)
+    return result
 
 
 def _dot_general(
@@ -285,6 +311,7 @@ def _tile(b: Arrays, out: Any, x: Array, *, reps: Sequence[int]) -> Array:
 
 SHAPING_RULES: dict[str, Callable[..., Array]] = {
     "copy": lambda b, out, x: x,
+    "name": lambda b, out, x, **_: x,
     "stop_gradient": lambda b, out, x: b.stop_gradient(x),
     "reshape": _reshape,
     "squeeze": lambda b, out, x, **_: b.reshape(x, out.shape),
@@ -308,6 +335,10 @@ SHAPING_RULES: dict[str, Callable[..., Array]] = {
     "reduce_min": functools.partial(_reduce, "min"),
     "reduce_and": functools.partial(_reduce, "and"),
     "reduce_or": functools.partial(_reduce, "or"),
+    "cumsum": functools.partial(_running, "add"),
+    "cumprod": functools.partial(_running, "mul"),
+    "cummax": functools.partial(_running, "max"),
+    "cummin": functools.partial(_running, "min"),
     "argmax": functools.partial(_arg_extreme, "gt"),
     "argmin": functools.partial(_arg_extreme, "lt"),
     "dot_general": _dot_general,

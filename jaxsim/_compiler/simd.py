@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from jaxsim._compiler.ir import BOOL, Address, Block, Buffer, Store, Value
 from jaxsim._compiler.llvm import Typed, Writer
+from jaxsim._compiler.transfers import Routines, transfer_of, unchanged_copies
 
 
 class LaneWriter(Writer):
@@ -12,6 +13,40 @@ class LaneWriter(Writer):
     def __init__(self, root: Block, word_bytes: int, lanes: int) -> None:
         self.lanes = lanes
         super().__init__(root, word_bytes)
+
+    def _kernel(self, root: Block) -> list[str]:
+        # These come first in memory, where no block's buffers overwrite them between tiles.
+        self._kept: set[Buffer] = set()
+        for buffer in unchanged_copies(root):
+            self._first_free = self._allocate(buffer, self._first_free)
+            self._kept.add(buffer)
+        return super()._kernel(root)
+
+    def _allocate(self, buffer: Buffer, free_byte: int) -> int:
+        return free_byte if buffer in self._kept else super()._allocate(buffer, free_byte)
+
+    def _loop(self, block: Block, free_byte: int) -> None:
+        if (transfer := transfer_of(block)) is None:
+            super()._loop(block, free_byte)
+            return
+        outside, inside, is_read = transfer
+        bits = [8 * self._stored_bytes(address.buffer) for address in (outside, inside)]
+        name = f"{'read' if is_read else 'write'}.{bits[0]}.{bits[1]}"
+        if name not in self._globals:
+            routines = Routines(self.lanes, bits[0], bits[1], self._attributes)
+            self._globals.update((routines.reader if is_read else routines.writer)(name).items())
+        position = outside.buffer.argument
+        assert position is not None
+        start = "ptr", self._entry("ptr", "%pointers", position)
+        arguments = [
+            self._advance(start, f"i{bits[0]}", ("i64", str(outside.offset))),
+            ("i64", self._entry("i64", "%strides", position)),
+            (self._widen("i64"), self._scene),
+            self._pointer(inside),
+            ("i32", str(block.count)),
+            ("i1", "%is_later" if inside.buffer in self._kept else "0"),
+        ]
+        self._lines.append(f"call void @{name}({', '.join(map(' '.join, arguments))})")
 
     def _scenes_from(self, first: str) -> str:
         # Lanes past the end repeat the last scene, so that they read and write nothing new.

@@ -25,7 +25,7 @@ _QUARTER_TURN = {
 }
 
 
-def _polynomial(b: Builder, x: Value, coefficients: Any) -> Value:
+def polynomial(b: Builder, x: Value, coefficients: Any) -> Value:
     series = b.constant(0, x.dtype)
     for coefficient in reversed(coefficients):
         series = b.op("add", b.op("mul", series, x), b.constant(coefficient, x.dtype))
@@ -45,7 +45,7 @@ def sine(b: Builder, x: Value, quarters: int) -> Value:
     terms = [
         (-1) ** (n // 2) / math.factorial(n) for n in range(18 if x.dtype.itemsize == 8 else 11)
     ]
-    even, odd = (_polynomial(b, b.op("mul", rest, rest), terms[start::2]) for start in (0, 1))
+    even, odd = (polynomial(b, b.op("mul", rest, rest), terms[start::2]) for start in (0, 1))
     turns = b.op("mul", b.op("add", count, number(quarters)), number(0.25))
     share = b.op("sub", turns, b.op("floor", turns))
     is_even = b.op("or", b.op("eq", share, number(0.25)), b.op("eq", share, number(0.75)))
@@ -72,7 +72,7 @@ def atan2(b: Builder, y: Value, x: Value) -> Value:
     far = b.op("select", tie, b.op("gt", high, number(0)), far)
 
     squared = b.op("mul", t, t)
-    series = _polynomial(b, squared, _COEFFICIENTS)
+    series = polynomial(b, squared, _COEFFICIENTS)
     angle = b.op("add", b.op("mul", b.op("mul", t, squared), series), t)
     angle = reflect(steep, np.pi / 2, reflect(far, np.pi / 4, angle))
     leftward = b.op("lt", b.op("copysign", number(1), x), number(0))

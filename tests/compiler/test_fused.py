@@ -6,14 +6,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from controllers import REAL, WHOLE
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jax.extend import core
 from programs import EIGHTHS, EXACT, SCENES, SMOOTH, swing
 
+from jaxsim import SceneWarning
 from jaxsim._compiler import UnsupportedError, fuse
+from jaxsim._compiler.draws import DRAWING_RULES
 from jaxsim._compiler.elementwise import SCALAR_RULES
 from jaxsim._compiler.lockstep import rules
+from jaxsim._compiler.nesting import inlined
 from jaxsim._compiler.shaping import SHAPING_RULES
 
 
@@ -72,9 +76,13 @@ def test_every_rule_is_exercised():
                 yield from names(inner)
 
     x = jnp.ones((4, 3))
-    functions = {**EXACT, **SMOOTH}.values()
-    used = {name for f in functions for name in names(jax.make_jaxpr(f)(x, x, jnp.int32(1)).jaxpr)}
-    assert {*SCALAR_RULES, *SHAPING_RULES} - used == set()
+    functions = (EXACT | SMOOTH | WHOLE | REAL).values()
+    used = {
+        name
+        for f in functions
+        for name in names(inlined(jax.make_jaxpr(f)(x, x, jnp.int32(1))).jaxpr)
+    }
+    assert {*SCALAR_RULES, *SHAPING_RULES, *DRAWING_RULES} - used == set()
 
 
 @pytest.mark.parametrize(
@@ -100,6 +108,9 @@ def test_fused_calls_compose_with_transformations(transform, how, x64):
 
 def test_a_missing_rule_falls_back_to_xla_unless_strict():
     x = jnp.array([3.0, 1.0, 2.0])
-    np.testing.assert_array_equal(fuse(jnp.sort)(x), [1, 2, 3])
+    with pytest.warns(SceneWarning, match="'sort'.* XLA.* slower") as caught:
+        np.testing.assert_array_equal((sort := fuse(jnp.sort))(x), [1, 2, 3])
+        np.testing.assert_array_equal(jax.vmap(sort)(jnp.stack([x, x]))[1], [1, 2, 3])
+    assert len(caught) == 1
     with pytest.raises(UnsupportedError, match="no rule for"):
         fuse(jnp.sort, strict=True)(x)

@@ -12,6 +12,7 @@ import jax
 import llvmlite.binding as llvm
 import numpy as np
 import pytest
+from controllers import REAL, WHOLE
 from programs import EIGHTHS, EXACT, SMOOTH, swing
 
 import jaxsim
@@ -19,6 +20,12 @@ from jaxsim._compiler import fuse, ptx
 from jaxsim._compiler.lowering import lower
 
 SCENES, BLOCKS = 75, 2  # So some threads take a second scene, and others do not.
+FUNCTIONS = EXACT | SMOOTH | WHOLE | REAL
+
+
+def traced(function, *arguments):
+    (call,) = jax.make_jaxpr(fuse(function))(*arguments).eqns
+    return call.params["program"].pruned()
 
 
 def on_the_cpu(code):
@@ -34,9 +41,9 @@ def on_the_cpu(code):
     return lambda *arguments: kind(engine.get_function_address("kernel"))(*arguments)
 
 
-@pytest.mark.parametrize("name", [*EXACT, *SMOOTH])
+@pytest.mark.parametrize("name", FUNCTIONS)
 def test_threads_give_xlas_results_and_keep_to_their_own_memory(name, x64):
-    function, rng = (EXACT | SMOOTH)[name], np.random.default_rng(0)
+    function, rng = FUNCTIONS[name], np.random.default_rng(0)
     x, y = rng.choice(EIGHTHS, (SCENES, 4, 3)), rng.choice(EIGHTHS, (4, 3))  # All share y.
     i = rng.integers(-2, 7, SCENES, np.int32)
     expected = [
@@ -44,7 +51,7 @@ def test_threads_give_xlas_results_and_keep_to_their_own_memory(name, x64):
     ]
     results = [np.full_like(result, 99, order="C") for result in expected]
     arrays = [x, y, i, *results]
-    program = lower(jax.make_jaxpr(function)(x[0], y, i[0]), {1})
+    program = lower(traced(function, x[0], y, i[0]), {1})
     code = ptx.ThreadWriter(program, {1}, len(arrays))
     thread = on_the_cpu(code)
 

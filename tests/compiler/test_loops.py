@@ -183,27 +183,27 @@ def test_only_the_groups_with_a_set_flag_are_marked(count, flag, groups):
 
 
 def used_by_one_branch(x):
-    costly = jnp.exp(x[1])
+    costly = jnp.arctan(x[1])
     return when(x[0] > 0, lambda own: own * costly, x[2])
 
 
 def used_by_an_inner_branch(x):
-    costly = jnp.exp(x[1])
+    costly = jnp.arctan(x[1])
     return when(x[0] > 0, lambda own: when(x[3] > 0, lambda own: own * costly, own + 1), x[2])
 
 
 def used_after_the_branch(x):
-    costly = jnp.exp(x[1])
+    costly = jnp.arctan(x[1])
     return when(x[0] > 0, lambda own: own * costly, x[2]) + costly
 
 
 def used_by_two_branches(x):
-    costly = jnp.exp(x[1])
+    costly = jnp.arctan(x[1])
     return when(x[3] > 0, lambda own: own + costly, when(x[0] > 0, lambda own: own * costly, x[2]))
 
 
 def used_by_a_loop(x):
-    costly = jnp.exp(x[1])
+    costly = jnp.arctan(x[1])
     return fold(lambda own, _: jnp.tanh(own + costly), x[2], 400)
 
 
@@ -226,9 +226,9 @@ def depth_of(op, block, depth=0):
 )
 def test_a_value_sinks_only_into_a_branch_that_alone_uses_it(function, depth):
     program = lowered(function, np.ones(4))
-    assert depth_of("exp", program) == [0]
+    assert depth_of("atan", program) == [0]
     sink_into_branches(program)
-    assert depth_of("exp", program) == [depth]
+    assert depth_of("atan", program) == [depth]
     agree(function, function, numbers(4))
 
 

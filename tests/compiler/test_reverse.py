@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from controllers import REAL
 from jax import lax
 from programs import EIGHTHS, EXACT, SCENES, SMOOTH, large
 
@@ -76,7 +77,7 @@ CASES = {
     and name not in ("while", "calls", "extreme reductions")  # See below.
     and name != "loops in a branch"  # JAX has no reverse mode for its `while`.
 }
-CASES |= {
+CASES |= REAL | {
     # JAX reads the nearest row for an index out of range, but gives it no derivative.
     "gathers": lambda x, y, i: SMOOTH["gathers"](x, y / 5, i),
     "large indexing": lambda x, y, i: SMOOTH["large indexing"](x, y / 2, i),
@@ -139,9 +140,9 @@ def test_adjoints_do_not_depend_on_which_loops_run_again(
     assert len(pull_backs) == 1
 
 
-def test_a_custom_derivative_is_left_to_jax(pull_backs):
-    doubled = jax.custom_jvp(lambda x: x)
-    doubled.defjvps(lambda change, *_: 2 * change)
+def test_a_custom_pull_back_is_left_to_jax(pull_backs):
+    doubled = jax.custom_vjp(lambda x: x)
+    doubled.defvjp(lambda x: (x, None), lambda _, weight: (2 * weight,))
     assert jax.grad(fuse(doubled, strict=True))(1.0) == 2
     assert not pull_backs
 

@@ -11,9 +11,9 @@ import jax.numpy as jnp
 from jax import lax
 from jax.extend import core
 
-from jaxsim._compiler.analysis import opened, scan_counts, unrolled_cost
+from jaxsim._compiler.analysis import bind, opened, scan_counts, unrolled_cost
 from jaxsim._compiler.lockstep.flow import Flags, Flow, callee
-from jaxsim._compiler.lockstep.rules import Batch, apply, bind
+from jaxsim._compiler.lockstep.rules import Batch, apply
 
 _CHEAP = 16  # Operations. A shorter branch takes less time than asking whether any scene needs it.
 

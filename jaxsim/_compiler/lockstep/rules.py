@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxsim._compiler.analysis import bind
 from jaxsim._compiler.elementwise import SCALAR_RULES
 
 # XLA ends a kernel at each reduction, so up to this many terms are combined one by one instead.
@@ -44,17 +45,11 @@ class Batch(NamedTuple):
         return lax.select(lax.broadcast_in_dim(self.mask, new.shape, [new.ndim - 1]), new, old)
 
 
-def bind(equation: Any, *inputs: Any, **changes: Any) -> list[Any]:
-    primitive = equation.primitive
-    with equation.ctx.manager:
-        results = primitive.bind(*inputs, **primitive.get_bind_params(equation.params | changes))
-    return list(results) if primitive.multiple_results else [results]
-
-
 def apply(batch: Batch, equation: Any, inputs: Sequence[Any]) -> list[Any]:
     """An equation without loops or branches, of which some input varies."""
     avals, name = [atom.aval for atom in equation.invars], equation.primitive.name
-    if name in SCALAR_RULES or name in ("copy", "stop_gradient"):
+    # A cast between widths adds or takes a last axis.
+    if name in (*SCALAR_RULES, "copy", "stop_gradient") and name != "bitcast_convert_type":
         shape = equation.outvars[0].aval.shape
         return bind(equation, *(batch.spread(*x, shape) for x in zip(inputs, avals, strict=True)))
     if name in ("concatenate", "stack", "split", "unstack", "squeeze", "rev"):

@@ -43,6 +43,8 @@ class Replay:
                 return lookup(old.args[0])
             case "convert":
                 return self.b.convert(lookup(old.args[0]), old.dtype)
+            case "bitcast":
+                return self.b.bitcast(lookup(old.args[0]), old.dtype)
             case op if op in WHOLE:
                 return WHOLE[op](self.b, *map(lookup, old.args))
         return self.b.op(old.op, *map(lookup, old.args))
@@ -74,4 +76,5 @@ class Replay:
         else:
             assert block.counter is not None
             with self.b.loop(block.count) as self.values[block.counter]:
+                self.b.block.is_ordered = block.is_ordered
                 yield

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 
 from jaxsim._compiler.builder import Builder
 from jaxsim._compiler.elementwise import WHOLE
 from jaxsim._compiler.ir import Value
 
-_FLAT = ("const", "load", "stop", "sign", "floor", "ceil", "round", "roundeven")
+_FLAT = ("const", "load", "stop", "sign", "floor", "ceil", "round", "roundeven", "copysign")
 
 
 def sloped_arguments(value: Value) -> list[tuple[int, Value]]:
@@ -43,6 +44,10 @@ def share(
 
     def one_minus_square(x: Value) -> Value:
         return sub(one, mul(x, x))
+
+    def bell(x: Value) -> Value:
+        height = b.constant(2 / math.sqrt(math.pi), x.dtype)
+        return mul(height, WHOLE["exp"](b, b.op("neg", mul(x, x))))
 
     match value.op, position:
         case ("add", _) | ("fma", 2) | ("rem", 0):
@@ -81,14 +86,26 @@ def share(
             return div(mul(adjoint, half), recall(value))
         case "exp", _:
             return mul(adjoint, recall(value))
+        case "expm1", _:
+            return mul(adjoint, add(recall(value), one))
+        case "logistic", _:
+            return mul(adjoint, mul(recall(value), sub(one, recall(value))))
         case "log", _:
             return div(adjoint, arg(0))
+        case "log1p", _:
+            return div(adjoint, add(arg(0), one))
+        case "erf", _:
+            return mul(adjoint, bell(arg(0)))
+        case "erfc", _:
+            return mul(b.op("neg", adjoint), bell(arg(0)))
+        case "erf_inv", _:
+            return div(adjoint, bell(recall(value)))
         case "pow", 0:
             slope = mul(arg(1), b.op("pow", arg(0), sub(arg(1), one)))
             return mul(adjoint, where(b.op("eq", arg(1), zero), zero, slope))
         case "pow", 1:
             base = where(b.op("eq", arg(0), zero), one, arg(0))
-            return mul(adjoint, mul(b.op("log", base), recall(value)))
+            return mul(adjoint, mul(WHOLE["log"](b, base), recall(value)))
         case "sin", _:
             return mul(adjoint, WHOLE["cos"](b, arg(0)))
         case "cos", _:

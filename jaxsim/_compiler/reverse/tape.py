@@ -129,13 +129,24 @@ class Tape(Replay):
 
     def recall(self, old: Value) -> Value:
         """What a value was on the way forward, in the turns that the way back has reached."""
+        # What is worked out again, such as the hash of a counter, may reach a term by many paths.
+        known: dict[Value, Value] = {}
+
+        def once(value: Value) -> Value:
+            if value not in known:
+                known[value] = self._recall(value, once)
+            return known[value]
+
+        return once(old)
+
+    def _recall(self, old: Value, recall: Lookup) -> Value:
         if old in self._turns:
             return self._turns[old]
         if old not in self._homes:
             return self.value(old)
         intact = old.op == "load" and old not in self._overwritten
         if intact or not old.varying or old.op in ("neg", "stop"):
-            return self.compute(old, self.recall)
+            return self.compute(old, recall)
         frame, new = self._homes[old], self.values[old]
         if new.op == "const":
             return new

@@ -1,0 +1,145 @@
+"""What controllers use and the physics does not, as functions like those of `programs`."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax, nn, random
+from jax.ad_checkpoint import checkpoint_name
+from programs import as_integers, large
+
+from jaxsim._compiler import fuse
+
+MATRIX = np.cos(np.arange(37 * 21, dtype=np.float32)).reshape(37, 21)  # Whole blocks, and a rest.
+
+
+def integers(x, y, i):
+    results = []
+    for dtype in (jnp.int32, jnp.uint32, jnp.int8, jnp.uint16):
+        a, b = as_integers(x).astype(dtype), as_integers(y).astype(dtype)
+        least = jnp.full_like(a, jnp.iinfo(dtype).min)
+        shifts = lax.shift_left, lax.shift_right_logical, lax.shift_right_arithmetic
+        results += [op(a, b) for op in (lax.div, lax.rem, lax.lt, lax.max, jnp.mod, *shifts)]
+        results += [lax.div(least, b), ~a, lax.sign(a), a.astype(x.dtype), abs(x).astype(dtype)]
+    return results, x[i.astype(jnp.uint8)]
+
+
+def keys_in_loops(x, y, i):
+    def turn(key, row):
+        key, own = random.split(key)
+        key = lax.cond(row[0] > 0, lambda: random.fold_in(key, i), lambda: key)
+        return key, own
+
+    key, keys = lax.scan(turn, random.key(i), x)
+    chosen = keys[i], keys[abs(as_integers(y[0])) % 4], keys.at[i].set(key)
+    return [*map(random.key_data, (jnp.where(i > 2, key, random.clone(keys[0])), *chosen))]
+
+
+def whole_draws(x, y, i):
+    key = random.PRNGKey(i)
+    return (
+        random.split(key, (2, 3)),
+        jax.vmap(random.bits)(random.split(key, 3)),
+        random.bits(key, (300,), jnp.uint8),
+        random.randint(key, (5,), -3, i),
+        random.bernoulli(key, abs(x) / 4),
+        random.choice(key, 7, (3,)),
+        random.choice(key, 12, (3,), p=abs(x).ravel() + 1),
+        random.categorical(key, x),
+    )
+
+
+def real_draws(x, y, i):
+    key = random.key(i)
+    return (
+        random.uniform(key, (5,), x.dtype, x[0, 0], x[0, 0] + 1),
+        x + y * random.normal(key, x.shape, x.dtype),
+        random.truncated_normal(key, -1, 2, (3,), x.dtype),
+    )
+
+
+def noise_from_a_counter(x, y, i):
+    """The key is a constant, so the draws are uniform values, which reverse mode does not tape."""
+    key = random.wrap_key_data(np.array([3, 4], np.uint32))
+
+    def turn(total, count):
+        return total * random.uniform(random.fold_in(key, count), (), x.dtype) + y, None
+
+    return lax.scan(turn, x, jnp.arange(3))[0]
+
+
+def large_products(x, y, i):
+    a, b = large(x / 30), large(y / 30)
+    vector = a.ravel()[:37]
+    return (
+        vector @ MATRIX,
+        MATRIX @ vector[:21],
+        a.reshape(18, 20) @ b.reshape(20, 18)[:, :3],
+        jnp.einsum("bij,bkj->bik", a, b),
+        jnp.einsum("aij,bij->ba", a, b[:5]),
+        jnp.outer(vector, vector[:9]),
+        jnp.vdot(a, a),
+    )
+
+
+@jax.custom_jvp
+def rounded(x, scale, count):
+    """Its rule has nothing to do with its slope."""
+    return jnp.round(x) * scale, count + 1
+
+
+@rounded.defjvp
+def _(given, changes):
+    (x, scale, count), (dx, dscale, _) = given, changes
+    unmoved = np.zeros(count.shape, jax.dtypes.float0)
+    return rounded(x, scale, count), (dx / (1 + x * x) + 3 * dscale, unmoved)
+
+
+def nested(x, y, i):
+    inner = fuse(
+        lambda x, y: (jnp.sin(x) * y, jnp.sort(x)), native=False
+    )  # The kernel has no sort.
+
+    def turn(total, row):
+        return lax.cond(row[0] > 0, lambda: inner(total, row)[0], lambda: total + row), None
+
+    return lax.scan(turn, x[0], y)[0], jax.jit(jax.vmap(inner, (0, None)))(x, y[0])[0]
+
+
+# All results of these are integers, or exact.
+WHOLE = {
+    "integer types": integers,
+    "keys in loops": keys_in_loops,
+    "whole draws": whole_draws,
+    "bits": lambda x, y, i: (
+        lax.bitcast_convert_type(x.astype(jnp.float32), jnp.uint32),
+        jnp.nextafter(x + 1 / 16, y),
+        jnp.searchsorted(jnp.arange(-3.0, 3), x),
+        jnp.searchsorted(jnp.arange(-3.0, 3), x, side="right"),
+    ),
+    "large positions": lambda x, y, i: (large(x).argmax(), large(x).argmin(0), large(y).argmax(2)),
+    "counted loop": lambda x, y, i: lax.fori_loop(0, i, lambda k, total: total + y[k % 4], x),
+}
+REAL = {
+    "exponentials": lambda x, y, i: (
+        *(jnp.expm1(x), jnp.log1p(abs(x)), lax.logistic(x), jnp.arctanh(x / 5)),
+        *(lax.erf(x), lax.erfc(x), lax.erf_inv(x / 5)),
+    ),
+    "activations": lambda x, y, i: (
+        *(f(x) for f in (nn.relu, nn.softplus, nn.elu, nn.swish, nn.softmax, nn.log_softmax)),
+        *(nn.gelu(x), nn.gelu(x, approximate=False), nn.relu(large(y)), jnp.tanh(large(y))),
+    ),
+    "running totals": lambda x, y, i: (
+        *(jnp.cumsum(x, 1), jnp.cumprod(x, 0), lax.cumsum(large(x), 1, reverse=True)),
+        *(f(x + MATRIX[:4, :3], 1) for f in (lax.cummax, lax.cummin)),
+    ),
+    "signals": lambda x, y, i: (
+        jnp.interp(x, jnp.arange(-6.0, 6), y.ravel()),
+        jnp.clip(checkpoint_name(x, "x"), -1, lax.optimization_barrier(y)),
+        jnp.linalg.norm(x + 1 / 16, axis=1),
+    ),
+    "real draws": real_draws,
+    "noise from a counter": noise_from_a_counter,
+    "large products": large_products,
+    "custom rule": lambda x, y, i: rounded(x * y, y[0, 0], i)[0] * x,
+    "nested": nested,
+}

@@ -1,0 +1,93 @@
+"""How arrays get into a kernel and out of it."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+from programs import swing
+
+from jaxsim._compiler import fuse, machine
+from jaxsim._compiler.kernel import Kernel
+from jaxsim._compiler.successors import successors
+
+SCENES = 37  # Several registers' worth, and a rest.
+
+
+@pytest.fixture(autouse=True)
+def one_thread(monkeypatch):
+    """So that the same memory serves one register's scenes after another's."""
+    monkeypatch.setenv("JAXSIM_THREADS", "1")
+
+
+@pytest.mark.parametrize("lanes", [2, 4, 8, 16])
+def test_arrays_of_any_length_and_type_cross_unchanged(lanes, monkeypatch, x64):
+    monkeypatch.setattr(machine.Processor, "lanes", lambda *_: lanes)
+    rng = np.random.default_rng(0)
+    arrays = [
+        rng.integers(0, 2 if dtype is bool else 100, (SCENES, length)).astype(dtype)
+        for dtype in (bool, np.uint8, np.float32, np.float64)
+        for length in (1, 3, 16, 35)
+    ]
+    flipped = fuse(lambda *lists: [[x[::-1] for x in own] for own in lists], strict=True)
+    own, shared = jax.vmap(flipped, (0, None))(arrays, [x[0] for x in arrays])
+    for x, one, other in zip(arrays, own, shared, strict=True):
+        np.testing.assert_array_equal(one, x[:, ::-1], strict=True)
+        np.testing.assert_array_equal(other, np.broadcast_to(x[0, ::-1], x.shape), strict=True)
+
+
+def test_a_shared_argument_that_is_changed_in_place_is_fresh_for_each_scene():
+    def function(index, changed, kept):
+        return changed.at[index].add(kept[index]), lax.fori_loop(0, index, lambda *x: x[1] * 2, 1)
+
+    arguments = np.arange(SCENES) % 20, jnp.arange(20.0), jnp.arange(20.0) + 1
+    ways = fuse(function, strict=True), function
+    jax.tree.map(
+        np.testing.assert_array_equal, *(jax.vmap(f, (0, None, None))(*arguments) for f in ways)
+    )
+
+
+def test_a_state_takes_the_memory_of_the_last_but_the_caller_keeps_its_own():
+    def step(state):
+        return {"x": state["v"][::-1] + 1, "v": state["x"] * 2, "table": state["table"].T}
+
+    def steps(function):
+        return jax.jit(lambda x: lax.fori_loop(0, 3, lambda _, x: jax.vmap(function)(x), x))
+
+    rng = np.random.default_rng(0)
+    shapes = {"x": [5], "v": [5], "table": [20, 20]}  # The table is read in place.
+    start = {name: rng.random((SCENES, *shape), np.float32) for name, shape in shapes.items()}
+    fused, given = steps(fuse(step, strict=True)), jax.tree.map(jnp.array, start)
+    assert fused.lower(given).as_text().count("output_operand_alias<") == 2
+    jax.tree.map(np.testing.assert_array_equal, fused(given), steps(step)(start))
+    jax.tree.map(np.testing.assert_array_equal, given, start)
+
+
+def test_successors_are_told_by_their_names():
+    x = np.zeros(3)
+    state = {"position": x, "shown": {"position": x}, "time": x[0]}
+    assert successors(({"position": x[:2]}, state, x), (state, x)) == {1: 0, 2: 1, 3: 2}
+
+
+def test_arrays_that_are_not_read_are_not_passed(monkeypatch):
+    passed, call = [], Kernel.__call__
+    monkeypatch.setattr(Kernel, "__call__", lambda *x: passed.append(len(x[1])) or call(*x))
+    assert fuse(lambda x, y, z: 2 * y, strict=True)(1.0, 2.0, 3.0) == 4
+    assert passed == [2]
+
+
+@pytest.mark.parametrize("how", [{"strict": True}, {"native": False}], ids=["kernel", "lockstep"])
+@pytest.mark.parametrize("flag", ["jax_remat3", "jax_scan3"])
+def test_jaxs_experimental_primitives_change_nothing(flag, how):
+    def slopes():
+        function = fuse(lambda *x: jax.checkpoint(swing)(*x), **how)
+        return jax.vmap(jax.value_and_grad(function), (None, 0))(jnp.ones(2), jnp.arange(3.0))
+
+    if (before := getattr(jax.config, flag, None)) is None:
+        pytest.skip(f"this JAX has no {flag}")
+    expected = slopes()
+    jax.config.update(flag, True)
+    try:
+        jax.tree.map(np.testing.assert_array_equal, slopes(), expected)
+    finally:
+        jax.config.update(flag, before)

@@ -1,0 +1,114 @@
+"""Networks, random numbers and the like in the kernel, against XLA."""
+
+import math
+
+import jax
+import numpy as np
+import pytest
+from controllers import REAL, WHOLE
+from jax import lax, random
+from programs import EIGHTHS, SCENES, swing
+from scipy import special
+
+from jaxsim import SceneWarning
+from jaxsim._compiler import fuse
+
+
+@pytest.mark.parametrize("is_x64", [False, True])
+@pytest.mark.parametrize("name", [*WHOLE, *REAL])
+def test_values_are_xlas(name, is_x64):
+    function, rng = (WHOLE | REAL)[name], np.random.default_rng(0)
+    x, y = rng.choice(EIGHTHS, (2, 9 * SCENES, 4, 3))
+    i = rng.integers(-2, 7, len(x), np.int32)
+    ways = function, fuse(function, strict=True), fuse(function, native=False)
+    with jax.enable_x64(is_x64):
+        results = [jax.tree.leaves(jax.device_get(jax.jit(jax.vmap(f))(x, y, i))) for f in ways]
+    for expected, *others in zip(*results, strict=True):
+        for got in others:
+            assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
+            if name in WHOLE:
+                np.testing.assert_array_equal(got, expected)
+            else:  # Sums run in another order: some roundings of the largest.
+                tolerance = 64 * np.finfo(got.dtype).eps * np.abs(expected).max()
+                np.testing.assert_allclose(got, expected, rtol=0, atol=tolerance)
+
+
+FUNCTIONS = {
+    lax.exp: np.exp,
+    lax.expm1: np.expm1,
+    lax.tanh: np.tanh,
+    lax.logistic: lambda x: 1 / (1 + np.exp(-x)),
+    lax.log: np.log,
+    lax.log1p: np.log1p,
+    lax.erf: np.vectorize(math.erf),
+    lax.erfc: np.vectorize(math.erfc),
+    lax.erf_inv: special.erfinv,
+}
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("function", FUNCTIONS, ids=lambda function: function.__name__)
+def test_functions_are_right_to_a_few_roundings_everywhere(function, dtype, x64):
+    info = np.finfo(dtype)
+    sizes = [
+        [0, 1, np.inf, np.nan, info.max, np.log(info.max) - 1e-3],
+        np.geomspace(info.tiny, info.max / 2, 2000, dtype=float),
+        np.linspace(0, 1, 3000),
+        np.linspace(1, 30, 3000),
+        np.linspace(30, 800, 3000),
+        1 - np.geomspace(info.epsneg, 0.1, 1000),
+    ]
+    x = np.concatenate([*sizes, *map(np.negative, sizes)]).astype(dtype)
+    with np.errstate(all="ignore"):
+        expected = FUNCTIONS[function](x.astype(float)).astype(dtype)
+    got = jax.vmap(fuse(function, strict=True))(x)
+    # In float64 the references are themselves off by a rounding or two.
+    np.testing.assert_allclose(got, expected, rtol=5 * info.eps, atol=info.tiny)
+
+
+@pytest.mark.parametrize("how", [{"strict": True}, {"native": False}], ids=["kernel", "lockstep"])
+def test_keys_go_in_and_out(how):
+    fixed = random.key(7)
+
+    def function(keys):
+        first, second = random.split(keys["own"])
+        return first, random.fold_in(fixed, random.bits(second)), random.bits(keys["raw"])
+
+    keys = {"own": random.split(random.key(0), SCENES), "raw": random.PRNGKey(1)}
+    for _ in ("cold", "warm"):
+        ways = fuse(function, name="keys in and out", **how), function
+        got, expected = (jax.vmap(f, [{"own": 0, "raw": None}])(keys) for f in ways)
+        for own, wanted in zip(got, expected, strict=True):
+            assert own.dtype == wanted.dtype
+            assert (own == wanted).all()
+
+
+def test_other_generators_run_on_xla():
+    draw = fuse(random.bits)
+    assert draw(random.key(1)) == random.bits(random.key(1))
+    with pytest.warns(SceneWarning, match="rbg"):
+        assert draw(key := random.key(1, impl="rbg")) == random.bits(key)
+    with jax.threefry_partitionable(False), pytest.warns(SceneWarning, match="partitionable"):
+        assert draw(random.key(1)) == random.bits(random.key(1))
+
+
+def test_nested_calls_have_forward_and_second_derivatives(x64):
+    def outer(inner):
+        return lambda start, rate: inner(start * rate, rate) ** 2
+
+    arguments = np.array([0.3, -0.2]), 1.5
+    ways = fuse(outer(fuse(swing)), strict=True), outer(swing)
+    np.testing.assert_allclose(*(jax.jit(jax.hessian(f))(*arguments) for f in ways), rtol=1e-11)
+
+
+def test_a_kept_kernel_needs_no_trace_of_the_calls_inside_it():
+    traces = []
+
+    def inner(x, matrix):
+        traces.append(x)
+        return x @ matrix
+
+    for _ in ("cold", "warm"):
+        function = fuse(fuse(inner, name="inner call"), strict=True, name="outer call")
+        assert function(np.ones(20), np.ones((20, 20)))[0] == 20
+    assert len(traces) == 1
