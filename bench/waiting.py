@@ -1,6 +1,6 @@
-"""Times what one user waits for: a first result, one scene alone, and a loop with a policy in it.
+"""Times what one user waits for: a first result, and one scene alone.
 
-    python -m bench.waiting [first | alone | policy ...]
+    python -m bench.waiting [first | alone]
 
 It exits with status 1 if a target is missed.
 """
@@ -22,7 +22,6 @@ from bench.scenes import PLAN, ROOT, STEPS, shipped, shipped_files
 from bench.speed import REPEATS, timed
 
 QUICK, QUICK_SECONDS, COLD_SECONDS, WARM_SECONDS = ("cube", "chain8", "atwood"), 10, 30, 3
-POLICY_RUNS, POLICY_STEPS, POLICY_SHARE = 4096, 100, 0.5
 
 Rows = Iterator[tuple[str, bool]]
 
@@ -55,34 +54,8 @@ def alone() -> Rows:
         yield f"| {name} | {own:.1f} | {peer:.1f} | {peer / own:.2f} (1) |", own <= peer
 
 
-def policy() -> Rows:
-    """A `lax.scan` over `vmap(step)` with a linear policy, against a batched `rollout`."""
-    yield "| Scene | Steps/s in the loop | In `rollout` | Share |\n|---|---|---|---|", True
-    for scene in (jaxsim.load(ROOT / "scenes" / "urdf" / "cartpole.urdf"), shipped("walker")):
-        model, state = scene.compile()
-        states = jax.tree.map(lambda x: jax.numpy.broadcast_to(x, (POLICY_RUNS, *x.shape)), state)
-        gains = np.random.default_rng(0).normal(
-            0, 0.01, (len(scene.actuators), state.velocity.size)
-        )
-
-        def act(state):
-            return jaxsim.step(model, state, gains @ state.velocity.ravel())
-
-        def loop(states):
-            return jax.lax.scan(lambda x, _: (jax.vmap(act)(x), None), states, length=POLICY_STEPS)
-
-        def whole(state):
-            return jaxsim.rollout(model, state, POLICY_STEPS, POLICY_STEPS).state
-
-        both = jax.jit(loop), jax.jit(jax.vmap(whole))
-        times = [[timed(lambda: jax.block_until_ready(f(states))) for f in both] for _ in range(4)]
-        own, best = POLICY_RUNS * POLICY_STEPS / np.min(times, axis=0)
-        row = f"| {scene.title} | {own:,.0f} | {best:,.0f} | {own / best:.2f} ({POLICY_SHARE}) |"
-        yield row, own / best >= POLICY_SHARE
-
-
 def main() -> int:
-    parts = {part.__name__: part for part in (first, alone, policy)}
+    parts = {part.__name__: part for part in (first, alone)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}")
     chosen, all_met = parser.parse_args().parts or parts, True

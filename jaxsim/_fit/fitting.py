@@ -22,7 +22,9 @@ from jaxsim._fit.search import Problem
 from jaxsim._fit.unknowns import Ranges, Unknowns, read_parameters
 from jaxsim._fit.windows import Windows, cut
 from jaxsim._jobs.checkpoints import open_checkpoint
+from jaxsim._jobs.digests import Opened
 from jaxsim._model.types import Backend, Integrator, Options
+from jaxsim._runtime.controllers import Controller
 from jaxsim._runtime.precision import precision
 from jaxsim._scene.scene import Scene, loaded_of
 
@@ -49,6 +51,8 @@ def fit(
     decimal: str | None = None,
     header: int | None = None,
     encoding: str | None = None,
+    controls: Any = None,
+    control_every: int = 1,
     dt: float | None = None,
     clip: str | None = None,
     dtype: Any = "float64",
@@ -74,10 +78,12 @@ def fit(
         loss_scale: The weighted residual beyond which those relent. By default, twice the noise.
         evaluations: The most that each start may take.
         checkpoint: A folder that keeps the progress. The same call resumes from it.
+        controls: A controller, asked every `control_every` steps, whose gains can be fitted. Or
+            commands, as `Recording` takes them.
     """
     if not isinstance(scene, Scene):
         raise SceneError(f"fit takes a Scene, not {scene!r:.40}. Read the file with jaxsim.load.")
-    loaded = loaded_of(scene)
+    loaded = loaded_of(scene).under(controls, control_every)
     one_of("loss", loss, LOSSES)
     window = positive_or_none("window", window)
     loss_scale = positive_or_none("loss_scale", loss_scale)
@@ -98,7 +104,9 @@ def fit(
         decimal=decimal,
         header=header,
         encoding=encoding,
+        controls=None if loaded.controller else controls,
     )
+    _check_controller(loaded.controller, recordings, window)
     sources = [recording._table.source for recording in recordings]
     for recording, source in zip(recordings, sources, strict=True):
         for name in recording.initial.keys() & parameters.keys():
@@ -127,6 +135,8 @@ def fit(
                     "starts": (starts, seed),
                     "options": (step, clip, np.dtype(dtype).name, integrator, iterations),
                 }
+                if loaded.controller is not None:
+                    request["controller"] = (Opened(controls), control_every)
                 store = stack.enter_context(open_checkpoint(checkpoint, "fit", request))
             outcome = race(problem, replay, points, evaluations, store, progress)
         if outcome is None:
@@ -158,6 +168,24 @@ def _recordings(data: Any, **reading: Any) -> list[Recording]:
         for table in tables
         for clock in (clocks[:1] if isinstance(table, Recording) else dict.fromkeys(clocks))
     ]
+
+
+def _check_controller(
+    controller: Controller | None, recordings: Sequence[Recording], window: float | None
+) -> None:
+    if controller is None:
+        return
+    for recording in recordings:
+        if recording.controls is not None:
+            raise SceneError(
+                f"{recording._table.source}: it has controls of its own, and the fit has a "
+                "controller. Keep one: a controller can look up commands by `seen.time`."
+            )
+    if window is not None and controller.memory is not None:
+        raise SceneError(
+            "window: the controller's memory at the start of each window is not known. "
+            "Leave out window, or fit to the recorded commands."
+        )
 
 
 def _recorded(

@@ -18,8 +18,10 @@ from jaxsim._jobs.batches import interruptibly, over_devices
 from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._math.spatial import Array
 from jaxsim._model.types import Status
+from jaxsim._physics.integrator import Progress, Schedule
 from jaxsim._runtime import budget
 from jaxsim._runtime.engine import advance
+from jaxsim._runtime.laws import close_loop
 
 
 class Trial(NamedTuple):
@@ -63,12 +65,16 @@ def _batched(request: _Request) -> Callable[..., Any]:
     def compare(values: Array, lane: Lane) -> Any:
         named = lane.given | dict(zip(request.names, values, strict=True))
         model, state = request.scene.compile(named, **dict(request.options))
-        if model.topology.has_loads or model.playback is not None:  # These follow the clock.
+        controller = request.scene.controller_at(named)
+        if model.topology.has_loads or model.playback or controller:  # These follow the clock.
             state = dataclasses.replace(state, memory=state.memory._replace(steps=lane.clock))
         rows, given = lane.commands.rows, lane.commands.given
         commands = lane.commands._replace(rows=jnp.where(given, rows, model.actuators.target))
         start = state.memory.steps
-        last, samples = advance(model, state, commands, start, lane.counts, request.fields, None)
+        law, feedback = close_loop(controller, request.scene.control_every, model, state)
+        commands = commands if law is None else commands._replace(flows=None)
+        run, schedule = Progress(state, None, feedback), Schedule(lane.counts, commands, start, law)
+        (last, _, _), samples = advance(model, run, schedule, request.fields, None)
         samples = samples._replace(time=samples.time + (lane.clock - start) * model.dt)
         at_rows = jax.tree.map(lambda x: _between(x, lane), samples)
         count = len(lane.fraction)

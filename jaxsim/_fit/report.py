@@ -109,6 +109,7 @@ def report(
         converged=has_ended and not is_interrupted and not doubts.is_stalled,
         warnings=warnings,
         scene=Scene(scene.edited(fitted, [own.warning for own in adjustments])),
+        controller=scene.controller_at(fitted),
         _curves=Curves(list(_curves(problem, columns, trial)), windows.t, recording, sources),
         _units=[column.residual_unit for column in columns for _ in column.parts],
         _is_interrupted=is_interrupted,

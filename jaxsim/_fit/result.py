@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from jaxsim._fit.curves import Curves
+from jaxsim._runtime.controllers import Controller
 from jaxsim._scene.scene import Scene
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ class Fit:
     converged: bool
     warnings: list[str]
     scene: Scene  # With the values, and the first initial values of a lone recording.
+    controller: Controller | None  # With the gains, if the fit had one.
     _curves: Curves
     _units: Sequence[str | None]  # Of each column of `residuals`.
     _is_interrupted: bool

@@ -84,9 +84,9 @@ def _initial(scene: LoadedScene, recording: Recording, name: str) -> Ranges:
 
 
 def _starts(
-    recording: Recording, initial: dict[str, Ranges], window: float | None
+    recording: Recording, initial: dict[str, Ranges], window: float | None, dt: float, beat: int
 ) -> list[tuple[float, int]]:
-    """The time and the first row of each window."""
+    """The time and the first row of each window. A controller is asked every `beat` steps."""
     t, source = recording.t, recording._table.source
     gaps = [np.isnan(own.guess).reshape(len(t), -1).any(axis=1) for own in initial.values()]
     (whole,) = np.nonzero(~np.any([np.zeros(len(t), bool), *gaps], axis=0))
@@ -110,6 +110,13 @@ def _starts(
             f"{source}: every window needs a state to start from. Give initial= (--initial) with "
             "the columns that hold it, or with ranges in which to fit it."
         )
+    if beat > 1:  # In between, the command that holds is not known.
+        whole = whole[np.rint((t[whole] - found[0][0]) / dt) % beat == 0]
+        if len(whole) < 2:
+            raise SceneError(
+                f"{source}: a window must start when the controller is asked, every "
+                f"{beat * dt:g} s, and no later row is at such a time. Leave out window."
+            )
     # A row that is due at a window's end opens the next, however its time was rounded.
     times, reach = t[whole], window - np.diff(t).min(initial=window) / 100
     while True:
@@ -208,7 +215,8 @@ def cut(
     for index, recording in enumerate(recordings):
         t, source = recording.t, recording._table.source
         initial = {name: _initial(scene, recording, name) for name in names}
-        starts, firsts = map(np.array, zip(*_starts(recording, initial, window), strict=True))
+        found = _starts(recording, initial, window, dt, scene.control_every)
+        starts, firsts = map(np.array, zip(*found, strict=True))
         stops = np.append(firsts[1:], len(t))
         warnings += _check_start(recording, starts[0], firsts[0], dt)
         measured = [column.read(recording) for column in columns]

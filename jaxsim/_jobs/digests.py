@@ -10,7 +10,7 @@ import inspect
 import json
 import types
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -27,11 +27,27 @@ from jaxsim._scene.scene import Scene, loaded_of
 
 def digest(value: Any) -> str:
     """The same on every machine, for numbers, arrays, text, scenes, functions and nests of them."""
-    return hashlib.sha256(json.dumps(_plain(value, ())).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(_plain(value, _Way())).encode()).hexdigest()
 
 
-def _plain(value: Any, within: tuple[Any, ...]) -> Any:
-    """As JSON. `within` holds the functions on the way here, which may call each other."""
+@dataclasses.dataclass(frozen=True)
+class Opened:
+    """A value in which any object counts by its attributes, as a controller's gains may be such."""
+
+    value: Any
+
+
+class _Way(NamedTuple):
+    """What lies on the way to a value. It may refer back to any of that."""
+
+    functions: tuple[Any, ...] = ()
+    objects: frozenset[int] | None = None  # Their ids, within what is `Opened`.
+
+
+def _plain(value: Any, within: _Way) -> Any:
+    """As JSON."""
+    if isinstance(value, Opened):
+        return _plain(value.value, within._replace(objects=frozenset()))
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, int) and abs(value) > 2**53:  # A seed.
@@ -66,13 +82,18 @@ def _plain(value: Any, within: tuple[Any, ...]) -> Any:
     fields = {field.name: getattr(value, field.name) for field in declared}
     if callable(value) and isinstance(type(value).__call__, types.FunctionType):
         fields = {"call": type(value).__call__, **getattr(value, "__dict__", {})}
+    if within.objects is not None:
+        fields = {} if id(value) in within.objects else fields | getattr(value, "__dict__", {})
+        within = within._replace(objects=within.objects | {id(value)})
     return _plain([getattr(value, "__name__", type(value).__name__), fields], within)
 
 
 def _scene(scene: LoadedScene) -> Any:
     document = scene.document
     if isinstance(document, ScenarioDocument):  # What it writes may round differently elsewhere.
-        return _plain([document.scenario.id, sorted(document.values.items()), document.fields], ())
+        return _plain(
+            [document.scenario.id, sorted(document.values.items()), document.fields], _Way()
+        )
     content = json.loads(json.dumps(document.content), parse_float=_number)
     if isinstance(document, RigDocument):
         _drop_idle_extensions(content)
@@ -119,9 +140,10 @@ def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
         yield from _codes(constant) if isinstance(constant, types.CodeType) else ()
 
 
-def _function(function: types.FunctionType, within: tuple[Any, ...]) -> Any:
+def _function(function: types.FunctionType, within: _Way) -> Any:
     """Its code and the values that it reads. What it calls in other modules counts by name."""
-    if function in within or (within and function.__module__ != within[0].__module__):
+    callers = within.functions
+    if function in callers or (callers and function.__module__ != callers[0].__module__):
         return function.__name__
     codes = list(_codes(function.__code__))
     text: Any = [[code.co_code.hex(), code.co_names] for code in codes]
@@ -135,4 +157,7 @@ def _function(function: types.FunctionType, within: tuple[Any, ...]) -> Any:
     read = [function.__globals__[name] for name in names]
     read += [cell.cell_contents for cell in function.__closure__ or ()]
     parts = [text, read, function.__defaults__, function.__kwdefaults__]
-    return _plain([*parts, None if isinstance(text, str) else constants], (*within, function))
+    return _plain(
+        [*parts, None if isinstance(text, str) else constants],
+        within._replace(functions=(*callers, function)),
+    )

@@ -16,13 +16,14 @@ from jaxsim._base.forks import refuse_if_forked
 from jaxsim._description import Description, Findings
 from jaxsim._formats import Wrapping
 from jaxsim._formats.document import Document, Moment
-from jaxsim._formats.parameters import Edit, Parameter, read_edits
+from jaxsim._formats.parameters import Edit, Field, Parameter, read_edits
 from jaxsim._formats.planar import PlanarDocument
 from jaxsim._math.spatial import Array
 from jaxsim._model.build import Built, build
 from jaxsim._model.pairs import NEIGHBOURS
 from jaxsim._model.types import Backend, Integrator, Model, State
 from jaxsim._runtime import engine
+from jaxsim._runtime.controllers import Controller, read_controller, tunable_gains, with_gains
 from jaxsim._runtime.precision import on_device
 from jaxsim._runtime.traced_build import build_start
 from jaxsim._scenarios.document import ScenarioDocument
@@ -39,6 +40,8 @@ class LoadedScene:
     neighbours: int  # That each shape has room for, in the pools of contacts.
     built: Built  # With the file's own values.
     warnings: tuple[str, ...]
+    controller: Controller | None = None  # Of a sweep or a fit. Its gains are parameters too.
+    control_every: int = 1
 
     @classmethod
     def of(
@@ -95,7 +98,28 @@ class LoadedScene:
     def parameters(self) -> dict[str, Parameter]:
         """Every name that can be set, listed or not."""
         starts = {name: (fit.position, fit.velocity) for name, fit in self.built.joints.items()}
-        return self.document.parameters(starts)
+        return self.document.parameters(starts) | self.gains
+
+    @functools.cached_property
+    def gains(self) -> dict[str, Parameter]:
+        found = {}
+        for name, values in tunable_gains(self.controller).items() if self.controller else ():
+            found[name] = Parameter(field := Field((name,), values.tolist()), None, not values.ndim)
+            found |= {f"{name}.{i}": Parameter(field, i, True) for i in range(field.length or 0)}
+        return found
+
+    def under(self, controls: Any, control_every: Any) -> LoadedScene:
+        """With the controller, if `controls` is one."""
+        controller, every = read_controller(controls, control_every)
+        if controller is None:
+            return self
+        scene = dataclasses.replace(self, controller=controller, control_every=every)
+        for name in scene.gains.keys() & self.parameters.keys():
+            raise SceneError(f"{self.source}: it has a parameter {name!r}. Rename that gain.")
+        return scene
+
+    def controller_at(self, values: Mapping[str, Any]) -> Controller | None:
+        return self.controller and with_gains(self.controller, values)
 
     def listed_values(self) -> dict[str, float]:
         return {name: float(p.value) for name, p in self.parameters.items() if p.listed}
@@ -113,9 +137,8 @@ class LoadedScene:
     def _numbers(self, values: Mapping[str, Any]) -> dict[str, Array]:
         for name in values:
             self.parameter(name)
-        return {
-            name: numbers(x, f"{self.source}: parameter {name!r}") for name, x in values.items()
-        }
+        own = {name: x for name, x in values.items() if name not in self.gains}
+        return {name: numbers(x, f"{self.source}: parameter {name!r}") for name, x in own.items()}
 
     def _edits(self, values: Mapping[str, Any], findings: Findings) -> list[Edit]:
         given = self._numbers(values)
@@ -139,7 +162,7 @@ class LoadedScene:
         findings = Findings(self.source, [*self.wrapping.warnings])
         edits = self._edits(values, findings)
         if not any(edit.is_change for edit in edits):
-            return self
+            return self if self.controller is None else dataclasses.replace(self, controller=None)
         with np.errstate(all="ignore"):
             return self._successor(self.document.edited(edits, findings), findings, announced)
 

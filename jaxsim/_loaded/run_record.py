@@ -44,6 +44,7 @@ class RunRecord:
     samples: Readings  # With a first axis of time.
     last: Readings  # At the last step, which may not be a sample.
     entries: Entries
+    memory: Any = None  # Its controller's, at the last step.
 
     @property
     def t(self) -> np.ndarray:

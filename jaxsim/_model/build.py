@@ -21,7 +21,7 @@ from jaxsim._model.coordinates import grow_mounts
 from jaxsim._model.dofs import alignment_of, carried_masses, dof_rows, find_forest, stack_dofs
 from jaxsim._model.fluid import drag_rows, dragged_links
 from jaxsim._model.forest import Forest
-from jaxsim._model.gauges import gauge_rows, gauge_structure, marker_rows
+from jaxsim._model.gauges import about_centre, gauge_rows, gauge_structure, marker_rows
 from jaxsim._model.joints import Jointed, fit_joints
 from jaxsim._model.loads import gather_loads
 from jaxsim._model.materials import gather_materials, widest_margin
@@ -145,7 +145,7 @@ def build(
     ]
 
     def from_centre(link: int, pose: Pose) -> Pose:
-        return in_body(link, Pose(pose.position - masses[link].centre, pose.rotation))
+        return in_body(link, about_centre(link, pose, masses))
 
     placed = [from_centre(own.body, own.pose) for own in scene.shapes]
     ease, stops = _ease(scene, topology), None

@@ -51,21 +51,21 @@ def gauge_structure(scene: Description) -> dict[str, Any]:
     }
 
 
-def _from_centre(body: int, pose: Pose, masses: Sequence[MassProperties]) -> Pose:
+def about_centre(body: int, pose: Pose, masses: Sequence[MassProperties]) -> Pose:
     return Pose(pose.position - masses[body].centre, pose.rotation)
 
 
 def marker_rows(markers: Sequence[Marker], masses: Sequence[MassProperties]) -> Pose | None:
-    return stack([_from_centre(*own, masses) for own in markers], origin()) if markers else None
+    return stack([about_centre(*own, masses) for own in markers], origin()) if markers else None
 
 
 def gauge_rows(scene: Description, masses: Sequence[MassProperties]) -> Gauges | None:
     if scene.surroundings is None:
         return None
     scenery, anything = _scenery(scene), np.array([-UNBOUNDED, UNBOUNDED])
-    poses = [_from_centre(own.body, own.pose, masses) for own in scenery.shapes]
+    poses = [about_centre(own.body, own.pose, masses) for own in scenery.shapes]
     ends = [(own.frame or _WORLD, own.reference or _WORLD) for own in scene.gauges]
-    frames = [tuple(_from_centre(*end, masses) for end in own) for own in ends]
+    frames = [tuple(about_centre(*end, masses) for end in own) for own in ends]
     pose, reference = stack(frames, frames[0])
     return Gauges(
         pose,

@@ -7,6 +7,8 @@ on bit for bit, and a derivative in any of its fields is still right.
 from __future__ import annotations
 
 import dataclasses
+import functools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -22,7 +24,7 @@ from jaxsim._physics.dynamics.inertia import factorise, unwhiten, whiten
 from jaxsim._physics.dynamics.kinematics import Posture, is_kind, locate, spread
 from jaxsim._physics.dynamics.links import arm_of, link_twists, momentum, on_bodies
 from jaxsim._physics.dynamics.momentum import with_momentum
-from jaxsim._physics.loops import add_to, collect, fold, take
+from jaxsim._physics.loops import add_to, collect, fold, take, when
 
 _LIGHT = 1e-3  # Of a body's mass.
 
@@ -140,11 +142,30 @@ def _with_momentum(model: Model, old: Memory, new: Memory) -> Velocity:
     return dataclasses.replace(new.velocity, momentum=momentum)
 
 
+@jax.custom_jvp
+def _is_differentiated(values: Any) -> Array:
+    """Whether a derivative by any of these is being taken."""
+    return jnp.array(False)
+
+
+_is_differentiated.defjvp(lambda *_: (jnp.array(True), np.zeros((), jax.dtypes.float0)))
+
+
 def take_edits(model: Model, state: State) -> State:
-    memory, forest = state.memory, model.topology.forest
+    """It costs half a step, so it is skipped where it would change nothing, not even a slope."""
+    memory = state.memory
     given = Shown(
         Pose(state.position, state.rotation), join(state.velocity, state.angular_velocity)
     )
+    differ = jax.tree.leaves(jax.tree.map(lambda x, y: (x != y).any(), given, memory.shown))
+    is_needed = jnp.array(differ).any() | ~(memory.is_placed & memory.is_warm)
+    is_needed |= _is_differentiated((given, memory.shown))
+    memory = when(is_needed, functools.partial(_with_edits, model, given), memory)
+    return dataclasses.replace(state, memory=memory)
+
+
+def _with_edits(model: Model, given: Shown, memory: Memory) -> Memory:
+    forest = model.topology.forest
     # One loop serves both, so that equal poses give equal coordinates.
     last = jax.tree.map(lambda *x: where(memory.is_placed, *x), memory.shown.pose, given.pose)
     poses = jax.tree.map(lambda *x: jnp.stack(x), given.pose, last)
@@ -167,4 +188,4 @@ def take_edits(model: Model, state: State) -> State:
     is_moved = jnp.array([(x[0] != x[1]).any() for x in poses]).any()
     is_moved |= ~(memory.is_placed | memory.is_warm)
     new = new._replace(clearing=where(is_moved, np.int32(PASSES), memory.clearing))
-    return dataclasses.replace(state, memory=new._replace(is_placed=jnp.array(True), shown=given))
+    return new._replace(is_placed=jnp.array(True), shown=given)

@@ -8,8 +8,9 @@ force solve that moves nothing. It is never kept: how often a run is sampled doe
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Collection
-from typing import Any, NamedTuple
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -27,8 +28,9 @@ from jaxsim._physics.dynamics.kinematics import Twists
 from jaxsim._physics.dynamics.links import link_poses, link_twists
 from jaxsim._physics.dynamics.loads import Purpose, WholeStep
 from jaxsim._physics.edits import take_edits
+from jaxsim._physics.feedback import Feedback, Law, ask
 from jaxsim._physics.kick import Kick
-from jaxsim._physics.loops import take, with_rows
+from jaxsim._physics.loops import take, when, with_rows
 from jaxsim._physics.reports import ledger, readings, sensors
 from jaxsim._physics.reports.events import Journal
 from jaxsim._physics.reports.readings import Readings
@@ -102,36 +104,66 @@ def _catch_up(state: State, kick: Kick, books: bool) -> State:
     return dataclasses.replace(state, memory=memory)
 
 
-def _control(
-    model: Model, state: State, commands: Commands, start: Array, purpose: Array
-) -> Control:
+class Progress(NamedTuple):
+    """What a run carries from one call to the next."""
+
+    state: State
+    journal: Journal | None = None
+    feedback: Feedback | None = None  # If it has a controller.
+
+
+class Schedule(NamedTuple):
+    """Take `counts[i]` steps and then a sample for each i, or neither if that is negative."""
+
+    counts: Array
+    commands: Commands
+    start: Array  # () int32: the step at which their rows begin.
+    law: Law | None = None  # With one, only their pushes are read.
+
+
+def _row(rows: Array, index: Array) -> Array:
+    return rows[0] if len(rows) == 1 else take(rows, jnp.clip(index, 0, len(rows) - 1))
+
+
+def _coming_command(model: Model, run: Progress, schedule: Schedule) -> Array:
+    steps, commands = run.state.memory.steps, schedule.commands
+    if run.feedback is None or schedule.law is None:
+        command, given = _row(commands.rows, steps - schedule.start), commands.given
+    else:
+        command, given = run.feedback.command, np.array(schedule.law.given, bool)
+    return clips.with_tracks(model, steps, command, given)
+
+
+def _control(model: Model, run: Progress, schedule: Schedule, purpose: Array) -> Control:
     """A sample holds the last step's command, unless there has been none, or that is of a curve."""
-    memory, pushes = state.memory, None
-
-    def current(rows: Array, back: int = 0) -> Array:
-        if len(rows) == 1:
-            return rows[0]
-        return take(rows, jnp.clip(memory.steps - start - back, 0, len(rows) - 1))
-
-    held = memory.command
+    memory, commands, pushes = run.state.memory, schedule.commands, None
+    held, index = memory.command, memory.steps - schedule.start
     if commands.flows is not None:  # The kick takes the mean of this and the last command.
-        coming, last, earlier = (current(commands.rows, back) for back in range(3))
+        coming, last, earlier = (_row(commands.rows, index - back) for back in range(3))
         held += where(
             commands.flows & (purpose == Purpose.READ), minmod(coming - last, last - earlier), 0.0
         )
-    command = clips.with_tracks(model, memory.steps, current(commands.rows), commands.given)
+    command = _coming_command(model, run, schedule)
     command = where((purpose == Purpose.MOVE) | (memory.steps == 0), command, held)
     if commands.pushed is not None:
-        pushes = jnp.zeros_like(memory.pushes).at[commands.pushed].add(current(commands.pushes))
+        pushes = jnp.zeros_like(memory.pushes).at[commands.pushed].add(_row(commands.pushes, index))
     return Control(WholeStep(model.dt, memory.steps), command, pushes)
 
 
 class _Stretch(NamedTuple):
+    """The steps up to a sample. A controller cuts them into legs, and sees the end of each."""
+
     state: State
     journal: Journal | None
+    feedback: Feedback | None
     sample: Readings
-    left: Array  # () int32: the steps to take, and then the solves of the sample.
+    left: Array  # () int32: the steps of this leg, and then the solves of its sample.
+    beyond: Array | None  # () int32: the steps after this leg, or -1 if it is the last.
     attempt: Attempt | None  # At the coming step or sample, if its kick can be refused.
+
+    @property
+    def progress(self) -> Progress:
+        return Progress(self.state, self.journal, self.feedback)
 
 
 def _is_settled(now: _Stretch) -> Array:
@@ -139,22 +171,47 @@ def _is_settled(now: _Stretch) -> Array:
     return ~now.attempt.goes_on
 
 
+def _with_leg(now: _Stretch, count: Array, solves: int) -> _Stretch:
+    """The first leg of `count` steps, or none if that is negative."""
+    leg, beyond = count, None
+    if now.feedback is not None:
+        steps = now.state.memory.steps
+        wait = now.feedback.due - steps
+        # The very first sample shows the forces of the first command, so that must be known.
+        stops = (wait < count) | ((wait == 0) & (steps == 0) & (count == 0))
+        leg, beyond = where(stops, wait, count), where(stops, count - wait, np.int32(-1))
+        is_lost = (leg > 0) & jnp.isnan(now.feedback.command).any()  # Limits might hide that.
+        status = now.state.status | flag(is_lost, Status.NON_FINITE)
+        now = now._replace(state=dataclasses.replace(now.state, status=status))
+    return now._replace(left=where(count < 0, np.int32(0), leg + solves), beyond=beyond)
+
+
+def _after_leg(model: Model, law: Law, solves: int, now: _Stretch) -> _Stretch:
+    assert now.feedback is not None
+    steps = now.state.memory.steps
+    feedback = when(
+        steps == now.feedback.due,
+        lambda last: ask(law, last, model, now.sample, steps),
+        now.feedback,
+    )
+    return _with_leg(now._replace(feedback=feedback), now.beyond, solves)
+
+
 def simulate(
     model: Model,
-    state: State,
-    journal: Journal | None,
-    commands: Commands,
-    start: Array,
-    counts: Array,
-    fields: Collection[str],
+    run: Progress,
+    schedule: Schedule,
+    recorded: frozenset[str],
     longest: int | None,
-) -> tuple[State, Journal | None, Readings]:
-    """Take `counts[i]` steps and a sample of `fields` for each i, or neither if negative.
+    shows_overlap: bool = False,
+) -> tuple[Progress, Readings]:
+    """The samples hold the `recorded` fields. Overlap is cleared first, unless it is to be shown.
 
-    The rows of `commands` begin at step `start`.
     `longest` bounds the counts. Without it they need no recompiling, but reverse mode cannot run.
     """
-    topology = model.topology
+    topology, (counts, commands, _, law) = model.topology, schedule
+    watched = frozenset(() if law is None else law.fields)
+    fields = (recorded - {"controls"}) | watched
     books = readings.needs_books(fields)
     # Loads, and commands that flow, differ between the half step that is owed and the instant,
     # which takes its own solve.
@@ -162,14 +219,14 @@ def simulate(
     later = readings.FORCE_FIELDS.intersection(fields) if differ else frozenset()
     solves = 2 if later else 1
     windows = topology.loads.windows if model.options.integrator == "leapfrog" else 0
-    # Whoever asks for the depths of contacts is shown the overlap as it is.
-    clears = clearing.can_overlap(topology) and "contact_depth" not in fields
+    clears = clearing.can_overlap(topology) and not shows_overlap
     stops = sensors.most_stops(topology, fields)
     # The most in a stretch. Each edge of a window changes a push's level at two steps, at most.
-    ticks = (longest or 0) + solves + min(4 * windows + stops, longest or 0)
+    legs = 1 if law is None else 2 + (longest or 0) // law.every
+    ticks = (longest or 0) + legs * solves + min(4 * windows + legs * stops, longest or 0)
     spacing = 0 if longest is None else checkpoint_spacing(ticks * len(counts))
 
-    def tick(now: _Stretch) -> _Stretch:
+    def act(now: _Stretch) -> _Stretch:
         state, memory = now.state, now.state.memory
         purpose = action = where(now.left > solves, np.int32(Purpose.MOVE), solves + 1 - now.left)
         end = memory.steps + jnp.maximum(now.left - solves, 0)
@@ -185,7 +242,7 @@ def simulate(
             )
             purpose = where(lags, np.int32(Purpose.SYNC), purpose)
             action = where(lags, np.int32(solves + 1), action)
-        control = _control(model, state, commands, start, purpose)
+        control = _control(model, now.progress, schedule, purpose)
         trial = attempts.try_kick(model, state, control, purpose, now.attempt)
         kick = trial.kick
         seldom = dataclasses.replace(kick, model=kick.model.rolled())
@@ -193,16 +250,25 @@ def simulate(
         def step(now: _Stretch) -> _Stretch:
             state, journal, attempt = trial.move(now.state, now.attempt, books, now.journal)
             left = now.left - (state.memory.steps - now.state.memory.steps)
-            return _Stretch(state, journal, now.sample, left, attempt)
+            return now._replace(state=state, journal=journal, left=left, attempt=attempt)
 
-        def sample(now: _Stretch, twists: Twists, wanted: Collection[str]) -> _Stretch:
-            found = readings.read(now.state, seldom, twists, control.command, wanted)
-            return now._replace(sample=now.sample._replace(**found), left=now.left - 1)
+        def sample(now: _Stretch, twists: Twists, wanted: frozenset[str]) -> _Stretch:
+            def read(own: frozenset[str], into: Readings) -> Readings:
+                found = readings.read(now.state, seldom, twists, control.command, own)
+                return into._replace(**found)
+
+            if now.beyond is None:
+                return now._replace(sample=read(wanted, now.sample), left=now.left - 1)
+            rest, seen = (
+                functools.partial(read, wanted - watched),
+                read(wanted & watched, now.sample),
+            )
+            return now._replace(sample=when(now.beyond < 0, rest, seen), left=now.left - 1)
 
         def synchronise(now: _Stretch) -> _Stretch:
             twists = _twists_shown(seldom)
             state = sensors.sense(_synchronise(now.state, seldom, twists), seldom, end, fields)
-            sampled = sample(now._replace(state=state), twists, frozenset(fields) - later)
+            sampled = sample(now._replace(state=state), twists, fields - later)
             # A stop for a sensor is not the stretch's own sample, which is still to come.
             return sampled._replace(left=where(due, now.left, sampled.left)) if stops else sampled
 
@@ -223,21 +289,29 @@ def simulate(
             actions.append(lambda now: now._replace(state=clearing.clear(now.state, seldom)))
         return lax.switch(action, actions, now._replace(state=state, attempt=attempt))
 
-    def turn(now: _Stretch) -> _Stretch:
+    def settle(now: _Stretch) -> _Stretch:
         most = attempts.MOST + clearing.PASSES * clears
-        return tick(now) if first is None else repeat_until(_is_settled, tick, now, most)
+        return act(now) if first is None else repeat_until(_is_settled, act, now, most)
+
+    def tick(now: _Stretch) -> _Stretch:
+        now = act(now) if longest is None else settle(now)
+        if law is None:
+            return now
+        return when(now.left == 0, functools.partial(_after_leg, model, law, solves), now)
 
     first = attempts.first_attempt(model)
     blank = readings.blank_readings(topology, fields, model.dt.dtype)
 
-    def stretch(carry: tuple[State, Journal | None], count: Array) -> tuple[Any, Readings]:
-        now = _Stretch(*carry, blank, where(count < 0, np.int32(0), count + solves), first)
+    def stretch(run: Progress, count: Array) -> tuple[Progress, Readings]:
+        now = _with_leg(_Stretch(*run, blank, count, None, first), count, solves)
         if longest is None:
             now = lax.while_loop(lambda now: now.left > 0, tick, now)
         else:
-            now = repeat_while(lambda now: now.left > 0, turn, now, ticks, spacing)
-        return (now.state, now.journal), now.sample
+            now = repeat_while(lambda now: now.left > 0, tick, now, ticks, spacing)
+        sample = now.sample._replace(**dict.fromkeys(watched - recorded))
+        if "controls" in recorded:
+            sample = sample._replace(controls=_coming_command(model, now.progress, schedule))
+        return now.progress, sample
 
-    start_of_run = take_edits(model, state), journal
-    (state, journal), samples = scan_in_groups(stretch, start_of_run, counts, spacing // ticks, -1)
-    return state, journal, samples
+    run = run._replace(state=take_edits(model, run.state))
+    return scan_in_groups(stretch, run, counts, spacing // ticks, -1)

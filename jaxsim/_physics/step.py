@@ -107,8 +107,10 @@ def _travel(kick: Kick, keeps_books: bool) -> Passage:
 
 def _handed_on(kick: Kick, passage: Passage, control: Control) -> Memory:
     model, old, end = kick.model, kick.memory, passage.configuration
-    is_far = kick.residual > 0.1 * kick.small.push_out + 1e3 * kick.small.noise + 2 * kick.tolerance
-    is_far &= bool(kick.tables)
+    allowed = 0.1 * kick.small.push_out + 1e3 * kick.small.noise
+    if model.topology.is_inelastic:  # Its tolerance grows with its speed, and may be above that.
+        allowed += 2 * kick.tolerance
+    is_far = (kick.residual > allowed) & bool(kick.tables)
     is_smooth = (old.owed == model.dt / 2) & (passage.time == model.dt / 2)
     pushes = control.pushes
     may_be_struck = kick.may_touch if model.topology.is_inelastic and kick.gaps else None

@@ -19,7 +19,7 @@ from jaxsim._physics.reports import gauges, joint_space
 from jaxsim._physics.reports.linkage import Linkage
 from jaxsim._physics.reports.motors import MotorReadings, motor_fields, motor_readings
 from jaxsim._physics.reports.readings import Readings
-from jaxsim._runtime.instants import at_each_instant, motion_of
+from jaxsim._runtime.instants import at_each_instant
 
 _LINEAR, _ANGULAR = ("m", "m/s", "N"), ("rad", "rad/s", "N m")
 _LABELS = {1: (), 3: tuple("xyz"), 4: tuple("xyzw")}
@@ -56,7 +56,9 @@ def _motors_by(key: str) -> Callable[..., Array]:
 @functools.cache
 def _site_by(index: int, part: int) -> Callable[..., Array]:
     def find(topology: Topology, linkage: Linkage, readings: Readings) -> Any:
-        return joint_space.frame(topology, linkage, motion_of(readings), np.int32(index))[part]
+        return joint_space.frame(
+            topology, linkage, joint_space.Motion.of(readings), np.int32(index)
+        )[part]
 
     return find
 

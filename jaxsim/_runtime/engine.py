@@ -16,19 +16,19 @@ import numpy as np
 from jaxsim._base.arguments import one_of, whole_number
 from jaxsim._base.errors import SceneError
 from jaxsim._base.forks import refuse_if_forked
-from jaxsim._compiler import fuse
-from jaxsim._math.spatial import Array
+from jaxsim._compiler import Closure, fuse
 from jaxsim._model.memory import blank_memory
-from jaxsim._model.types import Backend, Commands, Integrator, Model, Names, Options, State
-from jaxsim._physics.integrator import simulate
-from jaxsim._physics.reports.events import Journal
+from jaxsim._model.types import Backend, Integrator, Model, Names, Options, State
+from jaxsim._physics.integrator import Progress, Schedule, simulate
 from jaxsim._physics.reports.linkage import linkage_of
 from jaxsim._physics.reports.readings import Readings, possible_fields
 from jaxsim._physics.reports.sensors import held_fields
-from jaxsim._physics.restart import misfits, recent_joint_positions, refitted
+from jaxsim._physics.restart import misfits, refitted
 from jaxsim._physics.settling import settle
+from jaxsim._runtime.controllers import read_controller
 from jaxsim._runtime.controls import commands, read_controls, with_pushes
-from jaxsim._runtime.results import Observation, Path, recorded_fields
+from jaxsim._runtime.laws import close_loop, memory_left
+from jaxsim._runtime.results import Observation, Path, observation_at, recorded_fields
 
 MAX_SAMPLES = 10_000_000
 MAX_ITERATIONS = 1000
@@ -86,6 +86,16 @@ def evaluate(function: Callable[[Model, State], Any], model: Model, state: State
     return _compiled(function, model.options.backend)(bare, state)
 
 
+def _suits_lanes(model: Model) -> bool:
+    """In a pool each run has its own bodies in a slot, and gathering them costs what lanes save."""
+    return not model.topology.pools
+
+
+def caller_for(model: Model) -> Callable[..., Any]:
+    """Calls a `Closure` as one kernel, on the back end of the model that it steps."""
+    return _compiled(Closure.__call__, model.options.backend, _suits_lanes(model))
+
+
 def settled(model: Model, state: State) -> State:
     """The first state of a planar scene, moved to meet its constraints. Others are built so."""
     topology = model.topology
@@ -106,39 +116,26 @@ def conformed(model: Model, state: State) -> State:
     return dataclasses.replace(state, memory=refitted(state.memory, blank, fields))
 
 
-def advance_noting(
-    model: Model,
-    state: State,
-    journal: Journal | None,
-    *schedule: Array,
-    fields: frozenset[str],
-    longest: int | None,
-) -> tuple[State, Journal | None, Readings]:
-    """`simulate`, compiled once for each structure."""
+def _refuse_batch(model: Model, state: State) -> None:
     if np.ndim(state.time) or np.ndim(model.dt):
         raise SceneError("this is a batch of scenes. Apply the function to it with jax.vmap.")
-    # In a pool each run has its own bodies in a slot, and gathering them costs what lanes save.
-    simd = not model.topology.pools
-    simulator = _compiled(simulate, model.options.backend, simd, fields=fields, longest=longest)
-    options = dataclasses.replace(model.options, backend="auto")
-    bare = dataclasses.replace(model, names=Names(), options=options)
-    return simulator(bare, conformed(model, state), journal, *schedule)
 
 
 def advance(
     model: Model,
-    state: State,
-    rows: Commands,
-    start: Array,
-    counts: Array,
+    run: Progress,
+    schedule: Schedule,
     fields: frozenset[str],
     longest: int | None,
-) -> tuple[State, Readings]:
-    """The same without a journal."""
-    last, _, samples = advance_noting(
-        model, state, None, rows, start, counts, fields=fields, longest=longest
-    )
-    return last, samples
+    shows_overlap: bool = False,
+) -> tuple[Progress, Readings]:
+    """`simulate`, compiled once for each structure."""
+    _refuse_batch(model, run.state)
+    static = {"recorded": fields, "longest": longest, "shows_overlap": shows_overlap}
+    simulator = _compiled(simulate, model.options.backend, _suits_lanes(model), **static)
+    options = dataclasses.replace(model.options, backend="auto")
+    bare = dataclasses.replace(model, names=Names(), options=options)
+    return simulator(bare, run._replace(state=conformed(model, run.state)), schedule)
 
 
 def count_samples(steps: int, every: int) -> int:
@@ -156,18 +153,12 @@ def sample_counts(steps: int, every: int) -> np.ndarray:
     return np.repeat(np.array([0, every, left], np.int32), [1, whole, left > 0])
 
 
-def _advance_by(
-    model: Model,
-    state: State,
-    controls: Any,
-    pushes: Any,
-    counts: np.ndarray,
-    fields: frozenset[str],
-) -> tuple[State, Readings]:
+def _in_advance(
+    model: Model, state: State, controls: Any, pushes: Any, counts: np.ndarray
+) -> Schedule:
     steps = int(counts.sum())
     rows = commands(model, read_controls(controls, model.names.actuators, steps), state.time, steps)
-    rows = with_pushes(rows, model, pushes, steps)
-    return advance(model, state, rows, state.memory.steps, counts, fields, int(counts.max()))
+    return Schedule(counts, with_pushes(rows, model, pushes, steps), state.memory.steps)
 
 
 def step(
@@ -188,21 +179,19 @@ def step(
     model = with_options(model, backend, integrator, iterations)
     # Asking for these keeps the books and the sensors' samples, for `observe` to read.
     kept = held_fields(model.topology) | {"dissipated"}
-    return _advance_by(model, state, controls, pushes, np.ones(1, np.int32), kept)[0]
+    if callable(controls):
+        raise SceneError("controls: step takes commands. Give it policy(observe(model, state)).")
+    schedule = _in_advance(model, state, controls, pushes, np.ones(1, np.int32))
+    return advance(model, Progress(state), schedule, kept, 1)[0].state
 
 
 def observe(model: Model, state: State) -> Observation:
     """Poses, velocities, joint coordinates, forces, energy and sensors at this state."""
     check_pair(model, state)
-    counts, fields = np.zeros(1, np.int32), possible_fields(model.topology)
-    readings = jax.tree.map(
-        lambda x: x[0], _advance_by(model, state, None, None, counts, fields)[1]
-    )
-    # Taken from the state itself, these let `jit` drop the force solve when nothing else is read.
-    held = ("time", "position", "rotation", "velocity", "angular_velocity")
-    readings = readings._replace(**{field: getattr(state, field) for field in held})
-    linkage, turns = linkage_of(model), recent_joint_positions(state)
-    return Observation(readings, model.names, model.topology, _linkage=linkage, _turns=turns)
+    schedule = _in_advance(model, state, None, None, np.zeros(1, np.int32))
+    fields = possible_fields(model.topology) - {"controls"}
+    readings = advance(model, Progress(state), schedule, fields, 0, shows_overlap=True)[1]
+    return observation_at(model, state, jax.tree.map(lambda x: x[0], readings))
 
 
 def rollout(
@@ -212,16 +201,27 @@ def rollout(
     record_every: int = 1,
     controls: Any = None,
     *,
+    control_every: int = 1,
     pushes: Mapping[str, Any] | None = None,
     backend: Backend | None = None,
     integrator: Integrator | None = None,
     iterations: int | None = None,
 ) -> Path:
-    """Take `steps` steps, with `steps // record_every + 1` samples, the first at the start."""
+    """Take `steps` steps, with `steps // record_every + 1` samples, the first at the start.
+
+    `controls` may be a function of an `Observation`, or a `Controller`. It is asked at the start
+    and after every `control_every` steps, and its commands hold in between.
+    """
     check_pair(model, state)
     steps, every = whole_number("steps", steps, 0), whole_number("record_every", record_every, 1)
     model = with_options(model, backend, integrator, iterations)
     counts, fields = sample_counts(steps, every), recorded_fields(model.topology)
-    last, readings = _advance_by(model, state, controls, pushes, counts, fields)
+    controller, control_every = read_controller(controls, control_every)
+    _refuse_batch(model, state)
+    law, feedback = close_loop(controller, control_every, model, state)
+    schedule = _in_advance(model, state, None if controller else controls, pushes, counts)
+    run, schedule = Progress(state, None, feedback), schedule._replace(law=law)
+    (last, _, feedback), readings = advance(model, run, schedule, fields, int(counts.max()))
     readings = jax.tree.map(lambda x: x[: steps // every + 1], readings)
-    return Path(readings, model.names, model.topology, last, _linkage=linkage_of(model))
+    kept = memory_left(controller, feedback, last)
+    return Path(readings, model.names, model.topology, last, kept, _linkage=linkage_of(model))

@@ -12,11 +12,11 @@ import jax
 import jax.numpy as jnp
 from jax.interpreters import partial_eval
 
-from jaxsim._base.errors import SceneError
 from jaxsim._model.topology import Topology
 from jaxsim._model.types import Model, Names, State
 from jaxsim._physics.reports.linkage import Linkage, linkage_of
 from jaxsim._physics.reports.readings import Readings, blank_readings
+from jaxsim._runtime.laws import tracing
 from jaxsim._runtime.results import Path, recorded_fields
 
 
@@ -41,15 +41,10 @@ def trace_formula(
     def applied(samples: Readings, last: Any, linkage: Linkage | None) -> Any:
         return function(Path(samples, model.names, model.topology, last, _linkage=linkage))
 
-    try:
+    with tracing(place):
         traced, shapes = jax.make_jaxpr(applied, return_shape=True)(
             samples, last, linkage_of(model)
         )
-    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
-        raise SceneError(
-            f"{place}: JAX cannot trace it: {str(error).splitlines()[0].rstrip('.')}. "
-            "Use jax.numpy for numpy, and jnp.where for an if or a mask."
-        ) from error
     used = partial_eval.dce_jaxpr(traced.jaxpr, True)[1]
     present = [field for field, own in samples._asdict().items() if own is not None]
     read = (field for field, is_read in zip(present, used, strict=False) if is_read)

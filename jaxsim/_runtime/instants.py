@@ -19,10 +19,6 @@ from jaxsim._runtime.precision import precision
 Sampled = Motion | Readings
 
 
-def motion_of(readings: Readings) -> Motion:
-    return Motion._make(getattr(readings, field) for field in Motion._fields)
-
-
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _mapped(
     function: Callable[..., Any], topology: Topology, linkage: Linkage, motion: Sampled, *rest: Any

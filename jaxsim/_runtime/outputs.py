@@ -18,7 +18,7 @@ from jaxsim._physics.reports.readings import ENERGIES, Readings
 from jaxsim._runtime import derived
 from jaxsim._runtime.coordinates import Coordinates
 from jaxsim._runtime.derived import Derived
-from jaxsim._runtime.instants import at_each_instant, motion_of
+from jaxsim._runtime.instants import at_each_instant
 from jaxsim._runtime.results import (
     FORCE_KINDS,
     JOINT_FIELDS,
@@ -74,7 +74,9 @@ class Output:
             return self.source.pick(model.topology, linkage, samples)[:, *self.index]
         if self.field in _SOURCES and (linkage := linkage_of(model)):
             function = joint_space.qpos if self.field == "qpos" else joint_space.qvel
-            whole = at_each_instant(function, model.topology, linkage, motion_of(samples))
+            whole = at_each_instant(
+                function, model.topology, linkage, joint_space.Motion.of(samples)
+            )
             return whole[:, *self.index]
         values = getattr(samples, self.field)[:, *self.index]
         return jnp.zeros_like(values) if self.is_absent else values

@@ -15,20 +15,22 @@ from jaxsim._math import spatial
 from jaxsim._math.spatial import Array
 from jaxsim._model.specs import SENSED
 from jaxsim._model.topology import Topology
-from jaxsim._model.types import Names, State, Status
+from jaxsim._model.types import Model, Names, State, Status
 from jaxsim._physics.reports import equations_of_motion, joint_space
 from jaxsim._physics.reports.joint_space import Motion
-from jaxsim._physics.reports.linkage import Linkage
+from jaxsim._physics.reports.linkage import Linkage, linkage_of
 from jaxsim._physics.reports.readings import (
     ACCELERATIONS,
     CONTACT_FIELDS,
     ENERGIES,
+    IN_STATE,
     Readings,
     possible_fields,
 )
+from jaxsim._physics.restart import recent_joint_positions
 from jaxsim._runtime import derived
 from jaxsim._runtime.coordinates import find_site, require_space
-from jaxsim._runtime.instants import at_each_instant, motion_of
+from jaxsim._runtime.instants import at_each_instant
 
 JOINT_FIELDS = ("position", "velocity", "force", "torque", "effort", "broken")
 TENDON_FIELDS = ("length", "velocity", "force")
@@ -59,7 +61,7 @@ def sensor_fields(names: Names, topology: Topology) -> dict[str, dict[str, tuple
 
 def recorded_fields(topology: Topology) -> frozenset[str]:
     unused = () if topology.is_planar else ACCELERATIONS
-    return possible_fields(topology).difference(CONTACT_FIELDS, unused)
+    return possible_fields(topology).difference(CONTACT_FIELDS, ["contact_wrench"], unused)
 
 
 def find_id(missing: str, name: str, names: Sequence[str], topology: Topology) -> int:
@@ -160,7 +162,7 @@ class Result:
         return {kind: getattr(self._readings, kind) for kind in ENERGIES}
 
     def _motion(self) -> Motion:
-        return motion_of(self._readings)
+        return Motion.of(self._readings)
 
     def _in_joint_space(self, function: Callable[..., Any], site: str | None = None) -> Any:
         require_space(self._topology, function.__name__)
@@ -210,6 +212,11 @@ class Observation(Result):
     # (J,) from the state. Unlike the readings of the joints, they count turns without a solve.
     _turns: Array | None = dataclasses.field(default=None, kw_only=True)
 
+    @property
+    def time(self) -> Array:
+        """In seconds."""
+        return self._readings.time
+
     def _motion(self) -> Motion:
         return super()._motion()._replace(joint_position=self._turns)
 
@@ -237,16 +244,35 @@ class Observation(Result):
         }
 
 
+def parts_of(seen: Observation) -> tuple[Names, Topology, Linkage, Readings]:
+    """For what reads every link of a scene in space at once."""
+    assert seen._linkage is not None
+    return seen._names, seen._topology, seen._linkage, seen._readings
+
+
+def observation_at(model: Model, state: State, sample: Readings) -> Observation:
+    # Taken from the state itself, these let `jit` drop the force solve when nothing else is read.
+    readings = sample._replace(**{field: getattr(state, field) for field in IN_STATE})
+    linkage, turns = linkage_of(model), recent_joint_positions(state)
+    return Observation(readings, model.names, model.topology, _linkage=linkage, _turns=turns)
+
+
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Path(Result):
     """The samples of a `rollout`, as JAX arrays, and its last `state`."""
 
     state: State
+    memory: Any = None  # A controller's, to give it for the run that goes on from `state`.
 
     @property
     def t(self) -> Array:
         return self._readings.time
+
+    @property
+    def controls(self) -> Array:
+        """(samples, actuators): the commands for the step that follows each sample."""
+        return self._readings.controls
 
 
 def status_words(codes: Any) -> np.ndarray:

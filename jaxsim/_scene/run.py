@@ -44,6 +44,16 @@ class Run(Result, Generic[Final]):
         return self._record.t
 
     @property
+    def controls(self) -> Array:
+        """(samples, actuators): the commands for the step that follows each sample."""
+        return self._readings.controls
+
+    @property
+    def memory(self) -> Any:
+        """A controller's at the last step, to give it for the run of `final`."""
+        return self._record.memory
+
+    @property
     def time_end(self) -> float:
         """The time of the last step, in seconds."""
         return self._record.time_end

@@ -17,6 +17,7 @@ from jaxsim._formats.meshes import Hollows
 from jaxsim._formats.urdf import UrdfOptions
 from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._loaded.reading import read_content, read_file, read_scenario, read_text
+from jaxsim._loaded.run_record import RunRecord
 from jaxsim._loaded.writing import text_of, write_file
 from jaxsim._model.coordinates import Span
 from jaxsim._model.types import Backend, Integrator, Model, Options, State
@@ -229,6 +230,7 @@ class Scene:
         *,
         dt: float | None = None,
         controls: Any = None,
+        control_every: int = 1,
         pushes: Mapping[str, Any] | None = None,
         clip: str | None = None,
         dtype: Any = "float64",
@@ -239,12 +241,18 @@ class Scene:
         """Simulate `round(until / dt)` steps, sampling the start and every `record_every` steps.
 
         By default that is every tenth step of a planar scene, and every step of any other.
+        `controls` may be a controller, which is asked every `control_every` steps.
         """
-        options = {"backend": backend, "integrator": integrator, "iterations": iterations}
+        options: dict[str, Any] = {"dt": dt, "clip": clip, "backend": backend}
+        options |= {"integrator": integrator, "iterations": iterations}
         record, ending = record_run(
-            self._loaded, until, record_every, controls, pushes, dtype, dt=dt, clip=clip, **options
+            self._loaded, until, record_every, controls, control_every, pushes, dtype, **options
         )
-        return run_of(record, functools.partial(_final, self._loaded, ending))
+        return run_from(record, ending)
+
+
+def run_from(record: RunRecord, ending: Ending) -> Run[Scene]:
+    return run_of(record, functools.partial(_final, record.scene, ending))
 
 
 def _final(scene: LoadedScene, ending: Ending) -> Scene:

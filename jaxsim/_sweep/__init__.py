@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import jax.numpy as jnp
 
@@ -14,6 +14,7 @@ from jaxsim._base.errors import SceneError, suggest, warn_caller
 from jaxsim._jobs.checkpoints import open_checkpoint
 from jaxsim._jobs.chunks import Piece, run_parts
 from jaxsim._jobs.clients import check_client
+from jaxsim._jobs.digests import Opened
 from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._model.types import Backend, Integrator, Options
 from jaxsim._runtime.precision import precision
@@ -57,6 +58,7 @@ def sweep(
     client: Any = None,
     dt: float | None = None,
     controls: Any = None,
+    control_every: int = 1,
     clip: str | None = None,
     dtype: Any = "float64",
     backend: Backend = "auto",
@@ -75,15 +77,18 @@ def sweep(
     derivatives by the swept parameters, or by those that it names. A run whose values no file could
     hold gives NaN.
 
+    `controls` may be a controller, which is asked every `control_every` steps. A `Controller`'s
+    gains are parameters too, as in `controller.kp`.
+
     `out` is a .csv, .parquet or .nc file to write, with which the result need not fit in memory.
     The same call resumes from the folder `checkpoint`, and `client` runs it on a Dask cluster.
     `progress` shows a bar; by default only in a terminal.
     """
-    single = loaded_of(scene) if isinstance(scene, Scene) else None
     scenes = {
-        label: loaded_of(own) if isinstance(own, Scene) else own
-        for label, own in read_scenes(scene if single is None else [scene]).items()
+        label: loaded_of(own).under(controls, control_every) if isinstance(own, Scene) else own
+        for label, own in read_scenes([scene] if isinstance(scene, Scene) else scene).items()
     }
+    single = cast(LoadedScene, next(iter(scenes.values()))) if isinstance(scene, Scene) else None
     if until is None:
         raise SceneError("sweep needs until. Give the seconds to simulate, as in until=1.0.")
     if at is not None and record_every is not None:
@@ -100,7 +105,9 @@ def sweep(
     options |= {"integrator": integrator, "iterations": iterations}
     wanted = None if outputs is None else _names("outputs", outputs)
     slopes = _gradient_names(gradient, grid)
-    wishes = Wishes(grid, until, wanted, record_every, at, measure, slopes, controls, options)
+    wishes = Wishes(
+        grid, until, wanted, record_every, at, measure, slopes, controls, control_every, options
+    )
 
     with precision(dtype), contextlib.ExitStack() as stack:
         plans, errors = _make_plans(scenes, wishes)
@@ -116,6 +123,8 @@ def sweep(
                 "values": [(name, own.dimension, own.values) for name, own in grid.axes.items()],
                 "measure": measure,
             }
+            if callable(controls):
+                request["controls"] = Opened(controls)
             store = stack.enter_context(open_checkpoint(checkpoint, "sweep", request))
 
         doubtful: dict[str, int] = {}

@@ -17,7 +17,7 @@ from jaxsim._model.types import Backend, Names
 from jaxsim._runtime import budget
 from jaxsim._runtime.outputs import Event, Output
 from jaxsim._scene.stack import Start, stacked, structure
-from jaxsim._sweep.compute import Request, compute
+from jaxsim._sweep.compute import Loop, Request, compute
 from jaxsim._sweep.plan import Plan, Wishes, start_at
 
 _BATCH_BYTES = 64 * 2**20
@@ -75,6 +75,7 @@ class Group:
             first.measure,
             wishes.gradient,
             max(plan.control_steps for plan in self._plans),
+            Loop(first.scene, first.start[0].names) if first.scene.controller else None,
         )
         measures = list(first.measure.shapes) if first.measure else []
         names = ["status", *self._keys.values(), *measures]
@@ -138,7 +139,7 @@ def _likeness(plan: Plan, wishes: Wishes) -> Hashable:
         structure(plan.start),
         schedule.every and schedule.longest,
         plan.at,
-        plan.measure and names,  # These two find their rows by id.
+        (plan.measure or plan.scene.controller) and names,  # These find their rows by id.
         wishes.controls is not None and names.actuators,
     )
 
@@ -147,5 +148,6 @@ def make_parts(plans: Mapping[int, Plan], wishes: Wishes) -> list[Part]:
     groups: dict[Hashable, dict[int, Plan]] = collections.defaultdict(dict)
     for place, plan in plans.items():
         is_large = wishes.grid.axes and wishes.grid.size * _start_bytes(plan) > _SHARED_BYTES
-        groups[place if is_large or wishes.gradient else _likeness(plan, wishes)][place] = plan
+        is_alone = is_large or wishes.gradient or wishes.grid.axes.keys() & plan.scene.gains.keys()
+        groups[place if is_alone else _likeness(plan, wishes)][place] = plan
     return [Group(own, wishes).part() for own in groups.values()]

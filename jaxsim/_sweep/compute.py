@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,16 +15,23 @@ import numpy as np
 from jaxsim._jobs.batches import Arrays, over_devices
 from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._math.spatial import Array, where
-from jaxsim._model.types import Status
+from jaxsim._model.types import Names, Status
+from jaxsim._physics.integrator import Progress, Schedule
 from jaxsim._physics.reports.events import blank_firsts, first_time
 from jaxsim._physics.reports.readings import Readings
 from jaxsim._runtime.controls import Controls, commands
-from jaxsim._runtime.engine import advance_noting, settled
+from jaxsim._runtime.engine import advance, settled
+from jaxsim._runtime.laws import close_loop
 from jaxsim._runtime.outputs import Event, Output
 from jaxsim._scene.stack import Start
 from jaxsim._sweep.measure import Measure
 
 _HALVINGS = 20  # Enough to tell apart the runs of any batch.
+
+
+class Loop(NamedTuple):
+    scene: LoadedScene  # One whose controller the runs have.
+    names: Names  # By which that knows their parts.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,6 +46,7 @@ class Request:
     measure: Measure | None
     gradient: tuple[str, ...]
     control_steps: int  # 0 for constant controls.
+    loop: Loop | None
 
     @property
     def fields(self) -> frozenset[str]:
@@ -68,27 +76,30 @@ def _blanked(values: Array, blank: Array) -> Array:
 
 
 def _simulate(
-    request: Request, start: Start, counts: Array, controls: Controls
+    request: Request, start: Start, values: Any, counts: Array, controls: Controls
 ) -> tuple[Array, list[Array], list[Array]]:
     """The status; the outputs and then the measures; and whether each of those is missing."""
     model, state = start
     topology, rows = model.topology, commands(model, controls, 0.0, request.control_steps)
     events = [output for output in request.outputs if isinstance(output, Event)]
     journal = blank_firsts(topology, model.dt.dtype) if events else None
+    law = feedback = None
+    if request.loop is not None:
+        scene, named = request.loop.scene, dataclasses.replace(model, names=request.loop.names)
+        law, feedback = close_loop(scene.controller_at(values), scene.control_every, named, state)
 
-    def take(counts: Array) -> tuple[Any, Any, Readings]:
-        return advance_noting(
-            model, state, journal, rows, np.int32(0), counts, fields=request.fields, longest=None
-        )
+    def take(counts: Array) -> tuple[Any, Readings]:
+        run, schedule = Progress(state, journal, feedback), Schedule(counts, rows, np.int32(0), law)
+        return advance(model, run, schedule, request.fields, None)
 
     if request.at:
         counts = jnp.pad(counts, (0, max(3 - len(counts), 0)), constant_values=-1)
-    last, filled, samples = take(counts)
+    (last, filled, _), samples = take(counts)
     times = {own: first_time(topology, filled.first, own.kind, own.members) for own in events}
     if request.at:
         never = times[request.at] == np.inf
         again, beyond = _last_three(where(never, 0.0, times[request.at]) / model.dt, counts)
-        approach = take(again)[2]
+        approach = take(again)[1]
 
     def read(output: Output | Event) -> tuple[Array, Array]:
         if isinstance(output, Event):
@@ -111,13 +122,13 @@ def _one_run(request: Request, given: Any, counts: Array, controls: Controls) ->
 
     def run(moved: Array) -> tuple[list[Array | None], Any]:
         if request.scene is None:
-            model, state = given[0], settled(*given)
+            model, state, values = given[0], settled(*given), {}
         else:
             values = given | dict(zip(request.gradient, moved, strict=True))
             model, state = request.scene.compile(values, **dict(request.options))
             # A scenario's step may follow a parameter, but the time at which a run ends does not.
             model = dataclasses.replace(model, dt=jax.lax.stop_gradient(model.dt))
-        outcome = _simulate(request, (model, state), counts, controls)
+        outcome = _simulate(request, (model, state), values, counts, controls)
         return [None if x.dtype == bool else x for x in outcome[1]], outcome
 
     if request.gradient:  # Forward mode keeps no history, so a longer run takes no more memory.

@@ -17,6 +17,7 @@ from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._runtime import budget
 from jaxsim._runtime.controls import Controls, read_controls
 from jaxsim._runtime.engine import count_samples, sample_counts
+from jaxsim._runtime.laws import close_loop
 from jaxsim._runtime.outputs import Event, Output, known_events, known_outputs, usual_outputs
 from jaxsim._runtime.precision import on_device
 from jaxsim._scene.stack import Start
@@ -35,13 +36,14 @@ class Wishes(NamedTuple):
     measure: Any
     gradient: tuple[str, ...]
     controls: Any
+    control_every: int
     options: dict[str, Any]  # Of `Scene.compile`.
 
 
 def _steps_of_runs(scene: LoadedScene, grid: Grid) -> np.ndarray:
     """Each run's step in seconds, broadcastable to the grid. Infinite where there can be none."""
     values = grid.at(np.indices(grid.shape, sparse=True))
-    parameters = {name: scene.parameter(name) for name in values}
+    parameters = {name: scene.parameter(name) for name in values if name not in scene.gains}
     edits = [Edit(name, p.field, p.part, values[name]) for name, p in parameters.items()]
     step = np.asarray(scene.document.step(edits))
     return np.where(step > 0, step, np.inf)
@@ -148,7 +150,10 @@ def make_plan(scene: LoadedScene, wishes: Wishes) -> Plan:
             hint = suggest(wishes.at, events)
             raise SceneError(f"{scene.source}: at: no event named {wishes.at!r}. {hint}")
         wanted = [*wanted, wishes.at]
-    controls = read_controls(wishes.controls, scene.ids["actuators"], schedule.longest)
+    in_advance = None if scene.controller else wishes.controls
+    controls = read_controls(in_advance, scene.ids["actuators"], schedule.longest)
+    if scene.controller:  # So that a fault in it is found before anything runs.
+        jax.eval_shape(functools.partial(close_loop, scene.controller, scene.control_every), *start)
     outputs = {name: known[name] for name in wanted if name in known}
     measure = read_measure(wishes.measure, start, schedule.samples)
     plan = Plan(scene, start, schedule, controls, outputs, at, measure, held)

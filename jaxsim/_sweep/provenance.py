@@ -15,6 +15,7 @@ from jaxsim._formats.urdf import UrdfDocument
 from jaxsim._jobs.digests import digest
 from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._model.pairs import NEIGHBOURS
+from jaxsim._runtime.controllers import read_controller, tunable_gains
 from jaxsim._scenarios.document import ScenarioDocument
 from jaxsim._sweep.plan import Wishes
 
@@ -58,6 +59,8 @@ def run_arguments(wishes: Wishes, dtype: str) -> dict[str, Any]:
     """Those of `sweep` that say how to run and what to keep."""
     shared = ("until", "outputs", "record_every", "at", "controls")
     found = {name: getattr(wishes, name) for name in shared}
+    if callable(wishes.controls):
+        found["control_every"] = wishes.control_every
     return found | {"gradient": wishes.gradient or None, "dtype": dtype} | wishes.options
 
 
@@ -74,6 +77,10 @@ def provenance(
             own = values if len(values) <= _MOST_LISTED else {"digest": digest(values)}
             arguments.setdefault("rows" if dimension == "run" else "parameters", {})[name] = own
     arguments |= draws | run_arguments(wishes, dtype)
+    controller = read_controller(wishes.controls, wishes.control_every)[0]
+    if controller is not None:
+        gains = tunable_gains(controller)
+        arguments["controls"] = {"law": _source(controller.law), "gains": gains}
     record = {
         "format": FORMAT,
         "versions": {name: release(name) for name in (DISTRIBUTION, "jax", "numpy", "scipy")},

@@ -260,3 +260,17 @@ def test_cuda_gets_plain_xla_and_the_cpu_gets_the_kernel():
         text = exported.mlir_module()
         assert "stablehlo.while" in text
         assert not re.findall(r"custom_call @\w*callback", text)
+
+
+@pytest.mark.parametrize("backend", ["fused", "xla"])
+@pytest.mark.parametrize("slope", [jax.grad, jax.jacfwd])
+def test_a_state_that_nobody_has_changed_still_has_slopes_in_its_fields(x64, backend, slope):
+    model, state = jaxsim.scenario("free-fall").compile(backend=backend)
+    later = jaxsim.step(model, state)
+
+    def height(velocity):
+        return (
+            jaxsim.step(model, dataclasses.replace(later, velocity=velocity)).position[:, 1].sum()
+        )
+
+    np.testing.assert_allclose(slope(height)(later.velocity).max(), model.dt, rtol=1e-12)

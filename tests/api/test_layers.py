@@ -26,7 +26,7 @@ LAYERS = [
     "_view",
     "_scene mechanics world",
     "_data _jobs",
-    "_sweep _fit _playground",
+    "_sweep _fit _playground envs",
     "_cli",
     "__main__",
 ]

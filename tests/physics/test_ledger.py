@@ -4,6 +4,7 @@ import numpy as np
 from rigs import DT, G, body, box, close, drive, floor, hinge, joint, scene, sphere, weightless
 
 import jaxsim
+from jaxsim._physics.integrator import Progress, Schedule
 from jaxsim._runtime.controls import Controls, commands
 from jaxsim._runtime.engine import advance
 
@@ -71,8 +72,9 @@ def test_a_sweep_that_asks_for_no_ledger_keeps_none():
     def kept(field):
         subject = jaxsim.scenario("free-fall", height=1)
         model, state = subject.compile()
-        schedule = commands(model, Controls({}, None), 0.0, 500), np.int32(0), np.int32([500])
-        return advance(model, state, *schedule, frozenset([field]), None)[0].memory.work[0]
+        rows = commands(model, Controls({}, None), 0.0, 500)
+        run, schedule = Progress(state), Schedule(np.int32([500]), rows, np.int32(0))
+        return advance(model, run, schedule, frozenset([field]), None)[0].state.memory.work[0]
 
     assert kept("position") == 0
     close(kept("dissipated"), 9.8, rtol=1e-4)

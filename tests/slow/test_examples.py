@@ -60,6 +60,7 @@ def test_no_page_is_left_out():
 
 def test_readme():
     names = run("README.md")
+    close(names["upright"].qpos[-1], 0, 0.01)
     assert names["fall"].finished["reason"] == "m2 touched floor"
     assert names["throws"]["ball.position"].sel(axis="x").idxmax() == 45
     assert (names["table"]["status"] == "ok").all()
@@ -67,6 +68,22 @@ def test_readme():
     nudged = [names["height"](start) for start in (0.399, 0.401)]
     # Differences in float32 are rough.
     close(names["slope"], (nudged[1] - nudged[0]) / 0.002, rtol=0.05)
+
+
+def test_control():
+    names = run("docs/control.md")
+    close(names["run"].qpos[-1], 0, 0.01)
+    assert (abs(names["table"]["qpos"].sel(coordinate="pivot")) < 0.01).all()
+    assert (names["now"].reward == 1).all() and not names["now"].done.any()
+
+
+def test_gymnasium():
+    assert run("docs/gymnasium.md")["observations"].shape == (64, 4)
+
+
+def test_learning():
+    now = run("docs/learning.md")["now"]
+    assert 0.2 <= now.memory["command"][0] <= 0.8 and now.reward > 0 and not now.done
 
 
 def test_data():

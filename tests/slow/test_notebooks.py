@@ -60,6 +60,24 @@ EXPECTED = {
         close([run.joint(id)["position"][-1] for id in ("slide", "pivot")], 0, atol=0.1)
         """,
     ),
+    "controller": (
+        3,
+        [],
+        """
+        assert tuning[-1] < table["cost"].min() < tuning[0]
+        assert run.status == "ok" and np.cos(run.qpos[-50:, 1]).min() > 0.98  # Up, for a second.
+        """,
+    ),
+    "walking": (
+        2,
+        [],
+        """
+        # Too few steps to learn from. It begins by standing, which earns about a third.
+        assert len(curve) == 11 and max(curve) == steps and 35 < curve[0] < 70, curve
+        assert 0.01 < abs(policy(env.reset(1).observation)).max() < 1
+        assert run.status == "ok" and len(run.t) > 20
+        """,
+    ),
     "gripper": (
         2,
         [],
@@ -100,6 +118,7 @@ def test_a_notebook_runs(name, monkeypatch, tmp_path):
     if name == "ur5e_fit" and not (SAMPLES / "universal_robots_ur5e").is_dir():
         pytest.skip("the UR5e sample is not beside the clone")
     monkeypatch.setenv("MENAGERIE", str(SAMPLES))
+    monkeypatch.setenv("WALKING_STEPS", "25600")
     monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
     monkeypatch.delenv("MPLBACKEND", raising=False)

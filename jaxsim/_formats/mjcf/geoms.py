@@ -133,3 +133,8 @@ def may_weigh(spec: Spec, geom: Part) -> bool:
     amount = geom["mass" if "mass" in geom else "density"]
     is_counted = first <= geom["group"] <= last and geom["type"] != "plane"
     return is_counted and is_on(amount)
+
+
+def is_clear(rgba: str | None) -> bool:
+    alpha = (rgba or "").split()[3:4]
+    return bool(alpha) and not alpha[0].strip("0.")

@@ -11,7 +11,7 @@ from jaxsim._base.errors import SceneError
 from jaxsim._description import Findings, Presentation, Shape
 from jaxsim._formats.mjcf.assets import Assets
 from jaxsim._formats.mjcf.describe import Described
-from jaxsim._formats.mjcf.geoms import shape_of
+from jaxsim._formats.mjcf.geoms import is_clear, shape_of
 from jaxsim._formats.mjcf.parts import Part
 from jaxsim._formats.mjcf.spec import Spec
 from jaxsim._math import spatial
@@ -21,8 +21,7 @@ _SHEET = 0.01  # The thickness of a plane that is drawn as a box, over its width
 
 
 def _is_shown(geom: Part) -> bool:
-    alpha = (geom["rgba"] or "").split()[3:4]
-    return geom["group"] in _SHOWN_GROUPS and not (alpha and not alpha[0].strip("0."))
+    return geom["group"] in _SHOWN_GROUPS and not is_clear(geom["rgba"])
 
 
 def _look(spec: Spec, geom: Part, colliding: Shape | None) -> Shape:

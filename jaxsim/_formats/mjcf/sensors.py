@@ -14,7 +14,7 @@ from jaxsim._description.gauges import GAUGED
 from jaxsim._formats import limits
 from jaxsim._formats.mjcf import schema
 from jaxsim._formats.mjcf.attributes import Attribute, Numbers, Whole, Word
-from jaxsim._formats.mjcf.geoms import shape_of, uses_mesh
+from jaxsim._formats.mjcf.geoms import is_clear, shape_of, uses_mesh
 from jaxsim._formats.mjcf.markers import geom_frame, inertial_axes, is_fixed, named_markers
 from jaxsim._formats.mjcf.parts import Part, read_values
 from jaxsim._formats.mjcf.spec import Spec
@@ -206,18 +206,13 @@ def _gauge(spec: Spec, scene: Description, part: Part, rows: Rows) -> Gauge:
     return dataclasses.replace(gauge, bounds=bounds)
 
 
-def _is_clear(rgba: str | None) -> bool:
-    alpha = (rgba or "").split()[3:4]
-    return bool(alpha) and not alpha[0].strip("0.")
-
-
 def _visible(spec: Spec, scene: Description, geoms: Collection[int]) -> Iterator[Shape]:
     """Every geom that is not wholly transparent. Its material decides that, if it has one."""
     materials = (own.attributes for x in spec.outer.all("asset") for own in x.all("material"))
     colours = {own.get("name"): own.get("rgba") for own in materials}
     colliding, meshes = dict(zip(geoms, scene.shapes, strict=True)), []
     for index, geom in enumerate(spec["geom"]):
-        if _is_clear(colours.get(geom["material"]) if geom["material"] else geom["rgba"]):
+        if is_clear(colours.get(geom["material"]) if geom["material"] else geom["rgba"]):
             continue
         meshes += [geom] * (geom["type"] == "mesh" or (uses_mesh(geom) and index not in colliding))
         if index in colliding or not uses_mesh(geom):

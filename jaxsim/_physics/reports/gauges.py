@@ -64,7 +64,7 @@ class _Bank:
 
     @property
     def motion(self) -> Motion:
-        return Motion._make(getattr(self.readings, field) for field in Motion._fields)
+        return Motion.of(self.readings)
 
     def pose(self, end: str = "link") -> Pose:
         """In the world, of each one's frame or of its "reference"."""

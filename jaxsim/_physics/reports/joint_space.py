@@ -28,6 +28,7 @@ from jaxsim._physics.reports.linkage import (
     shifted,
     then,
 )
+from jaxsim._physics.reports.readings import Readings
 
 
 class Motion(NamedTuple):
@@ -38,6 +39,10 @@ class Motion(NamedTuple):
     velocity: Array  # (N, 3) m/s
     angular_velocity: Array  # (N, 3) rad/s
     joint_position: Array  # (J,) need only be within half a turn: it counts a hinge's turns.
+
+    @classmethod
+    def of(cls, readings: Readings) -> Motion:
+        return cls._make(getattr(readings, field) for field in cls._fields)
 
     @property
     def pose(self) -> Pose:

@@ -46,10 +46,7 @@ def joint_starts(topology: Topology) -> dict[int, tuple[int, int]]:
 def motor_readings(topology: Topology, linkage: Linkage, readings: Readings) -> MotorReadings:
     motors, specs, given = linkage.motors, topology.actuators, readings.actuator_input
     assert motors is not None and linkage.effort is not None
-    motion, starts = (
-        Motion._make(getattr(readings, x) for x in Motion._fields),
-        joint_starts(topology),
-    )
+    motion, starts = Motion.of(readings), joint_starts(topology)
     place, rate = (of(topology, linkage, motion) for of in (joint_space.qpos, joint_space.qvel))
     rows = indices(
         [

@@ -104,6 +104,15 @@ def _of_tables(reactions: Reactions, links: Pose, frames: bool) -> Array:
     return totals
 
 
+def contact_impulses(reactions: Reactions) -> Array:
+    """(N, 6) of all the contacts on each link, about its centre."""
+    topology, links = reactions.model.topology, link_poses(reactions.model, reactions.pose)
+    kinds = topology.reaction_kinds
+    shape = (len(topology.links), len(kinds), topology.freedoms)
+    totals = _of_tables(reactions, links, frames=True).reshape(shape)
+    return totals[:, np.flatnonzero(np.isin(kinds, ("normal", "friction")))].sum(axis=1)
+
+
 def on_links(reactions: Reactions, needed: Array | None, *, frames: bool = False) -> Loaded:
     """`needed` (N, 6) is the sum of the reactions on each link. Without it, trees are left out.
 

@@ -28,7 +28,7 @@ from jaxsim._physics.reports.needs import (
     outer_wrenches,
     retention_wrenches,
 )
-from jaxsim._physics.reports.reactions import Loaded, on_links, reactions_of
+from jaxsim._physics.reports.reactions import Loaded, contact_impulses, on_links, reactions_of
 from jaxsim._physics.reports.sensors import fields_of
 from jaxsim._physics.reports.solved_gauges import SOLVED, Solution
 from jaxsim._physics.reports.tendons import efforts_through_tendons, tendon_forces
@@ -52,6 +52,7 @@ class Readings(NamedTuple):
     joint_effort: Array  # (J,)
     joint_broken: Array  # (J,) bool
     rope_slack: Array  # (segments,)
+    controls: Array  # (A,) for the coming step.
     kinetic: Array  # ()
     potential: Array  # ()
     dissipated: Array  # ()
@@ -61,6 +62,7 @@ class Readings(NamedTuple):
     contact_normal: Array  # (C, 3)
     contact_force: Array  # (C, 3)
     contact_pair: Array  # (C,) int32: the pair in each slot that touches, or -1.
+    contact_wrench: Array  # (N, 6) of all contacts on each link, about its centre, if none bounce.
     actuator_input: Array  # (A,) of motors: the command within its range, or the activation.
     tendon_length: Array  # (T,)
     tendon_velocity: Array  # (T,)
@@ -79,6 +81,7 @@ class Readings(NamedTuple):
     trigger_overlap: Array
 
 
+IN_STATE = ("time", "position", "rotation", "velocity", "angular_velocity")
 ENERGIES = ("kinetic", "potential", "dissipated", "external_work", "conserved")
 CONTACT_FIELDS = ("contact_depth", "contact_normal", "contact_force", "contact_pair")
 ACCELERATIONS = ("acceleration", "angular_acceleration")
@@ -92,19 +95,21 @@ _TYPES = {
 _EFFORTS = {"joint_effort", "actuator_input"}
 FORCE_FIELDS = frozenset(
     ["force", "joint_force", "joint_torque", *_EFFORTS, *ACCELERATIONS, *CONTACT_FIELDS]
-)
+) | {"contact_wrench"}
 
 
 def possible_fields(topology: Topology) -> frozenset[str]:
     absent = [kind for kind in SENSED if not len(topology.sensors_of(kind))]
     unused = [field for field, own in SOLVED.items() if not len(topology.gauges_of(*own.kinds))]
     unused += ["actuator_input"] * (not topology.has_motors) + _TENDONS * (not topology.tendons)
+    unused += ["contact_wrench"] * (not topology.is_inelastic)  # No impact's torque is kept.
     return frozenset(Readings._fields).difference(unused, *map(fields_of, absent))
 
 
 def needs_books(fields: Collection[str]) -> bool:
     felt = (field for kind in FEELING for field in fields_of(kind))
-    return not {*ENERGIES[2:], *FORCE_FIELDS - _EFFORTS, *felt}.isdisjoint(fields)
+    jolted = FORCE_FIELDS - _EFFORTS - {"contact_wrench"}
+    return not {*ENERGIES[2:], *jolted, *felt}.isdisjoint(fields)
 
 
 def blank_readings(topology: Topology, fields: Collection[str], dtype: Any) -> Readings:
@@ -112,7 +117,8 @@ def blank_readings(topology: Topology, fields: Collection[str], dtype: Any) -> R
     d, turns = topology.dimensions, topology.freedoms - topology.dimensions
     bodies = [(n, d), (n, d + 1), *[(n, d), (n, turns)] * 2, (n, len(topology.force_kinds), d)]
     joints = [(j,), (j,), (j, d), (j, turns), (j,), (j,), (len(topology.segment_bodies),)]
-    shapes = [(), *bodies, *joints, *[()] * len(ENERGIES), (c,), (c, d), (c, d), (c,)]
+    shapes = [(), *bodies, *joints, (len(topology.actuators),), *[()] * len(ENERGIES)]
+    shapes += [(c,), (c, d), (c, d), (c,), (n, topology.freedoms)]
     shapes += [(len(topology.actuators),), *[(len(topology.tendons),)] * len(_TENDONS)]
     shapes += [(len(topology.gauges_of(*own.kinds)), *own.shape) for own in SOLVED.values()]
     for kind, keys in SENSED.items():
@@ -128,8 +134,7 @@ def read(
 ) -> dict[str, Array]:
     """These fields of `Readings`. `kick` is the force solve at this state, and `twists` its own."""
     model, topology, memory = kick.model, kick.model.topology, state.memory
-    held = ("time", "position", "rotation", "velocity", "angular_velocity")
-    found = {field: getattr(state, field) for field in held}
+    found = {field: getattr(state, field) for field in IN_STATE}
     coordinate, rate = joint_motion(model, memory, kick.posture.pose, twists)
     found |= {"joint_position": coordinate, "joint_velocity": rate, "joint_broken": memory.broken}
     ropes = kick.gaps[topology.rope_table].gap if topology.strands else model.rope_lengths
@@ -150,6 +155,8 @@ def read(
         found |= dict(zip(ENERGIES, _energies(state, kick, rate, twists.rates), strict=True))
     if not set(fields).isdisjoint(CONTACT_FIELDS):
         found |= dict(zip(CONTACT_FIELDS, _contacts(model, kick), strict=True))
+    if "contact_wrench" in fields:
+        found["contact_wrench"] = contact_impulses(reactions_of(kick)) / kick.duration
     if "actuator_input" in fields:
         mean = where(memory.steps == 0, command, (command + memory.command) / 2)  # As in the kick.
         found["actuator_input"] = motor_inputs(model, memory, mean)
