@@ -23,6 +23,8 @@ from jaxsim._fit.unknowns import Ranges, Unknowns, read_parameters
 from jaxsim._fit.windows import Windows, cut
 from jaxsim._jobs.checkpoints import open_checkpoint
 from jaxsim._jobs.digests import Opened
+from jaxsim._jobs.traces import controller_trace, formula_trace
+from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._model.types import Backend, Integrator, Options
 from jaxsim._runtime.controllers import Controller
 from jaxsim._runtime.precision import precision
@@ -137,7 +139,8 @@ def fit(
                 }
                 if loaded.controller is not None:
                     request["controller"] = (Opened(controls), control_every)
-                store = stack.enter_context(open_checkpoint(checkpoint, "fit", request))
+                traces = _traces(loaded, chosen, unknowns, windows)
+                store = stack.enter_context(open_checkpoint(checkpoint, "fit", request, traces))
             outcome = race(problem, replay, points, evaluations, store, progress)
         if outcome is None:
             # This may name the value at fault.
@@ -186,6 +189,21 @@ def _check_controller(
             "window: the controller's memory at the start of each window is not known. "
             "Leave out window, or fit to the recorded commands."
         )
+
+
+def _traces(
+    scene: LoadedScene, columns: Sequence[Column], unknowns: Unknowns, windows: Windows
+) -> dict[str, list[Any]]:
+    model, rows, traces = scene.built.model, windows.weights.shape[1], {}
+    if any(own.function for own in columns):
+        traces["columns"] = [
+            formula_trace(f, f, rows, model, None) if (f := own.function) else own.label
+            for own in columns
+        ]
+    if scene.controller:
+        varied = *unknowns.shared, *unknowns.initial, *windows.lanes.given
+        traces["controller"] = [controller_trace(scene, varied, *scene.unsettled())]
+    return traces
 
 
 def _recorded(

@@ -9,7 +9,7 @@ import contextlib
 import json
 import os
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from jaxsim._base import releases
 from jaxsim._base.errors import SceneError, import_extra, warn_caller
@@ -24,18 +24,41 @@ _MANIFEST, _LOCK = "jaxsim.json", ".lock"
 _TRANSLATION = 2
 
 
-def _unknowable(manifest: Mapping[str, Any], retranslated: Collection[str]) -> Collection[str]:
+class _Request(NamedTuple):
+    digests: Mapping[str, str] = {}  # Of each of its parts.
+    traces: Mapping[str, str] = {}  # Of what the parts that hold a user's functions compute.
+    retranslated: Collection[str] = ()  # The parts that URDF's first translation made otherwise.
+
+
+_NO_REQUEST = _Request()
+
+
+def _unknowable(manifest: Mapping[str, Any], request: _Request) -> Collection[str]:
     """The parts of a request that cannot be compared with this manifest's."""
-    return () if "translation" in manifest else retranslated
+    return () if "translation" in manifest else request.retranslated
 
 
-def check_folder(
-    folder: Any, kind: str, digests: Mapping[str, str], retranslated: Collection[str] = ()
-) -> bool:
-    """Whether this request has used the folder before. It is refused if anything else has.
+def _retraced(manifest: Mapping[str, Any], request: _Request) -> list[str]:
+    """The parts whose traces may differ only because another release has made them."""
+    is_same = manifest.get("jax") == releases.release("jax")
+    if is_same and not releases.is_another(manifest.get("release")):
+        return []
+    return [
+        key for key, own in manifest.get("traces", {}).items() if own != request.traces.get(key)
+    ]
 
-    `retranslated` are the parts of the request that the first translation of URDF made otherwise.
-    """
+
+def _changed(manifest: Mapping[str, Any], request: _Request) -> list[str]:
+    """A trace has the last word, as it sees more than a digest of the code does, and less noise."""
+    stored, given = dict(manifest["request"]), dict(request.digests)
+    for key in dict(manifest.get("traces", {})).keys() - _retraced(manifest, request):
+        stored[key], given[key] = manifest["traces"][key], request.traces.get(key, "")
+    compared = [key for key in given | stored if key not in _unknowable(manifest, request)]
+    return [key for key in compared if stored.get(key) != given.get(key)]
+
+
+def check_folder(folder: Any, kind: str, request: _Request = _NO_REQUEST) -> bool:
+    """Whether this request has used the folder before. It is refused if anything else has."""
     if not isinstance(folder, str | os.PathLike) or not os.fspath(folder):
         raise SceneError(f"checkpoint: found {folder!r:.40}. Give the path of a folder.")
     path, name, other = user_path(folder), os.fspath(folder), "Give another folder"
@@ -49,8 +72,8 @@ def check_folder(
     try:
         manifest = json.loads((path / _MANIFEST).read_bytes())
         if is_known := manifest["version"] <= VERSION:
-            found, stored = manifest["kind"], dict(manifest["request"])
-    except (ValueError, KeyError, TypeError) as error:
+            found, changed = manifest["kind"], _changed(manifest, request)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise SceneError(f"{name}: its {_MANIFEST} is damaged. {other}.") from error
     if not is_known:
         raise SceneError(
@@ -59,10 +82,7 @@ def check_folder(
         )
     if found != kind:
         raise SceneError(f"{name}: this checkpoint holds a {found}, not a {kind}. {other}.")
-    compared = [
-        key for key in {**digests, **stored} if key not in _unknowable(manifest, retranslated)
-    ]
-    if changed := [key for key in compared if stored.get(key) != digests.get(key)]:
+    if changed:
         raise SceneError(
             f"{name}: this checkpoint is of another {kind}, which differs in "
             f"{', '.join(changed)}. {other}, or delete this one to start again."
@@ -89,13 +109,15 @@ def _locked(folder: Folder) -> Iterator[None]:
         lock.release()
 
 
-def _write_manifest(folder: Folder, kind: str, digests: Mapping[str, str]) -> None:
+def _write_manifest(folder: Folder, kind: str, request: _Request) -> None:
     manifest = {
         "version": VERSION,
         "kind": kind,
         "release": releases.release(),
         "translation": _TRANSLATION,
-        "request": digests,
+        "request": request.digests,
+        "jax": releases.release("jax"),
+        "traces": request.traces,
     }
     try:
         with replacing(user_path(folder) / _MANIFEST) as draft:
@@ -104,13 +126,19 @@ def _write_manifest(folder: Folder, kind: str, digests: Mapping[str, str]) -> No
         raise write_error(error, os.fspath(folder)) from error
 
 
-def _warn_of_another_release(folder: Folder, kind: str, retranslated: Collection[str]) -> None:
+def _warn_of_another_release(folder: Folder, kind: str, request: _Request) -> None:
     manifest = json.loads((user_path(folder) / _MANIFEST).read_bytes())
-    if _unknowable(manifest, retranslated):
+    if _unknowable(manifest, request):
         warn_caller(
             f"{os.fspath(folder)}: this {kind} was begun when links without mass or inertia were "
             "given a little, so its robot cannot be compared with this one. The saved results are "
             "kept: if the robot or its settings have changed, give another folder."
+        )
+    if parts := " or ".join(_retraced(manifest, request)):
+        warn_caller(
+            f"{os.fspath(folder)}: this {kind} was begun under another release of JAX or jaxsim, "
+            f"so only the code of {parts} can be compared. The saved results are kept: if an "
+            "object or module that it reads has changed, give another folder."
         )
     if releases.is_another(begun := manifest.get("release")):
         warn_caller(
@@ -124,17 +152,25 @@ def how_to_resume(folder: Folder) -> str:
 
 
 @contextlib.contextmanager
-def open_checkpoint(folder: Folder, kind: str, request: Mapping[str, Any]) -> Iterator[Store]:
-    """The folder, for this caller alone. An entry of `request` that is None counts as absent."""
-    digests = {key: digest(value) for key, value in request.items() if value is not None}
-    retranslated = [key for key, value in request.items() if has_singular_robot(value)]
-    check_folder(folder, kind, digests, retranslated)  # Before the lock's file is made.
+def open_checkpoint(
+    folder: Folder, kind: str, parts: Mapping[str, Any], traces: Mapping[str, Any] | None = None
+) -> Iterator[Store]:
+    """The folder, for this caller alone. A part of the request that is None counts as absent.
+
+    `traces` gives the parts that hold functions again, with those as `_jobs/traces.py` knows them.
+    """
+    request = _Request(
+        {key: digest(value) for key, value in parts.items() if value is not None},
+        {key: digest(value) for key, value in (traces or {}).items() if value},
+        [key for key, value in parts.items() if has_singular_robot(value)],
+    )
+    check_folder(folder, kind, request)  # Before the lock's file is made.
     store = Store(folder)
     with _locked(folder):
-        if not check_folder(folder, kind, digests, retranslated):
-            _write_manifest(folder, kind, digests)
-        elif digests:  # Without a request, nothing is resumed.
-            _warn_of_another_release(folder, kind, retranslated)
+        if not check_folder(folder, kind, request):
+            _write_manifest(folder, kind, request)
+        elif request.digests:  # Without a request, nothing is resumed.
+            _warn_of_another_release(folder, kind, request)
         store.remove_unfinished()
         try:
             yield store

@@ -7,7 +7,9 @@ import dataclasses
 import functools
 import hashlib
 import inspect
+import io
 import json
+import logging
 import types
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -32,7 +34,7 @@ def digest(value: Any) -> str:
 
 @dataclasses.dataclass(frozen=True)
 class Opened:
-    """A value in which any object counts by its attributes, as a controller's gains may be such."""
+    """A value in which any object but a logger or a file counts by its attributes."""
 
     value: Any
 
@@ -82,7 +84,7 @@ def _plain(value: Any, within: _Way) -> Any:
     fields = {field.name: getattr(value, field.name) for field in declared}
     if callable(value) and isinstance(type(value).__call__, types.FunctionType):
         fields = {"call": type(value).__call__, **getattr(value, "__dict__", {})}
-    if within.objects is not None:
+    if within.objects is not None and not isinstance(value, logging.Logger | io.IOBase):
         fields = {} if id(value) in within.objects else fields | getattr(value, "__dict__", {})
         within = within._replace(objects=within.objects | {id(value)})
     return _plain([getattr(value, "__name__", type(value).__name__), fields], within)

@@ -50,7 +50,7 @@ def load_state(folder: Folder, like: State | None = None) -> State:
     `like` is a state of the scene, such as `scene.initial_state()`. The saved one is checked
     against it, and takes from it whatever the engine has come to remember since that was saved.
     """
-    is_known, source = check_folder(folder, _KIND, {}), os.fspath(folder)
+    is_known, source = check_folder(folder, _KIND), os.fspath(folder)
     store = Store(folder)
     if not (is_known and store.saves()):
         raise SceneError(f"{source}: no state is saved here. Give the folder of a save_state.")

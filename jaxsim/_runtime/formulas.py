@@ -32,19 +32,24 @@ def path_of(taken: Readings, count: int, names: Names, model: Model, last: Any) 
     return Path(readings, names, model.topology, last, _linkage=linkage_of(model))
 
 
-def trace_formula(
-    function: Callable[[Path], Any], count: int, model: Model, last: State | None, place: str
-) -> tuple[frozenset[str], Any]:
-    """The fields of `Readings` that it reads, and the shapes that it gives for `count` samples."""
-    samples = jax.eval_shape(lambda: _zeros(model.topology, count))
+def on_samples(
+    function: Callable[[Path], Any], count: int, model: Model, last: State | None
+) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+    """It as a function of arrays, and arguments to trace that with. The first is the samples."""
 
     def applied(samples: Readings, last: Any, linkage: Linkage | None) -> Any:
         return function(Path(samples, model.names, model.topology, last, _linkage=linkage))
 
+    return applied, (jax.eval_shape(lambda: _zeros(model.topology, count)), last, linkage_of(model))
+
+
+def trace_formula(
+    function: Callable[[Path], Any], count: int, model: Model, last: State | None, place: str
+) -> tuple[frozenset[str], Any]:
+    """The fields of `Readings` that it reads, and the shapes that it gives for `count` samples."""
+    applied, (samples, *rest) = on_samples(function, count, model, last)
     with tracing(place):
-        traced, shapes = jax.make_jaxpr(applied, return_shape=True)(
-            samples, last, linkage_of(model)
-        )
+        traced, shapes = jax.make_jaxpr(applied, return_shape=True)(samples, *rest)
     used = partial_eval.dce_jaxpr(traced.jaxpr, True)[1]
     present = [field for field, own in samples._asdict().items() if own is not None]
     read = (field for field, is_read in zip(present, used, strict=False) if is_read)

@@ -15,6 +15,7 @@ from jaxsim._jobs.checkpoints import open_checkpoint
 from jaxsim._jobs.chunks import Piece, run_parts
 from jaxsim._jobs.clients import check_client
 from jaxsim._jobs.digests import Opened
+from jaxsim._jobs.traces import controller_trace
 from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._model.types import Backend, Integrator, Options
 from jaxsim._runtime.precision import precision
@@ -125,7 +126,8 @@ def sweep(
             }
             if callable(controls):
                 request["controls"] = Opened(controls)
-            store = stack.enter_context(open_checkpoint(checkpoint, "sweep", request))
+            traces = _traces(list(plans.values()), wishes)
+            store = stack.enter_context(open_checkpoint(checkpoint, "sweep", request, traces))
 
         doubtful: dict[str, int] = {}
 
@@ -147,6 +149,16 @@ def sweep(
         dataset = gather(layout, path, fill, attributes | ({"at": at} if at else {}))
     warn_of_statuses(doubtful, layout.runs)
     return dataset
+
+
+def _traces(plans: Sequence[Plan], wishes: Wishes) -> dict[str, list[Any]]:
+    varied = *wishes.grid.axes, *wishes.gradient
+    return {
+        "measure": [own.measure.trace(*own.start) for own in plans if own.measure],
+        "controls": [
+            controller_trace(own.scene, varied, *own.start) for own in plans if own.scene.controller
+        ],
+    }
 
 
 def _names(place: str, given: Any) -> list[str]:

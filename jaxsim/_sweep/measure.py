@@ -11,6 +11,7 @@ from typing import Any
 import jax.numpy as jnp
 
 from jaxsim._base.errors import SceneError
+from jaxsim._jobs.traces import formula_trace
 from jaxsim._math.spatial import Array
 from jaxsim._model.types import Model, Names, State
 from jaxsim._physics.reports.readings import Readings
@@ -30,6 +31,11 @@ class Measure:
 
     def __call__(self, model: Model, taken: Readings, last: State) -> dict[str, Array]:
         return _results(self.functions, path_of(taken, self.samples, self.names, model, last))
+
+    def trace(self, model: Model, state: State) -> list[Any]:
+        """What a checkpoint knows it by."""
+        results = functools.partial(_results, self.functions)
+        return [*self.shapes, formula_trace(self.functions, results, self.samples, model, state)]
 
 
 def _results(functions: Mapping[str, Any], path: Path) -> dict[str, Array]:

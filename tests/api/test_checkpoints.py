@@ -97,9 +97,9 @@ def test_an_interrupted_job_says_how_to_resume_and_does_so_in_other_batches_and_
 
 def test_resuming_under_another_release_warns(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setattr(releases, "release", lambda: "0.1")
+    monkeypatch.setattr(releases, "release", lambda *_: "0.1")
     job("~/saves")
-    monkeypatch.setattr(releases, "release", lambda: "0.2")
+    monkeypatch.setattr(releases, "release", lambda *_: "0.2")
     with pytest.warns(SceneWarning, match=r"begun by jaxsim 0\.1, and this is 0\.2"):
         assert job(tmp_path / "saves") == []
 
