@@ -3,19 +3,14 @@
 import functools
 import gc
 import os
-import sys
 import tempfile
 
 import jax
 import pytest
 
 from jaxsim._compiler import machine
-from jaxsim._runtime import engine
 
-_MOST_OBJECTS = 12_000_000  # About 3 GB, with their machine code.
-_objects_left = 0  # By the last clearing. They do not count, or it might follow every test.
-
-# Compiled programs pile up as millions of small objects, which full collections crawl through.
+# A compilation makes millions of small objects, which full collections crawl through.
 gc.set_threshold(100_000, 50, 100)
 
 # Workers and subprocesses share one cache of kernels, which is not the user's.
@@ -54,16 +49,6 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.get_closest_marker("early") is None)
-
-
-def pytest_runtest_logfinish():
-    """Every structure's programs stay in memory, and would come to over 10 GB in each worker."""
-    global _objects_left
-    if sys.getallocatedblocks() - _objects_left > _MOST_OBJECTS:
-        engine._compiled.cache_clear()  # Kernels that are needed again come from the disk.
-        jax.clear_caches()
-        gc.collect()
-        _objects_left = sys.getallocatedblocks()
 
 
 def pytest_sessionfinish():

@@ -69,7 +69,8 @@ def machine_code(
     code = LaneWriter(program, word_bytes, lanes) if lanes > 1 else Writer(program, word_bytes)
     with COMPILING, _without_slow_passes():
         # The builder has already folded, merged and pruned, so LLVM's optimiser is not run.
-        module, target = llvm.parse_assembly(code.text), processor.target(optimised)
+        context = llvm.create_context()  # The global one keeps every constant for ever.
+        module, target = llvm.parse_assembly(code.text, context), processor.target(optimised)
         module.triple, module.data_layout = processor.triple, str(target.target_data)
         module.verify()
         arguments = frozenset(code.arguments)

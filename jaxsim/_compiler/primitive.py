@@ -23,7 +23,7 @@ from jaxsim._base.cache import cached
 from jaxsim._compiler.arrays import is_key
 from jaxsim._compiler.lockstep import in_lockstep
 from jaxsim._compiler.nesting import FUSED
-from jaxsim._compiler.program import Choices, Flags, Program, chosen, is_float
+from jaxsim._compiler.program import Choices, Flags, Program, at_hand, chosen, is_float
 from jaxsim._compiler.stack_room import with_room
 from jaxsim._compiler.successors import successors
 from jaxsim._compiler.tracing import plain_primitives
@@ -75,18 +75,24 @@ def fuse(
     Whatever is static in its arguments must then show in full in their structure's `repr`.
     """
 
-    def on_plain_arrays(*arguments: Any) -> Any:
-        return _without_keys(function(*_with_keys(arguments)))
-
     @functools.cache
     def trace(
         structure: Any, shapes: tuple[Any, ...], default_float: Any, threefry_mode: bool
     ) -> tuple[Program, Any]:
-        @functools.cache
         def traced() -> tuple[core.ClosedJaxpr, Any]:
-            with jax.enable_x64(default_float == np.float64), plain_primitives():
+            def on_plain_arrays(*arguments: Any) -> Any:  # JAX keeps the trace while this lives.
+                return _without_keys(function(*_with_keys(arguments)))
+
+            with (
+                jax.enable_x64(default_float == np.float64),
+                jax.threefry_partitionable(threefry_mode),
+                plain_primitives(),
+            ):
                 tracer = jax.make_jaxpr(on_plain_arrays, return_shape=True)
                 return with_room(tracer, *structure.unflatten(shapes))
+
+        # A function with a name is the same whenever it is traced, so its trace need not be kept.
+        traced = at_hand(traced) if name else functools.cache(traced)
 
         def result_types() -> tuple[list[tuple[Any, Any]], Any]:
             leaves, tree = jax.tree.flatten(traced()[1])

@@ -10,11 +10,13 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax._src.util import weakref_cache_key_types
 from jax.extend import core
 from jax.interpreters import partial_eval
 
 from jaxsim._base.cache import cached
 from jaxsim._base.errors import warn_caller
+from jaxsim._base.recent import recent
 from jaxsim._compiler import machine, ptx
 from jaxsim._compiler.analysis import large_factors
 from jaxsim._compiler.arrays import SMALL
@@ -35,6 +37,7 @@ Flags = tuple[bool, ...]
 # The values that a loop may put on tape, for each scene, before its turns are run again instead.
 _TAPE_ON_CPU, _TAPE_ON_GPU = 2**21, 2**14
 _WIDEST_COPIED = 16
+_MOST_TRACES = 16
 
 
 def chosen(items: Sequence[Any], flags: Sequence[bool]) -> list[Any]:
@@ -43,6 +46,25 @@ def chosen(items: Sequence[Any], flags: Sequence[bool]) -> list[Any]:
 
 def is_float(aval: Any) -> bool:
     return bool(jnp.issubdtype(aval.dtype, np.floating))
+
+
+@recent(_MOST_TRACES)
+def _made(make: Callable[[], Any]) -> Any:
+    return make()
+
+
+def at_hand(make: Callable[[], T]) -> Callable[[], T]:
+    """Remembers a trace only until a few others have been made, as it dwarfs its kernel."""
+    return functools.partial(_made, make)
+
+
+@recent(1)  # For a batch that follows a single scene, or the other way round.
+def _scheduled(program: Program, shared: tuple[int, ...]) -> Block:
+    lowered = program._lower(_TAPE_ON_CPU, {*program._tables, *shared}, shared)
+    sink_into_branches(lowered)
+    schedule(lowered)
+    leave_idle_loops(lowered)
+    return lowered
 
 
 class Choices(NamedTuple):
@@ -72,7 +94,6 @@ class Program:
         self.cotangent_of: tuple[Program, Flags, Flags] | None = None
         self._is_x64 = jnp.result_type(float) == np.float64
         self._has_warned = False
-        self._scheduled = functools.cache(self._schedule)
         self._cpu_kernels = functools.cache(self._cpu_kernel)
         self.gpu_kernel = functools.cache(self._gpu_kernel)
         self.tangent = functools.cache(self._tangent)
@@ -81,12 +102,15 @@ class Program:
     def __repr__(self) -> str:
         return f"<program of {len(self.inputs)} arrays>"
 
-    @functools.cached_property
+    @property
     def jaxpr(self) -> core.ClosedJaxpr:
+        return at_hand(self._inlined)()
+
+    def _inlined(self) -> core.ClosedJaxpr:
         with jax.enable_x64(self._is_x64), plain_primitives():
             return with_room(inlined, with_room(self._trace))
 
-    @functools.cached_property
+    @property
     def function(self) -> Callable[..., list[Any]]:
         return core.jaxpr_as_fun(self.jaxpr)
 
@@ -135,12 +159,6 @@ class Program:
             return set()
         return large & cached(self._key_for("weights"), lambda: large_factors(self.jaxpr))
 
-    def _schedule(self, shared: tuple[int, ...]) -> Block:
-        sink_into_branches(lowered := self._lower(_TAPE_ON_CPU, {*self._tables, *shared}, shared))
-        schedule(lowered)
-        leave_idle_loops(lowered)
-        return lowered
-
     def _key_for(self, *purpose: Any) -> str | None:
         return self._key and f"{self._key} {purpose}"
 
@@ -181,7 +199,7 @@ class Program:
         processor, word_bytes = machine.this_processor(), self._word_bytes
         target = processor, 1 if single_scene else processor.lanes(word_bytes), word_bytes
         code = self._code(
-            lambda: machine.machine_code(self._scheduled(shared), *target), *target, shared
+            lambda: machine.machine_code(_scheduled(self, shared), *target), *target, shared
         )
         return Kernel(code) if code else None
 
@@ -212,7 +230,8 @@ class Program:
         count = len(self.inputs)
 
         def trace() -> core.ClosedJaxpr:
-            return jax.make_jaxpr(function)(shapes[:count], shapes[count:])
+            # JAX would keep the trace for as long as the function that it is given lives.
+            return jax.make_jaxpr(lambda *own: function(*own))(shapes[:count], shapes[count:])
 
         key = self._key_for(function.__name__, how)
         return Program(trace, inputs, outputs, self.choices, key)
@@ -246,3 +265,7 @@ class Program:
         program = self._derive(cotangents, weights, chosen(self.inputs, moved), moved, weighted)
         program.cotangent_of = (self, moved, weighted)
         return program
+
+
+# Or JAX's caches would keep the last several hundred alive. Nothing public asks for this.
+weakref_cache_key_types.add(Program)

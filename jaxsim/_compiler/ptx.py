@@ -107,19 +107,19 @@ def compile_ptx(program: Block, shared: Collection[int], arrays: int) -> Ptx:
         llvm.initialize_all_asmprinters()
         # PTX 8.1 lifts the limit of 4 KiB on a kernel's parameters.
         machine = llvm.Target.from_triple(_TRIPLE).create_target_machine("sm_75", "+ptx81", opt=2)
-        module = llvm.parse_assembly(code.text)
+        module = llvm.parse_assembly(code.text, context := llvm.create_context())
         module.data_layout = str(machine.target_data)
         if code.needs_library:
-            _link_library(module)
+            _link_library(module, context)
         module.verify()
         return Ptx(machine.emit_assembly(module), code.scratch_bytes)
 
 
-def _link_library(module: llvm.ModuleRef) -> None:
+def _link_library(module: llvm.ModuleRef, context: llvm.ContextRef) -> None:
     """Add the functions that it calls from libdevice, NVIDIA's libm."""
     from cuda.pathfinder import find_bitcode_lib
 
-    library = llvm.parse_bitcode(pathlib.Path(find_bitcode_lib("device")).read_bytes())
+    library = llvm.parse_bitcode(pathlib.Path(find_bitcode_lib("device")).read_bytes(), context)
     library.triple, library.data_layout = module.triple, module.data_layout
     for function in library.functions:
         if not function.is_declaration:

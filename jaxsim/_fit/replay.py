@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxsim._base.recent import recent
 from jaxsim._fit.columns import Column
 from jaxsim._fit.unknowns import Unknowns
 from jaxsim._fit.windows import Lane, Windows
@@ -60,7 +60,7 @@ def _between(samples: Array, lane: Lane) -> Array:
     return before + (after - before) * lane.fraction.reshape(-1, *[1] * (samples.ndim - 1))
 
 
-@functools.lru_cache(maxsize=16)
+@recent(16)
 def _batched(request: _Request) -> Callable[..., Any]:
     def compare(values: Array, lane: Lane) -> Any:
         named = lane.given | dict(zip(request.names, values, strict=True))

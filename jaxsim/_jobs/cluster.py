@@ -15,6 +15,7 @@ import numpy as np
 
 from jaxsim._base import releases
 from jaxsim._base.errors import SceneError
+from jaxsim._base.recent import recent
 from jaxsim._jobs.batches import (
     CHUNK_BYTES,
     CHUNK_SECONDS,
@@ -32,7 +33,7 @@ _ONE_TASK = threading.Lock()  # A batch uses every core, and two at once would e
 
 
 # Compilations are cached by the identity of what is unpickled, so a worker unpickles it once.
-_unpickled = functools.lru_cache(maxsize=16)(pickle.loads)
+_unpickled = recent(16)(pickle.loads)
 
 
 def _check_release(wanted: str | None) -> None:

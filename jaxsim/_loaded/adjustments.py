@@ -7,7 +7,6 @@ of the warnings are compiled by themselves, and tried on every run.
 from __future__ import annotations
 
 import collections
-import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsim._base.errors import SceneError
+from jaxsim._base.recent import recent
 from jaxsim._compiler import fuse
 from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._math.spatial import Array
@@ -46,7 +46,7 @@ def _one_by_one(scene: LoadedScene, count: int, values_of: ValuesOf) -> Hits:
         yield from ((warning, run) for warning in dict.fromkeys([_VALID, *findings.news(())]))
 
 
-@functools.lru_cache(maxsize=16)
+@recent(16)
 def _conditions(scene: LoadedScene, names: tuple[str, ...]) -> tuple[list[str], Callable[..., Any]]:
     """The warnings that can come, and a function from runs' values to which of them do."""
     warnings: list[str] = []

@@ -5,7 +5,9 @@ from __future__ import annotations
 import dataclasses
 import functools
 import hashlib
+import itertools
 import pathlib
+import sys
 import typing
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -16,6 +18,7 @@ import numpy as np
 from jaxsim._base.arguments import one_of, whole_number
 from jaxsim._base.errors import SceneError
 from jaxsim._base.forks import refuse_if_forked
+from jaxsim._base.recent import recent
 from jaxsim._compiler import Closure, fuse
 from jaxsim._model.memory import blank_memory
 from jaxsim._model.types import Backend, Integrator, Model, Names, Options, State
@@ -32,6 +35,7 @@ from jaxsim._runtime.results import Observation, Path, observation_at, recorded_
 
 MAX_SAMPLES = 10_000_000
 MAX_ITERATIONS = 1000
+_MOST_PROGRAMS = 64  # In memory. One that is needed again comes back from the disk.
 # All the modules that a kernel is made from. The others may change without touching any.
 KERNEL_MODULES = ("_compiler", "_description", "_math", "_model", "_physics", "_runtime/engine")
 
@@ -45,7 +49,9 @@ def _code_digest() -> str:
 
 _CODE = _code_digest()  # On import, as the files may be edited or upgraded under a live process.
 _ONE_SCENE = "Give both from one `model, state = scene.compile()`."
-_blank_memory = functools.lru_cache(maxsize=64)(blank_memory)
+_JITTED: Any = type(jax.jit(abs))
+_programs_made = itertools.count(1)
+_blank_memory = recent(64)(blank_memory)
 
 
 def check_pair(model: Model, state: State) -> None:
@@ -69,10 +75,21 @@ def with_options(
     return dataclasses.replace(model, options=options)
 
 
-@functools.cache
+def _forget_inner_traces() -> None:
+    """Our modules' own `jit`s live for ever, and would keep a trace for every structure."""
+    for name, module in sys.modules.copy().items():
+        for value in vars(module).copy().values() if name.startswith("jaxsim.") else ():
+            if isinstance(value, _JITTED):
+                value.clear_cache()
+
+
+@recent(_MOST_PROGRAMS)
 def _compiled(
-    function: Callable[..., Any], backend: Backend, simd: bool = True, **static: Any
+    function: Callable[..., Any], backend: Backend, simd: bool, form: Any, **static: Any
 ) -> Callable[..., Any]:
+    """A `jit` for each `form` of arguments, as JAX keeps a function's programs while it lives."""
+    if next(_programs_made) % _MOST_PROGRAMS == 0:
+        _forget_inner_traces()
     bound = functools.partial(function, **static)
     ordered = {key: sorted(x) if isinstance(x, frozenset) else x for key, x in static.items()}
     name = f"{_CODE} {function.__module__}.{function.__name__} {ordered}"
@@ -80,10 +97,18 @@ def _compiled(
     return jax.jit(fuse(bound, strict=strict, native=native, simd=simd, name=name))
 
 
+def _call(
+    function: Callable[..., Any], backend: Backend, simd: bool, *arguments: Any, **static: Any
+) -> Any:
+    leaves, structure = jax.tree.flatten(arguments)
+    form = structure, *[getattr(leaf, "shape", ()) for leaf in leaves]
+    return _compiled(function, backend, simd, form, **static)(*arguments)
+
+
 def evaluate(function: Callable[[Model, State], Any], model: Model, state: State) -> Any:
     """A function that takes no step, on the model's back end. It compiles once for a structure."""
     bare = dataclasses.replace(model.rolled(), names=Names(), options=Options())
-    return _compiled(function, model.options.backend)(bare, state)
+    return _call(function, model.options.backend, True, bare, state)
 
 
 def _suits_lanes(model: Model) -> bool:
@@ -93,7 +118,7 @@ def _suits_lanes(model: Model) -> bool:
 
 def caller_for(model: Model) -> Callable[..., Any]:
     """Calls a `Closure` as one kernel, on the back end of the model that it steps."""
-    return _compiled(Closure.__call__, model.options.backend, _suits_lanes(model))
+    return functools.partial(_call, Closure.__call__, model.options.backend, _suits_lanes(model))
 
 
 def settled(model: Model, state: State) -> State:
@@ -132,10 +157,13 @@ def advance(
     """`simulate`, compiled once for each structure."""
     _refuse_batch(model, run.state)
     static = {"recorded": fields, "longest": longest, "shows_overlap": shows_overlap}
-    simulator = _compiled(simulate, model.options.backend, _suits_lanes(model), **static)
     options = dataclasses.replace(model.options, backend="auto")
     bare = dataclasses.replace(model, names=Names(), options=options)
-    return simulator(bare, run._replace(state=conformed(model, run.state)), schedule)
+    arguments = bare, run._replace(state=conformed(model, run.state)), schedule
+    results: tuple[Progress, Readings] = _call(
+        simulate, model.options.backend, _suits_lanes(model), *arguments, **static
+    )
+    return results
 
 
 def count_samples(steps: int, every: int) -> int:

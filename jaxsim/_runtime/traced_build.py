@@ -7,13 +7,13 @@ XLA takes minutes and gigabytes to compile that and its gradient, and the fused 
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
 import numpy as np
 
+from jaxsim._base.recent import recent
 from jaxsim._compiler import fuse
 from jaxsim._math.spatial import Array
 from jaxsim._model.build import Built
@@ -36,7 +36,7 @@ def _is_traced(value: Any) -> bool:
     return isinstance(value, jax.core.Tracer)
 
 
-@functools.lru_cache(maxsize=16)
+@recent(16)
 def _fused(build: Build, clip: str | None, *plain: tuple[str, tuple[int, ...], bytes]) -> Any:
     def start(traced: dict[str, Array]) -> Any:
         values = {name: np.frombuffer(content).reshape(shape) for name, shape, content in plain}

@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxsim._base.recent import recent
 from jaxsim._jobs.batches import Arrays, over_devices
 from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._math.spatial import Array, where
@@ -141,7 +142,7 @@ def _one_run(request: Request, given: Any, counts: Array, controls: Controls) ->
     return [status, *(_blanked(x, invalid | blank) for x, blank in pairs if x is not None)]
 
 
-@functools.lru_cache(maxsize=64)
+@recent(64)
 def _batched(request: Request) -> Callable[..., Any]:
     return over_devices(functools.partial(_one_run, request), (0, 0, None))
 

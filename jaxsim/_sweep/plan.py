@@ -12,6 +12,7 @@ import numpy as np
 
 from jaxsim._base.arguments import checked_step
 from jaxsim._base.errors import SceneError, suggest
+from jaxsim._base.recent import recent
 from jaxsim._formats.parameters import Edit
 from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._runtime import budget
@@ -126,7 +127,7 @@ def start_at(scene: LoadedScene, options: Mapping[str, Any], values: Mapping[str
     return jax.tree.map(on_device, scene.unsettled(values, **options))
 
 
-@functools.lru_cache(maxsize=64)
+@recent(64)
 def _shapes(scene: LoadedScene, names: tuple[str, ...], is_x64: bool, **options: Any) -> Start:
     """Remembered, as tracing the scene can take as long as a thousand runs of it."""
     return jax.eval_shape(functools.partial(start_at, scene, options), dict.fromkeys(names, 0.0))
