@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import os
 import queue
 import threading
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import llvmlite.binding as llvm
 import numpy as np
 
+from jaxsim._compiler import interrupts
 from jaxsim._compiler.llvm import ALIGNMENT
 from jaxsim._compiler.machine import COMPILING, MachineCode, this_processor
 
-_ENTRY = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4, ctypes.c_int64)
+_ENTRY = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5, ctypes.c_int64)
 _WORD_AT, _HEADER_BYTES = ctypes.c_size_t.from_address, object.__basicsize__
 _MOST_KEPT = 2**24  # Bytes of scratch memory that a thread keeps between calls.
+_GLANCE = 0.05  # s between looks for an interrupt, which need not wake the thread that waits.
 
 
 def core_count() -> int:
@@ -76,6 +80,23 @@ def _workers(process_id: int) -> queue.SimpleQueue[Any]:
     return tasks
 
 
+def _on_workers(work: Callable[[_Scratch], None], count: int) -> None:
+    is_interrupted = interrupts.watch()
+    ends: queue.SimpleQueue[Exception | None] = queue.SimpleQueue()
+    for _ in range(count):
+        _workers(os.getpid()).put((work, ends))
+    while count:
+        if is_interrupted():
+            raise KeyboardInterrupt
+        try:
+            error = ends.get(timeout=_GLANCE)
+        except queue.Empty:
+            continue
+        if error is not None:
+            raise error
+        count -= 1
+
+
 class Kernel:
     def __init__(self, code: MachineCode) -> None:
         self._lanes, self._scratch_bytes = code.lanes, code.scratch_bytes
@@ -92,23 +113,29 @@ class Kernel:
     ) -> None:
         """Fill the outputs. The `arrays` are C-contiguous, and include all of `arguments`.
 
-        `places` holds their positions among the inputs and then the outputs.
+        `places` holds their positions among the inputs and then the outputs. If it raises, as on
+        Ctrl-C, they are unfinished, and no thread touches them any more.
         """
         pointers, next_scene = np.zeros(len(strides), np.uintp), np.zeros(1, np.int64)
         pointers[places] = [*map(_address, arrays)]
+        stop, busy = np.zeros(1, np.uint8), set[_Scratch]()
 
         def work(scratch: _Scratch) -> None:
             memory = scratch.at_least(self._scratch_bytes + ALIGNMENT)
             aligned = _address(memory) + -_address(memory) % ALIGNMENT
-            self._entry(
-                _address(pointers), _address(strides), aligned, _address(next_scene), scenes
-            )
+            tables = _address(pointers), _address(strides)
+            busy.add(scratch)  # If that comes too late, the kernel finds `stop` set at once.
+            self._entry(*tables, aligned, _address(next_scene), _address(stop), scenes)
+            busy.remove(scratch)
 
         # The caller only waits, so that Ctrl-C reaches it, and so that a scene's result does not
         # depend on whether the thread that took it flushes denormals.
         threads = min(core_count(), -(-scenes // self._lanes))
-        ends: queue.SimpleQueue[Exception | None] = queue.SimpleQueue()
-        for _ in range(threads):
-            _workers(os.getpid()).put((work, ends))
-        for error in filter(None, [ends.get() for _ in range(threads)]):
-            raise error
+        try:
+            _on_workers(work, threads)
+        except BaseException:
+            stop[0] = 1
+            while busy:  # XLA is about to free the arrays, so not even a second Ctrl-C ends this.
+                with contextlib.suppress(BaseException):
+                    time.sleep(0.001)
+            raise

@@ -1,8 +1,9 @@
 """Writes the intermediate form as LLVM assembly for one scene at a time.
 
-The entry point is `kernel(pointers, strides, scratch, next_scene, scenes)`. `strides` gives the
-elements from one scene to the next in each array, 0 for an array that all share. Every thread that
-calls it takes scenes from the counter `next_scene` until none is left.
+The entry point is `kernel(pointers, strides, scratch, next_scene, stop, scenes)`. `strides` gives
+the elements from one scene to the next in each array, 0 for an array that all share. Every thread
+that calls it takes scenes from the counter `next_scene` until none is left. Once the byte `stop` is
+set, it soon returns, and leaves the results unfinished.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ import numpy as np
 
 from jaxsim._compiler.elementwise import LIBRARY_FUNCTIONS
 from jaxsim._compiler.ir import BOOL, Address, Block, Buffer, Leave, Store, Value
+from jaxsim._compiler.polling import polled_loops
 
 Typed = tuple[str, str]  # A type, and an operand of that type.
 
@@ -85,7 +87,8 @@ class Writer:
         self._globals: dict[object, str] = {}
         self._names: dict[Value, str] = {}
         # Of the names that a branch may take from outside.
-        self._declarations = {"%pointers": "ptr", "%strides": "ptr"}
+        self._declarations = {"%pointers": "ptr", "%strides": "ptr", "%stop": "ptr"}
+        self._polled: set[Block] = set()
         self._places: dict[Buffer, int] = {}
         self._serial = itertools.count()
         self._label = "entry"
@@ -94,8 +97,10 @@ class Writer:
         self.text = "\n".join([*self._kernel(root), *self._globals.values()])
 
     def _kernel(self, root: Block) -> list[str]:
+        self._polled = polled_loops(root)
         self._jump("tile")
         self._lines.append("%is_later = phi i1 [0, %entry], [1, %again]")
+        self._poll()
         first = self._emit(f"atomicrmw add ptr %next_scene, i64 {self.lanes} monotonic")
         self._fork(self._emit(f"icmp slt i64 {first}, %scenes"), "work", "done")
         self._scene = self._scenes_from(first)
@@ -104,7 +109,7 @@ class Writer:
         self._jump("again")
         return [
             "define void @kernel(ptr %pointers, ptr %strides, ptr noalias %scratch,",
-            f"    ptr %next_scene, i64 %scenes) {self._attributes} {{",
+            f"    ptr %next_scene, ptr %stop, i64 %scenes) {self._attributes} {{",
             "entry:",
             *self._lines,
             "br label %tile\ndone:\nret void\n}",
@@ -112,6 +117,10 @@ class Writer:
 
     def _scenes_from(self, first: str) -> str:
         return first
+
+    def _poll(self) -> None:
+        flag = self._emit("load atomic i8, ptr %stop monotonic, align 1")
+        self._fork(self._emit(f"icmp eq i8 {flag}, 0"), self._fresh("go"), "done")
 
     def _block(self, block: Block, free_byte: int, loop_exit: str) -> None:
         for statement in block.body:
@@ -131,6 +140,8 @@ class Writer:
                     self._block(statement, free_byte, loop_exit)
                     if len(self._lines) - first > _LONGEST_BRANCH:
                         self._lines[first:] = [self._outline(then, self._lines[first:])]
+                        if "%stop" in self._lines[-1]:  # It may have returned half way.
+                            self._poll()
                     self._jump(after)
                 case Block():
                     self._loop(statement, free_byte)
@@ -150,13 +161,14 @@ class Writer:
         """Make a function of a branch, and give the call. Its results are all in memory."""
         body = "\n".join(lines)
         own = set(re.findall(r"^(%v\d+) =", body, re.MULTILINE))
-        used = dict.fromkeys(re.findall(r"%v\d+|%pointers|%strides", body))
+        used = dict.fromkeys(re.findall(r"%v\d+|%pointers|%strides|%stop", body))
         taken = [name for name in used if name not in own]
         parameters = [f"{self._memory} noalias %scratch"]
         parameters += [f"{self._declarations[name]} {name}" for name in taken]
         signature = f"void @{label}({', '.join(parameters)})"
+        end = "br label %done\ndone:\nret void" if "%stop" in used else "ret void"
         self._globals[label] = (
-            f"define {signature} {self._attributes} {{\n{label}:\n{body}\nret void\n}}"
+            f"define {signature} {self._attributes} {{\n{label}:\n{body}\n{end}\n}}"
         )
         return f"call {signature}"
 
@@ -168,6 +180,8 @@ class Writer:
         counter = self._emit(f"phi i32 [0, %{before}], [%{step}, %{latch}]")
         self._name(block.counter, counter)
         self._block(block, free_byte, after)
+        if block in self._polled:
+            self._poll()
         self._jump(latch)
         self._lines.append(f"%{step} = add nuw nsw i32 {counter}, 1")
         done = "0" if block.count is None else self._emit(f"icmp eq i32 %{step}, {block.count}")

@@ -20,7 +20,9 @@ from jax.extend import core
 from jax.interpreters import ad, batching, mlir
 
 from jaxsim._base.cache import cached
+from jaxsim._base.notices import compiling
 from jaxsim._compiler.arrays import is_key
+from jaxsim._compiler.interrupts import raise_beyond_xla
 from jaxsim._compiler.lockstep import in_lockstep
 from jaxsim._compiler.nesting import FUSED
 from jaxsim._compiler.program import Choices, Flags, Program, at_hand, chosen, is_float
@@ -87,6 +89,7 @@ def fuse(
                 jax.enable_x64(default_float == np.float64),
                 jax.threefry_partitionable(threefry_mode),
                 plain_primitives(),
+                compiling(),
             ):
                 tracer = jax.make_jaxpr(on_plain_arrays, return_shape=True)
                 return with_room(tracer, *structure.unflatten(shapes))
@@ -159,7 +162,11 @@ def _run_on_cpu(*arguments: Any, program: Program, batched: Flags) -> Any:
     steps, reused = np.array(strides, np.int64), program.overwritten(batched)
 
     def launch(_context: Any, results: Sequence[Any], *inputs: Any) -> None:
-        kernel([buffer.__array__() for buffer in (*inputs, *results)], places, steps, scenes)
+        try:
+            kernel([buffer.__array__() for buffer in (*inputs, *results)], places, steps, scenes)
+        except (KeyboardInterrupt, SystemExit) as error:
+            raise_beyond_xla(error)
+            raise
 
     shapes = _result_shapes(*arguments, program=program, batched=batched)
     aliases = {index: reused[position] for index, position in enumerate(read) if position in reused}
@@ -185,7 +192,8 @@ def _run_on_cuda(*arguments: Any, program: Program, batched: Flags) -> Any:
 
 
 for _platform, _rule in ((None, _run_on_xla), ("cpu", _run_on_cpu), ("cuda", _run_on_cuda)):
-    mlir.register_lowering(_fused, mlir.lower_fun(_rule, multiple_results=True), _platform)
+    _lowering = compiling(then_xla=True)(mlir.lower_fun(_rule, multiple_results=True))
+    mlir.register_lowering(_fused, _lowering, _platform)
 
 
 def _batch(arguments: Any, axes: Any, *, program: Program, batched: Flags) -> Any:

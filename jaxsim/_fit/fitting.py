@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxsim._base import notices
 from jaxsim._base.arguments import checked_step, one_of, positive_or_none, whole_number
 from jaxsim._base.errors import FitWarning, SceneError, warn_caller
 from jaxsim._data import Recording
@@ -114,7 +115,7 @@ def fit(
         for name in recording.initial.keys() & parameters.keys():
             raise SceneError(f"{source}: {name!r} is in both initial and parameters. Keep one.")
 
-    with precision(dtype):
+    with precision(dtype), notices.hidden(progress is False):
         chosen = read_columns(loaded, columns, recordings[0])
         weighing = read_weights(chosen, weights)
         windows = cut(loaded, recordings, chosen, weighing, window, step)
@@ -139,7 +140,7 @@ def fit(
                 }
                 if loaded.controller is not None:
                     request["controller"] = (Opened(controls), control_every)
-                traces = _traces(loaded, chosen, unknowns, windows)
+                traces = _traces(loaded, chosen, unknowns, windows, options)
                 store = stack.enter_context(open_checkpoint(checkpoint, "fit", request, traces))
             outcome = race(problem, replay, points, evaluations, store, progress)
         if outcome is None:
@@ -192,7 +193,11 @@ def _check_controller(
 
 
 def _traces(
-    scene: LoadedScene, columns: Sequence[Column], unknowns: Unknowns, windows: Windows
+    scene: LoadedScene,
+    columns: Sequence[Column],
+    unknowns: Unknowns,
+    windows: Windows,
+    options: Mapping[str, Any],
 ) -> dict[str, list[Any]]:
     model, rows, traces = scene.built.model, windows.weights.shape[1], {}
     if any(own.function for own in columns):
@@ -202,7 +207,7 @@ def _traces(
         ]
     if scene.controller:
         varied = *unknowns.shared, *unknowns.initial, *windows.lanes.given
-        traces["controller"] = [controller_trace(scene, varied, *scene.unsettled())]
+        traces["controller"] = [controller_trace(scene, varied, *scene.unsettled(**options))]
     return traces
 
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from rich.console import Console
 
+from jaxsim._base import notices
 from jaxsim._fit.replay import Replay, Trial
 from jaxsim._fit.search import Problem, Search
 from jaxsim._fit.side_by_side import side_by_side
@@ -38,7 +39,7 @@ def _status(shown: bool) -> Iterator[Callable[[str, bool], None]]:
     console = Console(stderr=True, highlight=False, quiet=not shown)
     in_place = shown and (console.is_interactive or console.is_jupyter)
     if in_place:
-        with console.status("compiling") as status:
+        with console.status("compiling") as status, notices.hidden():
             yield lambda text, is_due: status.update(text)
     else:
         yield lambda text, is_due: console.print(text) if is_due else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import concurrent.futures
+import contextvars
 import functools
 import threading
 from collections.abc import Callable, Sequence
@@ -12,6 +13,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, PartitionSpec
+
+from jaxsim._base import notices
+from jaxsim._compiler import interrupt
 
 CHUNK_SECONDS = 2.0
 CHUNK_BYTES = 64 * 2**20
@@ -76,6 +80,7 @@ def over_devices(function: Callable[..., Any], in_axes: tuple[int | None, ...]) 
     batched = jax.vmap(function, in_axes)
 
     @functools.partial(jax.jit, static_argnums=0)
+    @notices.compiling()  # It runs only to be traced.
     def sharded(among: tuple[Any, ...], *arguments: Any) -> Any:
         count = row_count(arguments[in_axes.index(0)])
         among = among[:count]
@@ -102,7 +107,10 @@ def over_devices(function: Callable[..., Any], in_axes: tuple[int | None, ...]) 
 
 
 def interruptibly(function: Callable[..., T], *arguments: Any) -> T:
-    """Call it in another thread: Python acts on Ctrl-C only between calls to native code."""
+    """Call it in another thread: Python acts on Ctrl-C only between calls to native code.
+
+    If the wait is broken off, that thread is ended too, as soon as it can be.
+    """
     outcome: concurrent.futures.Future[T] = concurrent.futures.Future()
     is_x64, device = jax.enable_x64.value, jax.default_device.value  # Each thread has its own.
 
@@ -113,7 +121,18 @@ def interruptibly(function: Callable[..., T], *arguments: Any) -> T:
         except BaseException as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=work, name="jaxsim-batch", daemon=True).start()
-    while not concurrent.futures.wait([outcome], 0.2).done:  # The signal may wake another thread.
-        pass
+    run = contextvars.copy_context().run
+    thread = threading.Thread(target=run, args=[work], name="jaxsim-batch", daemon=True)
+    try:
+        thread.start()
+        while not concurrent.futures.wait([outcome], 0.1).done:  # The signal may wake another.
+            pass
+    except BaseException:
+        # Python drops an exception that meets a finaliser, and a kernel may be about to start.
+        for _ in range(3):
+            if not outcome.done():
+                interrupt(thread)
+                concurrent.futures.wait([outcome], 0.1)
+        notices.dismiss(thread)
+        raise
     return outcome.result()

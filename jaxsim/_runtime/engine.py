@@ -19,7 +19,7 @@ from jaxsim._base.arguments import one_of, whole_number
 from jaxsim._base.errors import SceneError
 from jaxsim._base.forks import refuse_if_forked
 from jaxsim._base.recent import recent
-from jaxsim._compiler import Closure, fuse
+from jaxsim._compiler import Closure, as_interrupt, fuse
 from jaxsim._model.memory import blank_memory
 from jaxsim._model.types import Backend, Integrator, Model, Names, Options, State
 from jaxsim._physics.integrator import Progress, Schedule, simulate
@@ -102,7 +102,8 @@ def _call(
 ) -> Any:
     leaves, structure = jax.tree.flatten(arguments)
     form = structure, *[getattr(leaf, "shape", ()) for leaf in leaves]
-    return _compiled(function, backend, simd, form, **static)(*arguments)
+    with as_interrupt():
+        return _compiled(function, backend, simd, form, **static)(*arguments)
 
 
 def evaluate(function: Callable[[Model, State], Any], model: Model, state: State) -> Any:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import jax.numpy as jnp
 
+from jaxsim._base import notices
 from jaxsim._base.arguments import checked_step
 from jaxsim._base.errors import SceneError, suggest, warn_caller
 from jaxsim._jobs.checkpoints import open_checkpoint
@@ -110,7 +111,7 @@ def sweep(
         grid, until, wanted, record_every, at, measure, slopes, controls, control_every, options
     )
 
-    with precision(dtype), contextlib.ExitStack() as stack:
+    with precision(dtype), notices.hidden(progress is False), contextlib.ExitStack() as stack:
         plans, errors = _make_plans(scenes, wishes)
         layout = Layout(plans, wishes, errors if single is None else None)
         parts, floats, store = make_parts(plans, wishes), jnp.result_type(float).name, None

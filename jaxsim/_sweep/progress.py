@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from rich import progress
 from rich.console import Console
 
+from jaxsim._base import notices
+
 
 @contextlib.contextmanager
 def progress_bar(total: int, shown: bool | None) -> Iterator[Callable[[int], None]]:
@@ -32,4 +34,8 @@ def progress_bar(total: int, shown: bool | None) -> Iterator[Callable[[int], Non
             if not in_place and 10 * done // total > 10 * (done - count) // total:
                 console.print(f"{done}/{total} runs ({done / total:.0%})", highlight=False)
 
-        yield report
+        def announce(text: str | None) -> None:
+            bar.update(task, description="compiling" if text or not done else "runs")
+
+        with notices.shown_by(announce):
+            yield report

@@ -135,8 +135,10 @@ def test_a_measure_is_known_by_its_names_too(tmp_path):
         sweep({"b": height}, tmp_path)
 
 
-def test_a_gain_that_starts_at_zero_hides_no_factor_of_a_controller(tmp_path):
+@pytest.mark.parametrize("is_fit", [False, True])
+def test_a_gain_that_starts_at_zero_hides_no_factor_of_a_controller(tmp_path, is_fit):
     cart = jaxsim.load(CART)
+    output = f"{cart.compile()[0].names.joints[0]}.position"
 
     def steer(scale):
         kind = type("Settings", (), {"scale": scale, "calls": 0})
@@ -145,12 +147,16 @@ def test_a_gain_that_starts_at_zero_hides_no_factor_of_a_controller(tmp_path):
             kind.calls += 1
             return jnp.full(len(cart.compile()[0].names.actuators), gains["k"] * kind.scale)
 
-        controller = Controller(law, {"k": 0.0})
-        jaxsim.sweep(cart, {"controller.k": [1, 2]}, 0.1, controls=controller, checkpoint=tmp_path)
+        options = {"controls": Controller(law, {"k": 0.0}), "checkpoint": tmp_path}
+        if is_fit:
+            table = {"t": [0, 0.1, 0.2], "x": [0, 1, 4]}
+            jaxsim.fit(cart, table, {"controller.k": (-1, 1)}, {"x": output}, **options)
+        else:
+            jaxsim.sweep(cart, {"controller.k": [1, 2]}, 0.1, **options)
 
     accepted(steer, 1.0)
     accepted(steer, 1.0)
-    with pytest.raises(SceneError, match="differs in controls"):
+    with pytest.raises(SceneError, match="differs in control"):
         steer(2.0)
 
 
