@@ -11,7 +11,8 @@ import pytest
 from jaxsim._compiler import machine
 
 # A compilation makes millions of small objects, which full collections crawl through.
-gc.set_threshold(100_000, 50, 100)
+# Yet only those free a program that has been let go, so they must still come now and then.
+gc.set_threshold(100_000, 10, 4)
 
 # Workers and subprocesses share one cache of kernels, which is not the user's.
 if "PYTEST_XDIST_WORKER" not in os.environ:
