@@ -46,6 +46,15 @@ machine.machine_code = _machine_code
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "early: so slow that it must not be left until last")
+    config.addinivalue_line("markers", "long: left out unless some tests are asked for")
+    is_whole = config.args_source == pytest.Config.ArgsSource.TESTPATHS
+    if is_whole and not (config.option.markexpr or config.option.keyword):
+        config.option.markexpr = "not long"
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if config.option.markexpr == "not long":
+        terminalreporter.write_line("The long checks were left out. `pytest -m long` runs them.")
 
 
 def pytest_collection_modifyitems(items):

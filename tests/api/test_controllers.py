@@ -285,6 +285,7 @@ def test_a_misspelt_gain_gets_a_suggestion(slider):
     ("name", "operation"),
     [("sort", jnp.sort), ("debug_print", lambda x: jax.debug.print("{}", x) or x)],
 )
+@pytest.mark.long
 def test_an_operation_that_the_kernel_lacks_is_named(slider, name, operation):
     def policy(seen):
         return operation(jnp.append(seen.qpos, 1))[1]

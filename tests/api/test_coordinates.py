@@ -36,6 +36,7 @@ def expected(t):
     return np.stack(np.broadcast_arrays(SPIN * t, 0, -G * t**2 / 2, 0, 1, 0, 0, 0), axis=-1)
 
 
+@pytest.mark.long
 def test_a_run_answers_in_numpy_and_its_own_precision_even_under_jit():
     run = TOYS.run(0.5, 100)
     close(run.qpos, expected(run.t), 1e-9)

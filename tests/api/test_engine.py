@@ -175,6 +175,7 @@ def test_bad_options_are_refused(options, words):
         cart_scene().run(**{"until": 1, **options})
 
 
+@pytest.mark.long
 def test_one_process_traces_a_scene_in_both_precisions():
     world = menagerie()
     for wide in (False, True, False):
@@ -218,6 +219,7 @@ def menagerie():
 
 # XLA takes up to a minute over each. The cube follows, and test_properties.py has free mechanisms.
 @pytest.mark.parametrize("name", ["chain2", "stack5", "menagerie"])
+@pytest.mark.long
 def test_the_kernel_agrees_with_xla_on_whole_scenes(name):
     world = menagerie() if name == "menagerie" else shipped(name)
     values = {"world.gravity.y": np.linspace(-8, -12, 5)}
@@ -232,6 +234,7 @@ def test_the_kernel_agrees_with_xla_on_whole_scenes(name):
         )
 
 
+@pytest.mark.long
 def test_the_kernel_agrees_with_xla_in_float32():
     values = {"world.gravity.y": np.linspace(-8, -12, 9)}
     fused, xla = (
@@ -242,6 +245,7 @@ def test_the_kernel_agrees_with_xla_in_float32():
     close(fused["cube.position"], xla["cube.position"], 1e-4)  # 150 steps of 1e-7, and an impact.
 
 
+@pytest.mark.long
 def test_cuda_gets_plain_xla_and_the_cpu_gets_the_kernel():
     pendulum = body("bob", (0, -1, 0), sphere()), hinge("pivot", "bob", anchorB=(0, 0, 0))
 
@@ -264,6 +268,7 @@ def test_cuda_gets_plain_xla_and_the_cpu_gets_the_kernel():
 
 @pytest.mark.parametrize("backend", ["fused", "xla"])
 @pytest.mark.parametrize("slope", [jax.grad, jax.jacfwd])
+@pytest.mark.long
 def test_a_state_that_nobody_has_changed_still_has_slopes_in_its_fields(x64, backend, slope):
     model, state = jaxsim.scenario("free-fall").compile(backend=backend)
     later = jaxsim.step(model, state)

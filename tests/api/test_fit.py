@@ -39,6 +39,7 @@ def warned(fit, *words):
 
 
 @pytest.mark.parametrize("backend", ["auto", "xla"])
+@pytest.mark.long
 def test_a_linear_fit_equals_linear_regression(backend):
     data = thrown(noise=0.01)
     fit = jaxsim.fit(STONE, data, THROW, Y, backend=backend)
@@ -163,6 +164,7 @@ def test_a_falling_mass_has_no_effect():
     assert fit.errors["world.gravity.y"] < 0.01
 
 
+@pytest.mark.long
 def test_an_atwood_machine_gives_only_the_ratio_of_its_masses():
     rope = planes.rope(planes.knot("m1"), planes.pulley((0, 5), 0.1), planes.knot("m2"))
     pair = planes.point("m1", (-0.1, 0)), planes.point("m2", (0.1, 0))

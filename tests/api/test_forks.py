@@ -15,6 +15,8 @@ from rigs import ROOT, G, close
 
 import jaxsim
 
+pytestmark = pytest.mark.long
+
 FILE = ROOT / "scenes" / "rig" / "mallet.rig"
 PATIENCE = 300  # Seconds after which a hang is taken for one, so that the suite goes on.
 

@@ -10,6 +10,7 @@ def stone():
     return scene(body("stone", shape=sphere()))
 
 
+@pytest.mark.long
 def test_a_row_equals_the_run_of_the_edited_file(tmp_path):
     mallet = shipped("mallet")
     grid = {

@@ -19,9 +19,12 @@ MOVING = ("axle", "roll", "pitch", "knee")
 # covers version 1's robot, whose massless link was given 1e-4 of the thigh's mass.
 SECOND_ORDER = (abs(SPEEDS).max() * DT) ** 2
 
-pytestmark = pytest.mark.parametrize(
-    "folder", sorted(samples.FOLDER.glob("v*/robot")), ids=lambda folder: folder.parent.name
-)
+pytestmark = [
+    pytest.mark.long,
+    pytest.mark.parametrize(
+        "folder", sorted(samples.FOLDER.glob("v*/robot")), ids=lambda folder: folder.parent.name
+    ),
+]
 
 
 @pytest.fixture(scope="module")

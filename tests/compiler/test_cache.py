@@ -26,6 +26,7 @@ def never():
     pytest.fail("made again")
 
 
+@pytest.mark.long
 def test_a_later_process_neither_traces_nor_compiles():
     script = """
 import sys, jax, jaxsim

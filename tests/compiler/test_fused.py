@@ -45,6 +45,7 @@ def compare(function, dtype, elements):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("name", EXACT)
+@pytest.mark.long
 def test_primitives_treat_special_values_as_xla_does(name, dtype, x64):
     compare(EXACT[name], dtype, [*EIGHTHS, *[np.nan, np.inf, -np.inf] * 4])
 

@@ -19,6 +19,8 @@ import jaxsim
 from jaxsim._compiler import fuse, ptx
 from jaxsim._compiler.lowering import lower
 
+pytestmark = pytest.mark.long
+
 SCENES, BLOCKS = 75, 2  # So some threads take a second scene, and others do not.
 FUNCTIONS = EXACT | SMOOTH | WHOLE | REAL
 

@@ -11,6 +11,8 @@ from jaxsim._compiler import fuse, machine
 from jaxsim._compiler.lowering import lower
 from jaxsim._runtime import engine
 
+pytestmark = pytest.mark.long
+
 HERE = machine.this_processor()
 AVX2 = machine.Processor(HERE.triple, "haswell", "+avx,+avx2,+fma")
 ARM = [

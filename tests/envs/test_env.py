@@ -123,6 +123,7 @@ def test_a_failed_episode_leaves_the_gradient_of_a_batch_as_it_is(env):
     close(slopes, np.array([1, 1, 0, 0, 1]) * PERIOD**2 / first.parameters["cart.mass"])
 
 
+@pytest.mark.long
 def test_xla_gives_the_same_episodes(slider, env):
     keys, found = jax.random.split(jax.random.key(1), 5), []
     for own in (env, task(slider, backend="xla")):

@@ -15,7 +15,7 @@ import jaxsim
 from jaxsim.envs._mujoco_arrays import as_placed
 from jaxsim.envs._rules import TASKS
 
-pytestmark = pytest.mark.usefixtures("x64")
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("x64")]
 
 # Each task compiles once. It does so with unusual options, and the usual ones are compared apart.
 RUNNING = {"forward_reward_weight": 1.5, "ctrl_cost_weight": 0.03}

@@ -19,6 +19,8 @@ from bench.robot_data import urdf_files
 from jaxsim import SceneError
 from jaxsim.envs import Env, ForBrax, Transition, walking
 
+pytestmark = pytest.mark.long
+
 DOG = (ROOT / "scenes" / "mjcf" / "quadruped.xml").read_text("utf-8")
 LEGS = ["front_left", "front_right", "hind_left", "hind_right"]
 HOME = np.tile([0, 0.75, -1.5], 4)

@@ -13,6 +13,8 @@ from solids import ground, mesh, scene
 
 import jaxsim
 
+pytestmark = pytest.mark.long
+
 BALL = link("ball", inertial(0.01, moments=[4e-7] * 3), collision('<sphere radius="0.01"/>'))
 DROPPED = BALL + joint("free", "floating", "cup", "ball", at="0 0 0.03")
 OPENING = (0, 0, 0.09)

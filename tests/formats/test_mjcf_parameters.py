@@ -115,6 +115,7 @@ def test_setting_a_parameter_equals_editing_the_file(name, value, old, new, scen
 
 
 @pytest.mark.usefixtures("x64")
+@pytest.mark.long
 def test_traced_values_build_what_plain_ones_do(scene):
     values = {name: float(value) for name, value, *_ in EDITS}
     assert_alike(jax.jit(lambda own: built(scene, own))(values), built(scene, values))
@@ -174,6 +175,7 @@ def test_a_saved_model_keeps_its_looks_its_keyframe_and_its_meshes(tmp_path):
     assert_alike(built(sent, {"body1.mass": 2}), built(scene.replace({"body1.mass": 2})))
 
 
+@pytest.mark.long
 def test_a_run_goes_on_from_its_saved_end(tmp_path):
     world = f"""<body name="top" euler="0 20 0"><freejoint/>{LOPSIDED}
         <body pos="1 0 0" euler="30 0 0"><joint name="arm" ref="20"/>

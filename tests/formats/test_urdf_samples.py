@@ -10,7 +10,10 @@ from rigs import SAMPLES, G, close
 import jaxsim
 
 ROBOTS = SAMPLES.parent / "urdf"
-pytestmark = pytest.mark.skipif(not ROBOTS.is_dir(), reason="the URDF samples are not present")
+pytestmark = [
+    pytest.mark.long,
+    pytest.mark.skipif(not ROBOTS.is_dir(), reason="the URDF samples are not present"),
+]
 
 LEGS = ("LF", "RF", "LH", "RH")
 

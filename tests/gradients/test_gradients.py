@@ -25,7 +25,7 @@ import jaxsim
 from bench.derivatives import blend, slopes
 from jaxsim._physics.time_loops import checkpoint_spacing
 
-pytestmark = pytest.mark.usefixtures("x64")
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("x64")]
 BACKENDS = pytest.mark.parametrize(
     "backend", ["fused", pytest.param("xla", marks=pytest.mark.early)]
 )

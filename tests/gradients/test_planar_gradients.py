@@ -9,7 +9,7 @@ from rigs import close
 
 import jaxsim
 
-pytestmark = pytest.mark.usefixtures("x64")
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("x64")]
 # Reverse mode on XLA takes minutes to compile, so test_gradients.py tries it on just one contact.
 BACKENDS = pytest.mark.parametrize(
     "way",

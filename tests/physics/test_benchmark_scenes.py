@@ -5,6 +5,8 @@ from rigs import shipped
 
 from bench.accuracy import FIGURES, motion_of
 
+pytestmark = pytest.mark.long
+
 
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 @pytest.mark.parametrize("name", FIGURES)

@@ -26,6 +26,8 @@ from rigs import (
 
 import jaxsim
 
+pytestmark = pytest.mark.long
+
 
 def apexes(run, name, rest_height):
     """Times and heights of the tops of a body's flights, from the sample just before each."""

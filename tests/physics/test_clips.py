@@ -25,6 +25,8 @@ from rigs import (
 
 import jaxsim
 
+pytestmark = pytest.mark.long
+
 X, Y, Z = np.eye(3)
 
 

@@ -13,6 +13,8 @@ from solids import cylinder, mesh, scene
 from jaxsim._compiler import fuse
 from jaxsim._physics.collision import Outlook, Placed, collide, solid
 
+pytestmark = pytest.mark.long
+
 GAP = 1e-3
 POINTS = np.random.default_rng(1).normal(size=(24, 3))
 LUMP = POINTS / np.linalg.norm(POINTS, axis=1, keepdims=True) * [1.0, 0.7, 0.5]

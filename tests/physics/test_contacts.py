@@ -83,6 +83,7 @@ def pinch(force, shape):
     return scene(*parts)
 
 
+@pytest.mark.long
 def test_a_pinched_cube_is_held_by_friction(x64):
     model, state = pinch(5, box(0.02)).compile()
     state = jaxsim.rollout(model, state, 1000, 1000).state

@@ -10,6 +10,8 @@ from solids import die, scene
 
 import jaxsim
 
+pytestmark = pytest.mark.long
+
 SHAPES = {
     "box": box(0.01, 0.02, 0.005),
     "capsule": capsule(0.005, 0.04),

@@ -21,7 +21,7 @@ from jaxsim._model.build import build
 from jaxsim._physics.collision.overlaps import overlaps
 from jaxsim._view import meshes
 
-pytestmark = pytest.mark.usefixtures("x64")
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("x64")]
 
 SKIN = G * DT**2
 STEPS = 1500

@@ -21,6 +21,7 @@ from scipy.spatial.transform import Rotation
 import jaxsim
 
 pytestmark = [
+    pytest.mark.long,
     pytest.mark.usefixtures("x64"),
     pytest.mark.filterwarnings("ignore::jaxsim.SceneWarning"),
 ]

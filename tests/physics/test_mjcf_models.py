@@ -9,6 +9,7 @@ from bench.mjcf_accuracy import errors_of, statuses_of
 from bench.mjcf_models import mujoco_twin
 
 pytestmark = [
+    pytest.mark.long,
     pytest.mark.usefixtures("x64"),
     pytest.mark.filterwarnings("ignore::jaxsim.SceneWarning"),
 ]

@@ -9,7 +9,7 @@ import jaxsim
 from bench.mjcf_models import mujoco_twin
 from jaxsim._runtime.outputs import known_outputs
 
-pytestmark = pytest.mark.usefixtures("x64")
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("x64")]
 
 OBJECTS = [("body", "trunk"), ("body", "arm"), ("body", "hand"), ("xbody", "hand")]
 OBJECTS += [("geom", "rod"), ("geom", "wedge"), ("site", "tip"), ("camera", "eye")]

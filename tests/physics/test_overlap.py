@@ -9,7 +9,7 @@ from solids import cylinder, die, ground, scene
 
 import jaxsim
 
-pytestmark = pytest.mark.filterwarnings("ignore::jaxsim.SceneWarning")
+pytestmark = [pytest.mark.long, pytest.mark.filterwarnings("ignore::jaxsim.SceneWarning")]
 SKIN = G * DT**2
 SHAPES = {"box": box(), "ball": sphere(), "can": cylinder(), "die": die("hexahedron")}
 

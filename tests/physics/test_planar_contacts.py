@@ -22,6 +22,8 @@ from planes import (
 )
 from rigs import DT, G, close
 
+pytestmark = pytest.mark.long
+
 SINK = G * DT**2 / 2
 FALL = np.sqrt(2 / G)  # s, from 1 m.
 ROUGH = {"friction": [0.6, 0.4]}

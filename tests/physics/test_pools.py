@@ -10,7 +10,7 @@ from rigs import G, balls, body, close, floor, scene, sphere
 
 import jaxsim
 
-pytestmark = pytest.mark.usefixtures("x64")
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("x64")]
 
 # Both take the same steps, but products may fuse into sums differently.
 ROUNDING = 1e-9

@@ -12,6 +12,8 @@ from rigs import DT, ROOT, body, close, joint, rotate, total_energy, turn, weigh
 import jaxsim
 from bench.properties import FAMILIES, try_scene
 
+pytestmark = pytest.mark.long
+
 
 def assert_survives_saving(scene, path):
     scene.save(path)

@@ -14,6 +14,8 @@ from numpy.polynomial import Polynomial
 
 import jaxsim
 
+pytestmark = pytest.mark.long
+
 X, Y = 0, 1
 G = 9.8  # m/s²
 ROUNDING = 1e-9  # A step is exact under constant acceleration, so only this remains.

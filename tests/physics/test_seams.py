@@ -8,6 +8,8 @@ from solids import cylinder, mesh, scene
 
 import jaxsim
 
+pytestmark = pytest.mark.long
+
 R, SKIN, LENGTH = 0.0213, G * DT**2, 2.0
 SLIPPERY = {"restitution": 0.6, "friction": 0.0, "restitutionThreshold": 0.0}
 CUBE = np.array([[x, y, z] for x in (-1, 1) for y in (-1, 1) for z in (-1, 1)])

@@ -27,6 +27,8 @@ from rigs import (
 
 import jaxsim
 
+pytestmark = pytest.mark.long
+
 X, Y, Z = np.eye(3)
 
 

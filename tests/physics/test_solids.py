@@ -12,6 +12,8 @@ from solids import PLATONIC, cylinder, die, ground, mesh, scene
 import jaxsim
 from jaxsim._math.hulls import platonic
 
+pytestmark = pytest.mark.long
+
 SKIN = G * DT**2
 ON_ITS_SIDE = turn((1, 0, 0), 90)  # Its axis lies along Z.
 FLOORS = pytest.mark.parametrize("base", [ground, floor])

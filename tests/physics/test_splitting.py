@@ -10,6 +10,7 @@ from scipy.integrate import solve_ivp
 import jaxsim
 
 pytestmark = [
+    pytest.mark.long,
     pytest.mark.usefixtures("x64"),
     pytest.mark.filterwarnings("ignore::jaxsim.SceneWarning"),
 ]

@@ -16,6 +16,8 @@ from rigs import ROOT, close
 import jaxsim
 from jaxsim._cli import main
 
+pytestmark = pytest.mark.long
+
 
 def blocks(page, language):
     text = (ROOT / page).read_text("utf-8")

@@ -13,7 +13,10 @@ needs_samples = pytest.mark.skipif(
     not SAMPLES.is_dir(), reason="the measured samples are not beside the clone"
 )
 # No scene explains real data down to independent noise.
-pytestmark = pytest.mark.filterwarnings("ignore:the residuals of .* are correlated")
+pytestmark = [
+    pytest.mark.long,
+    pytest.mark.filterwarnings("ignore:the residuals of .* are correlated"),
+]
 
 
 @pytest.mark.parametrize(("gravity", "status"), [(9.6, 0), (9.7, 1)])

@@ -11,6 +11,8 @@ from rigs import ROOT
 
 from bench.mjcf_models import SAMPLES
 
+pytestmark = pytest.mark.long
+
 FOLDER = ROOT / "notebooks"
 
 # The count of figures, what the warnings say, and the checks.

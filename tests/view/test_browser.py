@@ -16,6 +16,8 @@ from sights import HOSTILE
 import jaxsim
 from jaxsim._view import page as pages
 
+pytestmark = pytest.mark.long
+
 DIGITS = 5e-5  # A table shows five significant digits, and a graph four.
 
 
