@@ -8,9 +8,7 @@ Each task gets a fresh process, and no kernel is cached.
 """
 
 import argparse
-import concurrent.futures
 import inspect
-import multiprocessing
 import os
 import subprocess
 import sys
@@ -20,6 +18,7 @@ import gymnasium
 import numpy as np
 
 import jaxsim
+from bench.processes import fresh_processes
 from jaxsim._compiler import core_count
 from jaxsim.envs._rules import TASKS
 
@@ -77,8 +76,7 @@ def main() -> int:
     print(f"{EPISODES:,} episodes, {core_count()} cores. Targets are in brackets.\n")
     print("| Task | jaxsim | Gymnasium | Ratio | EnvPool | Ratio | First step, s | Steps not ok |")
     print("|---" * 8 + "|")
-    fresh = {"mp_context": multiprocessing.get_context("spawn"), "max_tasks_per_child": 1}
-    with concurrent.futures.ProcessPoolExecutor(1, **fresh) as pool:
+    with fresh_processes() as pool:
         for name in given.tasks or TASKS:
             row, met = pool.submit(measure, name, given.envpool).result()
             print(row if met else f"{row} MISSED", flush=True)

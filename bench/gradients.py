@@ -5,14 +5,13 @@
 The gradient is of the last body's final position in every parameter of the scene, in float64.
 """
 
-import concurrent.futures
-import multiprocessing
 import sys
 
 import jax
 import numpy as np
 
 import jaxsim
+from bench.processes import fresh_processes
 from bench.scenes import STEPS, shipped, variations
 from bench.speed import REPEATS, peak_megabytes, timed
 
@@ -72,8 +71,7 @@ def main() -> int:
     print(f"| Scene | Parameters{columns.replace('Value', f'{RUNS:,} runs')}", end="")
     print(f"{columns.replace('Value', 'One run')} |\n{'|---' * 8}|")
     all_met = True
-    fresh = {"mp_context": multiprocessing.get_context("spawn"), "max_tasks_per_child": 1}
-    with concurrent.futures.ProcessPoolExecutor(1, **fresh) as pool:
+    with fresh_processes() as pool:
         for job in [*((cost, name) for name in ("chain2", "chain8", "cube")), (memory,)]:
             line, met = pool.submit(in_float64, *job).result()
             print(line if met else f"{line} MISSED", flush=True)

@@ -9,10 +9,7 @@ scratch memory; the process's peak is mostly Python, JAX and LLVM.
 """
 
 import argparse
-import concurrent.futures
 import copy
-import itertools
-import multiprocessing
 import os
 import sys
 import time
@@ -22,6 +19,8 @@ from unittest import mock
 import jax
 
 import jaxsim
+from bench.piles import heap, rig_of
+from bench.processes import fresh_processes
 from bench.scenes import PLAN, STEPS, shipped, sweeper
 from bench.speed import best_time, peak_megabytes
 from jaxsim._compiler import core_count, program
@@ -30,11 +29,11 @@ ENOUGH_SECONDS, REPEATS = 60, 3
 COMPILING_TARGET = 3
 
 
-def longer_chain() -> dict:
-    """80 links, level at the start as the 8 are."""
+def longer_chain(links: int = 80) -> dict:
+    """Level at the start, as `chain8` is."""
     document = shipped("chain8").to_dict()
     *_, link, hinge = document["entities"]
-    for i in range(8, 80):
+    for i in range(8, links):
         link, hinge = copy.deepcopy((link, hinge))
         link["id"], hinge["id"] = f"link{i}", f"link{i}-hinge"
         link["components"]["rig.spatial.transform"]["position"][0] += 0.5
@@ -44,16 +43,7 @@ def longer_chain() -> dict:
 
 
 def wider_heap() -> dict:
-    """9 by 10 of the leaning columns of three balls, of which `balls27` has 3 by 3."""
-    document = shipped("balls27").to_dict()
-    balls = {own["id"]: own for own in document["entities"] if own["id"].startswith("ball")}
-    document["entities"] = [own for own in document["entities"] if own["id"] not in balls]
-    for i, (x, level, z) in enumerate(itertools.product(range(9), range(3), range(10))):
-        ball = copy.deepcopy(balls[f"ball{3 * level}"]) | {"id": f"ball{i}"}
-        position = ball["components"]["rig.spatial.transform"]["position"]
-        position[0], position[2] = position[0] + 0.22 * x, position[2] + 0.22 * z
-        document["entities"].append(ball)
-    return document
+    return rig_of(heap()).to_dict()
 
 
 # The shipped scene, the larger one, and the most that time and memory may grow by.
@@ -101,8 +91,7 @@ def main() -> int:
     print("| Scene | A step, µs | A run's memory, kB | Peak, MB | Compile, s |")
     print("|---" * 5 + "|")
     all_met = True
-    fresh = {"mp_context": multiprocessing.get_context("spawn"), "max_tasks_per_child": 1}
-    with concurrent.futures.ProcessPoolExecutor(1, **fresh) as pool:
+    with fresh_processes() as pool:
         for family in arguments.families or FAMILIES:
             name, larger, target = FAMILIES[family]
             runs, costs = PLAN[name][0] * core_count(), []

@@ -8,8 +8,6 @@ range, and gives its last state. Each model gets a fresh process, and no kernel 
 """
 
 import argparse
-import concurrent.futures
-import multiprocessing
 import operator
 import os
 import sys
@@ -22,6 +20,7 @@ import numpy as np
 
 import jaxsim
 from bench.mjcf_models import MODELS, mujoco_twin, random_commands
+from bench.processes import fresh_processes
 from bench.speed import timed
 from jaxsim._compiler import core_count
 
@@ -99,8 +98,7 @@ def main() -> int:
     print(f"{STEPS} steps, {core_count()} cores. Targets are in brackets.\n")
     print("| Model | Steps/s | MuJoCo steps/s | Ratio | First result, s | Gradient, runs | ok |")
     print("|---" * 7 + "|")
-    fresh = {"mp_context": multiprocessing.get_context("spawn"), "max_tasks_per_child": 1}
-    with concurrent.futures.ProcessPoolExecutor(1, **fresh) as pool:
+    with fresh_processes() as pool:
         for name in names:
             row, met = pool.submit(measure, name).result()
             print(row if met else f"{row} MISSED", flush=True)

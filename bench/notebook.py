@@ -1,6 +1,6 @@
-"""Measures what a long session meets: memory as structures come and go, and Ctrl-C.
+"""Measures what a notebook meets over hours: memory as structures come and go, and Ctrl-C.
 
-    python -m bench.notebook [--structures 200] [memory] [interrupts]
+    python -m bench.notebook [--structures 400] [memory] [interrupts]
 
 `memory` runs scenes of ever new structures in one process, from an empty cache. It sweeps every
 fourth as well, and takes a gradient of every eighth. `interrupts` presses Ctrl-C a second into a
@@ -27,7 +27,7 @@ import jaxsim
 from bench.scenes import shipped
 
 LATENCY_TARGET = 1.0  # s
-GROWTH_TARGET = 2.0  # MB for each structure, over the last third of them.
+GROWTH_TARGET = 0.5  # MB for each structure over the last third, by when the caches are full.
 SHAPES = [
     None,
     {"kind": "sphere", "radius": 0.1},
@@ -135,7 +135,7 @@ def interrupts() -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="memory, interrupts, or by default both")
-    parser.add_argument("--structures", type=int, default=200)
+    parser.add_argument("--structures", type=int, default=400)
     arguments = parser.parse_args()
     parts = {"memory": lambda: memory(arguments.structures), "interrupts": interrupts}
     if unknown := set(arguments.parts) - set(parts):

@@ -1,6 +1,6 @@
 """Times the nine benchmark scenes in jaxsim and in MuJoCo's threaded C `rollout`.
 
-    python -m bench.speed [--dtype float32] [SCENE ...]
+    python -m bench.speed [--dtype float32] [--avx2] [SCENE ...]
 
 Each scene gets a fresh process, so that its compile time and peak memory are its own. In it the
 two engines take turns, on the same cores, and each one's best time counts. Every run has its own
@@ -9,8 +9,6 @@ and is also checked against its CPU results.
 """
 
 import argparse
-import concurrent.futures
-import multiprocessing
 import resource
 import statistics
 import sys
@@ -22,25 +20,24 @@ import numpy as np
 import jaxsim
 from bench.accuracy import FIGURES, motion_of
 from bench.peer import MuJoCo
+from bench.processes import fresh_processes
 from bench.scenes import PLAN, PLAN_WITH_ROBOTS, STEPS, benchmark_scene, shipped, sweeper
 from bench.standing import STANCES, root_height
-from jaxsim._compiler import core_count
+from jaxsim._compiler import core_count, machine
 
 REPEATS = 9
-# The ratios to reach. They are set for float64, and float32 must be no slower.
+# The ratios to reach. These are set for float64, and float32 must be no slower.
 LEAST_RATIO = {
     "chain2": 25,
     "chain8": 20,
-    "walker": 7,
     "a1": 5,
     "go1": 5,
     "talos": 3,
     # What the first release reached on one processor. On another, measure that release again.
     "cube": 19,
-    "stack5": 6,
-    "balls27": 5,
 }
-MEAN_RATIO = {"float64": 6, "float32": 12}  # Geometric, over the shipped scenes.
+# Of the six shipped scenes: the least ratio of any, and their geometric mean.
+SHIPPED_RATIO, MEAN_RATIO = {"float64": 7, "float32": 12}, {"float64": 15, "float32": 28}
 # MuJoCo's contacts are soft: with stiff ones, its own A1 stands 2.5 mm higher.
 STANDING_SECONDS, STANDING_MM = 2, 5
 LARGE_SWEEP, LARGE_SWEEP_MB = 100_000, 1000
@@ -65,6 +62,12 @@ def best_time(function, repeats: int, enough_seconds: float, measure=timed) -> f
 def peak_megabytes() -> float:
     unit = 2**20 if sys.platform == "darwin" else 2**10
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
+
+
+def with_only_avx2() -> None:
+    """Kernels as for most laptops."""
+    laptop = machine.Processor(machine.this_processor().triple, "haswell", "+avx,+avx2,+fma")
+    machine.this_processor = lambda: laptop
 
 
 def large_sweep(dtype: str) -> tuple[str, bool]:
@@ -111,7 +114,8 @@ def measure(name: str, dtype: str) -> tuple[str, bool, float]:
     speed, peer_speed = np.array([runs, peer_runs]) * STEPS / best
     figures, is_accurate = accuracy(name, scene, peer, dtype)
 
-    ratio, target = speed / peer_speed, LEAST_RATIO[name]
+    ratio = speed / peer_speed
+    target = max(LEAST_RATIO.get(name, 0), SHIPPED_RATIO[dtype] if name in PLAN else 0)
     met = ratio >= target and is_accurate
     row = (
         f"| {name} | {speed:,.0f} | {peer_speed:,.0f} | {ratio:.1f} ({target}) | {compiling:.1f} "
@@ -129,6 +133,7 @@ def main() -> int:
     names = list(PLAN_WITH_ROBOTS)
     parser.add_argument("scenes", nargs="*", metavar="SCENE", help=f"of {', '.join(names)}")
     parser.add_argument("--dtype", choices=["float64", "float32"], default="float64")
+    parser.add_argument("--avx2", action="store_true", help="use no wider registers")
     arguments = parser.parse_args()
     if unknown := set(arguments.scenes) - set(names):
         parser.error(f"no scene named {unknown.pop()!r}")
@@ -145,8 +150,7 @@ def main() -> int:
         print(line if met else f"{line} MISSED", flush=True)
         verdicts.append(met)
 
-    fresh = {"mp_context": multiprocessing.get_context("spawn"), "max_tasks_per_child": 1}
-    with concurrent.futures.ProcessPoolExecutor(1, **fresh) as pool:
+    with fresh_processes(with_only_avx2 if arguments.avx2 else None) as pool:
         for name in arguments.scenes or names:
             row, met, ratios[name] = pool.submit(measure, name, dtype).result()
             report(row, met)

@@ -1,6 +1,6 @@
-"""Times what one user waits for: a first result, and one scene alone.
+"""Times what one user waits for: a first result or gradient, and one scene alone.
 
-    python -m bench.waiting [first | alone]
+    python -m bench.waiting [first] [alone] [gradients] [chain]
 
 It exits with status 1 if a target is missed.
 """
@@ -17,11 +17,15 @@ import jax
 import numpy as np
 
 import jaxsim
+from bench.gradients import in_float64, objective
+from bench.growth import longer_chain
 from bench.peer import MuJoCo
-from bench.scenes import PLAN, ROOT, STEPS, shipped, shipped_files
+from bench.processes import fresh_processes
+from bench.scenes import PLAN, ROOT, STEPS, benchmark_scene, shipped_files, sweeper
 from bench.speed import REPEATS, timed
 
 QUICK, QUICK_SECONDS, COLD_SECONDS, WARM_SECONDS = ("cube", "chain8", "atwood"), 10, 30, 3
+GRADIENT_SECONDS, CHAIN_SECONDS = 30, 8
 
 Rows = Iterator[tuple[str, bool]]
 
@@ -46,16 +50,47 @@ def first() -> Rows:
 def alone() -> Rows:
     """One `rollout` of one scene, against MuJoCo's, which then has one thread's work."""
     yield "| Scene | µs a step | MuJoCo | Ratio |\n|---|---|---|---|", True
-    for name in PLAN:
-        start, theirs = shipped(name).compile(), MuJoCo(name).sweeper(1)
+    for name in (*PLAN, "go1"):
+        start, theirs = benchmark_scene(name).compile(), MuJoCo(name).sweeper(1)
         ours = jax.jit(lambda *start: jaxsim.rollout(*start, STEPS, STEPS).state)
         calls = lambda: jax.block_until_ready(ours(*start)), theirs
         own, peer = np.min([[*map(timed, calls)] for _ in range(5 * REPEATS)], axis=0) * 1e6 / STEPS
         yield f"| {name} | {own:.1f} | {peer:.1f} | {peer / own:.2f} (1) |", own <= peer
 
 
+def without_cache() -> None:
+    os.environ["JAXSIM_CACHE"] = "off"
+
+
+def first_gradient(file) -> float:
+    function, vector = objective(jaxsim.load(file), STEPS)
+    return timed(lambda: jax.block_until_ready(jax.jit(jax.grad(function))(vector)))
+
+
+def gradients() -> Rows:
+    """Of a body's last position in every parameter, from an empty cache."""
+    yield "| Scene | First gradient, s |\n|---|---|", True
+    with fresh_processes(without_cache) as pool:
+        for file in shipped_files():
+            seconds = pool.submit(in_float64, first_gradient, file).result()
+            row = f"| {file.parent.name}/{file.stem} | {seconds:.1f} ({GRADIENT_SECONDS}) |"
+            yield row, seconds <= GRADIENT_SECONDS
+
+
+def compiling_chain() -> float:
+    sweep = sweeper(jaxsim.from_dict(longer_chain(100)), 64, "float64")
+    return timed(lambda: sweep(0))  # Any length of run has the same kernel.
+
+
+def chain() -> Rows:
+    with fresh_processes(without_cache) as pool:
+        seconds = pool.submit(compiling_chain).result()
+    row = f"A sweep of a chain of 100 links compiles in {seconds:.1f} s ({CHAIN_SECONDS})."
+    yield row, seconds <= CHAIN_SECONDS
+
+
 def main() -> int:
-    parts = {part.__name__: part for part in (first, alone)}
+    parts = {part.__name__: part for part in (first, alone, gradients, chain)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}")
     chosen, all_met = parser.parse_args().parts or parts, True

@@ -185,6 +185,8 @@ def move_through_impacts(kick: Kick, start: Passage, first: Next) -> Passage:
     def maybe_strike(progress: tuple[Passage, Next, Array], _: Array) -> Any:
         now, coming, count = progress
         has_room = coming.is_urgent | (count < _most_impacts(model))
+        if not topology.is_planar:  # A large pile takes as many as keep it within a step.
+            has_room |= now.time + coming.wait < -model.dt
         return rarely(has_room & (now.time + coming.wait <= model.dt), strike, progress)
 
     stops = _MOST_STOPS if topology.contact_sets else _most_impacts(model)
