@@ -3,6 +3,7 @@
 import functools
 import gc
 import os
+import signal
 import tempfile
 
 import jax
@@ -63,6 +64,14 @@ def pytest_collection_modifyitems(items):
 
 def pytest_sessionfinish():
     gc.freeze()  # Or pytest and then Python make several full collections on the way out.
+
+
+@pytest.fixture(autouse=True)
+def as_in_a_new_cell():
+    """A shell has a job in the background ignore Ctrl-C, and so would the processes of a test."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture

@@ -38,13 +38,6 @@ def press():
     signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
 
-@pytest.fixture(autouse=True)
-def as_in_a_new_cell():
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
-
-
 @pytest.fixture
 def pressing(monkeypatch):
     """Presses Ctrl-C in the next call of a kernel. Gives the thread that made that call."""
