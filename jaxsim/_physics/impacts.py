@@ -182,18 +182,20 @@ def move_through_impacts(kick: Kick, start: Passage, first: Next) -> Passage:
     def strike(progress: tuple[Passage, Next, Array]) -> tuple[Passage, Next, Array]:
         return *_strike(kick, progress[:2]), progress[2] + progress[1].is_impact
 
+    def is_behind(now: Passage, coming: Next) -> Array:
+        """A few may be left to date back in a pile, but not after as many as the plane allows."""
+        return now.time + coming.wait < (model.dt if topology.is_planar else -model.dt)
+
     def maybe_strike(progress: tuple[Passage, Next, Array], _: Array) -> Any:
         now, coming, count = progress
         has_room = coming.is_urgent | (count < _most_impacts(model))
         if not topology.is_planar:  # A large pile takes as many as keep it within a step.
-            has_room |= now.time + coming.wait < -model.dt
+            has_room |= is_behind(now, coming)
         return rarely(has_room & (now.time + coming.wait <= model.dt), strike, progress)
 
     stops = _MOST_STOPS if topology.contact_sets else _most_impacts(model)
     last, coming, _ = fold(maybe_strike, (start, first, jnp.int32(0)), stops)
-    rest = model.dt - last.time
-    # A few may be left to date back in a pile, but not after as many as the plane allows.
-    overrun = last.time + coming.wait < (model.dt if topology.is_planar else -model.dt)
+    rest, overrun = model.dt - last.time, is_behind(last, coming)
     # Rather than pass through each other, fast bodies lose the rest of the step.
     held = coming.is_urgent & (coming.wait < rest)
     rest, overrun = where(held, 0.0, rest), overrun | held
