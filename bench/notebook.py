@@ -24,6 +24,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxsim
+from bench.parts import parse_parts
 from bench.scenes import shipped
 
 LATENCY_TARGET = 1.0  # s
@@ -134,15 +135,12 @@ def interrupts() -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help="memory, interrupts, or by default both")
     parser.add_argument("--structures", type=int, default=400)
-    arguments = parser.parse_args()
     parts = {"memory": lambda: memory(arguments.structures), "interrupts": interrupts}
-    if unknown := set(arguments.parts) - set(parts):
-        parser.error(f"no part named {unknown.pop()!r}")
+    arguments = parse_parts(parser, parts)
     os.environ["JAXSIM_CACHE"] = "off"
     warnings.simplefilter("ignore", jaxsim.SceneWarning)
-    met = [parts[name]() for name in arguments.parts or parts]
+    met = [parts[name]() for name in arguments.parts]
     return 0 if all(met) else 1
 
 

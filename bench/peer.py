@@ -5,21 +5,25 @@ import copy
 import numpy as np
 
 from bench.accuracy import Motion
-from bench.scenes import PLAN, ROOT, STEPS, variations
+from bench.scenes import ROOT, STEPS, variations
 from bench.standing import STANCES, mujoco_twin
 from jaxsim._compiler import core_count
 
 
 class MuJoCo:
-    def __init__(self, source: str) -> None:
-        """The name of a benchmark scene, or the text of an MJCF file."""
+    def __init__(self, name: str = "", mjcf: str | None = None) -> None:
+        """Of the benchmark scene with this name, or else of this text."""
         import mujoco.rollout  # Only after jaxsim's memory has been measured.
 
         self.api = mujoco
-        if source in PLAN:
-            source = (ROOT / "bench" / "mujoco" / f"{source}.xml").read_text()
-        is_robot = source in STANCES
-        self.model = mujoco_twin(source) if is_robot else mujoco.MjModel.from_xml_string(source)
+        if mjcf is not None:
+            self.model = mujoco.MjModel.from_xml_string(mjcf)
+        elif name in STANCES:
+            self.model = mujoco_twin(name)
+        else:
+            self.model = mujoco.MjModel.from_xml_path(
+                str(ROOT / "bench" / "mujoco" / f"{name}.xml")
+            )
 
     def start(self):
         data = self.api.MjData(self.model)

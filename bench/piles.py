@@ -15,6 +15,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 import jaxsim
+from bench.parts import parse_parts
 from bench.peer import MuJoCo
 from bench.scenes import STEPS, shipped, sweeper
 from bench.speed import best_time
@@ -107,7 +108,7 @@ def both_times(solids: list[Solid], runs: int) -> tuple[float, float]:
     """`runs` is for each core. A run that is not `ok` raises."""
     ours = sweeper(rig_of(solids), runs := runs * core_count(), "float64")
     ours(0)
-    theirs = MuJoCo(mjcf_of(solids)).sweeper(runs)
+    theirs = MuJoCo(mjcf=mjcf_of(solids)).sweeper(runs)
     return step_time(ours, runs), step_time(theirs, runs)
 
 
@@ -141,10 +142,7 @@ def main() -> int:
         "stacks": stacks,
     }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}")
-    chosen = parser.parse_args().parts or parts
-    if unknown := set(chosen) - set(parts):
-        parser.error(f"no part named {unknown.pop()!r}")
+    chosen = parse_parts(parser, parts).parts
     print("| Scene | µs a step | MuJoCo | Ratio |\n|---|---|---|---|")
     verdicts = [parts[name]() for name in chosen]
     return 0 if all(verdicts) else 1

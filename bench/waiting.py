@@ -19,6 +19,7 @@ import numpy as np
 import jaxsim
 from bench.gradients import in_float64, objective
 from bench.growth import longer_chain
+from bench.parts import parse_parts
 from bench.peer import MuJoCo
 from bench.processes import fresh_processes
 from bench.scenes import PLAN, ROOT, STEPS, benchmark_scene, shipped_files, sweeper
@@ -58,10 +59,6 @@ def alone() -> Rows:
         yield f"| {name} | {own:.1f} | {peer:.1f} | {peer / own:.2f} (1) |", own <= peer
 
 
-def without_cache() -> None:
-    os.environ["JAXSIM_CACHE"] = "off"
-
-
 def first_gradient(file) -> float:
     function, vector = objective(jaxsim.load(file), STEPS)
     return timed(lambda: jax.block_until_ready(jax.jit(jax.grad(function))(vector)))
@@ -70,7 +67,7 @@ def first_gradient(file) -> float:
 def gradients() -> Rows:
     """Of a body's last position in every parameter, from an empty cache."""
     yield "| Scene | First gradient, s |\n|---|---|", True
-    with fresh_processes(without_cache) as pool:
+    with fresh_processes() as pool:
         for file in shipped_files():
             seconds = pool.submit(in_float64, first_gradient, file).result()
             row = f"| {file.parent.name}/{file.stem} | {seconds:.1f} ({GRADIENT_SECONDS}) |"
@@ -83,7 +80,7 @@ def compiling_chain() -> float:
 
 
 def chain() -> Rows:
-    with fresh_processes(without_cache) as pool:
+    with fresh_processes() as pool:
         seconds = pool.submit(compiling_chain).result()
     row = f"A sweep of a chain of 100 links compiles in {seconds:.1f} s ({CHAIN_SECONDS})."
     yield row, seconds <= CHAIN_SECONDS
@@ -92,10 +89,8 @@ def chain() -> Rows:
 def main() -> int:
     parts = {part.__name__: part for part in (first, alone, gradients, chain)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}")
-    chosen, all_met = parser.parse_args().parts or parts, True
-    if unknown := set(chosen) - set(parts):
-        parser.error(f"no part named {unknown.pop()!r}")
+    chosen, all_met = parse_parts(parser, parts).parts, True
+    os.environ["JAXSIM_CACHE"] = "off"
     jax.config.update("jax_enable_x64", True)
     for name in chosen:
         for row, met in parts[name]():
