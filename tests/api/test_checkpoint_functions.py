@@ -156,7 +156,9 @@ def test_a_gain_that_starts_at_zero_hides_no_factor_of_a_controller(tmp_path, is
 
     accepted(steer, 1.0)
     accepted(steer, 1.0)
-    with pytest.raises(SceneError, match="differs in control"):
+    with pytest.raises(
+        SceneError, match="differs in controller" if is_fit else "differs in controls"
+    ):
         steer(2.0)
 
 

@@ -131,12 +131,7 @@ def test_the_command_tells_a_scenario_from_a_missing_file():
 
 def test_the_command_serves_its_file_until_it_is_interrupted(tmp_path):
     path = sights.write("planar", tmp_path)
-    # A job in the background inherits deafness to interrupts.
-    start = (
-        "import runpy, signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
-        "runpy.run_module('jaxsim', run_name='__main__')"
-    )
-    command = [sys.executable, "-c", start, "view", path, "--no-browser"]
+    command = [sys.executable, "-m", "jaxsim", "view", path, "--no-browser"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
             url = process.stdout.readline().decode().split()[4]
