@@ -81,9 +81,12 @@ class RunRecord:
         times = [time for time, subject, _ in self._switchings() if subject.kind == "still"]
         return list(zip(times[::2], [*times[1::2], self.time_end], strict=False))
 
+    def history(self) -> History:
+        return History(self.dt, self.steps, self.events(), self._stills())
+
     def finished(self) -> dict[str, Any] | None:
         """The `time` and `reason` of the first finish rule to be met. Only the plane has any."""
         document = self.scene.document
         if not isinstance(document, PlanarDocument) or not (rules := document.records.finish):
             return None
-        return finished(rules, History(self.dt, self.steps, self.events(), self._stills()))
+        return finished(rules, self.history())

@@ -14,6 +14,7 @@ import numpy as np
 
 from jaxsim._base.errors import SceneError
 from jaxsim._formats import limits
+from jaxsim._formats.confinement import is_file
 from jaxsim._formats.meshes.parts import Surface
 from jaxsim._math.hulls import span
 
@@ -29,7 +30,7 @@ def _buffers(content: bytes, folder: Path) -> dict[str, Path]:
     """The files in which a glTF file keeps its numbers."""
     names = (own.get("uri", "data:") for own in json.loads(content).get("buffers", ()))
     found = {x: folder / urllib.parse.unquote(x) for x in names if not x.startswith("data:")}
-    if lost := [name for name, path in found.items() if not path.is_file()]:
+    if lost := [name for name, path in found.items() if not is_file(path)]:
         raise Unusable(f"keeps its vertices in {lost[0]!r}, which was not found beside it")
     return found
 

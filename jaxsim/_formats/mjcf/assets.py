@@ -12,10 +12,11 @@ import numpy as np
 from jaxsim._base.errors import SceneError
 from jaxsim._description import Findings
 from jaxsim._formats import limits
+from jaxsim._formats.confinement import is_file
 from jaxsim._formats.meshes.files import Unusable, read_surfaces
 from jaxsim._formats.meshes.parts import Surface, joined
 from jaxsim._formats.mjcf.frames import direction, from_wxyz
-from jaxsim._formats.mjcf.locations import Locations, is_file, named_files
+from jaxsim._formats.mjcf.locations import Locations, named_files
 from jaxsim._formats.mjcf.meshes import Mesh
 from jaxsim._formats.mjcf.parts import Part
 from jaxsim._formats.xml_file import Node

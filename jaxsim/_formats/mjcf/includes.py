@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jaxsim._description import Findings
 from jaxsim._formats import limits, xml_file
-from jaxsim._formats.mjcf.locations import is_file
+from jaxsim._formats.confinement import is_file
 from jaxsim._formats.xml_file import Node
 
 

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from jaxsim._formats.confinement import is_file
 from jaxsim._formats.xml_file import Node
 
 _FOLDERS = {"mesh": "meshdir", "hfield": "meshdir", "skin": "meshdir", "texture": "texturedir"}
-
-
-def is_file(path: Path) -> bool:
-    # `Path.is_file` would raise on a name that is too long.
-    return os.path.isfile(path)  # noqa: PTH113
 
 
 def named_files(outer: Node) -> Iterator[tuple[Node, str]]:

@@ -33,7 +33,7 @@ class History(NamedTuple):
         return None
 
 
-class _Firing(NamedTuple):
+class Firing(NamedTuple):
     moment: float
     rule: schema.FinishRule
     result: dict[str, Any]
@@ -49,28 +49,32 @@ def _rest(began: float) -> dict[str, Any]:
     return _result(began, "everything came to rest")
 
 
-def _fire(rule: schema.FinishRule, history: History) -> _Firing | None:
+def _fire(rule: schema.FinishRule, history: History) -> Firing | None:
     given = rule.when.inside
     match rule.when.kind:
         case "time":
             result = _result(given + rule.hold, "the problem's time window ended")
-            return _Firing(given, rule, result)
+            return Firing(given, rule, result)
         case "rest":
             began = history.still_for(given)
-            return None if began is None else _Firing(began + given, rule, _rest(began))
+            return None if began is None else Firing(began + given, rule, _rest(began))
     kind, verb = ("contact_begin", "touched") if rule.when.contact else ("contact_end", "left")
     for event in history.events:
         if event["kind"] == kind and set(event["bodies"]) == set(given):
             result = _result(event["time"] + rule.hold, f"{given[0]} {verb} {given[1]}")
-            return _Firing(event["time"], rule, result)
+            return Firing(event["time"], rule, result)
     return None
 
 
-def finished(rules: Sequence[schema.FinishRule], history: History) -> dict[str, Any] | None:
+def first_firing(rules: Sequence[schema.FinishRule], history: History) -> Firing | None:
     firings = [firing for rule in rules if (firing := _fire(rule, history))]
-    if not firings:
+    return min(firings, key=lambda firing: history.step_at(firing.moment), default=None)
+
+
+def finished(rules: Sequence[schema.FinishRule], history: History) -> dict[str, Any] | None:
+    if (firing := first_firing(rules, history)) is None:
         return None
-    moment, rule, result = min(firings, key=lambda firing: history.step_at(firing.moment))
+    moment, rule, result = firing
     if max(history.step_at(moment) + _DELAY, history.step_at(moment + rule.hold)) > history.steps:
         return None
     began = None if rule.when.kind == "rest" else history.still_for(_LASTING_REST, moment)

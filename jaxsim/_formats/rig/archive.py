@@ -8,6 +8,7 @@ import pathlib
 import stat
 import zipfile
 import zlib
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from jaxsim._base.errors import SceneError
@@ -42,14 +43,14 @@ def _files(members: list[zipfile.ZipInfo], findings: Findings) -> dict[str, zipf
             "archive",
             f"it expands to {size / 2**20:,.0f} MiB in {len(members):,} files, and the limits are "
             f"{limits.ARCHIVE_BYTES >> 20} MiB and {limits.ARCHIVE_MEMBERS:,}. "
-            "Leave out the sidecars.",
+            "Leave out what the scene does not need.",
         )
     files: dict[str, zipfile.ZipInfo] = {}
     for member in members:
         name = _name(member)
         place, path = f"member {name!r}", pathlib.PureWindowsPath(name)
         if path.anchor or ".." in path.parts or stat.S_ISLNK(member.external_attr >> 16):
-            message = "it is a link, or a path outside the archive. Put the file itself in data/."
+            message = "it is a link, or a path outside the archive. Put the file itself in it."
             raise findings.error(place, message)
         if name.endswith("/") or any(p.lower() in _CLUTTER or p[:2] == "._" for p in path.parts):
             continue
@@ -82,8 +83,8 @@ def _document_name(paths: list[str], findings: Findings) -> str:
     raise findings.error("archive", message)
 
 
-def unpack(content: bytes, findings: Findings) -> tuple[bytes, Archive]:
-    """The document's text, and the rest."""
+@contextlib.contextmanager
+def _opened(content: bytes, findings: Findings) -> Iterator[zipfile.ZipFile]:
     limits.check_size(len(content), limits.ARCHIVE_BYTES, "an archive", findings)
     # Reading the index of a million members would take many seconds. A sidecar that is itself an
     # archive adds to this count, so the limit proper is checked later.
@@ -91,17 +92,32 @@ def unpack(content: bytes, findings: Findings) -> tuple[bytes, Archive]:
         limits.check(entries, limits.ARCHIVE_MEMBERS, "files", "archive", findings)
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            members = archive.infolist()
-            files = _files(members, findings)
-            name = _document_name(list(files), findings)
-            limits.check_size(files[name].file_size, limits.JSON_BYTES, "JSON", findings)
-            # Asking for the stated size, and no more, bounds a member whose index entry is wrong.
-            found = {path: archive.open(own).read(own.file_size) for path, own in files.items()}
+            yield archive
     except SceneError:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError) as error:
         message = f"it is damaged or incomplete ({error}). Copy or make it again."
         raise findings.error("archive", message) from None
+
+
+def _read(archive: zipfile.ZipFile, files: dict[str, zipfile.ZipInfo]) -> dict[str, bytes]:
+    # Asking for the stated size, and no more, bounds a member whose index entry is wrong.
+    return {path: archive.open(own).read(own.file_size) for path, own in files.items()}
+
+
+def read_members(content: bytes, findings: Findings) -> dict[str, bytes]:
+    """The files of any ZIP archive, by path."""
+    with _opened(content, findings) as archive:
+        return _read(archive, _files(archive.infolist(), findings))
+
+
+def unpack(content: bytes, findings: Findings) -> tuple[bytes, Archive]:
+    """The document's text, and the rest."""
+    with _opened(content, findings) as archive:
+        files = _files(members := archive.infolist(), findings)
+        name = _document_name(list(files), findings)
+        limits.check_size(files[name].file_size, limits.JSON_BYTES, "JSON", findings)
+        found = _read(archive, files)
     has_data = any(_name(member).removeprefix("./").startswith("data/") for member in members)
     findings.warn("archive", "it has no data/ folder", only_if=not has_data)
     return found.pop(name), Archive(name, tuple(found.items()))

@@ -10,9 +10,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from jaxsim._formats.confinement import is_file, is_reachable, upload_folder
 from jaxsim._formats.meshes.files import Unusable
 
 _BRANCH = r"-(main|master|(\w+-)?devel|v?\d[\d.]*)"  # What an archive adds to its folder's name.
+_LOCAL = ("", "file", "package")  # Schemes.
+_MOST_PARTS = 50  # Of a path, that are tried in an upload.
 _IGNORED = {"CATKIN_IGNORE", "COLCON_IGNORE", "AMENT_IGNORE"}
 
 
@@ -22,16 +25,16 @@ class Found(NamedTuple):
 
 
 def _listed(variable: str) -> list[Path]:
-    return [Path(entry) for entry in os.environ.get(variable, "").split(os.pathsep) if entry]
+    entries = "" if upload_folder() else os.environ.get(variable, "")
+    return [Path(entry) for entry in entries.split(os.pathsep) if entry]
 
 
 def _declared(folder: Path) -> str | None:
     """The name of the package that this folder is, if it has a manifest."""
     from defusedxml import ElementTree
 
-    # The functions of `os.path` also answer for a forbidden folder.
-    if not os.path.isfile(manifest := folder / "package.xml"):  # noqa: PTH113
-        return folder.name if os.path.isfile(folder / "manifest.xml") else None  # noqa: PTH113
+    if not is_file(manifest := folder / "package.xml"):
+        return folder.name if is_file(folder / "manifest.xml") else None
     try:
         return str(ElementTree.parse(manifest).findtext("{*}name") or folder.name).strip()
     except (OSError, SyntaxError, ValueError, LookupError):  # One bad package hides no other.
@@ -61,14 +64,14 @@ def _split(filename: str) -> tuple[str, str, str]:
 
 def _file_in(bases: Iterable[Path], rest: str) -> Path | None:
     paths = (base / own for base in bases for own in (rest, urllib.parse.unquote(rest)))
-    return next(filter(os.path.isfile, paths), None)
+    return next(filter(is_file, paths), None)
 
 
 class MeshFinder:
     """For a URDF file in `folder`, which names these `filenames`."""
 
     def __init__(self, folder: Path, filenames: Iterable[str]) -> None:
-        self._above = [folder.resolve(), *folder.resolve().parents]
+        self._above = [*filter(is_reachable, [folder.resolve(), *folder.resolve().parents])]
         self._named = {name for _, name, _ in map(_split, filenames) if name}
         self._homes = functools.cache(self._find_homes)
 
@@ -91,7 +94,7 @@ class MeshFinder:
     def _find_homes(self, name: str) -> list[Path]:
         """Folders of this name, as far as the first whose manifest says that it is the package."""
         found: list[Path] = []
-        for folder in self._candidates(name):
+        for folder in filter(is_reachable, self._candidates(name)):
             if _declared(folder) == name:
                 return [*(own for own in found if not _declared(own)), folder]
             if folder.name == name and os.path.isdir(folder):  # noqa: PTH112
@@ -113,7 +116,26 @@ class MeshFinder:
             return None  # It is another of the robot's packages, or could as well be.
         return Found(path, f"no package {name!r} was found, so {folder.name!r} is taken for it")
 
+    def _in_upload(self, filename: str, top: Path) -> Found:
+        """An upload may be cut from anywhere in a package, so the start of a path may be lost."""
+        parts = _split(filename)[2].split("/")[-_MOST_PARTS:]
+        for tail in ("/".join(parts[start:]) for start in range(len(parts))):
+            if path := _file_in(self._above, tail):
+                own = path.resolve().relative_to(top)
+                doubt = f"{filename!r} was not found, so {own.as_posix()!r} is taken for it"
+                is_sure = len(own.parts) > 1 and tuple(parts[-len(own.parts) :]) == own.parts
+                return Found(path, "" if is_sure else doubt)
+        raise Unusable("was not found")
+
     def find(self, filename: str) -> Found:
+        try:
+            return self._as_named(filename)
+        except Unusable:
+            if (top := upload_folder()) is None or _split(filename)[0] not in _LOCAL:
+                raise
+            return self._in_upload(filename, top)
+
+    def _as_named(self, filename: str) -> Found:
         scheme, name, rest = _split(filename)
         if scheme == "package":
             homes = self._homes(name)
@@ -125,7 +147,7 @@ class MeshFinder:
                 raise Unusable(f"was not found in {os.fspath(homes[-1])!r}")
             remedy = f"Put the file inside or beside {name!r}, or list that in ROS_PACKAGE_PATH"
             raise Unusable(f"was not found. {remedy}")
-        if scheme not in ("", "file"):
+        if scheme not in _LOCAL:
             raise Unusable("is not a local file, and nothing is downloaded")
         if path := _file_in([Path()] if Path(rest).is_absolute() else self._above[:2], rest):
             return Found(path)
