@@ -1,4 +1,13 @@
-"""A batched, differentiable rigid-body simulator. The names below are the whole interface."""
+"""A batched, differentiable rigid-body simulator.
+
+Start with `load` or `scenario`, which give a `Scene`. Then `Scene.run` simulates it once, `sweep`
+simulates many variants of it, and `fit` estimates its parameters from measurements. For use under
+`jax.jit`, `vmap` and `grad`, `Scene.compile` gives a `Model` and a `State` for the pure functions
+`step`, `observe`, `rollout` and `place`.
+
+Parameters and saved files use the file's own units. Results and controls are in SI units and
+radians. The names in `__all__` are public, and anything with a leading underscore may change.
+"""
 
 from jaxsim import envs, mechanics, world
 from jaxsim._base.errors import SceneError, SceneWarning

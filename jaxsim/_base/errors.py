@@ -14,11 +14,14 @@ _MOST_LISTED = 8
 
 
 class SceneError(ValueError):
-    """Bad input. The message names the file, the place in it and the remedy."""
+    """Bad input. The message names the file, the place in it and the remedy.
+
+    A file that cannot be opened raises `OSError` instead.
+    """
 
 
 class SceneWarning(UserWarning):
-    """Something is not simulated or kept as it is written, or a result is in doubt."""
+    """Something is not simulated or saved as it was written, or a result is in doubt."""
 
 
 class FitWarning(SceneWarning):

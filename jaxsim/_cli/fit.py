@@ -116,7 +116,7 @@ def fit(
     seed: Annotated[int, option("Of those values.")] = 0,
     loss: Annotated[str, option("linear, soft_l1, huber or cauchy.")] = "linear",
     loss_scale: Annotated[
-        float | None, option("Where a robust loss relents. Default: twice the noise.")
+        float | None, option("Where a robust loss flattens. Default: twice the noise.")
     ] = None,
     evaluations: Annotated[int, option("The most that each start may take.")] = 500,
     checkpoint: Annotated[

@@ -25,7 +25,9 @@ Settings = Annotated[Texts, repeated("Change a parameter.", "--set", "NAME=VALUE
 Keyframe = Annotated[
     str | None, option("MJCF: the keyframe to start from, by name or number.", metavar="NAME")
 ]
-Rigid = Annotated[bool, option("World: simulate the true solids, which spin and rub.", "--rigid")]
+Rigid = Annotated[
+    bool, option("World: simulate the true solids, with rotation and friction.", "--rigid")
+]
 Floating = Annotated[bool, option("URDF: free the base, and add a floor.", "--floating")]
 SelfCollision = Annotated[bool, option("URDF: links collide with each other.", "--self-collision")]
 Drives = Annotated[
@@ -49,7 +51,7 @@ Backend = Annotated[str, option("auto, fused or xla.")]
 Integrator = Annotated[
     str | None, option("leapfrog, or semi_implicit_euler, which is a World scene's default.")
 ]
-Iterations = Annotated[int, option("Solver sweeps in a round.")]
+Iterations = Annotated[int, option("Iterations of the contact solver in each round.")]
 
 # What is kept.
 Outputs = Annotated[

@@ -15,20 +15,39 @@ from jaxsim._data.timed_table import TimedTable, usual_clocks
 
 
 class Recording:
-    """A table of measurements against time, for `jaxsim.fit`.
+    """One measured run, for `fit`: a table against time, how the run began, and what drove it.
+
+    `recording.t` holds the times in seconds, and `recording["x"]` a column. A column can be named
+    with or without its unit and in any letter case, though the exact case wins. `"#3"` is the third
+    column.
+
+    Each entry of `initial` sets a parameter for this recording alone, in one of these ways:
+
+    - A number, or a list for a vector, in the file's units.
+    - A column's name, or a tuple of them for a vector. It is read at the row where the run starts,
+      and is taken as exact. For a pose, a velocity or a scenario's parameter it is converted from
+      SI to the file's units.
+    - A function of the recording that gives a value for each row, in the file's units.
+    - `(low, high)` for a single number, which is then fitted. Each end may be any of the above. Fit
+      a vector by its parts, as `"ball.velocity": (-9, 9)` would set a planar velocity.
 
     Args:
-        table: A path, a DataFrame or a dict of arrays.
-        initial: Parameters that hold for this recording alone, such as its initial state.
-        controls: As for `Scene.run`, on the table's clock. An actuator's value may also be the
-            name of a column, and the whole may be the path of a timed table.
-        start: The table's time, in seconds, at which the scene starts.
-        time: The column of times, if it is not `t` or `time`. Of runs side by side, it picks one.
+        table: A path, a DataFrame or a dict of arrays. A DataFrame's named index counts as a
+            column, its timedeltas count as seconds, and its first row may hold units.
+        initial: Parameters for this recording alone, such as its initial state.
+        controls: As for `Scene.run`, on the table's clock. An actuator's value may also be the name
+            of a column, and the whole may be the path of a timed table. Gaps are bridged by
+            straight lines.
+        start: The table's time, in seconds, at which the scene starts. Earlier rows are left out.
+            The default is 0, or if `initial` reads the table, the first row with all its values.
+        time: The column of times, if it is not `t`, `time` or the only one like `Latest: Time (s)`.
+            Of runs that lie side by side, it picks one.
         units: `{column: unit}`, in place of what the table says.
-        separator: The sign between a file's cells, `"tab"` or `"space"`.
+        separator: The character between a file's cells, or `"tab"` or `"space"`.
         decimal: `"."` or `","`.
-        header: The line of a file that names the columns, counted from 1; 0 if none does.
-        encoding: A file's encoding, if it is not UTF-8.
+        header: The line of a file that names the columns, counted from 1, or 0 if none does.
+            Without it, the table must begin within 200 lines.
+        encoding: A file's encoding, such as `"cp1252"` or `"utf-16"`, if it is not UTF-8.
     """
 
     def __init__(
@@ -71,6 +90,7 @@ class Recording:
 
     @property
     def columns(self) -> list[str]:
+        """The names of the columns, without their units."""
         return self._table.names
 
     def _timed(self, controls: Any) -> Any:

@@ -64,25 +64,47 @@ def fit(
     iterations: int = Options.iterations,
     progress: bool | None = None,
 ) -> Fit:
-    """The values of `parameters`, each within its (low, high), that best reproduce the data.
+    """Find the parameter values that best reproduce some measurements, with standard errors.
 
-    Ctrl-C returns the best so far. The options from `units` to `encoding` are those of
-    `Recording`; those from `dt` on are those of `sweep`.
+    This is SciPy's bounded least squares, on the simulation's exact Jacobians. A search that ends
+    far from the data tries again on the first 1/32 of each window, and doubles that until it has
+    all of it. This finds an oscillation even from a guess that is far out of phase.
+
+    Ctrl-C returns the best values so far with a warning, or raises `KeyboardInterrupt` if there are
+    none yet. The options from `units` to `encoding` are those of `Recording`, and those from `dt`
+    on are those of `sweep`.
 
     Args:
+        scene: The search starts from its values, or from the middle of a range that does not
+            contain the scene's value.
         data: A path, a DataFrame, a dict of arrays or a `Recording`, or a list of them.
-        columns: `{column: output}`. A tuple of columns matches a vector or a rotation, and an
-            output may be a function of the `Path`. By default, columns that are named as outputs.
+        parameters: `{name: (low, high)}` in the file's units, for any parameter but the time step.
+            A bound may be infinite. With `{}` the scene is only compared with the data.
+        columns: `{column: output}`, with outputs named as in `sweep`. By default, the columns that
+            are named as outputs. A tuple of columns matches a vector, or a rotation as `("qx",
+            "qy", "qz", "qw")`, whose residual is the shortest rotation between the two, in radians
+            about the world's axes. An output may also be a JAX function of the `Path` with a value
+            for each time. The simulation is interpolated linearly between steps, and gaps in the
+            data are left out. A column can be compared only once.
         time: The column of times, or a list of them for runs that lie side by side.
-        window: Seconds after which a run starts afresh from its recording's `initial`.
-        starts: Searches at once: one from the scene's values, the rest drawn with `seed`.
-        weights: `{column: weight}`, which multiplies its residuals.
+        window: Seconds after which a run starts afresh from its recording's `initial`. Driving
+            forces, clips and controls keep the recording's clock. With a controller, windows start
+            when it is called, and it may not have a memory, whose value then would be unknown.
+        starts: How many searches to run in one batch, at most 256. The first starts from the
+            scene's values, and the rest from a Latin hypercube over the ranges, which is
+            logarithmic in those above zero.
+        seed: The seed of those starting points.
+        weights: `{column: weight}`, which multiplies its residuals. One over the noise is best. A
+            weight may be a number, an array, a column's name or a function of the recording, and 0
+            leaves a row out. A vector is weighted whole or by its columns, and a rotation whole.
         loss: `"linear"`, or against outliers `"soft_l1"`, `"huber"` or `"cauchy"`.
-        loss_scale: The weighted residual beyond which those relent. By default, twice the noise.
-        evaluations: The most that each start may take.
-        checkpoint: A folder that keeps the progress. The same call resumes from it.
-        controls: A controller, asked every `control_every` steps, whose gains can be fitted. Or
-            commands, as `Recording` takes them.
+        loss_scale: The weighted residual beyond which a robust loss flattens. By default it follows
+            twice the residuals' robust standard deviation.
+        evaluations: The most simulations that each search may take.
+        checkpoint: A folder that keeps each search's best point, every 3 s and at the end. The same
+            call resumes from those points.
+        controls: Commands, as `Recording` takes them, or a controller, whose gains can be fitted.
+        control_every: Steps between calls of a controller.
     """
     if not isinstance(scene, Scene):
         raise SceneError(f"fit takes a Scene, not {scene!r:.40}. Read the file with jaxsim.load.")

@@ -21,28 +21,46 @@ if TYPE_CHECKING:
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Fit:
-    """The result of `jaxsim.fit`. Print it for a summary.
+    """The result of `fit`. Print it for a summary.
 
-    Parameters are in the file's units, and residuals in SI and radians.
+    The standard errors are first order. They treat the residuals as independent noise, whose size
+    is estimated for each column, and leave out errors of the model, the calibration and the time
+    step.
+
+    Attributes:
+        values: The fitted parameters by name, in the file's units.
+        errors: Their standard errors. One is infinite if the data leave its value open.
+        correlations: Between the parameters.
+        initial: The fitted initial values, by recording and window.
+        initial_errors: Their standard errors.
+        residuals: Measured minus fitted, in SI units and radians, by recording, window and `t`.
+        rms: Of all the residuals, unweighted. The summary gives one for each column.
+        converged: Whether the search ended at a minimum, which may be a local one.
+        warnings: The reasons for doubt. Each is also issued as a Python warning.
+        scene: The scene with the fitted values, and a single recording's first initial values.
+        controller: The controller with the fitted gains, if the fit had one.
     """
 
     values: dict[str, float]
-    errors: dict[str, float]  # Standard errors. Infinite where the data leave a value open.
+    errors: dict[str, float]
     correlations: pandas.DataFrame
-    initial: pandas.DataFrame  # The fitted initial values, by recording and window.
+    initial: pandas.DataFrame
     initial_errors: pandas.DataFrame
-    residuals: pandas.DataFrame  # Measured less fitted, by recording, window and t.
-    rms: float  # Of all the residuals, unweighted.
+    residuals: pandas.DataFrame
+    rms: float
     converged: bool
     warnings: list[str]
-    scene: Scene  # With the values, and the first initial values of a lone recording.
-    controller: Controller | None  # With the gains, if the fit had one.
+    scene: Scene
+    controller: Controller | None
     _curves: Curves
     _units: Sequence[str | None]  # Of each column of `residuals`.
     _is_interrupted: bool
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> Figure:
-        """The data, the fit and their difference against time. With a `path`, it is saved too."""
+        """Plot the data, the fit and the residuals against time, in up to 12 panels.
+
+        With a `path` that ends in `.png`, `.svg` or `.pdf`, the figure is saved too.
+        """
         from jaxsim._fit.plot import plot_fit  # Matplotlib is slow to import.
 
         notes = [f"{name} = {with_error(x, self.errors[name])}" for name, x in self.values.items()]

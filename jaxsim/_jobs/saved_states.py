@@ -32,9 +32,10 @@ def _check_state(argument: str, state: Any) -> None:
 
 
 def save_state(folder: Folder, state: State) -> None:
-    """Write a state or a batch of states, with the solver's warm starts.
+    """Write a state, or a batch of them, to a folder. This needs the extra `checkpoint`.
 
-    A state that the folder already holds is removed once the new one is whole.
+    The solver's warm starts are saved too. A state that the folder already holds is removed once
+    the new one is completely written.
     """
     _check_state("state", state)
     leaves = {_name(path): leaf for path, leaf in jax.tree.leaves_with_path(state)}
@@ -45,10 +46,17 @@ def save_state(folder: Folder, state: State) -> None:
 
 
 def load_state(folder: Folder, like: State | None = None) -> State:
-    """The state or batch that `save_state` wrote, from which a run carries on bit for bit.
+    """Read what `save_state` wrote. A run carries on from it bit for bit.
 
-    `like` is a state of the scene, such as `scene.initial_state()`. The saved one is checked
-    against it, and takes from it whatever the engine has come to remember since that was saved.
+    Load a float64 state under `jax.enable_x64`, or it is rounded, with a warning. A state from
+    release 0.1.0 has no joint coordinates. They are derived from its poses and velocities, so a
+    scene with joints carries on to within the time step's error.
+
+    Args:
+        folder: As given to `save_state`.
+        like: A state of the same scene, such as `scene.initial_state()`. A save with other counts
+            of bodies or joints is then refused. Pass it when reading saves of earlier releases:
+            anything that they lack is taken from it, with a warning.
     """
     is_known, source = check_folder(folder, _KIND), os.fspath(folder)
     store = Store(folder)

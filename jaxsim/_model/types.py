@@ -25,7 +25,22 @@ UNBOUNDED = 1e30  # In place of a bound that is absent. It is finite in float32 
 
 
 class Status(enum.IntFlag):
-    """Why a run cannot be trusted. `State.status` is a sum of these, and 0 if all is well."""
+    """Why a run cannot be trusted. `State.status` is a sum of these flags, and 0 if all is well.
+
+    `str(Status(code))` gives the words that `Run.status` and a sweep show. The status of one run
+    never affects another in its batch.
+
+    Attributes:
+        INVALID_PARAMETER: A swept or traced value is one that a file could not hold.
+        NON_FINITE: A position or velocity became infinite or NaN.
+        UNCONVERGED: Contacts or limits stayed far from solved for 50 steps.
+        JOINT_PARTED: A joint that is solved as a constraint was open by 2 % of its size or 0.02
+            rad, or a rope stretched by 2 % of the length of all ropes.
+        LOST_PRECISION: Rounding has swallowed motion worth 1 % of a body's size.
+        TOO_MANY_IMPACTS: A body rattled faster than the steps could resolve its impacts.
+        TOO_MANY_CONTACTS: More shapes were near each other than there is room for.
+        STEP_TOO_LONG: Something moved or vibrated too fast even for a 64th of the time step.
+    """
 
     INVALID_PARAMETER = 1
     NON_FINITE = 2
@@ -346,9 +361,9 @@ class Names:
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Model:
-    """All that stays the same during a run. Make one with `Scene.compile`.
+    """Everything that stays the same during a run, as a pytree. `Scene.compile` makes one.
 
-    Its fields are the engine's own and may change between releases, except `dt`.
+    Only `dt`, the time step in seconds, is public. The other fields may change between releases.
     """
 
     dt: Array  # s
@@ -459,16 +474,32 @@ class Memory(NamedTuple):
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class State:
-    """One instant of a run; it holds only arrays.
+    """One instant of a run. It holds only arrays, so `jnp.where` can reset part of a batch.
 
     Row 0 is the world, and the bodies follow in the order of `Scene.bodies`. In a planar scene,
-    vectors have two components, a spin one, and a rotation is (cosine, sine, angle).
+    vectors have two components, an angular velocity has one, and a rotation is (cosine, sine,
+    angle).
+
+    A velocity that you change with `dataclasses.replace` takes effect at the next step. A jointed
+    or welded body gets the impulse that would cause that change if it were free, and its joints
+    share that out. For a welded link with at most 0.1 % of the mass that it moves with, such as a
+    tool frame, the change goes to the whole welded group. A changed pose counts only as far as it
+    changes a free body's pose or a joint's coordinate. To set joints exactly, use `place`.
+
+    Attributes:
+        time: In seconds.
+        status: A sum of `Status` flags.
+        position: (N, 3) m, of each centre of mass.
+        rotation: (N, 4) quaternions (x, y, z, w).
+        velocity: (N, 3) m/s.
+        angular_velocity: (N, 3) rad/s, in the world frame.
+        memory: The engine's joint coordinates and warm starts. It may change between releases.
     """
 
-    time: Array  # () s
-    status: Array  # () int32, a sum of `Status` flags.
-    position: Array  # (N, 3) m, of the centre of mass.
-    rotation: Array  # (N, 4) x, y, z, w.
-    velocity: Array  # (N, 3) m/s
-    angular_velocity: Array  # (N, 3) rad/s, world frame.
-    memory: Memory  # The engine's own: it may change between releases.
+    time: Array
+    status: Array
+    position: Array
+    rotation: Array
+    velocity: Array
+    angular_velocity: Array
+    memory: Memory

@@ -21,13 +21,19 @@ _MOST_PARTS = 1000  # Of a gain that can be swept or fitted.
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Controller:
-    """A function of an `Observation` that has gains, or memory, or both. Give it as `controls`.
+    """A control law with tunable gains, or memory, or both. Pass it as `controls`.
 
-    `law` is called with the observation, then the `gains` if there are any, then the `memory` if
-    there is one. It returns the commands, or with memory `(commands, memory)`.
+    To continue a run, use `dataclasses.replace(controller, memory=run.memory)`. Every run calls its
+    controller at the start, so end the first on a multiple of `control_every`.
 
-    `gains` is a dict. `sweep` and `fit` know its entry `kp` as the parameter `controller.kp`.
-    `memory` is the first value of any pytree of arrays: an integral, a filter, a random key.
+    Attributes:
+        law: A JAX function of the `Observation`, then the gains if there are any, then the memory
+            if there is one. It returns the commands, or with memory `(commands, memory)`. Applying
+            a command that is NaN gives the status `non-finite`.
+        gains: A dict. `sweep` and `fit` know its entry `kp` as the parameter `controller.kp`. The
+            parts of a list or matrix of up to 1,000 numbers, counted row by row, are
+            `controller.k.0` and so on.
+        memory: The first value of any pytree of arrays, such as an integral or a random key.
     """
 
     law: Callable[..., Any] = dataclasses.field(metadata={"static": True})
@@ -35,7 +41,7 @@ class Controller:
     memory: Any = None
 
     def __call__(self, seen: Any) -> tuple[Any, Controller]:
-        """The commands, and the controller to ask next, for a loop of your own."""
+        """Call the law once, in a loop of your own: `commands, controller = controller(seen)`."""
         lists = {key: x for key, x in (self.gains or {}).items() if type(x) in (list, tuple)}
         arrays = {key: jnp.asarray(x) for key, x in _numeric(lists).items()}
         gains = () if self.gains is None else ({**self.gains, **arrays},)

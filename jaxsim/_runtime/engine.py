@@ -200,9 +200,12 @@ def step(
     integrator: Integrator | None = None,
     iterations: int | None = None,
 ) -> State:
-    """The state one step later. Options that are left out are those of `Scene.compile`.
+    """Advance one time step. This is a pure function, for use under `jit`, `vmap` and `grad`.
 
-    `pushes` gives bodies a force and a torque (6,) each, in world axes and at the centre of mass.
+    The arguments are those of `rollout`, except that `controls` cannot be a controller. Each call
+    takes a second force solve, to report velocities at the time of the positions. So a loop over
+    `step` costs two or three times as much as a sparsely sampled `rollout`. Outside a `lax.scan`,
+    donate the state to save a copy.
     """
     check_pair(model, state)
     model = with_options(model, backend, integrator, iterations)
@@ -215,7 +218,11 @@ def step(
 
 
 def observe(model: Model, state: State) -> Observation:
-    """Poses, velocities, joint coordinates, forces, energy and sensors at this state."""
+    """Read the poses, velocities, joint coordinates, forces, energy and sensors at a state.
+
+    This is a pure function. Under `jit`, reading only poses, velocities, `qpos`, `qvel`, Jacobians,
+    the mass matrix or the bias needs no force solve, and compiles no kernel.
+    """
     check_pair(model, state)
     schedule = _in_advance(model, state, None, None, np.zeros(1, np.int32))
     fields = possible_fields(model.topology) - {"controls"}
@@ -236,10 +243,31 @@ def rollout(
     integrator: Integrator | None = None,
     iterations: int | None = None,
 ) -> Path:
-    """Take `steps` steps, with `steps // record_every + 1` samples, the first at the start.
+    """Advance many steps. This is a pure function, for use under `jit`, `vmap` and `grad`.
 
-    `controls` may be a function of an `Observation`, or a `Controller`. It is asked at the start
-    and after every `control_every` steps, and its commands hold in between.
+    `backend`, `integrator` and `iterations` default to those given to `Scene.compile`.
+
+    `controls` takes any of these forms:
+
+    - Constant commands: `{"motor": 0.5}`, or an array in the order of `Scene.actuators`.
+    - A row for each step: `{"motor": values}`, or an array of shape `(steps, actuators)`.
+    - A timed table: `{"t": [0, 1], "motor": [0, 0.7]}`, or a DataFrame, whose time column may also
+      be `time`. It is interpolated linearly at the middle of each step, and holds its end values.
+      Forces and efforts are sampled with its value at their instant.
+    - A controller: a JAX function of an `Observation`, or a `Controller`.
+
+    An actuator that is not named follows the clip that is playing, or else the file's own command.
+
+    Args:
+        steps: How many to take, as a Python integer.
+        record_every: Steps between samples, as a Python integer. There are `steps // record_every +
+            1` samples, the first at the start.
+        controls: Commands for the actuators. Each holds for its whole step.
+        control_every: Steps between calls of a controller, which is first called at the start.
+        pushes: `{body: wrench}` for dynamic bodies. A wrench is a force and then a torque, in world
+            axes and at the centre of mass: six numbers, or three in a planar scene. Give one for
+            all steps, or a row for each. It does not last into the next call, and a sample shows
+            the push of the step before it. Pushes can be differentiated.
     """
     check_pair(model, state)
     steps, every = whole_number("steps", steps, 0), whole_number("record_every", record_every, 1)

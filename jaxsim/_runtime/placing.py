@@ -78,11 +78,20 @@ def _activated(model: Model, state: State, act: Any) -> State:
 
 
 def place(model: Model, state: State, qpos: Any = None, qvel: Any = None, act: Any = None) -> State:
-    """The state with its links where `qpos` puts them, moving at `qvel`, at the same time.
+    """Set a 3D scene's joint positions and velocities, without building the model again.
 
-    `act` holds the activations of those actuators that have one, in order.
-    Whichever is left out keeps its value. Quaternions are normalised, and nothing else is
-    corrected: the values should meet the limits, mimics and loops.
+    Whatever is left out keeps its value. Quaternions are normalised, but limits, mimics, loops and
+    locked rotations are not checked, so give values that meet them. The next step moves overlapping
+    bodies apart.
+
+    The solver's warm start, the sensors' held samples and the set points of speed-limited drives
+    start afresh. The time, status, commands, static and kinematic bodies and the energy totals are
+    kept, and a broken joint stays broken. To reset those too, place the state that `compile` gave.
+
+    Args:
+        qpos: Joint positions, laid out as `Run.qpos`.
+        qvel: Joint velocities, laid out as `Run.qvel`.
+        act: The activations of the MJCF actuators that have one, as in MuJoCo.
     """
     check_pair(model, state)
     require_space(model.topology, "place")

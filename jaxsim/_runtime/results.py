@@ -97,23 +97,45 @@ class Result:
         return getattr(self._readings, field)[*leading, *index]
 
     def body(self, id: str) -> dict[str, Array]:
-        """`position` and `velocity` of the centre of mass, `rotation` and `angular_velocity`.
+        """A body's motion: `position`, `velocity`, `rotation` and `angular_velocity`.
 
-        In the plane `angle` replaces `rotation`, and there are `acceleration` and
-        `angular_acceleration` too.
+        Position and velocity are those of the centre of mass, and `rotation` is a quaternion (x, y,
+        z, w). In a planar scene, vectors have two components, `angle` replaces `rotation` and
+        counts whole turns, and `acceleration` and `angular_acceleration` are added.
         """
         row, fields = self._row(id), body_fields(self._topology)
         return {key: self._pick(field, row, *part) for key, (field, part) in fields.items()}
 
     def joint(self, id: str) -> dict[str, Array]:
-        """`position`, `velocity`, `broken`, `force` and `torque` on body a at its anchor, and the
-        `effort` that its actuators apply."""
+        """A joint's `position`, `velocity`, `effort`, `force`, `torque` and whether it is `broken`.
+
+        `force` and `torque` act on the joint's body `a`, about its anchor, and include its limits,
+        spring, drives and mimic. A weld reports them too. `effort` is the torque or force of its
+        actuators alone, after clamping, and 0 if it has none.
+
+        For a ball joint, `position` is the swing angle and `effort` the size of the torque. For a
+        spring, `position` is the length.
+        """
         row = self._find("no joint named", id, self._names.joints)
         found = {field: self._pick(f"joint_{field}", row) for field in JOINT_FIELDS}
         return found | {"torque": found["torque"][..., 0]} if self._topology.is_planar else found
 
     def force(self, id: str, kind: str) -> Array:
-        """The sum of one kind of force on a body, such as `normal` or `tension`; zero if none."""
+        """The sum of one kind of force on a body, in newtons, or zeros if there is none.
+
+        An impact takes no time, so the sample right after one adds its impulse divided by the time
+        step. This holds for every force and acceleration, including those of joints and sensors,
+        and so their sum over the steps gives the change of momentum. A run that skips samples can
+        miss an impact. Other forces are those of the sample's instant. Static bodies of a planar
+        scene read zero.
+
+        Args:
+            id: The body.
+            kind: `gravity`; `normal` or `friction` for contacts (a planar slot is `normal` too);
+                `spring`; `tension` for ropes, rods and distance joints; `reaction` for other
+                joints; `applied`, which includes pushes; `driving`; or `drag`. For Soliton's
+                notebooks, `torque`, `electric` and `magnetic` are accepted, and are always zero.
+        """
         row, present = self._row(id), self._topology.force_kinds
         self._find("unknown force kind", kind, FORCE_KINDS)
         if kind in present:
@@ -121,11 +143,36 @@ class Result:
         return spatial.namespace(self._readings.force).zeros_like(self._pick("force", row, 0))
 
     def sensor(self, id: str) -> dict[str, Array]:
-        """A sensor's latest sample, in its own frame.
+        """A sensor's latest sample.
 
-        An IMU gives `acceleration` and `angular_velocity`, a wrench sensor `force` and `torque`, a
-        range sensor `distance` and `hit`, and a sensor collider `overlap`. One of MJCF gives one
-        key, which says what it measures.
+        A Rig sensor measures in its own frame. An IMU gives `acceleration` and `angular_velocity`,
+        a wrench sensor `force` and `torque`, a range sensor `distance` and `hit`, and a sensor
+        collider `overlap`.
+
+        An MJCF sensor gives one key, with MuJoCo's value, sign and `cutoff`:
+
+        | Sensors | Keys, in the same order |
+        |---|---|
+        | `jointpos`, `jointvel`, `jointactuatorfrc` | `position`, `velocity`, `effort` |
+        | `ballquat`, `ballangvel` | `rotation`, `angular_velocity` |
+        | `tendonpos`, `tendonvel`, `tendonactuatorfrc` | `length`, `velocity`, `force` |
+        | `actuatorpos`, `actuatorvel`, `actuatorfrc` | `length`, `velocity`, `force` |
+        | `jointlimitpos`, `jointlimitvel`, `jointlimitfrc` | `distance`, `velocity`, `force` |
+        | `tendonlimitpos`, `tendonlimitvel`, `tendonlimitfrc` | `distance`, `velocity`, `force` |
+        | `framepos`, `framequat`, `framexaxis` (y, z) | `position`, `rotation`, `axis` |
+        | `framelinvel`, `frameangvel` | `velocity`, `angular_velocity` |
+        | `framelinacc`, `frameangacc` | `acceleration`, `angular_acceleration` |
+        | `accelerometer`, `gyro`, `velocimeter` | `acceleration`, `angular_velocity`, `velocity` |
+        | `magnetometer`, `rangefinder` | `field`, `distance` (-1 without a hit) |
+        | `force`, `torque`, `touch` | `force`, `torque`, `force` |
+        | `subtreecom`, `subtreelinvel` | `position`, `velocity` |
+        | `subtreeangmom` | `angular_momentum` |
+        | `clock`, `e_kinetic`, `e_potential` | `time`, `energy`, `energy` |
+
+        Its forces and accelerations are means over the step around the sample, and its efforts
+        leave out `actuatorgravcomp`. A rangefinder sees every geom that is not transparent, except
+        those of its own body. It sees a colliding mesh as its hull, and passes through other
+        meshes, with a warning.
         """
         sensors = sensor_fields(self._names, self._topology)
         place = self._find("no sensor named", id, (*self._names.gauges, *sensors))
@@ -140,7 +187,11 @@ class Result:
 
     @property
     def sensordata(self) -> Array:
-        """All of an MJCF file's sensors in one array, as MuJoCo lays them out."""
+        """All of an MJCF model's sensors in one array, in MuJoCo's layout, with w first.
+
+        A sensor that is not simulated is NaN, and loading warns of it. That includes one with a
+        `delay` or an `interval`, or on a tracking camera. `tactile` and `plugin` get no entries.
+        """
         if self._names.sensors or self._topology.is_planar:
             raise SceneError("sensordata is for MJCF models. Read each sensor with `sensor(id)`.")
         return self._derived({"": derived.of_all_gauges(self._names, self._topology)})[""]
@@ -153,12 +204,27 @@ class Result:
         return self._derived(derived.of_actuator(self._topology, row))
 
     def tendon(self, id: str) -> dict[str, Array]:
-        """`length`, `velocity`, and the `force` along it, which is negative where it pulls."""
+        """A tendon's `length`, `velocity` and `force`, which is negative where it pulls.
+
+        The force includes its spring, damper, friction, limits and actuators.
+        """
         row = self._find("no tendon named", id, self._names.tendons)
         return {key: self._pick(f"tendon_{key}", row) for key in TENDON_FIELDS}
 
     def energy(self) -> dict[str, Array]:
-        """`kinetic`, `potential`, `dissipated`, `external_work`, and their balance `conserved`."""
+        """The scene's energy balance, in joules.
+
+        - `kinetic` is that of translation, rotation and the joints' armature.
+        - `potential` is that of uniform gravity (zero at the origin), gravitation and springs.
+        - `dissipated` is the loss so far to friction, drag, dampers, impacts, snapping ropes,
+          limits and broken springs. It includes what soft contacts store.
+        - `external_work` is the work so far of applied and driving forces, torques, pushes,
+          actuators and kinematic bodies.
+        - `conserved` is `kinetic + potential + dissipated - external_work`.
+
+        Losses and work are summed from the forces and impulses, so a steady `conserved` is a real
+        check on a run. A velocity that you change in a `State` is not accounted for.
+        """
         return {kind: getattr(self._readings, kind) for kind in ENERGIES}
 
     def _motion(self) -> Motion:
@@ -172,30 +238,56 @@ class Result:
 
     @property
     def qpos(self) -> Array:
-        """(nq,) joint positions, laid out as in MuJoCo. `Scene.coordinates` says which is which."""
+        """(nq,) joint positions of a 3D scene, in MuJoCo's layout.
+
+        Joints are ordered depth first from the world, with siblings in the file's order.
+        `Scene.coordinates` gives the slice of each.
+
+        - A free body has the position of its frame's origin, then a quaternion with **w first**.
+        - A hinge or slider has its `position`. A hinge counts whole turns.
+        - A ball joint has the child's rotation from rest in its own axes, with w first.
+        - A planar joint has two slides across its axis, then its angle.
+
+        A broken joint keeps its coordinates, but they no longer say where the body is: use `frame`.
+        `jacobian`, `mass_matrix` and `bias` treat it as unbroken.
+        """
         return self._in_joint_space(joint_space.qpos)
 
     @property
     def qvel(self) -> Array:
-        """(nv,) joint velocities. A free body's spin is in its own axes."""
+        """(nv,) joint velocities of a 3D scene, in MuJoCo's layout.
+
+        A free body has the velocity of its frame's origin in world axes, then its angular velocity
+        in its own axes. A ball joint has the child's angular velocity relative to its parent, in
+        the child's axes.
+        """
         return self._in_joint_space(joint_space.qvel)
 
     def frame(self, id: str) -> dict[str, Array]:
-        """`position`, `rotation`, `velocity` and `angular_velocity` of a body's own frame, rather
-        than of its centre of mass, or of a site, a geom or a sensor's mount."""
+        """The `position`, `rotation`, `velocity` and `angular_velocity` of a frame in a 3D scene.
+
+        For a body this is its own frame, where `body` gives its centre of mass. `id` may also name
+        an IMU, a wrench or range sensor, or an MJCF site, primitive geom or camera. A shared name
+        means the body first, then the site, the geom and the camera. `"hand.site"` or `"hand.geom"`
+        says which.
+        """
         parts = self._in_joint_space(joint_space.frame, str(id))
         return dict(zip(Motion._fields[:4], parts, strict=True))
 
     def jacobian(self, id: str) -> Array:
-        """(6, nv): from `qvel` to that `frame`'s velocity and then its spin, in world axes."""
+        """(6, nv) from `qvel` to that `frame`'s linear and then angular velocity, in world axes."""
         return self._in_joint_space(equations_of_motion.jacobian, str(id))
 
     def mass_matrix(self) -> Array:
-        """(nv, nv), with the joints' armature."""
+        """(nv, nv) joint-space inertia, with each joint's armature on the diagonal."""
         return self._in_joint_space(equations_of_motion.mass_matrix)
 
     def bias(self) -> Array:
-        """(nv,) gravity and velocity forces: `mass_matrix() @ acceleration + bias() = force`."""
+        """(nv,) gravity, Coriolis and centrifugal forces in joint space.
+
+        `mass_matrix() @ acceleration + bias()` is the sum of all other forces. A kinematic parent
+        is taken to keep its velocity.
+        """
         return self._in_joint_space(equations_of_motion.bias)
 
     def __repr__(self) -> str:
@@ -207,23 +299,27 @@ class Result:
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Observation(Result):
-    """One instant, from `observe`."""
+    """One instant, from `observe` or as a controller sees it.
+
+    It has the accessors of `Run`, such as `body`, `joint`, `qpos` and `jacobian`, but they give JAX
+    arrays without a time axis.
+    """
 
     # (J,) from the state. Unlike the readings of the joints, they count turns without a solve.
     _turns: Array | None = dataclasses.field(default=None, kw_only=True)
 
     @property
     def time(self) -> Array:
-        """In seconds."""
+        """The simulation time, in seconds."""
         return self._readings.time
 
     def _motion(self) -> Motion:
         return super()._motion()._replace(joint_position=self._turns)
 
     def contacts(self, a: str, b: str) -> dict[str, Array]:
-        """Each contact slot of two bodies: `depth`, `normal` from b to a, and `force` on a.
+        """The contact points of two bodies: `depth`, `normal` from `b` to `a`, and `force` on `a`.
 
-        A slot that is not touching reads zero.
+        The arrays have a fixed number of rows, and those of points that are not touching are zero.
         """
         refuse_if_forked()
         bodies, readings = [self._row(a), self._row(b)], self._readings
@@ -260,13 +356,21 @@ def observation_at(model: Model, state: State, sample: Readings) -> Observation:
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Path(Result):
-    """The samples of a `rollout`, as JAX arrays, and its last `state`."""
+    """The samples of a `rollout`, as JAX arrays with any batch axes first, and then time.
+
+    It has the accessors of `Run`, such as `body`, `joint`, `qpos` and `energy`.
+
+    Attributes:
+        state: The last state, to continue from. Check its `status`.
+        memory: A controller's memory at that state.
+    """
 
     state: State
-    memory: Any = None  # A controller's, to give it for the run that goes on from `state`.
+    memory: Any = None
 
     @property
     def t(self) -> Array:
+        """The times of the samples, in seconds."""
         return self._readings.time
 
     @property

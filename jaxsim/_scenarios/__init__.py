@@ -41,7 +41,12 @@ _CHARGES_AND_MAGNETS = (
 
 
 def catalogue() -> list[dict[str, Any]]:
-    """Each scenario's id, title, description, syllabus, parameters, default step and duration."""
+    """List the textbook problems that `scenario` can make.
+
+    Each is a dict with the `id`, `title`, `description`, `syllabus`, default `dt`, a `duration`
+    long enough to watch it at its defaults, and `params`. Each parameter has a `name`, `label`,
+    `unit` and `default`, and a `min`, `max` and `step` for a slider.
+    """
     return [scenario.entry() for scenario in _SCENARIOS.values()]
 
 

@@ -24,14 +24,17 @@ Final = TypeVar("Final")  # `Scene`, whose module imports this one.
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Run(Result, Generic[Final]):
-    """The samples of `Scene.run`, as NumPy arrays."""
+    """The result of `Scene.run`, as NumPy arrays with time along the first axis.
+
+    Values are in SI units and radians, and in the world frame unless stated otherwise.
+    """
 
     _record: RunRecord
     _resume: Callable[[], Final]
 
     @property
     def status(self) -> str:
-        """`"ok"`, or why the run cannot be trusted."""
+        """`"ok"`, or the reasons why the run cannot be trusted. `Status` explains them."""
         return self._record.status
 
     @functools.cached_property
@@ -41,6 +44,7 @@ class Run(Result, Generic[Final]):
 
     @property
     def t(self) -> Array:
+        """The times of the samples, in seconds. There are `steps // record_every + 1`."""
         return self._record.t
 
     @property
@@ -50,12 +54,12 @@ class Run(Result, Generic[Final]):
 
     @property
     def memory(self) -> Any:
-        """A controller's at the last step, to give it for the run of `final`."""
+        """A controller's memory at the last step, to pass on when running `final`."""
         return self._record.memory
 
     @property
     def time_end(self) -> float:
-        """The time of the last step, in seconds."""
+        """The time of the last step in seconds, which may be later than the last sample."""
         return self._record.time_end
 
     @property
@@ -65,7 +69,19 @@ class Run(Result, Generic[Final]):
 
     @property
     def events(self) -> list[dict[str, Any]]:
-        """The `time`, `kind` and `bodies` of each event in turn, however the run was sampled."""
+        """A dict with the `time`, `kind` and `bodies` of each event, in order of time.
+
+        They do not depend on `record_every`. Contacts and taut ropes that are there from the start
+        give no event. The kinds are:
+
+        - `contact_begin`, at the instant of the impact, and `contact_end`, to within a step.
+          Bounces within one step count as one.
+        - `friction_slip` and `friction_stick`, when a contact with friction starts or stops
+          sliding. One that slides from the outset slips at time 0.
+        - `rope_taut` and `rope_slack`, for a rope, each side of a wheel, or a distance joint at its
+          `max`. `bodies` is empty.
+        - `joint_break`, with the further key `joint`.
+        """
         return self._record.events()
 
     def _alone(self) -> Overlay:
@@ -102,7 +118,7 @@ class Run(Result, Generic[Final]):
 
 
 class PlanarRun(Run[Final]):
-    """The samples of a planar scene's `run`, as NumPy arrays."""
+    """The result of running a planar scene: a `Run` that also knows when it `finished`."""
 
     # Soliton's notebooks call a body's id its label.
     def body(self, label: str) -> dict[str, Array]:
@@ -115,7 +131,13 @@ class PlanarRun(Run[Final]):
 
     @property
     def finished(self) -> dict[str, Any] | None:
-        """The `time` and `reason` of the scene's first finish rule to be met, or None."""
+        """The `time` and `reason` of the first of the scene's finish rules to be met, or None.
+
+        The rule met in the earliest step counts, or of several the first listed. It shows once the
+        run has gone two steps further and the rule's `hold` has passed, so `run(4)` does not yet
+        show a `time` of 4. If the scene is still for 0.5 s after that rule was met, the result
+        becomes that of `rest`.
+        """
         return self._record.finished()
 
 

@@ -42,36 +42,60 @@ def load(
     hollows: Hollows | Mapping[str, Hollows] = "auto",
     skip_missing: bool = False,
 ) -> Scene:
-    """Read a scene file, whatever its extension. Raises `SceneError` if it is not valid.
+    """Read a scene from an MJCF, URDF, Rig, World or planar file.
 
-    `keyframe` names or numbers the one that an MJCF model starts from, instead of its own pose.
-    `rigid` makes a World scene's bodies true solids, which spin and rub. `floating` frees a URDF
-    robot's base and adds a floor, `self_collision` has its links collide with each other, and
-    `drives` gives its joints the fields of Rig actuators, by name or as `"*"` for all.
+    The format is recognised from the content, not the extension. Passing an option that belongs to
+    another format is an error.
 
-    A URDF mesh is cut into convex pieces if something could enter a hollow of it. `hollows` has
-    that done to every hollow (`"keep"`) or to none (`"fill"`), and may be a dict by link, with
-    `"*"` for the rest. `skip_missing` leaves out, with a warning, the collision shapes that cannot
-    be found or read.
+    Args:
+        path: The file. It may begin with `~`.
+        keyframe: MJCF: the name or number of the keyframe to start from. By default the model
+            starts at rest in its own pose.
+        rigid: World: simulate the true solids, with rotation and friction.
+        floating: URDF: free the base, add a floor at Z = 0, and raise the robot until its lowest
+            point is 1 mm above it. If the root is named `world`, the links welded to it are freed.
+        self_collision: URDF: let the robot's links collide with each other.
+        drives: URDF: `{joint: fields}` replaces a joint's torque motor with a servo. The fields are
+            `mode` (`"position"` by default, `"velocity"` or `"effort"`), `stiffness`, `damping`,
+            `target`, `effort` and `maxSpeed`, with angles in radians. `effort` and `maxSpeed`
+            default to the joint's limits, and `None` lifts them. Without a target or a command, a
+            drive holds its starting position. The key `"*"` stands for every joint that is not a
+            mimic and has no entry of its own.
+        hollows: URDF: which concave meshes are cut into convex pieces. `"auto"` cuts those with a
+            hollow that something in the scene could enter, `"keep"` all with a hollow deeper than a
+            quarter of their thickness, and `"fill"` none. A dict chooses by link, with `"*"` for
+            the rest.
+        skip_missing: URDF: leave out, with a warning, collision shapes that cannot be read.
+
+    Raises:
+        SceneError: If the file is not valid. The message gives the place and the likely fix.
     """
     robot = UrdfOptions(floating, self_collision, drives, hollows, skip_missing)
     return Scene(read_file(user_path(path), os.fspath(path), rigid, robot, keyframe))
 
 
 def from_json(text: str | bytes, *, rigid: bool = False) -> Scene:
-    """A scene from the text of its file."""
+    """Make a scene from the text of a Rig, World or planar file. `rigid` is as in `load`."""
     if not isinstance(text, str | bytes):
         raise SceneError(f"from_json takes text, not {text!r:.40}. Use from_dict or load.")
     return Scene(read_text(text, rigid))
 
 
 def from_dict(document: Mapping[str, Any], *, rigid: bool = False) -> Scene:
-    """A scene from what its file would hold. NumPy arrays and tuples count as lists."""
+    """Make a scene from what its JSON file would hold. `rigid` is as in `load`.
+
+    NumPy arrays and tuples count as lists. `{"mujoco": text}` loads an MJCF model from a string.
+    """
     return Scene(read_content(json_file.plain_copy(document, "<dict>"), "<dict>", rigid))
 
 
 def scenario(id: str, **params: float) -> Scene:
-    """A problem of `catalogue()`, with any of its parameters changed from their defaults."""
+    """Make one of the textbook problems in `catalogue()`, with any of its parameters changed.
+
+    An unknown parameter or an impossible value, such as a mass of 0, raises `SceneError`. A value
+    outside the parameter's usual `min` to `max`, or one that spoils the problem, is used as given,
+    with a warning.
+    """
     _refuse_traced("scenario", params)
     return Scene(read_scenario(id, params))
 
@@ -82,7 +106,7 @@ def _refuse_traced(function: str, values: Mapping[str, Any]) -> None:
 
 
 class Scene:
-    """An immutable scene. Make one with `load`, `from_json`, `from_dict` or `scenario`."""
+    """A checked, immutable scene. Make one with `load`, `from_json`, `from_dict` or `scenario`."""
 
     load = staticmethod(load)
     from_json = staticmethod(from_json)
@@ -104,20 +128,22 @@ class Scene:
 
     @property
     def dt(self) -> float:
-        """The step, in seconds."""
+        """The time step, in seconds."""
         return self._loaded.dt
 
     @property
     def bodies(self) -> list[str]:
+        """The ids of the bodies, including those that are welded to others."""
         return list(self._loaded.ids["bodies"])
 
     @property
     def labels(self) -> list[str]:
-        """The ids of the bodies, as `bodies` gives them."""
+        """Another name for `bodies`, as Soliton's notebooks use it."""
         return self.bodies
 
     @property
     def joints(self) -> list[str]:
+        """The ids of the joints."""
         return list(self._loaded.ids["joints"])
 
     @property
@@ -127,30 +153,42 @@ class Scene:
 
     @property
     def tendons(self) -> list[str]:
+        """The ids of an MJCF model's tendons."""
         return list(self._loaded.ids["tendons"])
 
     @property
     def sensors(self) -> list[str]:
+        """The ids of the sensors."""
         return list(self._loaded.ids["sensors"])
 
     @property
     def clips(self) -> list[str]:
+        """The ids of a Rig document's animation clips."""
         return list(self._loaded.ids["clips"])
 
     @property
     def coordinates(self) -> Mapping[str, Span]:
-        """For each joint and free body, in order: its slices `qpos` and `qvel` of those arrays."""
+        """Where each joint and free body lies in `qpos` and `qvel`, for a 3D scene.
+
+        `scene.coordinates["knee"].qpos` and `.qvel` are slices of those arrays. A joint with the
+        same id as a free body is listed as `<id>.joint`. Welds, springs, distance joints and joints
+        that close a loop have no coordinates. A mimic joint has its own.
+        """
         model = self._loaded.built.model
         require_space(model.topology, "coordinates")
         return Coordinates(model.names, model.topology, self._loaded.document.aliases())
 
     @property
     def warnings(self) -> list[str]:
-        """What is not simulated, or not as written. Each begins with an id or a place."""
+        """Everything that is not simulated as written. Each line begins with an id or a place.
+
+        Loading issues only some of these as Python warnings: misspellings, and the first of the
+        others with their count. For a planar scene it issues all.
+        """
         return list(self._loaded.warnings)
 
     def answers(self) -> dict[str, float]:
-        """The answers that a planar scene states. They are never compared with a run."""
+        """The answers that a planar scene states, by name. They are never compared with a run."""
         return self._loaded.document.answers()
 
     def plot(self) -> Figure:
@@ -165,6 +203,11 @@ class Scene:
         return of_scene(self._loaded)
 
     def to_dict(self) -> dict[str, Any]:
+        """A copy of the document, to edit and pass to `from_dict`.
+
+        A URDF robot gives the Rig document that it was translated to. An MJCF model gives
+        `{"mujoco": text}`, with the `"folder"` of any files that it names.
+        """
         loaded = self._loaded
         copy: dict[str, Any] = json_file.plain_copy(loaded.document.content, loaded.source)
         return copy
@@ -174,30 +217,38 @@ class Scene:
         return text_of(self._loaded)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write `to_json()` to a file. A name that ends in .rigz gets an archive of it.
+        """Write the scene to a file, with everything that was loaded, simulated or not.
 
-        An MJCF model is written as MJCF, unless the name ends in .json.
+        An MJCF model is written as one MJCF file, unless the name ends in `.json`. Other scenes are
+        written as JSON, and a URDF robot as a Rig document. A name that ends in `.rigz` gives a Rig
+        archive.
         """
         write_file(self._loaded, path)
 
     def parameters(self) -> dict[str, float]:
-        """Every number that can be swept or fitted, in the file's units.
+        """The numbers that can be set, swept or fitted, by name and in the file's units.
 
-        A field that is absent and has no number for a default, such as a limit, is not listed, but
-        can be set all the same.
+        Fields left at their defaults are listed too. A field whose absence has a meaning of its
+        own, such as a joint limit, is not listed, but can still be set.
         """
         return self._loaded.listed_values()
 
     def replace(self, values: Mapping[str, Any]) -> Scene:
-        """The scene of the file edited to these values."""
+        """A new scene, as if the file had been edited to hold these values.
+
+        Whatever depends on a value, such as an inertia or a rest length, is derived again. A vector
+        can be given whole, as in `{"cube.velocity": [1, 0, 0]}`, or by its parts, as in
+        `{"cube.velocity.x": 1}`. For traced values, use `compile`.
+        """
         _refuse_traced("replace", values)
         edited = self._loaded.edited(values)
         return self if edited is self._loaded else Scene(edited)
 
     def with_neighbours(self, count: int) -> Scene:
-        """The scene with room for each shape to be near `count` others on average, rather than 26.
+        """A new scene with room for each shape to be near `count` others on average.
 
-        It is the remedy for the status `too many contacts`, and is not saved in the file.
+        The default is 26. Raise it if a large pile ends with the status `too many contacts`. It is
+        not saved in the file.
         """
         return Scene(self._loaded.with_neighbours(whole_number("count", count, 1)))
 
@@ -211,9 +262,24 @@ class Scene:
         integrator: Integrator | None = None,
         iterations: int = Options.iterations,
     ) -> tuple[Model, State]:
-        """The model and first state, in JAX's default float type. `values` may be traced.
+        """Build the `Model` and the first `State`, for `step`, `observe` and `rollout`.
 
-        A traced value that a file could not hold sets `State.status`; any other raises.
+        The arrays have JAX's default float type, which is float32 unless x64 is enabled.
+
+        Args:
+            values: Parameters to change, as for `replace`. They may be traced, so that `vmap` and
+                `grad` reach them. An invalid plain value raises `SceneError`, and an invalid traced
+                one sets `State.status`. A plain value that has to be adjusted, such as a start
+                outside a joint's limits, gives a warning. A traced one cannot.
+            dt: The time step in seconds, instead of the file's.
+            clip: The id of a Rig animation clip to play. It follows the state's time.
+            backend: `"auto"` chooses for you, and warns if it must fall back to XLA because the
+                kernel lacks an operation. `"fused"` insists on jaxsim's own kernel, and `"xla"` on
+                XLA.
+            integrator: `"leapfrog"` (second order) or `"semi_implicit_euler"` (first order). World
+                scenes default to Euler, and all others to leapfrog.
+            iterations: Iterations of the contact solver in each round, at most 1,000. The solver
+                takes further rounds by itself while it has not converged.
         """
         return self._loaded.compile(
             values, dt=dt, clip=clip, backend=backend, integrator=integrator, iterations=iterations
@@ -238,10 +304,18 @@ class Scene:
         integrator: Integrator | None = None,
         iterations: int = Options.iterations,
     ) -> Run[Scene]:
-        """Simulate `round(until / dt)` steps, sampling the start and every `record_every` steps.
+        """Simulate the scene once. If the status is not `"ok"`, a `RuntimeWarning` says why.
 
-        By default that is every tenth step of a planar scene, and every step of any other.
-        `controls` may be a controller, which is asked every `control_every` steps.
+        `dt`, `clip`, `backend`, `integrator` and `iterations` are as in `compile`.
+
+        Args:
+            until: Seconds to simulate. The run takes `round(until / dt)` steps.
+            record_every: Steps between samples. The first sample is the start. The default is 10
+                for a planar scene, and 1 for any other.
+            controls: Commands for the actuators, or a controller, in any form that `rollout` takes.
+            control_every: Steps between calls of a controller.
+            pushes: External forces on bodies, as in `rollout`.
+            dtype: `"float64"` or `"float32"`. JAX's global setting is left alone.
         """
         options: dict[str, Any] = {"dt": dt, "clip": clip, "backend": backend}
         options |= {"integrator": integrator, "iterations": iterations}

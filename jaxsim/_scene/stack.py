@@ -72,9 +72,15 @@ def stack(
     integrator: Integrator | None = None,
     iterations: int = Options.iterations,
 ) -> tuple[Model, State]:
-    """What `compile` gives for each scene, with a first axis over the scenes, for `jax.vmap`.
+    """Compile several scenes into one batched `Model` and `State`, for `jax.vmap`.
 
-    They must have one structure. Rows are matched by their order, and go by the first scene's ids.
+    The scenes must have the same structure, or the error says how they differ. Bodies and joints
+    are matched by their order, and take the first scene's ids. The options are those of
+    `Scene.compile`.
+
+    Use this, or `vmap` over `compile`, rather than `jax.tree.map` over several models. A small 3D
+    model is specialised for joint axes and rest rotations that lie exactly along the coordinate
+    axes, so two models of one structure may be different pytrees.
     """
     listed = list(scenes) if isinstance(scenes, Iterable) else []
     if not listed or not all(isinstance(scene, Scene) for scene in listed):

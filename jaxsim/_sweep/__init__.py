@@ -68,23 +68,75 @@ def sweep(
     iterations: int = Options.iterations,
     progress: bool | None = None,
 ) -> xarray.Dataset:
-    """Run a scene, or each of a list or folder of them, at every combination of `parameters`.
+    """Run a scene, or many scenes, at every combination of some parameters' values.
 
-    What to vary: `paired` takes the lists row by row, along `run`, as `rows` does a table.
-    `samples` adds the dimension `sample`, along which `sampler` draws `ranges` and the file's
-    domains. The same `seed` gives the same draws.
+    `parameters`, `rows` and `samples` combine: each point of the grid gets every row and the same
+    draws. `controls`, `control_every`, `dt`, `clip`, `dtype`, `backend`, `integrator` and
+    `iterations` are as in `Scene.run`. A `Controller`'s gains are parameters too.
 
-    What to keep: each run's `status`, and the `outputs` at the last step, along `t` with
-    `record_every`, or `at` an event. `measure` is a JAX function of a run's `Path`. `gradient` adds
-    derivatives by the swept parameters, or by those that it names. A run whose values no file could
-    hold gives NaN.
+    Every run's values are checked first. One that has to be adjusted, such as a start outside a
+    joint's limits, gives a warning. A run whose values no file could hold, or that needs another
+    structure, gives NaN and the status `invalid parameter`. Other runs that are not `ok` keep their
+    numbers, and a `RuntimeWarning` counts them.
 
-    `controls` may be a controller, which is asked every `control_every` steps. A `Controller`'s
-    gains are parameters too, as in `controller.kp`.
+    If the time step itself is swept, each run takes its own `round(until / dt)` steps, and `dt`,
+    `record_every` and `measure` cannot be used.
 
-    `out` is a .csv, .parquet or .nc file to write, with which the result need not fit in memory.
-    The same call resumes from the folder `checkpoint`, and `client` runs it on a Dask cluster.
-    `progress` shows a bar; by default only in a terminal.
+    Args:
+        scene: A scene; a list or dict of scenes and paths; or a folder, whose `.json`, `.rig`,
+            `.rigz`, `.urdf` and `.xml` files are read. Many scenes lie along the dimension `scene`,
+            labelled by file name, title or key. One that is a bad file, or lacks a swept parameter
+            or the event of `at`, gets a warning, the status `invalid scene` and a message in the
+            coordinate `error`. An output that a scene lacks is NaN, or false for a flag. Planar
+            scenes among 3D ones have NaN for the missing components. Each scene keeps its own time
+            step, so `record_every` needs a common `dt`.
+        parameters: `{name: values}`, in the file's units. Each becomes a dimension. One with the
+            same name as an output is renamed `initial.<name>`.
+        until: Seconds to simulate.
+        outputs: What to keep, named after the accessors of `Run`: `cube.position`,
+            `cube.position.y`, `cube.force.normal`, `elbow.effort`, `imu.acceleration`,
+            `energy.dissipated`, `qpos`, `qpos.elbow`, `qvel`; for MJCF also `sensordata`,
+            `tip.site.position`, `knee.actuator.force` and `cord.tendon.length`. Where ids clash,
+            write `<id>.joint.position` or `<id>.sensor.position`. The time of an event, as `at`
+            names it, is an output too. The default is the motion of every moving body and joint,
+            and the readings of Rig sensors. Only what is asked for is computed.
+        record_every: Keep a trajectory along `t`, with this many steps between samples. By default
+            only the last step is kept.
+        at: Keep the outputs just before an event, and its time: `ball.first_contact`,
+            `ball.first_contact.wall` or `wire.break`. A contact that is there from the start does
+            not count, and the time is NaN if the event does not come. Each run is simulated a
+            second time up to the event, and extrapolated from the steps before it.
+        measure: A JAX function of one run's `Path`, or a dict of them by name. It may return a
+            number, an array or a dict of them. The path is sampled every `record_every` steps, or
+            else at every step. With a measure there are no default outputs.
+        gradient: Add `<name>.gradient`, along `parameter`, for every numeric result. `True` means
+            with respect to the swept parameters, and a list may name others. This is forward mode,
+            so the time grows with the number of parameters.
+        paired: Take the equally long lists of `parameters` row by row, along `run`.
+        rows: A table with a column for each parameter and a row for each run: a path, a DataFrame
+            or a dict. An empty cell or an unknown column is an error, except for the nameless row
+            numbers that pandas and R write. A unit in a heading is converted for a scenario's own
+            parameters. For others, only units that every format shares, such as `kg`, are accepted.
+        samples: The number of random draws, at most 10,000,000, along `sample`. A single Rig
+            scene's domains are drawn too, except those of parameters that the call gives.
+        ranges: `{name: (low, high)}` to draw uniformly.
+        sampler: `"random"`, `"latin"` for a Latin hypercube, or `"sobol"` for scrambled Sobol
+            points, which are most even when `samples` is a power of two.
+        seed: The same seed gives the same draws. The default is 0.
+        out: A `.csv`, `.parquet` or `.nc` file to write. The result then need not fit in memory. A
+            NetCDF result is read lazily without holding the file open: from a temporary copy up to
+            256 MiB, and beyond that from the file itself, so replacing the file then makes reading
+            it raise `OSError`. A `/` in a name is written `%2F`.
+        checkpoint: A folder that keeps finished runs. The same call resumes from it. It takes up to
+            about as much disk as the result.
+        client: A `distributed.Client`, to run on a Dask cluster.
+        progress: Whether to show a progress bar. By default it shows in a terminal. `False` also
+            hides the notice of a long compilation.
+
+    Returns:
+        The outputs and each run's `status`. Vectors lie along `axis`, rotations along
+        `quaternion`, `qpos` along `coordinate` and `qvel` along `dof`. The attribute `outcome`
+        counts the runs by status, and `provenance` records the call and the scenes as JSON.
     """
     scenes = {
         label: loaded_of(own).under(controls, control_every) if isinstance(own, Scene) else own

@@ -10,7 +10,11 @@ from jaxsim.envs._make import make
 
 
 def single(env: str | Env, *, dtype: Any = "float64", **options: Any) -> Any:
-    """A `gymnasium.Env`, of an `Env` or of the task that `make(env, **options)` gives."""
+    """Wrap an `Env`, or the task that `make(env, **options)` gives, as a `gymnasium.Env`.
+
+    It returns NumPy arrays, and needs `reset()` after an episode ends. A run that is not ok is
+    truncated, and the info's `"status"` says why. The info of a reset is empty.
+    """
     import_extra("gymnasium", "gymnasium", "envs.single")
     from jaxsim.envs._gymnasium import SingleEnv
 
@@ -18,9 +22,15 @@ def single(env: str | Env, *, dtype: Any = "float64", **options: Any) -> Any:
 
 
 def vector(env: str | Env, num_envs: int = 1, *, dtype: Any = "float64", **options: Any) -> Any:
-    """A `gymnasium.vector.VectorEnv`, of an `Env` or of the task that `make(env, **options)` gives.
+    """Wrap an `Env`, or the task of `make(env, **options)`, as a `gymnasium.vector.VectorEnv`.
 
-    One kernel steps all of its episodes, and restarts each in the step that ends it.
+    It returns NumPy arrays that you may keep and change. An episode restarts in the step that ends
+    it (`AutoresetMode.SAME_STEP`), and that step's observation and info go to `infos["final_obs"]`
+    and `infos["final_info"]`. A run that is not ok is truncated, and the info's `"status"` says
+    why.
+
+    `reset(seed=n)` seeds the episodes with `n`, `n + 1` and so on, a list seeds each one, and
+    `None` goes on from `np_random`. `options={"reset_mask": mask}` restarts only some.
     """
     import_extra("gymnasium", "gymnasium", "envs.vector")
     from jaxsim.envs._gymnasium import VectorEnv

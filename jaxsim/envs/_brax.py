@@ -48,11 +48,12 @@ class ForBrax:
 
     @property
     def observation_size(self) -> Any:
+        """The length of an observation, or a dict of lengths."""
         seen = jax.eval_shape(self.env.reset, jax.random.key(0)).observation
         return jax.tree.map(lambda x: x.shape[-1], seen)
 
     def action(self, chosen: Array) -> Array:
-        """The environment's, from one that a policy of Brax's has chosen."""
+        """Stretch an action of a Brax policy, from -1 to 1, over the environment's bounds."""
         share = (chosen.reshape(self._low.shape) + 1) / 2
         return self._low + share * (self._high - self._low)
 
@@ -67,10 +68,12 @@ class ForBrax:
         return self._state(plain, now.observation, now.reward, done, metrics, info)
 
     def reset(self, keys: Array) -> Any:
+        """Start an episode for each key, as a Brax `State`."""
         now = jax.vmap(self.env.reset)(keys)
         return self._wrapped(now, now.steps, now.reward)
 
     def step(self, state: Any, action: Array) -> Any:
+        """Take a batch of Brax's actions."""
         plain = state.pipeline_state
         before = dataclasses.replace(plain, key=jax.random.wrap_key_data(plain.key))
         now = jax.vmap(self.env.step)(before, jax.vmap(self.action)(action))

@@ -26,27 +26,31 @@ from jaxsim.envs._task import Task
 class Env:
     """A scene and a task, as two pure functions of one episode: `reset` and `step`.
 
-    The task's functions are lowered into one kernel with the physics. These take a `Transition`:
+    Batch them with `jax.vmap`. They compute in JAX's default float type, and can be differentiated.
+    `env.dt` is the time that one action lasts.
+
+    The task's functions are compiled into one kernel with the physics. Those from `observation` to
+    `remember` take a `Transition`. A step calls `command` and `pushes`, simulates, calls `reward`,
+    `terminated` and `info`, then `remember`, and last `observation`. An episode begins with
+    `parameters`, `start` and `memory`, each with a random key of its own. `dt`, `backend`,
+    `integrator` and `iterations` are as in `Scene.compile`.
 
     Args:
-        observation: Gives an array, or a dict of them. It sees the memory after `remember`.
-        reward: Gives a number.
-        terminated: Whether the episode is over. By default it never is.
-        info: Gives a dict of whatever else is worth recording.
-        command: Turns the action into the actuators' commands. By default it is those.
-        pushes: Gives a wrench for each of some bodies, as `jaxsim.step` takes them.
-        remember: Gives the memory for the next step. By default that stays the same.
-
-    These make an episode's start, each from a random key of its own:
-
-    Args:
-        parameters: From the key to `{name: value}` of the scene's parameters.
-        start: From `(model, state, key)` to the first state, as with `jaxsim.place`.
-        memory: From the key to the first memory: any pytree of arrays, such as a goal.
-
-    An action holds for `control_every` steps of the scene, and an episode is truncated after
-    `episode_steps` actions. `action_bounds` is `(low, high)`, by default the actuators' own. It
-    gives the action's shape, and nothing is clipped to it. The rest are options of `Scene.compile`.
+        scene: What to simulate.
+        observation: Returns an array, or a dict of them.
+        reward: Returns a number.
+        terminated: Returns whether the episode is over. By default it never is.
+        info: Returns a dict of whatever else is worth recording.
+        command: Turns the action into actuator commands. By default the action is the commands.
+        pushes: Returns external forces on bodies, as `jaxsim.step` takes them.
+        remember: Returns the memory for the next step. By default it stays the same.
+        parameters: From a key to `{name: value}` of the scene's parameters, for each episode.
+        start: From `(model, state, key)` to the first state, usually by `jaxsim.place`.
+        memory: From a key to the first memory: any pytree of arrays, such as a goal.
+        control_every: The number of time steps for which an action holds.
+        episode_steps: The number of actions after which an episode is truncated.
+        action_bounds: `(low, high)`, by default the actuators' own. It gives the action's shape,
+            and nothing is clipped to it.
     """
 
     def __init__(
@@ -103,20 +107,20 @@ class Env:
 
     @property
     def model(self) -> Model:
-        """With the scene's own parameters. `model_of` has those of an episode."""
+        """The model with the scene's own parameters. `model_of` has those of an episode."""
         return loaded_of(self.scene).compile(None, **self._options)[0]
 
     def model_of(self, now: TimeStep) -> Model:
-        """That of `now.state`, with the parameters that were drawn for its episode."""
+        """The model for `now.state`, with the parameters that were drawn for its episode."""
         return self._episodes().model_with(now._drawn)
 
     def reset(self, key: Any) -> TimeStep:
-        """The start of an episode. `key` is a JAX random key, or a seed."""
+        """Start an episode. `key` is a JAX random key, or a seed."""
         now: TimeStep = self._reset(_read_key(key))
         return now
 
     def step(self, now: TimeStep, action: Any) -> TimeStep:
-        """What follows the action. If that ends the episode, the next has already begun."""
+        """Take an action. If that ends the episode, the result holds the start of the next."""
         if not isinstance(now, TimeStep):
             raise SceneError(f"step: found {now!r:.40}. Give what `reset` or `step` returned.")
         if np.ndim(now.steps):

@@ -29,12 +29,20 @@ _SOFT = """<default><geom solref="0.02 1"/><pair solref="0.02 1"/>
 
 
 def make(name: str, *, rigid: bool = False, **options: Any) -> Env:
-    """One of Gymnasium's MuJoCo tasks, such as `"Ant-v5"`, on the model in its installed package.
+    """Make one of Gymnasium's MuJoCo tasks as a pure `Env`, on the model that Gymnasium installs.
 
-    The options are that task's own keyword arguments, `max_episode_steps`, and these of `Env`:
-    `parameters`, `backend`, `dt`, `integrator` and `iterations`.
+    The starts have Gymnasium's distribution, but a seed draws other numbers, and the first
+    quaternion is normalised. Gymnasium's `xpos`, centre of mass, `cinert`, `cvel`, `cfrc_ext` and
+    tendons are left over from within its last substep. Here they belong to the observed `qpos` and
+    `qvel`. `cfrc_ext` holds contact forces alone, as means over one substep.
 
-    Contacts and limits give as in MuJoCo. With `rigid`, only those do whose file says how.
+    Args:
+        name: `InvertedPendulum-v5`, `Hopper-v5`, `Walker2d-v5`, `HalfCheetah-v5`, `Ant-v5` or
+            `Humanoid-v5`.
+        rigid: Make contacts and limits rigid unless the file states their softness, as `load` does.
+            By default they are soft, as in MuJoCo.
+        **options: The task's own keyword arguments, `max_episode_steps`, and these of `Env`:
+            `parameters`, `backend`, `dt`, `integrator` and `iterations`.
     """
     if not (isinstance(name, str) and name in TASKS):
         raise SceneError(f"no task named {name!r:.40}. {suggest(name, TASKS)}")

@@ -51,22 +51,36 @@ def walking(
     integrator: Integrator | None = None,
     iterations: int = Options.iterations,
 ) -> Env:
-    """A quadruped that is rewarded for trotting at a speed which is drawn for each episode.
+    """Make an `Env` that rewards a quadruped for trotting at a speed drawn for each episode.
+
+    - **Action:** from -1 to 1 for each leg actuator, which moves its target by up to 0.5 rad about
+      the standing pose, about 50 times a second.
+    - **Observation:** the vertical, the velocity and the angular velocity in the trunk's axes;
+      joint angles and rates; the last action; the command; and the gait's clock. All are scaled by
+      the robot's size.
+    - **Reward:** up to 0.5 for speed, 0.2 for turning and 0.3 for lifting diagonal feet in turn.
+      Swaying, slipping, jerking and effort reduce it.
+    - **End:** leaning by 45°, sinking half way, or kneeling; or after `episode_steps`.
+
+    `env.scene` is the edited robot. A missing floor is added. Torque motors become position servos
+    with the same torque limits, and gains that suit the robot's weight. Those of an arm hold it
+    still. The arguments that are not listed here are those of `Env`.
 
     Args:
-        scene: An MJCF or URDF robot that faces +X, or its path. By default it is jaxsim's own.
-        ground: "rough" lays bumps on the floor, up to `roughness` times the height of the hips.
+        scene: An MJCF or URDF robot that faces +X, or its path. The default is the example
+            `scenes/mjcf/quadruped.xml`.
+        ground: `"rough"` lays a height field around the origin, for MJCF robots only.
+        roughness: The height of its bumps, as a share of the height of the hips.
         forward: The commanded speed in m/s, or a range of it. The default suits the robot's size.
         sideways: Likewise, to the left.
         turning: Likewise, to the left and in rad/s.
         trunk: The robot's free body, if the scene has several.
         feet: The four bodies that it walks on, if they are not found.
-        pose: How it stands: angles in radians by joint, or a keyframe's name.
-        contacts: With "feet" nothing else of the robot collides, which is much faster.
-        parameters: `{name: (low, high)}` of the scene's, to draw for each episode, or a function.
-
-    An action is from -1 to 1 for each of the legs' actuators, and moves its joint's target about
-    the standing pose. Torque motors become servos. The other arguments are those of `Env`.
+        pose: How it stands: angles in radians by joint, or a keyframe's name. The default is the
+            start or a keyframe if that stands on bent legs, and otherwise a computed crouch.
+        contacts: With `"feet"` nothing else of the robot collides, which is much faster but lets
+            the legs pass through each other. `"all"` keeps the file's contacts.
+        parameters: `{name: (low, high)}` to draw for each episode, or a function of a key.
     """
     one_of("ground", ground, ("flat", "rough"))
     one_of("contacts", contacts, ("feet", "all"))

@@ -1,6 +1,8 @@
 """The planar format's keys, types and defaults.
 
 A traced number passes as it is, so ranges are not checked here but where the numbers are read.
+
+The manual's tables of fields are made from these docstrings.
 """
 
 from __future__ import annotations
@@ -115,6 +117,16 @@ class HalfPlane(Record):
 
 
 class Shape(Choice):
+    """A body's `shape` has one of these keys.
+
+    Attributes:
+        circle: The radius, or 0 for a point. Two points collide as if 1e-6 m wide together.
+        rectangle: The width and the height.
+        polygon: 3 to 200 vertices, in either direction. It may be concave. Its centre of mass is
+            its centroid: results give that point, and every `local` or `point` starts from it.
+        halfplane: `{normal, offset}` in world coordinates. It is solid behind the normal.
+    """
+
     refused = ("track",)
     circle: Number | None = None
     rectangle: Vector | None = None
@@ -123,6 +135,24 @@ class Shape(Choice):
 
 
 class Body(Closed):
+    """An entry of `bodies`. All bodies collide, unless a pin or a rod joins them directly.
+
+    Attributes:
+        id: Any text but the empty one.
+        kind: `rigid`; `particle`, which keeps its angle; or `static`, which never moves.
+        mass: Needed unless it is static.
+        position: The origin of the frame that the shape is drawn in.
+        angle: That frame's angle.
+        velocity: Of the centre of mass.
+        friction: Static, then kinetic. A pair takes the larger of each, and a static coefficient
+            below the kinetic one is raised to it.
+        restitution: A pair takes the smaller. Above 1, a bounce gains energy.
+        inertia: About the centre of mass. If absent, that of a uniform sheet.
+        charge: Refused, unless it is 0.
+        magnet: Refused.
+        magnetisable: Refused.
+    """
+
     id: str
     kind: Literal["particle", "rigid", "static"]
     shape: Shape
@@ -157,6 +187,13 @@ class BodyPoint(Record):
 
 
 class Anchor(Choice):
+    """The ends `a` and `b` of a spring, pin or rod each have one of these keys.
+
+    Attributes:
+        fixed: A point in the world.
+        body: `{id, local}`: a body, and optionally a point on it.
+    """
+
     fixed: Vector | None = None
     body: BodyPoint | None = None
 
@@ -208,6 +245,19 @@ class Gravitation(Record):
 
 
 class Force(Choice):
+    """An entry of `forces` has one of these keys.
+
+    Attributes:
+        applied: A force that is constant in the world frame, between the times `from` and `until`.
+        torque: A constant couple.
+        spring: Hooke's law. The stiffness may be negative. An absent `rest_length` is measured.
+        linear_drag: Against the velocity, in proportion to the speed.
+        quadratic_drag: The same, in proportion to its square.
+        driving: A cosine in time. The `amplitude` is a vector.
+        gravitation: Newton's law, among the moving bodies and from the `fixed` list of `{at,
+            mass}`.
+    """
+
     refused = ("electrostatics", "electric_field", "magnetic_field", "magnetostatics")
     applied: Applied | None = None
     torque: Torque | None = None
@@ -248,6 +298,15 @@ class Wheel(OnBody):
 
 
 class Node(Choice):
+    """A rope's node has one of these keys. `wrap` is `clockwise` or `counter_clockwise`.
+
+    Attributes:
+        attach: At an end, a knot on a body. Elsewhere, a ring that the rope slides through.
+        peg: The same, at a point fixed in the world.
+        pulley: A fixed, frictionless circle. It cannot be an end.
+        wheel: A circle on a body, which the rope grips. At an end it is a drum.
+    """
+
     attach: Attach | None = None
     peg: Vector | None = None
     pulley: Pulley | None = None
@@ -260,6 +319,18 @@ class Rope(Record):
 
 
 class Constraint(Choice):
+    """An entry of `constraints` has one of these keys.
+
+    Attributes:
+        pin: Keeps two points together.
+        rod: Keeps two points at a distance. An absent `length` is measured.
+        slot: Keeps a point of a body on a fixed line.
+        fixed_angle: Keeps a body at an angle.
+        rope: Keeps the path through its `nodes` no longer than `length`, which is measured if
+            absent. That counts the straight strands and the arcs on pulleys, but not those on
+            wheels. Any slack lies after the last wheel that the rope passes over.
+    """
+
     pin: Between | None = None
     rod: Rod | None = None
     slot: Slot | None = None
@@ -290,6 +361,16 @@ class Syllabus(Record):
 
 
 class Trigger(Choice):
+    """The `when` of a finish rule has one of these keys.
+
+    Attributes:
+        contact: Two ids. It is met when they first come together.
+        separation: Two ids. It is met when they first part.
+        time: It is met when the clock reaches these seconds.
+        rest: It is met when no body has exceeded 0.001 m/s or rad/s for these seconds. Its time is
+            when that began.
+    """
+
     contact: TwoIds | None = None
     separation: TwoIds | None = None
     time: Number | None = None
@@ -307,6 +388,25 @@ class Surface(Closed):
 
 
 class Scene(Closed):
+    """The top level of the file.
+
+    Attributes:
+        version: The number 1.
+        world: `gravity`, and the time step `dt`.
+        bodies: At least one.
+        ignore_collisions: Pairs of ids that pass through each other.
+        focus: For display: the body that graphs show.
+        answers: A list of `{name, value}`, which `scene.answers()` returns.
+        view: For display: the `center`, `half_height` and optional `half_width` of the picture.
+        description: For display.
+        syllabus: For display: `class`, `chapter` and `topic`.
+        finish: A list of `{when, hold}`: a trigger, and optional seconds to add to its time.
+        playback: For display: the speed at which it plays.
+        trails: For display: the ids of the bodies that leave one.
+        trail_length: For display.
+        surface: Checked and saved, but not drawn.
+    """
+
     version: Whole = Field(alias="schema")
     title: str | None = None
     world: World

@@ -26,6 +26,14 @@ _ByProperty = dict[str, list[Track]]
 
 
 class ClipRecord(schema.Component):
+    """An animation, which plays when `clip=` names its entity.
+
+    Attributes:
+        duration: In seconds.
+        wrap: What follows: `once` holds the last values, `loop` starts again, and `ping-pong` runs
+            backwards and then forwards again.
+    """
+
     key = "rig.anim.clip"
     duration: float = Field(ge=0)
     wrap: Literal["once", "loop", "ping-pong"] = "once"
@@ -39,6 +47,26 @@ class ClipExtension(schema.Component):
 
 
 class TrackRecord(schema.Component):
+    """Keys for an actuator, or for a kinematic body or an entity above one.
+
+    An actuator takes the value at the middle of each step, unless `controls=` names it. A kinematic
+    body starts where the clip puts it, with all that is jointed to it, and is exactly on its track
+    after every step. It pushes and carries what it touches, and that counts as `external_work`. At
+    a key its velocity changes within one step, and the sample there reports the mean. A jump, or a
+    move of under a step, places it without giving it speed. Kinematic bodies below it move with it.
+
+    Attributes:
+        clip: The id of its clip.
+        target: The id of what it animates.
+        property_key: `target` for an actuator; or `position`, `position.x` (y, z) or `rotation`,
+            relative to the parent. A part overrides that part of a `position` track. A rotation
+            turns steadily by the shorter arc. Any other track is not played, and is warned of.
+        times: In seconds. The track is linear between them, and constant before and after. A
+            repeated time makes a jump.
+        values: In the document's units, with angles in degrees. They are not parameters.
+        stride: Numbers in each key: 3 for `position`, 4 for `rotation`, and otherwise 1.
+    """
+
     key = "rig.anim.track"
     clip: str | None
     target: str | None

@@ -34,11 +34,16 @@ class Mesh(schema.Component):
 
 
 class MeshExtension(schema.Component):
-    """On the entity of a mesh collider."""
+    """How a concave mesh collides. It goes on the entity of the mesh collider.
+
+    Attributes:
+        hollows: `auto`, `keep` or `fill`, as in `load`.
+        filled_depth: Written when a URDF robot is saved: the mesh is the hull of one that had a
+            hollow of this depth. Adding a shape that would fit in there is an error.
+    """
 
     key = "x.jaxsim.mesh"
     hollows: Hollows = "auto"
-    # The mesh is the hull of one that had a hollow of this depth, which nothing could enter then.
     filled_depth: float | None = Field(None, gt=0)
 
 

@@ -16,6 +16,17 @@ from jaxsim._math.spatial import Array
 
 
 class Imu(schema.Component):
+    """An accelerometer and a gyroscope, without noise. On a dynamic body it feels its gravity.
+
+    Attributes:
+        rate_hz: Sample k is taken at the step nearest to k / `rateHz` (the earlier of two), and
+            held until the next, whatever `record_every` is. An impact's impulse is spread over the
+            steps for which it is held. If absent, the sensor is read at each of the run's samples.
+        device: No effect.
+        acceleration: The latest sample, which `run.final` writes. It is never read.
+        angular_velocity_degrees: Likewise.
+    """
+
     key = "rig.sensor.imu"
     rate_hz: float | None = Field(None, gt=0)
     device: str | None = None
@@ -24,6 +35,18 @@ class Imu(schema.Component):
 
 
 class Wrench(schema.Component):
+    """What its body exerts on its parent through their joint, about the sensor's origin.
+
+    It includes the joint's drives, limits and friction, and is 0 once the joint has broken. The
+    joint may be a weld. On a root, or a body without joints, the sensor is left out with a warning.
+
+    Attributes:
+        rate_hz: As for an IMU.
+        device: No effect.
+        force: The latest sample, which `run.final` writes. It is never read.
+        torque: Likewise.
+    """
+
     key = "rig.sensor.wrench"
     rate_hz: float | None = Field(None, gt=0)
     device: str | None = None
@@ -32,6 +55,21 @@ class Wrench(schema.Component):
 
 
 class Range(schema.Component):
+    """The distance to the nearest collider along -Z, on any layer.
+
+    Rays pass through sensor colliders and the sensor's own body, but not through the other links of
+    its robot, even those that are welded to it.
+
+    Attributes:
+        rate_hz: As for an IMU.
+        device: No effect.
+        distance: The latest sample, which `run.final` writes. It is never read.
+        range_min: The reading for a collider that is nearer, or around the sensor.
+        range_max: The reading if nothing is within it, or infinity if absent. `hit` is then false.
+        fov_degrees: If above 0, the least of 19 rays counts: one on the axis, 6 halfway out, and 12
+            on a cone of this full angle. A thin object can pass between them.
+    """
+
     key = "rig.sensor.range"
     rate_hz: float | None = Field(None, gt=0)
     device: str | None = None

@@ -1,4 +1,7 @@
-"""The World format: its fields, defaults and ranges. Lengths are metres, and angles degrees."""
+"""The World format: its fields, defaults and ranges. Lengths are metres, and angles degrees.
+
+The manual's tables of fields are made from these docstrings.
+"""
 
 from __future__ import annotations
 
@@ -43,6 +46,19 @@ class Pose(Record):
 
 
 class Node(Record):
+    """An entry of `nodes`. A node without a body neither moves nor collides.
+
+    Attributes:
+        type: `tetrahedron`, `hexahedron` or `cube`, `octahedron`, `dodecahedron`, `icosahedron` or
+            `sphere`.
+        pose: The centre `x`, `y`, `z`, and rotations `rx`, `ry`, `rz` about the fixed axes X, then
+            Y, then Z. Each is 0 if absent.
+        size: A polyhedron's edge, or the [w, h, d] of a box that it is stretched to fill. If
+            absent, it fills a 1 m box. For an edge of 1, the five solids in the order above have
+            the half-extents 0.354, 0.5, 0.707, 1.309 and 0.809.
+        radius: Of a sphere.
+    """
+
     id: Name
     type: Literal[Solid, "cube"]
     pose: Pose
@@ -55,6 +71,12 @@ class Node(Record):
 
 
 class Camera(Record):
+    """Where pictures look from.
+
+    Attributes:
+        kind: It is only kept.
+    """
+
     kind: str | None = None
     eye: Vector = [3.0, 2.0, 5.0]
     target: Vector = [0.0, 0.0, 0.0]
@@ -72,6 +94,19 @@ class Ground(Surface):
 
 
 class Body(Surface):
+    """An entry of `sim.bodies`.
+
+    Attributes:
+        restitution: Used as if clamped to [0, 0.6], so above that its gradient is 0.
+        friction: Not in v1, and only for rigid solids. A contact takes the mean of its two.
+        node_id: Each node has one body at most.
+        angular_velocity: Only for rigid solids, in degrees a second about the world's axes.
+        shape: `aabb` is the solid's box, kept along the world's axes. `sphere` has the largest
+            half-extent as its radius. If absent, it is `sphere` on a sphere, and otherwise `aabb`.
+            Rigid solids do not use it.
+        awake: If false, it is a fixed obstacle that nothing wakes.
+    """
+
     id: Name
     node_id: str
     mass: float = Field(1.0, gt=0)
@@ -98,6 +133,16 @@ class SolverState(Record):
 
 
 class Sim(Record):
+    """The physics, under `sim`.
+
+    Attributes:
+        dt: The time step, in seconds.
+        integrator: A label. Another value gives a warning, and changes nothing.
+        ground: A level plane, which exists even if the key is absent. It has a height `y` (0), and
+            a `restitution` and `friction` with the defaults of a body's.
+        solver: Not in v1. `run.final` writes the contact forces here, and it is safe to delete.
+    """
+
     dt: float = Field(0.016, gt=0)
     integrator: str = INTEGRATOR
     gravity: Vector = [0.0, -9.81, 0.0]
@@ -107,6 +152,15 @@ class Sim(Record):
 
 
 class Scene(Record):
+    """The top level of the file.
+
+    Attributes:
+        version: The number 1.
+        nodes: The solids. The list may be empty.
+        camera: It may be empty.
+        sim: With no bodies the scene is a picture, in which nothing moves.
+    """
+
     version: Any
     title: str | None = None
     nodes: list[Node]
