@@ -3,6 +3,17 @@
     python -m bench.properties [--scenes 10000] [--part 0/1] [FAMILY ...]
 
 It prints the share of each family that is flagged, and exits with status 1 if any ok run is wrong.
+
+The scenes have every joint and shape, with masses, sizes, speeds and stiffnesses drawn over six
+decades, and run for 200 steps of 1 ms. A run that is ok must:
+
+- gain no energy, to 5 % of its greatest kinetic energy;
+- keep its momentum to 1e-6, and its angular momentum to 1e-3, if nothing outside acts;
+- stay out of its room's walls, to 5 % of the bodies' size;
+- agree with a tenth of the step to 2 % of its size and path, plus g dt times the duration.
+
+The last is waived for a chaotic scene: one where a change of 0.1 % in its speeds and masses, or
+halving the finer step, uses a quarter of the tolerance.
 """
 
 import argparse

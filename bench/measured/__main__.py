@@ -3,6 +3,19 @@
     python -m bench.measured [--samples FOLDER] [ball] [strings] [arm] [double] [cube]
 
 It exits with 1 if a target is missed. docs/measured.md gives the methods and the sources.
+
+The folder of data holds these files, made from those sources:
+
+- `thrown-ball/data2_avimeca3.txt`: from `tests/csv/`, unchanged.
+- `string-pendulum/length-1137mm.csv`, `length-0870mm.csv` and `length-0641mm.csv`: `t`, and `x`,
+  `y` in metres from the pivot, from `tracker/pendulum_length1.trk`, `3` and `5`, with each
+  project's origin and scale.
+- `string-pendulum/mass-1012g.csv` and `long-decay.csv`: `data/q4b_data5.csv` and
+  `data/q2_data.csv`, unchanged. `X` is the time and `Y` the angle.
+- `arm-pendulum/single.csv` and `double.csv`: `t`, and for each arm `thetaN` from straight up and
+  `omegaN`. They are the fitted pieces in `ParameterEstimation/`, joined, at every tenth sample.
+- `cube-toss/toss-000.csv` to `toss-540.csv`: `t`, `qw` to `qz`, `x` to `z`, `wx` to `wz` in the
+  body's frame, and `vx` to `vz`, for every tenth toss of `assets/contactnets_cube/`.
 """
 
 import argparse

@@ -1,4 +1,14 @@
-"""Cube tosses: fit contact on every second one, then replay the rest from their first state."""
+"""Cube tosses: fit contact on every second one, then replay the rest from their first state.
+
+Both engines are fitted in the same way. The cube has the published edge, mass and inertia, under
+9.81 m/s², and the step is a seventh of a sample, 0.97 ms. Windows of 15 samples start from their
+first row's recorded pose and velocity. The residuals are the displacement in half edges and the
+rotation vector in radians, under `soft_l1` with the scale 0.05. SciPy's bounded least squares
+searches from a guess and 7 drawn starts. No setting was adjusted to the results.
+
+The data are used as published, with their flaws. Lengths read about 2 % short, so the cube rests
+1.2 mm inside the table. Velocities are filtered backward differences, and lag by half a sample.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,4 +1,9 @@
-"""The tossed cube in MuJoCo, whose contacts have a time constant and damping but no restitution."""
+"""The tossed cube in MuJoCo, whose contacts have a time constant and damping but no restitution.
+
+So both numbers of its `solref` are fitted instead, with elliptic friction cones and finite
+differences for Jacobians. That fit varies from run to run, by about 0.4 % and 1.4° on the unseen
+tosses.
+"""
 
 from collections.abc import Sequence
 

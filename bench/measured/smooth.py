@@ -1,4 +1,17 @@
-"""A thrown ball and three kinds of pendulum."""
+"""A thrown ball and three kinds of pendulum.
+
+A string pendulum is a point mass on a hinge. Its length, linear damping and initial state are
+fitted to the angle in the first 12 s of each video, always from a guess of 0.87 m. The reference is
+a separate fit of the same model.
+
+The arm's centre of mass, damping and initial state are fitted to each 9 s piece by itself. Every
+possible piece lies within one of 57 pieces of 9.49 s, which are fitted too, so the largest RMS over
+any 9 s of their residuals bounds them all.
+
+The double pendulum uses its authors' 26 pieces of 2.67 s. Free swings fix six numbers, so the
+masses, gravity and the lower arm's centre of mass are held at the authors' values, rounded, and the
+other six parameters are shared by all pieces. The errors are of both absolute angles.
+"""
 
 from collections.abc import Iterator
 from itertools import pairwise

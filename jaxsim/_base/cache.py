@@ -2,6 +2,9 @@
 
 An entry is one file, written whole under another name and then renamed, so processes need no lock.
 It starts with a digest of its key and content, and is made again if that does not match.
+
+A kernel's key holds the scene's structure and alignment, the processor, the versions of Python,
+JAX, llvmlite and NumPy, and a digest of the source of `KERNEL_MODULES` in `_runtime/engine.py`.
 """
 
 from __future__ import annotations

@@ -3,6 +3,16 @@
 On a thread of Python's, the wait for a kernel ends with an exception like any other wait. But XLA
 may call from a thread of its own, while the main thread is stuck in native code or has gone on.
 Python tells that thread nothing, so a native handler in front of Python's counts the signals.
+
+What a user sees, apart from the usual `KeyboardInterrupt`:
+
+- Reading an array of the interrupted call raises, so no unfinished result is returned.
+- A compilation is abandoned once the pass of LLVM or XLA that is under way has ended.
+- Under the user's own `jit`, JAX may report a `ValueError` or a `JaxRuntimeError` whose text ends
+  in `KeyboardInterrupt`.
+- If the user's own handler of SIGINT returns, the call carries on. If it raises, the call stops,
+  unless it is the user's own `jit` and XLA runs it on a thread of its own.
+- A call from another of the user's threads carries on, unless XLA runs it on a thread of its own.
 """
 
 from __future__ import annotations

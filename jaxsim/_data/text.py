@@ -1,4 +1,12 @@
-"""Finds the table in a text file: its separator, its headings and its rows."""
+"""Finds the table in a text file: its separator, its headings and its rows.
+
+The separator is a comma, a semicolon, a tab, spaces, or that of a first line `sep=…`. The names are
+the last row of text above the numbers, and a row of units and then one of descriptions may follow
+them. Names that include the time may follow `# `, as `numpy.savetxt` writes them, and names that
+begin with it `#` or `%`. Blank rows, comments that start with `# ` and Markdown's code fences are
+passed over. A quoted cell may hold line breaks, unless it looks like rows of numbers between two
+stray quotation marks.
+"""
 
 from __future__ import annotations
 

@@ -1,6 +1,17 @@
 """A checkpoint folder: a manifest that says whose it is, a lock, and a `Store` of saves.
 
 Every release must read what any earlier one wrote: `tests/checkpoints` keeps each version.
+
+In version 1, `jaxsim.json` holds the version, the kind (sweep, fit or saved state), the release
+that began the folder, the `translation` of URDF (2, or absent for the first), and a SHA-256 digest
+of each part of the request. `.lock` is empty, and is locked while the folder is in use. `000001/`
+and so on are Orbax checkpoints, each a flat tree of arrays by percent-encoded name, whose custom
+metadata lists each array's type, shape and CRC-32, and holds `notes`.
+
+A state's arrays are named by their paths in `State`, such as `memory.steps`. A sweep saves only
+results, with rows of one type and shape in one array. Its `notes` list `[scene, first run, count,
+[[output, array], ...]]`, and each output takes the next `count` rows of its array. `status` is a
+sum of `Status` flags. So it depends on neither the solver nor the batches.
 """
 
 from __future__ import annotations

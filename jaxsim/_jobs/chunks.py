@@ -3,6 +3,9 @@
 A batch is the runs of one call to the device. A chunk is about two seconds of batches: what is
 saved at once, or sent to a worker. A save knows only scenes, run numbers and the names of results,
 so batches, chunks and which scenes share a compilation may all differ on resuming.
+
+A chunk holds at most 64 MiB of results, and at least one batch. Where saving is slow, chunks grow,
+up to a minute, so that it takes about 2.5 % of the time.
 """
 
 from __future__ import annotations

@@ -1,4 +1,13 @@
-"""One impact: the rows that share in it, the inertia that they meet, and their impulses."""
+"""One impact: the rows that share in it, the inertia that they meet, and their impulses.
+
+Restitution is Newton's, on the normal speed. With friction, or at several points, that law can
+create energy. Such an impact is blended with an inelastic one until it creates none, unless the
+restitution is above 1. Touching bodies share an impact, unless they bear no force and their
+restitution is above `_LIVELY`. Those pass it on in turn, so Newton's cradle needs no gaps.
+
+Dry friction in a joint takes no part in impacts. A joint's damper does, if it would stop the joint
+within a hundredth of a step.
+"""
 
 from __future__ import annotations
 

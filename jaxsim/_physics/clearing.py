@@ -1,4 +1,9 @@
-"""Clears the overlap that bodies are put in. They are moved, and gain no speed by it."""
+"""Clears the overlap that bodies are put in. They are moved, and gain no speed by it.
+
+The joints of a tree give way only where nothing else can, so a robot with its feet in the floor is
+lifted in its pose. Each pair parts the shortest way, so a body past the middle of a slab comes out
+on its far side. The few skins of overlap that a run itself may leave are left to the solver.
+"""
 
 from __future__ import annotations
 

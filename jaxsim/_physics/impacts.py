@@ -1,6 +1,16 @@
 """Impacts, each at its own instant within the step.
 
 Resolved at the step's edge instead, a bounce gains energy and its gradient has the wrong sign.
+
+A step resolves a limited number in turn (`_most_impacts`). Further ones of slow bodies are found in
+the next step and placed back in time, by at most two steps. A 3D scene that falls over half a step
+behind, as a large pile does, takes half a step's impacts at once. Those come up to half a step
+early, and their gradients are rougher.
+
+Nothing may tunnel. Where two shapes move by over an eighth of the thinner one's inner radius, or an
+impact speeds one up, the step stops to look for contacts before their gap could close unseen. If a
+fast body needs more than `_MOST_STOPS`, the scene stands still for the rest of the step, and the
+status is `TOO_MANY_IMPACTS`.
 """
 
 from __future__ import annotations

@@ -2,6 +2,10 @@
 
 So they depend on its result, and the kick is solved in *passes* until the velocity that they were
 taken at is the one that comes out. That makes the step symmetric in time, which keeps its energy.
+
+The first pass starts from a forecast of that velocity, and later ones reuse the same factors. They
+end when the two agree to `_SETTLED` rad a step, which is loosened while contacts, limits or bounded
+drives are being solved. If `_MOST` passes find no such velocity, the step is split.
 """
 
 from __future__ import annotations

@@ -2,6 +2,15 @@
 
 The measure is the *strain*. It fades slowly, so that a vibration is not given a long step each time
 that it passes through its middle.
+
+A refused kick is begun again in parts that are half as long as the bound allows. Each part is an
+ordinary step of a model with a shorter `dt`, and of a state whose `steps` count such parts, so the
+rest of the physics knows nothing of splitting. Commands and pushes hold through all the parts.
+
+The status is `STEP_TOO_LONG` if even the shortest part is 3.5 times too long (a spring of over 22
+rad a step, or a spin of over 180), or if a mechanism stays too fast for long enough to drift by
+about 1 % of its energy. Drag never sets it, as it is stable at any rate. After `_LAST_STEP` no step
+is split, and the same test applies to a whole one.
 """
 
 from __future__ import annotations

@@ -1,4 +1,9 @@
-"""Which scenes of a sweep share a compilation, and how many runs go in a batch."""
+"""Which scenes of a sweep share a compilation, and how many runs go in a batch.
+
+Scenes of like structure share both, whatever their ids and numbers. With a measure or controls, the
+ids that those go by must match too. With `gradient`, or when a scene's runs hold over
+`_SHARED_BYTES` of models, scenes share the kernel, but each has its own batches.
+"""
 
 from __future__ import annotations
 

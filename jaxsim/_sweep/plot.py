@@ -1,4 +1,9 @@
-"""A picture of a sweep: lines against one parameter or time, heat maps against two."""
+"""A picture of a sweep: lines against one parameter or time, heat maps against two.
+
+It draws up to 12 components. A heat map needs two parameters with over six values each. Further
+parameters are held at their middle value, which the title states. Draws and rows are plotted
+against their first parameter, as dots if there are others. Runs that are not ok are left blank.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,15 @@
-"""What a result says of how it was made, and what a checkpoint must match."""
+"""What a result says of how it was made, and what a checkpoint must match.
+
+The record is JSON. Later releases keep its layout, and may add to it. It has the `format`, the
+`versions` of jaxsim, JAX, NumPy and SciPy, the call's `arguments`, the source text of its
+`measure`, and `scenes`. Each scene has its `source`, or else its `error`, and can be made again:
+
+- A planar, World, Rig or MJCF scene by `from_dict(document, rigid=rigid)`.
+- A scenario also by `scenario(scenario).replace(values)`.
+- A URDF robot by `load(source).replace(values)`, with the same options. `as_rig` is the document
+  that was simulated.
+- With `.with_neighbours(neighbours)` as well, if it has that key.
+"""
 
 from __future__ import annotations
 

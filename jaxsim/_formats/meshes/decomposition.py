@@ -1,4 +1,8 @@
-"""Cutting a concave part into convex pieces, with CoACD."""
+"""Cutting a concave part into convex pieces, with CoACD.
+
+A hollow under 1.5 % of the part's width is too fine for it, and is refused. An open surface takes
+longer than a closed one, and is thickened by about 1 %. The pieces are the same each time.
+"""
 
 from __future__ import annotations
 

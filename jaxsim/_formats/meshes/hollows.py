@@ -1,4 +1,17 @@
-"""Where a mesh's hull stands clear of it, and whether anything in the scene could get in there."""
+"""Where a mesh's hull stands clear of it, and whether anything in the scene could get in there.
+
+A hollow's depth is how far the hull stands from the mesh there. Thickness and breadth are a shape's
+least and middle widths. Another shape could enter a hollow that is deeper than:
+
+- a quarter of the mesh's thickness, or a quarter of its own, in general;
+- both a quarter of the mesh's thickness and half its own, if it is four times as broad as the mesh
+  is long, as a table is, or if the mesh is on a URDF link between two moving joints;
+- both 0.3 of the mesh's breadth and half its own, if it is a link of the same robot. That never
+  enters a URDF link between two moving joints.
+
+A half-space enters nothing. For a thin sheet, 2 % of its breadth replaces a quarter of its
+thickness. A range sensor counts as a shape of the mesh's own size.
+"""
 
 from __future__ import annotations
 

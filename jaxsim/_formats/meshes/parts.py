@@ -1,4 +1,9 @@
-"""The separate bodies that a mesh is made of, whether or not its file names them."""
+"""The separate bodies that a mesh is made of, whether or not its file names them.
+
+A part is a closed shell, or a set of open triangles that hang together. Closed parts may touch.
+Open ones that touch are one part, since files also divide a body by its materials. A mesh of over
+1,000 parts counts as one.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""Which hulls a mesh collides as, given what can touch it."""
+"""Which hulls a mesh collides as, given what can touch it.
+
+A part that lies within another's hull is left out, as nothing can reach it. A flat part is backed,
+behind its front, by 1 % of its width. A drawing with concave or flat parts stays one hull while
+nothing could enter its gaps, as when only a floor can touch it.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,20 @@
-"""The document of a scene at a later moment, from which its motion carries on."""
+"""The document of a scene at a later moment, from which its motion carries on.
+
+It is a copy of the document, in its own units, with:
+
+- bodies' transforms relative to their parents, and their velocities;
+- the `position`, whole turns included, and `velocity` of hinges, sliders and distance joints;
+- each actuator's last command as its `target`, sensors' latest samples, and the clip's `elapsed`;
+- what was inferred at load: anchors, a spring's rest length as `min` and `max`, default gains, a
+  speed-limited `setPoint`, and the `restRotation` of a ball joint, or of a hinge whose ends are
+  half a turn apart across its axis;
+- a new parent `<id>.unscaled` for a body that has turned under a parent of unequal scale, so that
+  it keeps its shape;
+- `stepSeconds`, if the run used another, and a version of at least `_OLDEST`.
+
+A broken joint is removed with its actuators, the mimics that it led, and the tracks and domains of
+their fields. An entity that has other components, or whose id is still mentioned, stays.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,19 @@
-"""Finding the files that a robot names, as ROS does. Nothing is fetched from a network."""
+"""Finding the files that a robot names, as ROS does. Nothing is fetched from a network.
+
+A package is a folder whose `package.xml` states its name, or else a folder of that name. The first
+with such a manifest hides any later one. The search goes through:
+
+1. The folders that hold the URDF file.
+2. All folders below those of `ROS_PACKAGE_PATH`, except hidden ones, those within a package and
+   those with a `CATKIN_IGNORE` file.
+3. `name`, `src/name` and `share/name` below the folders of `AMENT_PREFIX_PATH`, and below those
+   that hold the file.
+4. The packages beside the file's own.
+
+A download may have lost both its name and its manifest. So the file's folder or one of its two
+parents stands in for a package that is nowhere, with a warning unless it is named like `name-main`.
+It never does if it is, or could be, another package that the file names.
+"""
 
 from __future__ import annotations
 

@@ -1,6 +1,9 @@
 """Undoes the overlap that a scene starts with, at once and without giving any body speed.
 
 The solver would take seconds to raise a body from the default pose, half under the ground.
+
+Bodies are lifted from the ground, and pairs part in proportion to inverse mass, in 64 passes. If no
+body would move by more than 2 |gravity| dt², the scene starts as written.
 """
 
 from __future__ import annotations

@@ -1,4 +1,8 @@
-"""Closest points of two shapes. Every pair of kinds has a fixed number of slots."""
+"""Closest points of two shapes. Every pair of kinds has a fixed number of slots.
+
+`SLOTS` in `_model/shapes.py` lists them. So a box that rests on an eight-sided overlap with another
+is held by four of its corners.
+"""
 
 from __future__ import annotations
 

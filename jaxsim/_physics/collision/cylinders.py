@@ -1,4 +1,9 @@
-"""Cylinders against spheres and capsules, and where their sides and rims meet other solids."""
+"""Cylinders against spheres and capsules, and where their sides and rims meet other solids.
+
+The side and rims are truly round, so a cylinder rolls smoothly, also over an edge. A cap that lies
+within 0.002 rad of flat stands on a polygon of 16 sides, which reaches 98 % of its radius, or up to
+102 % as a support.
+"""
 
 from __future__ import annotations
 

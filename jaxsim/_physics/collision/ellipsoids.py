@@ -2,6 +2,8 @@
 
 The contact's normal is the one along which the gap is greatest, which holds for overlap too. It
 belongs to a face of the other shape, or to a smooth *feature*, where Newton's method finds it.
+
+One that is sunk by about its least radius may be pushed out by a longer way than the shortest.
 """
 
 from __future__ import annotations

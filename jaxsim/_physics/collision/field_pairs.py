@@ -3,6 +3,10 @@
 A search tries the faces, ridges and peaks of the cells under the shape. A contact counts only if
 its normal is one that the surface has there, so seams and creases catch nothing. Those that are
 kept are then worked out again, with derivatives.
+
+Where a shape has more contacts than slots, it keeps those that are deep and far apart. A cylinder's
+cap stands on eight points, which reach 92 % of its radius. An edge or a rim that a soft contact has
+let sink into a sharp ridge can lose that contact, until another part meets the ground.
 """
 
 from __future__ import annotations

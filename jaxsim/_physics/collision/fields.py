@@ -3,6 +3,10 @@
 All is in the field's *plan* frame: X runs along a row, Y from row to row, and Z up. Each cell is
 cut from its first corner to the opposite one, as MuJoCo cuts it. A ring of cells with no width
 hangs from the border, as the field's walls.
+
+So a step's cost grows with the cells under the shapes and not with the field, and the runs of a
+batch share one copy, unless there is a gradient in the heights. The field is solid all the way
+down: a body that starts under it is lifted onto it.
 """
 
 from __future__ import annotations

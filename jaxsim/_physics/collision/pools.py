@@ -2,6 +2,10 @@
 
 A pool lists its pairs in order, so the solver meets them as it would if each had its own slots.
 Its last entry has no slots: a pair that lands there is an overflow.
+
+Only large groups are pooled, such as that of 106 loose balls or more, because a pooled contact has
+traced bodies, whose rows must be gathered. Bodies held apart by a joint that can break always keep
+their own slots. The results are the same to rounding.
 """
 
 from __future__ import annotations

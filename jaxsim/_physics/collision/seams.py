@@ -2,6 +2,9 @@
 
 Within the skin that could count as a blow, aslant. So an edge is met only once the shape has passed
 a few skins beyond the plane of its face, which the neighbouring tile never allows.
+
+Likewise two boxes do not touch while they overlap sideways by under 1 % of the smallest half side,
+or about 0.1 % for hulls and cylinders. So a step lower than that is not felt.
 """
 
 from __future__ import annotations

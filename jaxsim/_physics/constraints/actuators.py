@@ -1,4 +1,9 @@
-"""From the actuators' commands to the laws of their forces."""
+"""From the actuators' commands to the laws of their forces.
+
+A motor's force is affine in its input, its length and its rate, and implicit in the last two. Its
+activation moves once a step. Where a command changes, the old and the new are clamped apart, each
+for its half of the kick.
+"""
 
 from __future__ import annotations
 

@@ -4,6 +4,10 @@ An actuator within its effort is a spring and a damper, and a joint that dry fri
 weld. The factors of the trees solve those exactly, where the iterative solver would take hundreds
 of sweeps. So whatever held in the last step is taken to hold again. If that needs too much force,
 the kick is *revised*: solved again with that drive as a row, which is right either way.
+
+Outside a tree such a drive is always a row. So is the friction of all joints that bear a contact,
+while any of them slides: legs on the ground form loops, whose forces locked joints would share at
+random.
 """
 
 from __future__ import annotations

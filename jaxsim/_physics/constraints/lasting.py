@@ -1,4 +1,11 @@
-"""Which gaps carry force through a step, and how fast each of those may close."""
+"""Which gaps carry force through a step, and how fast each of those may close.
+
+In an inelastic scene, as every MJCF model is, impacts are solved within the kick. A gap that may
+close keeps its present rate for the share of the step that closes it. So the step ends where an
+impact at that instant would have taken it, and the next kick stops what is left. A gap that
+unforeseen forces close is entered for one step, and then eased out. No stops are made for fast
+bodies: the step splits instead where a contact's normal swings by 0.5 rad in it.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,11 @@
-"""Springs and dampers along one coordinate, taken implicitly through a kick."""
+"""Springs and dampers along one coordinate, taken implicitly through a kick.
+
+They are centred in time, so second order, and stable along their axes at any gain. One that rings
+splits the step. A well damped one that is too fast for the step must not, so a damper then acts
+just late enough not to reverse the motion, and a damped spring late enough not to overshoot. A
+damper also acts late on a joint whose last two kicks were opposite, as in a motion that moves next
+to no mass, and in a run's first kick if it is strong.
+"""
 
 from __future__ import annotations
 

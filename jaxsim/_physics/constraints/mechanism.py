@@ -1,4 +1,11 @@
-"""The joints that are rows, and the mimics, as one linear system, solved directly."""
+"""The joints that are rows, and the mimics, as one linear system, solved directly.
+
+They are met at the end of the step: Newton's method, with one sparse factorisation, chooses the
+kick whose drift lands on them. Positions are never projected afterwards, as that drains energy. A
+direct solve is unaffected by mass ratios. Rows that repeat others are dropped. A joint that closes
+a loop gives way by a relative 1e-8 (3e-4 in float32), and by more while it is open, so a loop that
+cannot close stays bounded.
+"""
 
 from __future__ import annotations
 

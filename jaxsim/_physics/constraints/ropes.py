@@ -1,4 +1,8 @@
-"""Ropes as rows: each segment's slack is a gap that must not close."""
+"""Ropes as rows: each segment's slack is a gap that must not close.
+
+Tension T shakes a light body sideways. One with less mass than T dt² / L, for strands of length L,
+is lent the difference, up to 1 % of the heaviest body's. So a wheel of 1e-6 kg stays steady.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""Rows that yield: soft contacts and limits, and equalities. `Give` has their law."""
+"""Rows that yield: soft contacts and limits, and equalities. `Give` has their law.
+
+It is MuJoCo's: a spring and a damper on the gap, behind an impedance that grows with depth. Here
+that is the rigid row with a compliance, centred in time, and scaled by the inverse masses in the
+file's own pose.
+"""
 
 from __future__ import annotations
 

@@ -4,6 +4,9 @@ A *round* is a fixed number of sweeps, enough for derivatives to converge along 
 Only a steady load, whose derivative the coming steps go on refining, may end one early.
 A scene takes more rounds only while it is unconverged, with a direct pass when sweeps have stalled.
 A contact with static friction that still slips at convergence goes on with its kinetic friction.
+
+A limb gives way far more easily in some directions than in others, so a contact on one that can
+stick is solved in its three directions at once.
 """
 
 from __future__ import annotations
