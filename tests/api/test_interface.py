@@ -18,7 +18,7 @@ from jaxsim._cli import app
 from jaxsim._view.runs import Overlay
 
 PINNED = Path(__file__).with_name("interface.txt")
-ENGINES_OWN = ("jaxsim.Model.", "jaxsim.State.memory")  # As docs/interface.md says.
+ENGINES_OWN = ("jaxsim.Model.", "jaxsim.State.memory")  # As their docstrings say.
 
 
 def signature(function):
@@ -73,6 +73,19 @@ def interface():
 
 def test_the_public_names_signatures_and_flags_are_those_promised():
     assert interface() == PINNED.read_text("utf-8").splitlines()
+
+
+def test_the_reference_has_every_public_name_and_each_has_a_docstring():
+    page = (PINNED.parents[2] / "docs" / "reference.md").read_text("utf-8").split()
+    for module in (jaxsim, jaxsim.envs):
+        for key in module.__all__:
+            if inspect.ismodule(found := getattr(module, key)):
+                continue
+            assert f"{module.__name__}.{key}" in page
+            named = inspect.getmembers(found, inspect.isfunction)
+            named += inspect.getmembers(found, lambda own: isinstance(own, property))
+            bare = [name for name, own in named if name[0] != "_" and not own.__doc__]
+            assert found.__doc__ and not bare, key
 
 
 def test_what_is_not_listed_starts_with_an_underscore():

@@ -62,11 +62,37 @@ def test_no_page_is_left_out():
 
 def test_readme():
     names = run("README.md")
-    close(names["upright"].qpos[-1], 0, 0.01)
-    assert names["fall"].finished["reason"] == "m2 touched floor"
-    assert names["throws"]["ball.position"].sel(axis="x").idxmax() == 45
-    assert (names["table"]["status"] == "ok").all()
-    close(names["fit"].values["length"], 9.8 / 3.5**2, 3 * names["fit"].errors["length"])
+    assert names["run"].status == "ok" and (names["table"]["status"] == "ok").all()
+
+
+def test_start(run_commands):
+    names = run("docs/start.md")
+    assert names["distance"][0] > names["distance"][-1]
+    fit = names["fit"]
+    close([fit.values["length"], fit.errors["length"]], [0.7997, 0.0004], 5e-5)
+    close(fit.values["length"], 9.8 / 3.5**2, 3 * fit.errors["length"])
+    speed = names["hop"].joint("forward")["velocity"]
+    assert names["hop"].status == "ok" and abs(speed[-1]) < 0.7 * speed[0]
+    close(names["hop"].controls[::10, 0], -0.2 * speed[::10], 1e-9)
+    assert Path("hop.html").exists()
+    run_commands("docs/start.md")
+    assert len(pd.read_csv("sweep.csv")) == 64 * 3
+
+
+def test_concepts():
+    ran = run("docs/concepts.md")["run"]
+    assert ran.body("cube")["velocity"].shape == ran.force("cube", "friction").shape == (501, 3)
+    assert ran.events[0]["kind"] == "contact_begin"
+    assert jaxsim.load("icy.rig").parameters()["cube.friction"] == 0.05
+
+
+def test_mujoco():
+    heights = run("docs/mujoco.md")["heights"]
+    assert heights.shape == (16,) and (np.diff(heights) < 0).all()  # More mass sinks further.
+
+
+def test_gradients():
+    names = run("docs/gradients.md")
     nudged = [names["height"](start) for start in (0.399, 0.401)]
     # Differences in float32 are rough.
     close(names["slope"], (nudged[1] - nudged[0]) / 0.002, rtol=0.05)
@@ -76,16 +102,14 @@ def test_control():
     names = run("docs/control.md")
     close(names["run"].qpos[-1], 0, 0.01)
     assert (abs(names["table"]["qpos"].sel(coordinate="pivot")) < 0.01).all()
-    assert (names["now"].reward == 1).all() and not names["now"].done.any()
-
-
-def test_gymnasium():
-    assert run("docs/gymnasium.md")["observations"].shape == (64, 4)
 
 
 def test_learning():
-    now = run("docs/learning.md")["now"]
-    assert 0.2 <= now.memory["command"][0] <= 0.8 and now.reward > 0 and not now.done
+    names = run("docs/learning.md")
+    assert names["observations"].shape == (64, 4)
+    assert (names["now"].reward == 1).all() and not names["now"].done.any()
+    first = names["first"]
+    assert 0.2 <= first.memory["command"][0] <= 0.8 and first.reward > 0 and not first.done
 
 
 def test_data():
@@ -106,18 +130,19 @@ def test_fitting(run_commands):
     close(jaxsim.load("fitted.json").parameters()["constraints.0.rod.length"], 0.8, atol=0.002)
 
 
-def test_interface():
-    names = run("docs/interface.md")
+def test_robots():
+    names = run("docs/robots.md")
+    assert names["pushed"].joint("slide")["position"][-1] > 0.5
+    close(names["moved"].joint("slide")["position"][-1], 0.5, 0.02)
     assert names["knee"] == (slice(8, 9), slice(7, 8))
     close(names["position"], [-0.13, 0.31, -0.2], 1e-6)
     close(names["holding_torque"], 0.4 * 9.81 * 0.12, rtol=1e-5)  # The shin is level.
 
 
 def test_mjcf():
-    names = run("docs/mjcf.md")
-    close(names["height"][0], 0.9, 1e-12)
-    assert names["height"].min() < 0.61  # It has landed: its leg is that long.
-    close(jaxsim.load("landed.xml").parameters()["height.qpos"], names["height"][-1, 0], 1e-12)
+    run("docs/mjcf.md")
+    saved = jaxsim.load("heavy.xml").parameters()
+    close([saved[name] for name in ("trunk.mass", "hip.kp", "height.qpos")], [8, 120, 0.9], 1e-12)
 
 
 def test_planar():
@@ -129,6 +154,8 @@ def test_planar():
 def test_rig():
     save_first("docs/rig.md", "json", "pendulum.rig")
     names = run("docs/rig.md")
+    # The hoist has all but stopped, and holds the block.
+    close(names["lift"].sensor("imu")["acceleration"][-1], [0, 9.81, 0], 0.01)
     drawn = names["table"]["bob.mass"]
     close([drawn.min(), drawn.max()], [1, 3], 0.02)
     unbroken = names["scene"].run(2.0)
@@ -150,13 +177,7 @@ def test_scenarios():
         {"Acceleration (m/s²)": 5.88, "Tension (N)": 15.68}
     )
     close(names["run"].force("m1", "tension")[-1], [0, 15.68], 1e-9)
-
-
-def test_sensors():
-    names = run("docs/sensors.md")
-    assert (names["scene"].sensors, names["scene"].clips) == (["imu"], ["pick"])
-    # The hoist has all but stopped, and holds the block.
-    close(names["run"].sensor("imu")["acceleration"][-1], [0, 9.81, 0], 0.01)
+    assert names["throws"]["ball.position"].sel(axis="x").idxmax() == 45
 
 
 def test_sweeps(run_commands):
@@ -167,14 +188,7 @@ def test_sweeps(run_commands):
     close(slopes, speed * np.sin(np.radians([30, 60])) ** 2 / 9.8, 1e-3)
     assert (names["folder"]["status"] == "ok").all()
     run_commands("docs/sweeps.md")
-    assert len(pd.read_csv("sweep.csv")) == 64 * 3
     assert len(pd.read_csv("planar.csv")) == len(list(Path("scenes/planar").iterdir()))
-
-
-def test_urdf():
-    names = run("docs/urdf.md")
-    assert names["pushed"].joint("slide")["position"][-1] > 0.5
-    close(names["moved"].joint("slide")["position"][-1], 0.5, 0.02)
 
 
 def test_viewing(tmp_path):
