@@ -12,6 +12,7 @@ from jaxsim._base.files import FULL_DISK, NotReplacedError
 from jaxsim._base.releases import release
 from jaxsim._cli import check, examples, fit, run, sweep, view
 from jaxsim._cli.console import say, saying_warnings
+from jaxsim._cli.groups import with_groups
 from jaxsim._cli.options import option
 
 app = typer.Typer(
@@ -22,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (examples.examples, check.check, run.run, sweep.sweep, fit.fit, view.view):
-    app.command()(command)
+    app.command()(with_groups(command))
 
 
 def _show_release(is_asked: bool) -> None:

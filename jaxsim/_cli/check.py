@@ -13,18 +13,11 @@ from jaxsim._cli.options import option
 def check(
     file: options.File,
     parameters: Annotated[bool, option("List the parameters too.", "--parameters")] = False,
-    keyframe: options.Keyframe = None,
-    rigid: options.Rigid = False,
-    floating: options.Floating = False,
-    self_collision: options.SelfCollision = False,
-    drives: options.Drives = None,
-    hollows: options.Hollows = "auto",
-    skip_missing: options.SkipMissing = False,
+    *,
+    loading: options.Loading,
 ) -> None:
     """Validate a scene, and list whatever in it is not simulated."""
-    scene = load_scene(
-        file, None, keyframe, rigid, floating, self_collision, drives, hollows, skip_missing
-    )
+    scene = load_scene(file, None, *loading)
     lines = [f"{file}: valid, with a step of {scene.dt:g} s"]
     for kind in ("bodies", "joints", "actuators"):
         lines.append(f"{kind}: {', '.join(getattr(scene, kind)) or 'none'}")

@@ -24,7 +24,6 @@ from jaxsim._data.result_files import write_csv
 from jaxsim._fit.unknowns import first_part, settable
 from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._loaded.writing import check_ending
-from jaxsim._model.types import Options
 from jaxsim._scene.scene import loaded_of
 
 
@@ -132,32 +131,17 @@ def fit(
     ] = None,
     start: Annotated[float | None, option("The table's time at which the scene starts.")] = None,
     units: Annotated[Texts, repeated("A column's unit.", "--unit", "COLUMN=UNIT")] = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    header: options.Header = None,
-    encoding: options.Encoding = None,
+    *,
+    layout: options.TableLayout,
     settings: options.Settings = None,
-    keyframe: options.Keyframe = None,
-    rigid: options.Rigid = False,
-    floating: options.Floating = False,
-    self_collision: options.SelfCollision = False,
-    drives: options.Drives = None,
-    hollows: options.Hollows = "auto",
-    skip_missing: options.SkipMissing = False,
-    clip: options.Clip = None,
-    dt: options.Step = None,
-    dtype: options.Precision = "float64",
-    backend: options.Backend = "auto",
-    integrator: options.Integrator = None,
-    iterations: options.Iterations = Options.iterations,
+    loading: options.Loading,
+    running: options.Running,
 ) -> None:
     """Fit some parameters of a scene to measurements, and say how far to trust them."""
     check_destination("--out", out, (".json", ".rig", ".rigz", ".xml"), file, *data)
     check_destination("--residuals", residuals, (".csv",), file, *data)
     check_destination("--plot", plot, PICTURES, file, *data)
-    scene = load_scene(
-        file, settings, keyframe, rigid, floating, self_collision, drives, hollows, skip_missing
-    )
+    scene = load_scene(file, settings, *loading)
     if out is not None:
         check_ending(loaded_of(scene), out)
     for warning in scene.warnings:
@@ -167,10 +151,8 @@ def fit(
     commands = by_name("--control", controls, _value, "ID=0.5 or ID=COLUMN")
     weighing = by_name("--weight", weights, _value, "NAME=0.5 or NAME=COLUMN")
     outputs = by_name("--column", columns, _text, "COLUMN=OUTPUT")
-    reading: dict[str, Any] = {"start": start, "encoding": encoding}
-    reading |= {"separator": separator, "decimal": decimal, "header": header}
+    reading: dict[str, Any] = {"start": start, **layout._asdict()}
     reading["units"] = by_name("--unit", units, _text, "COLUMN=UNIT")
-    choices: dict[str, Any] = {"backend": backend, "integrator": integrator}  # `fit` checks them.
     clocks: list[str | None] = list(dict.fromkeys(times)) if times else [None]
     result = _fit.fit(
         scene,
@@ -189,12 +171,8 @@ def fit(
         loss_scale=loss_scale,
         evaluations=evaluations,
         checkpoint=checkpoint,
-        clip=clip,
-        dt=dt,
-        dtype=dtype,
-        iterations=iterations,
         progress=True,
-        **choices,
+        **running._asdict(),
     )
     show(result._lines())
     table = result.residuals.reset_index(allow_duplicates=True)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
 from jaxsim._cli.values import Texts
+from jaxsim._model.types import Options
 
 
 def option(help: str, *names: str, **settings: Any) -> Any:
@@ -41,17 +42,22 @@ SkipMissing = Annotated[
     bool, option("URDF: go on without the meshes that cannot be read.", "--skip-missing")
 ]
 
+
+class Loading(NamedTuple):
+    """The options of `load`."""
+
+    keyframe: Keyframe = None
+    rigid: Rigid = False
+    floating: Floating = False
+    self_collision: SelfCollision = False
+    drives: Drives = None
+    hollows: Hollows = "auto"
+    skip_missing: SkipMissing = False
+
+
 # How it is run.
 Until = Annotated[float, option("Seconds to simulate.")]
 Controls = Annotated[Texts, repeated("A constant command.", "--control", "ACTUATOR=VALUE")]
-Clip = Annotated[str | None, option("Rig: the id of a clip to play.", metavar="ID")]
-Step = Annotated[float | None, option("The step in seconds, instead of the file's.")]
-Precision = Annotated[str, option("float64 or float32.")]
-Backend = Annotated[str, option("auto, fused or xla.")]
-Integrator = Annotated[
-    str | None, option("leapfrog, or semi_implicit_euler, which is a World scene's default.")
-]
-Iterations = Annotated[int, option("Iterations of the contact solver in each round.")]
 
 # What is kept.
 Outputs = Annotated[
@@ -62,8 +68,26 @@ Out = Annotated[
 ]
 Plot = Annotated[Path | None, option("A picture to write: .png, .svg or .pdf.")]
 
-# How a table is read.
-Separator = Annotated[str | None, option("Between a table's cells: a sign, tab or space.")]
-Decimal = Annotated[str | None, option("A table's decimal mark: a point or a comma.")]
-Header = Annotated[int | None, option("The line that names its columns, from 1; 0 for none.")]
-Encoding = Annotated[str | None, option("A table's encoding, if it is not UTF-8.")]
+
+class Running(NamedTuple):
+    """The options that `run`, `sweep` and `fit` share, under their names in Python."""
+
+    clip: Annotated[str | None, option("Rig: the id of a clip to play.", metavar="ID")] = None
+    dt: Annotated[float | None, option("The step in seconds, instead of the file's.")] = None
+    dtype: Annotated[str, option("float64 or float32.")] = "float64"
+    backend: Annotated[str, option("auto, fused or xla.")] = "auto"
+    integrator: Annotated[
+        str | None, option("leapfrog, or semi_implicit_euler, which is a World scene's default.")
+    ] = None
+    iterations: Annotated[int, option("Iterations of the contact solver in each round.")] = (
+        Options.iterations
+    )
+
+
+class TableLayout(NamedTuple):
+    """How a table is read, where its file leaves that open."""
+
+    separator: Annotated[str | None, option("Between cells: a character, tab or space.")] = None
+    decimal: Annotated[str | None, option("A table's decimal mark: a point or a comma.")] = None
+    header: Annotated[int | None, option("The line of names, from 1; 0 for none.")] = None
+    encoding: Annotated[str | None, option("A table's encoding, if it is not UTF-8.")] = None

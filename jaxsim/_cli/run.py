@@ -10,7 +10,6 @@ from jaxsim._cli.files import load_scene
 from jaxsim._cli.options import option
 from jaxsim._cli.tabulate import check_destinations, tabulate
 from jaxsim._cli.values import commands
-from jaxsim._model.types import Options
 from jaxsim._scene.scene import loaded_of
 
 
@@ -24,26 +23,14 @@ def run(
         int | None, option("Steps between samples. Default: 10 for a planar scene, else 1.")
     ] = None,
     settings: options.Settings = None,
-    keyframe: options.Keyframe = None,
-    rigid: options.Rigid = False,
-    floating: options.Floating = False,
-    self_collision: options.SelfCollision = False,
-    drives: options.Drives = None,
-    hollows: options.Hollows = "auto",
-    skip_missing: options.SkipMissing = False,
+    *,
+    loading: options.Loading,
     controls: options.Controls = None,
-    clip: options.Clip = None,
-    dt: options.Step = None,
-    dtype: options.Precision = "float64",
-    backend: options.Backend = "auto",
-    integrator: options.Integrator = None,
-    iterations: options.Iterations = Options.iterations,
+    running: options.Running,
 ) -> None:
     """Run a scene once, and tabulate its motion against time."""
     check_destinations(out, plot, file)
-    scene = load_scene(
-        file, settings, keyframe, rigid, floating, self_collision, drives, hollows, skip_missing
-    )
+    scene = load_scene(file, settings, *loading)
     with stopping_on_interrupt():
         tabulate(
             scene,
@@ -54,10 +41,5 @@ def run(
             record_every=loaded_of(scene).steps_between_samples(record_every),
             progress=False,
             controls=commands(controls),
-            clip=clip,
-            dt=dt,
-            dtype=dtype,
-            backend=backend,
-            integrator=integrator,
-            iterations=iterations,
+            **running._asdict(),
         )

@@ -19,7 +19,7 @@ from jaxsim._cli.values import Texts, commands, lists, ranges
 from jaxsim._data import read_table
 from jaxsim._jobs.checkpoints import how_to_resume
 from jaxsim._jobs.clients import connected
-from jaxsim._model.types import Options
+from jaxsim._scene.scene import Scene
 from jaxsim._sweep.scenes import read_scenes
 
 
@@ -91,24 +91,11 @@ def sweep(
         bool, option("Take the lists row by row, not as a grid.", "--paired")
     ] = False,
     settings: options.Settings = None,
-    keyframe: options.Keyframe = None,
-    rigid: options.Rigid = False,
-    floating: options.Floating = False,
-    self_collision: options.SelfCollision = False,
-    drives: options.Drives = None,
-    hollows: options.Hollows = "auto",
-    skip_missing: options.SkipMissing = False,
+    *,
+    loading: options.Loading,
     controls: options.Controls = None,
-    clip: options.Clip = None,
-    dt: options.Step = None,
-    dtype: options.Precision = "float64",
-    backend: options.Backend = "auto",
-    integrator: options.Integrator = None,
-    iterations: options.Iterations = Options.iterations,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    header: options.Header = None,
-    encoding: options.Encoding = None,
+    running: options.Running,
+    layout: options.TableLayout,
 ) -> None:
     """Run scenes at every combination of some parameters' values, or at listed or random ones."""
     is_single = len(files) == 1 and not files[0].is_dir()
@@ -118,15 +105,16 @@ def sweep(
             "there is nothing to sweep. Give --vary NAME=VALUES, --params, --samples or a folder."
         )
     check_destinations(out, plot, *files, *filter(None, [params]))
-    layout: dict[str, Any] = {"separator": separator}
-    layout |= {"decimal": decimal, "header": header, "encoding": encoding}
-    if params is None and (idle := [name for name, own in layout.items() if own is not None]):
-        raise SceneError(f"--{idle[0]} is for the table of --params. Give both, or neither.")
+    stated = {name: own for name, own in layout._asdict().items() if own is not None}
+    if params is None and stated:
+        raise SceneError(
+            f"--{next(iter(stated))} is for the table of --params. Give both, or neither."
+        )
     if gradient and gradient_by:
         raise SceneError("--gradient and --gradient-by both choose parameters. Keep one of them.")
     request = {
         "parameters": lists("--vary", vary),
-        "rows": params and read_table(params, **layout),
+        "rows": params and read_table(params, **stated),
         "ranges": ranges("--range", drawn) or None,
         "measure": _measures(measure) or None,
         "gradient": gradient_by or gradient,
@@ -140,24 +128,12 @@ def sweep(
         "at": at,
         "checkpoint": checkpoint,
         "controls": commands(controls),
-        "clip": clip,
-        "dt": dt,
-        "dtype": dtype,
-        "backend": backend,
-        "integrator": integrator,
-        "iterations": iterations,
+        **running._asdict(),
     }
-    load = functools.partial(
-        load_scene,
-        settings=settings,
-        keyframe=keyframe,
-        rigid=rigid,
-        floating=floating,
-        self_collision=self_collision,
-        drives=drives,
-        hollows=hollows,
-        skip_missing=skip_missing,
-    )
+
+    def load(file: Path) -> Scene:
+        return load_scene(file, settings, *loading)
+
     advice = "With --checkpoint FOLDER, a sweep can be resumed."
     advice = advice if checkpoint is None else how_to_resume(checkpoint)
     with stopping_on_interrupt(advice):
