@@ -14,6 +14,8 @@ theme:
   name: readthedocs
   highlightjs: false  # Or every page would fetch it from another server.
 
+extra_css: [docs/site.css]
+
 markdown_extensions:
   - pymdownx.highlight: {noclasses: true}
   - pymdownx.superfences
@@ -25,9 +27,9 @@ plugins:
       handlers:
         python:
           options:
+            filters: ["!^_", "^__(call|getitem)__$"]
             heading_level: 3
             members_order: source
-            merge_init_into_class: true
             separate_signature: true
             show_bases: false
             show_root_heading: true

@@ -22,7 +22,7 @@ from jaxsim._formats.world import schema as world
 ROOT = Path(__file__).parent.parent
 PUBLISHED = (
     *("README.md", "CHANGELOG.md", "CONTRIBUTING.md", "LICENSE", "notebooks/*.*"),
-    *("docs/*.md", "docs/*.gif", "docs/*.png", "jaxsim/_formats/*/schema.py"),
+    *("docs/*.md", "docs/*.gif", "docs/*.png", "docs/*.css", "jaxsim/_formats/*/schema.py"),
 )
 
 
@@ -68,9 +68,8 @@ def key_of(name, field):
 def default_of(field):
     if field.is_required():
         return "required"
-    return (
-        "" if field.default is None or field.default_factory else f"`{json.dumps(field.default)}`"
-    )
+    is_plain = field.default is not None and not field.default_factory
+    return f"`{json.dumps(field.default)}`" if is_plain else "optional"
 
 
 def keys_within(field):
