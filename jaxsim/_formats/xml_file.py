@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 import re
+import unicodedata
 import xml.sax
 from collections.abc import Iterator
 from typing import Any
@@ -85,16 +86,34 @@ def _tidied(content: bytes) -> bytes:
     )
 
 
+def retyping_hint(text: str) -> str:
+    """For a quote, dash or space that a word processor has put in for the plain one."""
+    odd = next((sign for sign in text if not sign.isascii()), None)
+    name = odd and unicodedata.name(odd, "character").lower()
+    return f"Remove the {name} {odd!r}, or retype it in plain ASCII." if odd else ""
+
+
+def _remedy(content: bytes, line: int, column: int) -> str:
+    """For an error at that place. Lines count from 1, and columns from 0."""
+    rest = b"".join(content.splitlines()[line - 1 : line]).decode(errors="replace")[column:]
+    if rest.startswith("\N{REPLACEMENT CHARACTER}"):
+        return "The text there is not UTF-8. Save it as UTF-8."
+    if not rest.strip():
+        return "The file may be cut short, or lack a closing tag."
+    usual = f"Look at or before {rest[:24]!r} for an open tag or quote, or a bare & or <."
+    return retyping_hint(rest[0]) or usual
+
+
 def parse(content: bytes, findings: Findings) -> Node:
     import defusedxml.sax
 
     limits.check_size(len(content), limits.XML_BYTES, "XML", findings)
-    builder = _Builder(findings)
+    builder, content = _Builder(findings), _tidied(content)
     try:
-        defusedxml.sax.parseString(_tidied(content), builder)
+        defusedxml.sax.parseString(content, builder)
     except xml.sax.SAXParseException as error:
-        place = f"line {error.getLineNumber()}, column {(error.getColumnNumber() or 0) + 1}"
-        remedy = "Look there for an open tag or quote, a bare &, or text that is not UTF-8."
+        line, column = error.getLineNumber() or 1, error.getColumnNumber() or 0
+        place, remedy = f"line {line}, column {column + 1}", _remedy(content, line, column)
         raise findings.error(place, f"invalid XML ({error.getMessage()}). {remedy}") from None
     except defusedxml.DefusedXmlException:
         message = "XML entities and external references are refused. Remove the <!DOCTYPE>."

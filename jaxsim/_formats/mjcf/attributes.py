@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from jaxsim._base.errors import suggest
+from jaxsim._formats.xml_file import retyping_hint
 
 _BOUNDLESS = 1e30  # Stands for `inf` in a range, and fits in float32.
 
@@ -21,7 +22,8 @@ def floats(text: str) -> list[float]:
     try:
         return [float(word) for word in text.split()]
     except ValueError:
-        raise Unreadable("Write numbers between spaces, with . for decimals.") from None
+        usual = "Write numbers between spaces, with . for decimals."
+        raise Unreadable(retyping_hint(text) or usual) from None
 
 
 class Attribute:

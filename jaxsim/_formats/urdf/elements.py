@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from jaxsim._base.errors import SceneError, likeliest
 from jaxsim._description import Findings
-from jaxsim._formats.xml_file import Node
+from jaxsim._formats.xml_file import Node, retyping_hint
 
 _BOUNDLESS = 1e16  # Gazebo's converter writes this for no limit, and others the largest double.
 _EXPAND = "Expand it first: `xacro robot.urdf.xacro > robot.urdf`."
@@ -103,7 +103,8 @@ class Element:
             values = []
         if len(values) != count or not all(map(math.isfinite, values)):
             wanted = "one finite number" if count == 1 else f"{count} numbers between spaces"
-            raise self.error(f"{name} is {text!r:.40}. Write {wanted}, with . for decimals.")
+            remedy = retyping_hint(text) or f"Write {wanted}, with . for decimals."
+            raise self.error(f"{name} is {text!r:.40}. {remedy}")
         return values
 
     def number(self, name: str, default: str | None = None) -> float:
