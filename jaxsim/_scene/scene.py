@@ -278,8 +278,8 @@ class Scene:
                 XLA.
             integrator: `"leapfrog"` (second order) or `"semi_implicit_euler"` (first order). World
                 scenes default to Euler, and all others to leapfrog.
-            iterations: Iterations of the contact solver in each round, at most 1,000. The solver
-                takes further rounds by itself while it has not converged.
+            iterations: Iterations of the contact solver in each round: 8 by default, and at most
+                1,000. The solver takes further rounds by itself while it has not converged.
         """
         return self._loaded.compile(
             values, dt=dt, clip=clip, backend=backend, integrator=integrator, iterations=iterations
