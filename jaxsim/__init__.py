@@ -20,7 +20,7 @@ from jaxsim._runtime.engine import observe, rollout, step
 from jaxsim._runtime.placing import place
 from jaxsim._runtime.results import Observation, Path
 from jaxsim._scenarios import catalogue
-from jaxsim._scene.run import Run, overlay
+from jaxsim._scene.run import Run, grid, overlay
 from jaxsim._scene.scene import Scene, from_dict, from_json, load, scenario
 from jaxsim._scene.stack import stack
 from jaxsim._sweep import sweep
@@ -43,6 +43,7 @@ __all__ = [
     "fit",
     "from_dict",
     "from_json",
+    "grid",
     "load",
     "load_state",
     "mechanics",

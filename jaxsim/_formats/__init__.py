@@ -13,7 +13,7 @@ from jaxsim._formats.document import Document
 from jaxsim._formats.planar import PlanarDocument
 from jaxsim._formats.rig import RigDocument
 from jaxsim._formats.rig.archive import Archive, unpack
-from jaxsim._formats.urdf import UrdfDocument, UrdfOptions, to_rig
+from jaxsim._formats.urdf import UrdfDocument, UrdfOptions, Visuals, to_rig
 from jaxsim._formats.world import WorldDocument
 
 # The first of these keys that a document has tells its format.
@@ -29,6 +29,7 @@ class Wrapping(NamedTuple):
 
     archive: Archive = Archive()
     warnings: tuple[str, ...] = ()  # Of importing it, which the document alone would not repeat.
+    visuals: Visuals | None = None  # Of a URDF robot.
 
 
 def _refuse(findings: Findings, formats: str, **given: bool) -> None:
@@ -91,7 +92,9 @@ def read_file(
             return mjcf.read_xml(outer, path.parent, keyframe, findings), Wrapping()
         _refuse(findings, "MJCF files", keyframe=keyframe is not None)
         translated = to_rig(outer, path.parent, findings, robot)
-        wrapping = Wrapping(warnings=tuple(findings.warnings))
+        wrapping = Wrapping(
+            Archive(), tuple(findings.warnings), Visuals(outer, path.parent.resolve())
+        )
         return UrdfDocument(translated, findings), wrapping
     _refuse(findings, "URDF robots", **robot._asdict() | given)
     _refuse(findings, "MJCF files", keyframe=keyframe is not None)

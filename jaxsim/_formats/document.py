@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 
 from jaxsim._description import Description, Findings, Presentation, WarmStart
+from jaxsim._formats.appearance import Appearance
 from jaxsim._formats.parameters import Edit, Parameter
 from jaxsim._math.spatial import Array, Pose
 
@@ -98,3 +99,8 @@ class Document(abc.ABC):
 
     def presentation(self) -> Presentation:
         return Presentation()
+
+    def appearance(self) -> Appearance:
+        """It may read files, so it is asked for only to draw the scene."""
+        looks = self.presentation().looks
+        return Appearance(self.description.shapes if looks is None else looks)

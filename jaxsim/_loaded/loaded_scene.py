@@ -15,6 +15,7 @@ from jaxsim._base.errors import SceneError, suggest, warn_caller
 from jaxsim._base.forks import refuse_if_forked
 from jaxsim._description import Description, Findings
 from jaxsim._formats import Wrapping
+from jaxsim._formats.appearance import Appearance
 from jaxsim._formats.document import Document, Moment
 from jaxsim._formats.parameters import Edit, Field, Parameter, read_edits
 from jaxsim._formats.planar import PlanarDocument
@@ -85,6 +86,16 @@ class LoadedScene:
             "tendons": tuple(filter(None, names.tendons)),
             "clips": tuple(clip.id for clip in self.description.clips),
         }
+
+    @functools.cached_property
+    def appearance(self) -> Appearance:
+        """It reads the meshes that are only drawn, and warns of those that cannot be."""
+        visuals = self.wrapping.visuals
+        found = visuals.appearance(self.description) if visuals else self.document.appearance()
+        if lost := found.omissions:
+            more = f" (and {len(lost) - 1} more)" * bool(lost[1:])
+            warn_caller(f"{self.source}: not drawn: {lost[0]}{more}")
+        return found
 
     def steps_between_samples(self, record_every: int | None) -> int:
         if record_every is None:

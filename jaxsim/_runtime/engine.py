@@ -106,10 +106,10 @@ def _call(
         return _compiled(function, backend, simd, form, **static)(*arguments)
 
 
-def evaluate(function: Callable[[Model, State], Any], model: Model, state: State) -> Any:
+def evaluate(function: Callable[[Model, Any], Any], model: Model, given: Any) -> Any:
     """A function that takes no step, on the model's back end. It compiles once for a structure."""
     bare = dataclasses.replace(model.rolled(), names=Names(), options=Options())
-    return _call(function, model.options.backend, True, bare, state)
+    return _call(function, model.options.backend, True, bare, given)
 
 
 def _suits_lanes(model: Model) -> bool:

@@ -17,7 +17,7 @@ from jaxsim._runtime.results import Result
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from jaxsim._view.runs import Overlay
+    from jaxsim._view.runs import Grid, Overlay
 
 Final = TypeVar("Final")  # `Scene`, whose module imports this one.
 
@@ -103,13 +103,16 @@ class Run(Result, Generic[Final]):
 
         return plot_free_body(self._record, id, t)
 
-    def show(self) -> None:
-        """Play the run under a notebook's cell, or else in the browser."""
-        self._alone().show()
+    def show(self, *, follow: str | None = None) -> None:
+        """Play the run under a notebook's cell, or else in the browser.
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+        In space, the camera can `follow` the body with that id.
+        """
+        self._alone().show(follow=follow)
+
+    def save(self, path: str | os.PathLike[str], *, follow: str | None = None) -> None:
         """Write a player that works offline (.html), an animation (.gif), or the last frame."""
-        self._alone().save(path)
+        self._alone().save(path, follow=follow)
 
     def _repr_html_(self) -> str:
         from jaxsim._view.summary import of_run
@@ -152,6 +155,18 @@ def record_of(run: Run) -> RunRecord:
     return run._record
 
 
+def _records(caller: str, runs: Any) -> tuple[list[RunRecord], list[str] | None]:
+    """And their names, if they are given."""
+    listed = runs.values() if isinstance(runs, Mapping) else runs
+    found = list(listed) if isinstance(listed, Iterable) else []
+    if not found or not all(isinstance(run, Run) for run in found):
+        raise SceneError(
+            f"{caller} takes a list or a dict of runs. To see some of a sweep's, make each with "
+            "scene.replace(values).run(until)."
+        )
+    return list(map(record_of, found)), list(map(str, runs)) if isinstance(runs, Mapping) else None
+
+
 def overlay(runs: Iterable[Run] | Mapping[Any, Run]) -> Overlay:
     """Several runs, to `plot`, `show` or `save` together.
 
@@ -159,12 +174,11 @@ def overlay(runs: Iterable[Run] | Mapping[Any, Run]) -> Overlay:
     """
     from jaxsim._view.runs import overlay_of
 
-    listed = runs.values() if isinstance(runs, Mapping) else runs
-    found = list(listed) if isinstance(listed, Iterable) else []
-    if not found or not all(isinstance(run, Run) for run in found):
-        raise SceneError(
-            "overlay takes a list or a dict of runs. To see some of a sweep's, make each with "
-            "scene.replace(values).run(until)."
-        )
-    names = [str(key) for key in runs] if isinstance(runs, Mapping) else None
-    return overlay_of(list(map(record_of, found)), names)
+    return overlay_of(*_records("overlay", runs))
+
+
+def grid(runs: Iterable[Run] | Mapping[Any, Run]) -> Grid:
+    """Up to 64 runs side by side, to `show` or `save`. They are named as in `overlay`."""
+    from jaxsim._view.runs import grid_of
+
+    return grid_of(*_records("grid", runs))

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterator, Sequence
+from typing import Any, Literal
 
 import numpy as np
 
+from jaxsim._base.errors import SceneError, suggest
+from jaxsim._description import Camera
 from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._math.spatial import left, norm
-from jaxsim._view import flat, framing, labels, lens, space
+from jaxsim._view import aids, flat, framing, labels, lens, space
 from jaxsim._view.drawing import (
     INK,
     MUTED,
@@ -17,6 +20,7 @@ from jaxsim._view.drawing import (
     Layer,
     Outline,
     Solid,
+    Subject,
     Trail,
     colour,
     mixed,
@@ -25,8 +29,13 @@ from jaxsim._view.drawing import (
 from jaxsim._view.film import Film
 from jaxsim._view.labels import Named
 
+Medium = Literal["player", "figure", "animation"]
+
 _MOST_NAMED = 12  # With more bodies than this, only the file's focus is named.
 _MOST_TRAILS = 3
+_TRIANGLES = {"player": 120_000, "figure": 120_000, "animation": 50_000}  # Of one run's meshes.
+_MOST_DETAILED = 3  # Runs in a picture. More share what so many would have.
+_ALONE = 5.0  # Times its own size: the room round a followed body that is joined to nothing.
 _WATCHED = (0.5, 60.0)  # s: a run outside these lengths plays slower or faster, by default.
 
 
@@ -100,8 +109,11 @@ def _names(film: Film, bounds: np.ndarray, dot: float, colours: dict[int, str]) 
             points = np.clip(film.points(row, clouds[row])[:1], *bounds)
             if np.ptp(points, axis=1).any() or (points != bounds[:, None]).all():
                 names.append(Named(scene.bodies[row].id, MUTED, points, is_scenery=True))
+    elif space.has_meshes(film.scene):  # A robot that looks like itself needs no names over it.
+        return []
     else:
-        shapes = space.shape_clouds(film.scene)
+        shapes, dressed = space.shape_clouds(film.scene), space.dressed_bodies(film.scene)
+        colours = {row: MUTED if dressed[row] else own for row, own in colours.items()}
         solid = {shape.body for shape, _ in shapes}
         clouds = {row: np.zeros((1, 3)) if row in solid else space.marker(dot) for row in colours}
         for shape, points in shapes:
@@ -137,17 +149,83 @@ def _unseen(
     return kept
 
 
-def compose(films: list[Film], names: Sequence[str] = (), *, is_still: bool = False) -> Drawing:
-    """Several films have the same frames, and `names`. One that `is_still` shows velocities."""
-    with np.errstate(all="ignore"):  # A run that broke down is drawn as far as it goes.
-        return _compose(films, names, is_still)
+def _up(film: Film) -> int:
+    camera = film.scene.document.presentation().camera
+    return lens.vertical(film.scene.description, camera, film.scene.appearance.up)
 
 
-def _compose(films: list[Film], names: Sequence[str], is_still: bool) -> Drawing:
-    first, is_overlaid = films[0], len(films) > 1
+def _subjects(film: Film, camera: Camera) -> list[Subject]:
+    bodies, reach = film.scene.description.bodies, space.mechanisms(film).reach
+    joined = {end.body for joint in film.scene.description.joints for end in (joint.a, joint.b)}
+    half = np.sin(np.radians(camera.fov / 2))
+    return [
+        Subject(bodies[row].id, row, float(reach[row] / half * (1.1 if row in joined else _ALONE)))
+        for row in moving_rows(film.scene)
+    ]
+
+
+def _following(drawing: Drawing, follow: str | None) -> Drawing:
+    if follow is None:
+        return drawing
+    if drawing.is_flat:
+        raise SceneError("follow: the camera follows bodies in space, and this scene is planar.")
+    known = {subject.name: subject for subject in drawing.subjects}
+    if not isinstance(follow, str) or follow not in known:
+        raise SceneError(
+            f"follow: no body that moves is named {follow!r}. {suggest(follow, known)}"
+        )
+    return dataclasses.replace(drawing, followed=known[follow])
+
+
+# A run that broke down is drawn as far as it goes.
+@np.errstate(all="ignore")
+def compose(
+    films: list[Film],
+    names: Sequence[str] = (),
+    *,
+    is_still: bool = False,
+    medium: Medium = "player",
+    follow: str | None = None,
+) -> Drawing:
+    """Several films have the same frames, and `names`. One that `is_still` shows velocities.
+
+    Only a player has aids. The camera can `follow` a body of the first film.
+    """
+    bounds, budget = framing.bounds_of(films, _up(films[0])), _budget(medium, len(films))
+    drawing = _following(_compose(films, names, bounds, budget, is_still, True), follow)
+    if drawing.is_flat or is_still or medium != "player":
+        return drawing
+    return dataclasses.replace(drawing, aids=aids.overlaid(films))
+
+
+@np.errstate(all="ignore")
+def compose_apart(films: list[Film], *, medium: Medium, follow: str | None) -> list[Drawing]:
+    """One for each, with the same bounds and without names. They have the same frames."""
+    bounds, budget = framing.bounds_of(films, _up(films[0])), _budget(medium, len(films))
+    drawings = [_following(_compose([f], (), bounds, budget, False, False), follow) for f in films]
+    t = np.nanmax([film.t for film in films], axis=0)
+    has_aids = medium == "player" and not drawings[0].is_flat
+    found = aids.aids_of(films) if has_aids else [None] * len(films)
+    shared: dict[str, Any] = {"t": t, "camera": drawings[0].camera}
+    shared["playback"] = playback_of(films[0].scene, float(t[-1]))
+    return [dataclasses.replace(a, aids=b, **shared) for a, b in zip(drawings, found, strict=True)]
+
+
+def _budget(medium: Medium, runs: int) -> int:
+    """Triangles for the meshes of each."""
+    return int(_TRIANGLES[medium] * min(1, _MOST_DETAILED / runs))
+
+
+def _compose(
+    films: list[Film],
+    names: Sequence[str],
+    bounds: np.ndarray,
+    budget: int,
+    is_still: bool,
+    is_named: bool,
+) -> Drawing:
+    first, is_overlaid, up = films[0], len(films) > 1, _up(films[0])
     scene, shown = first.scene.description, first.scene.document.presentation()
-    up = lens.vertical(scene, shown.camera)
-    bounds = framing.bounds_of(films, up)
     camera = None if scene.dimensions == 2 else lens.camera_for(bounds, up, shown.camera)
     dot = framing.dot_of(lens.window(camera, bounds))
     notes: list[Named] = []
@@ -164,7 +242,7 @@ def _compose(films: list[Film], names: Sequence[str], is_still: bool) -> Drawing
             own = [*painter.outlines(), *(painter.launches() if is_still else ())]
             notes = painter.notes
         else:
-            sculptor = space.Space(film, bounds, dot, colours, up)
+            sculptor = space.Space(film, bounds, dot, colours, up, budget, is_overlaid)
             own = list(sculptor.parts())
             floors.append(sculptor.floor)
         for part in _unseen(own, film, seen):
@@ -177,7 +255,12 @@ def _compose(films: list[Film], names: Sequence[str], is_still: bool) -> Drawing
     t = np.nanmax([film.t for film in films], axis=0)
     outlines = [part for part in parts if isinstance(part, Outline)]
     floor = floors[0] if floors else None
-    lines, letters = space.triad(bounds, up, floor, camera, dot) if camera else ([], [])
+    solids = [part for part in parts if isinstance(part, Solid)]
+    hills = [solid for solid in solids if solid.is_terrain and solid.body < first.position.shape[1]]
+    top = max(
+        (first.points(own.body, own.vertices)[0, :, up].max() for own in hills), default=floor
+    )
+    lines, letters = space.triad(bounds, up, top, camera, dot) if camera and is_named else ([], [])
     drawing = Drawing(
         t,
         np.concatenate([film.position for film in films], axis=1),
@@ -185,15 +268,20 @@ def _compose(films: list[Film], names: Sequence[str], is_still: bool) -> Drawing
         bounds,
         sorted(outlines + lines, key=lambda part: (part.layer, -_bulk(part))),
         letters,
-        solids=[part for part in parts if isinstance(part, Solid)],
+        solids=solids,
         trails=trails,
         legend=legend_of(names),
         playback=playback_of(first.scene, float(t[-1])),
         camera=camera,
-        scale=f"The axes x, y and z are each {space.grid_spacing(bounds):g} m long" * bool(camera),
+        scale=f"The axes x, y and z are each {space.grid_spacing(bounds):g} m long"
+        * bool(camera and is_named),
         up=up,
         floor=floor,
+        subjects=_subjects(first, camera) if camera else [],
+        omissions=first.scene.appearance.omissions if camera else (),
     )
+    if not is_named:
+        return drawing
     named = _names(first, bounds, dot, colours_of(first.scene))
     named = [each for each in named + notes if each.is_scenery or not is_overlaid]
     return dataclasses.replace(drawing, labels=labels.place(drawing, named, dot))

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import dataclasses
 import enum
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import matplotlib
@@ -14,6 +15,7 @@ import numpy as np
 from matplotlib.colors import to_hex
 
 from jaxsim._description import Camera
+from jaxsim._math.spatial import unit
 
 INK, MUTED, PAPER = "#1f2937", "#64748b", "#ffffff"
 STONE, STONE_EDGE, STEEL, ROPE = "#e2e6ec", "#94a3b8", "#475569", "#92600e"
@@ -59,6 +61,7 @@ class Outline(NamedTuple):
     width: float = 1.2  # Pixels.
     fill: str | None = None
     opacity: float = 1.0  # Of the fill.
+    radius: float | None = None  # m, of a cord in space that states one.
 
 
 class Solid(NamedTuple):
@@ -71,6 +74,8 @@ class Solid(NamedTuple):
     colour: str
     is_smooth: bool = False
     opacity: float = 1.0
+    is_two_sided: bool = False  # Its triangles may be wound either way, and leave gaps.
+    is_terrain: bool = False  # Shadows fall on it.
 
 
 class Trail(NamedTuple):
@@ -86,6 +91,32 @@ class Label(NamedTuple):
     points: np.ndarray  # (F, D) in the world.
     side: tuple[int, int]  # Of the point that the text lies on: -1, 0 or 1, to the right and up.
     colour: str
+
+
+class Scatter(NamedTuple):
+    """Rows of numbers, of which each frame has its own count."""
+
+    starts: np.ndarray  # (F + 1,) the first row of each frame.
+    rows: np.ndarray
+
+
+class Aids(NamedTuple):
+    """What the player's switches show."""
+
+    shapes: list[Solid]  # That collide.
+    axes: list[Solid]  # Of joints.
+    points: Scatter  # (P, 3) of contact, in the world.
+    forces: Scatter  # (P, 6) m: each arrow's tail, and the way from there to its tip.
+    radius: float  # m, of a point.
+    scale: str  # Says how long a force is drawn.
+
+
+class Subject(NamedTuple):
+    """A body that the camera can follow."""
+
+    name: str
+    body: int
+    distance: float  # m from which all that is joined to it is in view.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -105,13 +136,34 @@ class Drawing:
     scale: str = ""  # Says how long the axes are drawn.
     up: int = 1  # The axis that is vertical.
     floor: float | None = None  # The height of a level floor under everything, for shadows.
+    aids: Aids | None = None
+    subjects: list[Subject] = dataclasses.field(default_factory=list)
+    followed: Subject | None = None
+    omissions: Sequence[str] = ()  # What could not be drawn.
 
     @property
     def is_flat(self) -> bool:
         return self.position.shape[-1] == 2
 
+    def camera_at(self, frame: int) -> Camera | None:
+        """One that follows a body looks the same way. It stays where a run has broken down."""
+        if self.camera is None or self.followed is None:
+            return self.camera
+        path = self.position[: frame + 1, self.followed.body]
+        target = path[max(np.isfinite(path).all(axis=1).sum() - 1, 0)]
+        back = self.followed.distance * unit(self.camera.eye - self.camera.target)
+        return self.camera._replace(eye=target + back, target=target)
+
     def posed(self, body: int, points: np.ndarray, frame: int) -> np.ndarray:
         return self.position[frame, body] + points @ self.rotation[frame, body].T
+
+
+class Show(NamedTuple):
+    """What one page, picture or animation holds: a drawing, or a grid of them."""
+
+    drawings: Sequence[Drawing]  # With the same frames.
+    title: str
+    names: Sequence[str] = ()  # Of each, if it is a grid.
 
 
 def at_frame(rows: np.ndarray | list[str], frame: int) -> np.ndarray:

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from PIL import Image
 
-from jaxsim._view.drawing import INK, MUTED, STONE, STONE_EDGE, Drawing
+from jaxsim._view.drawing import INK, MUTED, STONE, STONE_EDGE, Drawing, Show
 from jaxsim._view.free_body import Diagram
 from jaxsim._view.graphs import Graph
 from jaxsim._view.labels import shortened
@@ -24,6 +24,7 @@ from jaxsim._view.lens import ASPECT
 from jaxsim._view.painting import add_legend, add_stage, in_rows, legend_height, paint, stage_size
 
 MOST_PANELS = 12
+_HEADING, _CAPTION = 0.35, 0.2  # Inches for the title of a grid, and for the name of each tile.
 GIF_RATE = 25  # Frames a second.
 _DASHES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))
 _STYLE: dict[Any, Any] = {
@@ -78,12 +79,52 @@ def _title(text: str, inches: float) -> str:
     return shortened(text, int(11 * inches))
 
 
-def scene_figure(drawing: Drawing, title: str, frame: int = 0) -> Figure:
-    with picture(*_inches(drawing)) as figure:
-        paint(add_stage(figure, drawing), drawing, frame)
+def tile_grid(count: int) -> tuple[int, int]:
+    """Rows and columns, as near to a square as can be."""
+    columns = math.ceil(math.sqrt(count))
+    return math.ceil(count / columns), columns
+
+
+def _tiles_inches(drawings: Sequence[Drawing]) -> tuple[float, float]:
+    (rows, columns), (width, height) = tile_grid(len(drawings)), stage_size(drawings[0])
+    across = min(3.0 * columns, 12.0) / columns / max(1.0, height / width)
+    return max(columns * across, 4.0), rows * (across * height / width + _CAPTION) + 2 * _HEADING
+
+
+def _add_tiles(figure: Figure, drawings: Sequence[Drawing], names: Sequence[str]) -> list[Any]:
+    """By hand, as matplotlib's own layout takes seconds for so many."""
+    (rows, columns), (width, height) = tile_grid(len(drawings)), figure.get_size_inches()
+    margin, tall = _HEADING / height, (height - 2 * _HEADING) / rows - _CAPTION
+    figure.set_layout_engine("none")
+    sides = {"left": 0.005, "right": 0.995, "bottom": margin, "top": 1 - margin - _CAPTION / height}
+    places = figure.add_gridspec(rows, columns, wspace=0.03, hspace=_CAPTION / tall, **sides)
+    stages = [add_stage(figure, drawing, places[i]) for i, drawing in enumerate(drawings)]
+    for axes, name in zip(stages, names, strict=True):
+        axes.set(xticks=[], yticks=[], xlabel="", ylabel="", frame_on=False)
+        axes.set_title(shortened(name, int(15 * width / columns)), fontsize=8, pad=2, y=1)
+    return stages
+
+
+@contextlib.contextmanager
+def _staged(show: Show) -> Iterator[tuple[Figure, list[tuple[Any, Drawing]]]]:
+    """A figure with empty axes for each drawing."""
+    drawings, title, names = show
+    with picture(*(_tiles_inches(drawings) if names else _inches(drawings[0]))) as figure:
+        stages = _add_tiles(figure, drawings, names) if names else [add_stage(figure, drawings[0])]
         figure.suptitle(_title(title, figure.get_figwidth()))
-        add_legend(figure, drawing.legend)
+        add_legend(figure, drawings[0].legend)
+        yield figure, list(zip(stages, drawings, strict=True))
+
+
+def show_figure(show: Show, frame: int) -> Figure:
+    with _staged(show) as (figure, stages):
+        for axes, drawing in stages:
+            paint(axes, drawing, frame)
     return figure
+
+
+def scene_figure(drawing: Drawing, title: str) -> Figure:
+    return show_figure(Show([drawing], title), 0)
 
 
 def diagram_figure(diagram: Diagram, title: str) -> Figure:
@@ -161,13 +202,11 @@ def _clock(time: float, end: float) -> str:
     return f"t = {time:.{max(2 - math.floor(math.log10(end or 1)), 0)}f} s"
 
 
-def write_gif(drawing: Drawing, title: str, path: pathlib.Path) -> None:
+def write_gif(show: Show, path: pathlib.Path) -> None:
     """It plays for as long as the drawing does, and holds its last frame for a second."""
-    images = []
-    with picture(*_inches(drawing)) as figure:
-        canvas, axes = FigureCanvasAgg(figure), add_stage(figure, drawing)
-        figure.suptitle(_title(title, figure.get_figwidth()))
-        add_legend(figure, drawing.legend)
+    images, drawing = [], show.drawings[0]
+    with _staged(show) as (figure, stages):
+        canvas = FigureCanvasAgg(figure)
         clock = figure.text(0.99, 0.01, "", ha="right", va="bottom", color=MUTED)
         canvas.draw()
         figure.set_layout_engine("none")  # Or the axes would move with the labels.
@@ -176,9 +215,10 @@ def write_gif(drawing: Drawing, title: str, path: pathlib.Path) -> None:
             canvas.restore_region(empty)
             clock.set_text(_clock(time, drawing.t[-1]))
             figure.draw_artist(clock)
-            for artist in sorted(paint(axes, drawing, frame), key=lambda artist: artist.zorder):
-                axes.draw_artist(artist)
-                artist.remove()
+            for axes, own in stages:
+                for artist in sorted(paint(axes, own, frame), key=lambda artist: artist.zorder):
+                    axes.draw_artist(artist)
+                    artist.remove()
             images.append(Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB"))
     # One palette for every frame keeps still pixels the same, and so the file small.
     palette = _palette([images[i] for i in (0, len(images) // 2, -1)])

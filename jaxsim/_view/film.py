@@ -20,6 +20,7 @@ class Film(NamedTuple):
     t: np.ndarray  # (F,)
     rope_slack: np.ndarray  # (F, segments)
     joint_broken: np.ndarray  # (F, J)
+    contact_force: np.ndarray | None = None  # (F, N, D) N of all contacts on each body, in a run.
 
     def points(self, body: int, local: np.ndarray) -> np.ndarray:
         """(F, P, D) in the world, of the points (P, D) of a body."""
@@ -70,7 +71,8 @@ def readings_at(run: RunRecord, t: np.ndarray) -> Readings:
 def film_of(run: RunRecord, t: np.ndarray) -> Film:
     seen = readings_at(run, t)
     rotation, broken = matrices(seen.rotation), seen.joint_broken > 0
-    return Film(run.scene, seen.position, rotation, seen.time, seen.rope_slack, broken)
+    touch = seen.force[:, :, np.isin(run.topology.force_kinds, ("normal", "friction"))].sum(axis=2)
+    return Film(run.scene, seen.position, rotation, seen.time, seen.rope_slack, broken, touch)
 
 
 def still_of(scene: LoadedScene) -> Film:

@@ -15,11 +15,11 @@ _FOV = 28.0  # Degrees.
 _NEAREST = 0.02  # Of the distance to the target.
 
 
-def vertical(scene: Description, camera: Camera | None) -> int:
+def vertical(scene: Description, camera: Camera | None, usual: int = 1) -> int:
     """The axis that the camera's top, or else gravity, is nearest to."""
     pulls = [body.gravity for body in scene.bodies if body.kind == "dynamic"]
     ups = [] if scene.dimensions == 2 else [camera.up] if camera else pulls
-    return next((int(abs(up).argmax()) for up in ups if up.any()), 1)
+    return next((int(abs(up).argmax()) for up in ups if up.any()), usual)
 
 
 def screen_axes(camera: Camera | None) -> np.ndarray:

@@ -10,8 +10,10 @@ from scipy.spatial import ConvexHull
 
 from jaxsim._description import Shape
 from jaxsim._description.convex import field_points
+from jaxsim._formats.appearance import Look, Triangles
 from jaxsim._math import spatial
 from jaxsim._view.curves import circle
+from jaxsim._view.thinning import outline
 
 _SIDES = 24  # A multiple of 4, so that a ball divides into its octants.
 _MOST_LINES = 81  # Of a height field's rows, and of its columns, that are drawn.
@@ -39,9 +41,27 @@ def rod(start: np.ndarray, end: np.ndarray, radius: float) -> np.ndarray:
     return np.concatenate([start + ring, end + ring])
 
 
+def arrow(tail: np.ndarray, tip: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Its vertices and triangles."""
+    length, neck = spatial.norm(tip - tail), tip + 0.25 * (tail - tip)
+    shaft, triangles = hull(rod(tail, neck, 0.03 * length))
+    head, more = hull(np.array([*rod(neck, tip, 0.085 * length)[: _SIDES // 2], tip]))
+    return np.concatenate([shaft, head]), np.concatenate([triangles, more + len(shaft)])
+
+
+def is_round(shape: Shape) -> bool:
+    return shape.kind in ("sphere", "capsule", "ellipsoid")
+
+
+def mesh_of(shape: Shape) -> Triangles | None:
+    return shape.mesh if isinstance(shape, Look) else None
+
+
 def shape_points(shape: Shape) -> np.ndarray:
-    """Those whose hull is the shape, in its own frame. A half-space has none, and a height
-    field those of its surface."""
+    """Those whose hull is the shape, in its own frame. A half-space has none, a height field
+    those of its surface, and a mesh that is only drawn some of its outermost."""
+    if mesh := mesh_of(shape):
+        return outline(mesh)
     if shape.heights is not None:
         return field(shape)[0]
     if shape.kind == "ellipsoid":

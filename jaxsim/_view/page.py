@@ -12,7 +12,7 @@ import re
 import sys
 import tempfile
 import webbrowser
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,42 +20,64 @@ import numpy as np
 
 from jaxsim._base.errors import import_extra
 from jaxsim._loaded.run_record import RunRecord
-from jaxsim._view.drawing import Drawing
+from jaxsim._view.drawing import Show
 
 MOST_FRAMES = 1200
 _LEAST_FRAMES = 200
 _MOST_POSES = 24_000  # Frames times bodies, unless that leaves too few frames.
-_EXACT = ("t", "position", "values", "bounds", "eye", "target")  # Other arrays are only drawn.
+_LEAST_TILED_FRAMES, _MOST_TILED_FRAMES, _MOST_TILED_POSES = 60, 600, 280_000  # Of a grid.
+# How arrays are stored, by their names. Others are only drawn, and have single precision.
+_KINDS = dict.fromkeys(("t", "position", "values", "bounds", "eye", "target"), "f8")
+_KINDS |= dict.fromkeys(("triangles", "starts"), "u4")
+_TILED_KINDS = _KINDS | {"position": "f4", "rotation": "i2"}  # That is for numbers from -1 to 1.
 _NOTEBOOK_HEIGHT = 480  # Pixels.
 
 
-def most_frames(runs: Sequence[RunRecord]) -> int:
+def most_frames(runs: Sequence[RunRecord], *, is_grid: bool = False) -> int:
     bodies = sum(len(run.names.bodies) for run in runs)
+    if is_grid:
+        return int(np.clip(_MOST_TILED_POSES // bodies, _LEAST_TILED_FRAMES, _MOST_TILED_FRAMES))
     return int(np.clip(_MOST_POSES // bodies, _LEAST_FRAMES, MOST_FRAMES))
 
 
-def _plain(item: Any, key: str = "") -> Any:
-    """What JSON can hold. An array is its shape and its bytes, which `assets/data.js` reads."""
-    if type(item) in (str, float, int, bool):  # Most items, so they skip the slower tests.
-        return item
-    if dataclasses.is_dataclass(item):
-        item = vars(item)
-    elif hasattr(item, "_asdict"):
-        item = item._asdict()
-    if isinstance(item, dict):
-        return {name: _plain(value, name) for name, value in item.items()}
-    if isinstance(item, list | tuple):
-        return [_plain(each) for each in item]
-    if isinstance(item, np.ndarray):
-        kind = "<f8" if key in _EXACT else "<f4"
-        packed = base64.b64encode(item.astype(kind).tobytes()).decode()
-        return {"packed": packed, "is_double": kind == "<f8", "shape": item.shape}
-    return item.item() if isinstance(item, np.generic) else item
+class _Packer:
+    """An array is its shape and its bytes, which `assets/data.js` reads. One that has been written
+    before, as a mesh of each leg or each run is, is its place among those."""
+
+    def __init__(self, kinds: Mapping[str, str]) -> None:
+        self._kinds = kinds
+        self._written: dict[tuple[str, tuple[int, ...], bytes], int] = {}
+
+    def _array(self, array: np.ndarray, key: str) -> dict[str, Any]:
+        if (kind := self._kinds.get(key, "f4")) == "u4" and array.max(initial=0) < 2**16:
+            kind = "u2"
+        numbers = np.round(32767 * np.nan_to_num(array)) if kind == "i2" else array
+        content, count = numbers.astype(f"<{kind}").tobytes(), len(self._written)
+        if (place := self._written.setdefault((kind, array.shape, content), count)) < count:
+            return {"packed": place}
+        letters = base64.b64encode(content).decode()
+        return {"packed": place, "kind": kind, "shape": array.shape, "bytes": letters}
+
+    def plain(self, item: Any, key: str = "") -> Any:
+        """What JSON can hold."""
+        if type(item) in (str, float, int, bool):  # Most items, so they skip the slower tests.
+            return item
+        if dataclasses.is_dataclass(item):
+            item = vars(item)
+        elif hasattr(item, "_asdict"):
+            item = item._asdict()
+        if isinstance(item, dict):
+            return {name: self.plain(value, name) for name, value in item.items()}
+        if isinstance(item, list | tuple):
+            return [self.plain(each) for each in item]
+        if isinstance(item, np.ndarray):
+            return self._array(item, key)
+        return item.item() if isinstance(item, np.generic) else item
 
 
-def to_json(item: Any) -> str:
+def to_json(item: Any, kinds: Mapping[str, str] = _KINDS) -> str:
     """Text that cannot end the script element that it is put in."""
-    return json.dumps(_plain(item), separators=(",", ":")).replace("<", "\\u003c")
+    return json.dumps(_Packer(kinds).plain(item), separators=(",", ":")).replace("<", "\\u003c")
 
 
 def asset(name: str) -> str:
@@ -80,17 +102,20 @@ def space_library() -> str:
 
 def assembled(template: str, scripts: Sequence[str], **parts: str) -> str:
     """A template of `assets/` with its style, its scripts and the `parts` that it names."""
-    names = ("data.js", "flat.js", "space.js", "player.js", *scripts)
-    parts |= {"style": asset("style.css"), "script": "\n".join(map(asset, names))}
+    names = ("data.js", "flat.js", "tiles.js", "set.js", "space.js", "player.js", *scripts)
+    parts |= {
+        "style": asset("style.css") + asset("stage.css"),
+        "script": "\n".join(map(asset, names)),
+    }
     parts["player"] = asset("controls.html")
     return re.sub(r"\{\{(\w+)\}\}", lambda found: parts[found[1]], asset(template))
 
 
-def player(drawing: Drawing, title: str, runs: Sequence[RunRecord]) -> str:
+def player(show: Show, runs: Sequence[RunRecord]) -> str:
     doubts = dict.fromkeys(run.status for run in runs if run.status != "ok")
     warning = f"This cannot be trusted: {'; '.join(doubts)}" if doubts else ""
-    data = to_json({"title": title, "warning": warning, "drawing": drawing})
-    library = "" if drawing.is_flat else space_library()
+    data = to_json(show._asdict() | {"warning": warning}, _TILED_KINDS if show.names else _KINDS)
+    library = "" if show.drawings[0].is_flat else space_library()
     return assembled("player.html", ["exported.js"], data=data, library=library)
 
 

@@ -2,33 +2,30 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
 import numpy as np
-from matplotlib.collections import PolyCollection
-from matplotlib.colors import to_rgb, to_rgba
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
 from matplotlib.patheffects import withStroke
 
-from jaxsim._description import Camera
-from jaxsim._math.spatial import dot, norm, unit
 from jaxsim._view import lens
 from jaxsim._view.drawing import MUTED, PAPER, Drawing, Layer, Solid, at_frame
 from jaxsim._view.meshes import corners
+from jaxsim._view.raster import Raster
+from jaxsim._view.shading import lit, shadows
 
 _POINTS = 0.8  # In a pixel.
-_SHADOW = "#c3cad5"
 _ACROSS, _UP = {-1: "right", 0: "center", 1: "left"}, {-1: "top", 0: "center", 1: "bottom"}
-_PIECES = 20  # Across the picture. Triangles are sorted by depth, which long ones would defeat.
 
 
 def _window(drawing: Drawing) -> np.ndarray:
     """What the camera sees, less any empty band above and below it."""
-    window = lens.window(drawing.camera, drawing.bounds)
-    if drawing.camera is None:
+    window = lens.window(drawing.camera_at(0), drawing.bounds)
+    if drawing.camera is None or drawing.followed:
         return window
     points = np.concatenate([corners(*drawing.bounds), *(own.points for own in drawing.labels)])
     heights = lens.project(drawing.camera, points)[:, 1]
@@ -48,54 +45,13 @@ def add_stage(figure: Figure, drawing: Drawing, place: Any = 111) -> Any:
         axes.set(xlabel="x (m)", ylabel="y (m)")
     else:
         axes.set(xticks=[], yticks=[], frame_on=False)
-        axes.set_xlabel(drawing.scale, color=MUTED)
+        axes.set_xlabel("" if drawing.followed else drawing.scale, color=MUTED)
     return axes
 
 
 def stage_size(drawing: Drawing) -> np.ndarray:
     """In metres."""
     return np.ptp(lens.widened(_window(drawing)), axis=0)
-
-
-def _halved(triangles: np.ndarray, longest: float) -> np.ndarray:
-    """The same surface (T, 3, 3), cut across its long edges."""
-    done = []
-    for _ in range(10):
-        edges = norm(np.roll(triangles, -1, axis=1) - triangles)
-        long = edges.max(axis=1) > longest
-        done.append(triangles[~long])
-        order = (edges[long].argmax(axis=1)[:, None] + np.arange(3)) % 3
-        a, b, c = np.take_along_axis(triangles[long], order[..., None], axis=1).swapaxes(0, 1)
-        middle = (a + b) / 2
-        triangles = np.concatenate([np.stack([a, middle, c], 1), np.stack([middle, b, c], 1)])
-    return np.concatenate([*done, triangles])
-
-
-def _faces(drawing: Drawing, solid: Solid, frame: int, camera: Camera) -> tuple[np.ndarray, ...]:
-    """The triangles that face the camera, and their lit colours."""
-    right, _, back = lens.screen_axes(camera)
-    triangles = drawing.posed(solid.body, solid.vertices, frame)[solid.triangles]
-
-    def normals(of: np.ndarray) -> np.ndarray:
-        return unit(np.cross(of[:, 1] - of[:, 0], of[:, 2] - of[:, 0]), (0, 0, 0))
-
-    triangles = triangles[dot(normals(triangles), camera.eye - triangles[:, 0]) > 0]
-    triangles = _halved(triangles, np.ptp(drawing.bounds, axis=0).max() / _PIECES)
-    light = unit(np.eye(3)[drawing.up] + 0.55 * back - 0.45 * right)
-    shade = (0.76 + 0.36 * dot(normals(triangles), light))[:, None]
-    lit = np.minimum(shade * to_rgb(solid.colour), 1)
-    return triangles, np.c_[lit, np.full(len(shade), solid.opacity)]
-
-
-def _shadows(drawing: Drawing, frame: int) -> np.ndarray:
-    """Triangles on the floor, straight under the solids."""
-    casting = (s for s in drawing.solids if s.layer == Layer.BODIES and s.opacity == 1)
-    posed = [drawing.posed(s.body, s.vertices, frame)[s.triangles] for s in casting]
-    shadows = np.concatenate([np.zeros((0, 3, 3)), *posed])
-    facing = np.cross(shadows[:, 1] - shadows[:, 0], shadows[:, 2] - shadows[:, 0])
-    shadows = np.clip(shadows[facing[:, drawing.up] > 0], *drawing.bounds)
-    shadows[..., drawing.up] = drawing.floor
-    return shadows
 
 
 def _distinct(drawing: Drawing, frame: int) -> list[Solid]:
@@ -114,38 +70,24 @@ def _distinct(drawing: Drawing, frame: int) -> list[Solid]:
     return kept
 
 
-def _paint_solids(axes: Any, drawing: Drawing, frame: int, camera: Camera) -> list[Any]:
-    def add(triangles: np.ndarray, colours: np.ndarray, zorder: float) -> Any:
-        flat = lens.project(camera, triangles)
-        order = np.argsort(-norm(triangles.mean(axis=1) - camera.eye))
-        order = order[np.isfinite(flat[order]).all(axis=(1, 2))]
-        # An edge of its own colour closes the hairline between two triangles.
-        edges = colours[order] * (colours[order, 3:] == 1)
-        faces = PolyCollection(flat[order], fc=colours[order], ec=edges, lw=0.45, zorder=zorder)
-        return axes.add_collection(faces, autolim=False)
-
-    artists, distinct = [], _distinct(drawing, frame)
+def _paint_solids(axes: Any, drawing: Drawing, frame: int) -> list[Any]:
+    distinct, artists = _distinct(drawing, frame), []
     for layer in (Layer.SCENERY, Layer.BODIES):
-        solids = (solid for solid in distinct if solid.layer == layer)
-        if faces := [_faces(drawing, solid, frame, camera) for solid in solids]:
-            triangles, colours = map(np.concatenate, zip(*faces, strict=True))
-            artists.append(add(triangles, colours, layer))
+        if solids := [solid for solid in distinct if solid.layer == layer]:
+            artists.append(Raster(functools.partial(lit, drawing, solids, frame), layer))
     if drawing.floor is not None:
-        shadows = _shadows(drawing, frame)
-        artists.append(
-            add(shadows, np.tile(to_rgba(_SHADOW), (len(shadows), 1)), Layer.GUIDES + 0.5)
-        )
-    return artists
+        artists.append(Raster(functools.partial(shadows, drawing, frame), Layer.GUIDES + 0.5))
+    return [axes.add_artist(artist) for artist in artists]
 
 
 def paint(axes: Any, drawing: Drawing, frame: int, scale: float = 1.0) -> list[Any]:
     """The artists that it has added. `scale` is the axes' units in one of the drawing's."""
-    camera = drawing.camera
+    camera = drawing.camera_at(frame)
 
     def flat(points: np.ndarray) -> np.ndarray:
         return scale * lens.project(camera, points)
 
-    artists = _paint_solids(axes, drawing, frame, camera) if camera else []
+    artists = _paint_solids(axes, drawing, frame) if camera else []
     for part in drawing.outlines:
         points = flat(drawing.posed(part.body, at_frame(part.points, frame), frame))
         style: dict[str, Any] = {"lw": _POINTS * part.width, "zorder": part.layer}

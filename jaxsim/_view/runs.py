@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import abc
 import numbers
 import os
 import pathlib
+import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -16,15 +18,16 @@ from jaxsim._base.files import PICTURES, destination_fault, replacing
 from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._loaded.run_record import RunRecord
 from jaxsim._view import figures, graphs, page
-from jaxsim._view.compose import compose, focus_of, legend_of, playback_of
-from jaxsim._view.drawing import Drawing
-from jaxsim._view.film import film_of, readings_at, spread, still_of, times_of
+from jaxsim._view.compose import Medium, compose, compose_apart, focus_of, legend_of, playback_of
+from jaxsim._view.drawing import Show
+from jaxsim._view.film import Film, film_of, readings_at, spread, still_of, times_of
 from jaxsim._view.free_body import free_body
 from jaxsim._view.labels import shortened
 
-MOST_RUNS = 16
+MOST_RUNS, MOST_TILES = 16, 64
 _MOST_POINTS = 20_000  # In the line of a graph.
 _MOST_GIF_FRAMES = 300
+_KEY = r"(?:^|(?<=, ))([^,=]+) = "  # In a name such as "mass = 2, angle = 30".
 
 
 def plot_scene(scene: LoadedScene) -> Figure:
@@ -71,14 +74,13 @@ def _differences(runs: Sequence[RunRecord]) -> list[str]:
     return next(distinct, [f"run {index + 1}" for index in range(len(runs))])
 
 
-class Overlay:
-    """Runs on one stage and one clock. A run that ends early stays where it ended."""
+class _Runs(abc.ABC):
+    """Runs on one clock. A run that ends early stays where it ended."""
+
+    _is_grid: ClassVar[bool] = False
 
     def __init__(self, runs: Sequence[RunRecord], names: Sequence[str] = ()) -> None:
         self._runs, self._names = runs, names
-
-    def __repr__(self) -> str:
-        return f"<Overlay of {', '.join(self._names)}>"
 
     @property
     def _title(self) -> str:
@@ -89,8 +91,70 @@ class Overlay:
     def _times(self) -> np.ndarray:
         return times_of(max(self._runs, key=lambda run: run.time_end))
 
-    def _drawing(self, t: np.ndarray) -> Drawing:
-        return compose([film_of(run, t) for run in self._runs], self._names)
+    @abc.abstractmethod
+    def _staged(self, films: list[Film], medium: Medium, follow: str | None) -> Show: ...
+
+    def _show(self, medium: Medium, follow: str | None) -> Show:
+        frames, end = page.most_frames(self._runs, is_grid=self._is_grid), self._times[-1]
+        if medium == "animation":
+            watched = end / playback_of(self._runs[0].scene, end)
+            frames = int(np.clip(figures.GIF_RATE * watched + 1, 2, _MOST_GIF_FRAMES))
+        t = spread(self._times, frames)
+        return self._staged([film_of(run, t) for run in self._runs], medium, follow)
+
+    def _page(self, follow: str | None) -> str:
+        return page.player(self._show("player", follow), self._runs)
+
+    def show(self, *, follow: str | None = None) -> None:
+        """Play the runs under a notebook's cell, or else in the browser.
+
+        In space, the camera can `follow` the body with that id.
+        """
+        page.show(self._page(follow))
+
+    def save(self, path: str | os.PathLike[str], *, follow: str | None = None) -> None:
+        """Write a player that works offline (.html), an animation (.gif), or the last frame."""
+        target = pathlib.Path(path)
+        if fault := destination_fault(target, (".html", ".gif", *PICTURES)):
+            raise SceneError(f"{os.fspath(path)}: {fault}")
+        with replacing(target) as draft:
+            if (ending := target.suffix.lower()) == ".html":
+                draft.write_text(self._page(follow), encoding="utf-8")
+            elif ending == ".gif":
+                figures.write_gif(self._show("animation", follow), draft)
+            else:
+                show = self._show("figure", follow)
+                figures.show_figure(show, len(show.drawings[0].t) - 1).savefig(draft)
+
+
+class Grid(_Runs):
+    """Runs side by side, each on a stage of its own, at one scale."""
+
+    _is_grid = True
+
+    def __repr__(self) -> str:
+        return f"<Grid of {len(self._runs)} runs>"
+
+    def _staged(self, films: list[Film], medium: Medium, follow: str | None) -> Show:
+        drawings = compose_apart(films, medium=medium, follow=follow)
+        title, names = self._title, self._names
+        # A tile has little room, so the title says which parameters the names give.
+        keys = {tuple(re.findall(_KEY, name)) for name in names}
+        if len(keys) == 1 and (shared := keys.pop()):
+            title += f", by {' and '.join(shared)}"
+            names = [re.sub(_KEY, "", name) for name in names]
+        return Show(drawings, title, [shortened(name, 48) for name in names])
+
+
+class Overlay(_Runs):
+    """Runs on one stage."""
+
+    def __repr__(self) -> str:
+        return f"<Overlay of {', '.join(self._names)}>"
+
+    def _staged(self, films: list[Film], medium: Medium, follow: str | None) -> Show:
+        drawing = compose(films, self._names, medium=medium, follow=follow)
+        return Show([drawing], self._title)
 
     def plot(self, id: str | None = None, quantities: Sequence[str] | str | None = None) -> Figure:
         """Graphs of a body and of the energy, as `Run.plot` draws them, a colour a run."""
@@ -107,36 +171,21 @@ class Overlay:
         legend = legend_of(self._names)
         return figures.graph_figure(panels, f"{self._title}: {', '.join(bodies)}", legend)
 
-    def _page(self) -> str:
-        drawing = self._drawing(spread(self._times, page.most_frames(self._runs)))
-        return page.player(drawing, self._title, self._runs)
 
-    def show(self) -> None:
-        """Play the runs under a notebook's cell, or else in the browser."""
-        page.show(self._page())
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a player that works offline (.html), an animation (.gif), or the last frame."""
-        target = pathlib.Path(path)
-        if fault := destination_fault(target, (".html", ".gif", *PICTURES)):
-            raise SceneError(f"{os.fspath(path)}: {fault}")
-        t, ending = self._times, target.suffix.lower()
-        with replacing(target) as draft:
-            if ending == ".html":
-                draft.write_text(self._page(), encoding="utf-8")
-            elif ending == ".gif":
-                watched = t[-1] / playback_of(self._runs[0].scene, t[-1])
-                count = int(np.clip(figures.GIF_RATE * watched + 1, 2, _MOST_GIF_FRAMES))
-                figures.write_gif(self._drawing(spread(t, count)), self._title, draft)
-            else:
-                drawing = self._drawing(spread(t, page.most_frames(self._runs)))
-                figures.scene_figure(drawing, self._title, len(drawing.t) - 1).savefig(draft)
+def _names_of(
+    caller: str, runs: Sequence[RunRecord], names: Sequence[str] | None, most: int
+) -> Sequence[str]:
+    """Without `names`, they go by the parameters in which they differ."""
+    if len(runs) > most:
+        raise SceneError(f"{caller}: found {len(runs):,} runs, and the limit is {most}.")
+    if len({run.topology.dimensions for run in runs}) > 1:
+        raise SceneError(f"{caller}: runs in the plane and in space cannot share a stage.")
+    return _differences(runs) if names is None else names
 
 
 def overlay_of(runs: Sequence[RunRecord], names: Sequence[str] | None) -> Overlay:
-    """Without `names`, they go by the parameters in which they differ."""
-    if len(runs) > MOST_RUNS:
-        raise SceneError(f"overlay: found {len(runs):,} runs, and the limit is {MOST_RUNS}.")
-    if len({run.topology.dimensions for run in runs}) > 1:
-        raise SceneError("overlay: runs in the plane and in space cannot share a stage.")
-    return Overlay(runs, _differences(runs) if names is None else names)
+    return Overlay(runs, _names_of("overlay", runs, names, MOST_RUNS))
+
+
+def grid_of(runs: Sequence[RunRecord], names: Sequence[str] | None) -> Grid:
+    return Grid(runs, _names_of("grid", runs, names, MOST_TILES))

@@ -15,7 +15,7 @@ import typer
 
 import jaxsim
 from jaxsim._cli import app
-from jaxsim._view.runs import Overlay
+from jaxsim._view.runs import Grid, Overlay
 
 PINNED = Path(__file__).with_name("interface.txt")
 ENGINES_OWN = ("jaxsim.Model.", "jaxsim.State.memory")  # As their docstrings say.
@@ -68,6 +68,7 @@ def flags():
 
 def interface():
     returned = ["jaxsim.Model.dt", *members("jaxsim.overlay(...)", Overlay)]
+    returned += members("jaxsim.grid(...)", Grid)
     return [*python_names(jaxsim), *returned, *flags()]
 
 

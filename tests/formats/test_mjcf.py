@@ -318,7 +318,7 @@ def test_geoms_that_meet_nothing_are_only_drawn_unless_a_ray_may_hit_them(tmp_pa
     world = free(BOX, '<geom size=".5" contype="0" conaffinity="0"/><site name="eye"/>')
     loaded = loaded_of(load_text(tmp_path, model(world)))
     assert len(loaded.description.shapes) == 2
-    assert [x.kind for x in loaded.document.presentation().looks] == ["halfspace", "box", "sphere"]
+    assert [x.kind for x in loaded.appearance.looks] == ["halfspace", "box", "sphere"]
     seen = described(tmp_path, world, '<sensor><rangefinder site="eye"/></sensor>')
     assert len(seen.shapes) == 2 and len(seen.surroundings.visible) == 3
 

@@ -194,7 +194,7 @@ def test_sweeps(run_commands):
 def test_viewing(tmp_path):
     names = run("docs/viewing.md")
     assert repr(names["throws"]) == "<Overlay of angle = 20, angle = 45, angle = 70>"
-    assert len(list(tmp_path.glob("*.*"))) == 5
+    assert len(list(tmp_path.glob("*.*"))) == 6
 
 
 def test_world():

@@ -15,6 +15,7 @@ from sights import HOSTILE
 
 import jaxsim
 from jaxsim._view import figures, page
+from jaxsim._view.film import film_of
 from jaxsim._view.free_body import _LABEL as LABEL
 from jaxsim._view.free_body import free_body
 
@@ -99,7 +100,9 @@ def test_overlaid_runs_are_named_by_what_differs_and_share_a_clock(fall):
     assert [line.get_ydata()[-1] for line in figure.axes[0].lines[1::2]] == pytest.approx(
         [-2.45, -1.96]
     )
-    drawing = both._drawing(fall.t)
+    drawing = both._staged([film_of(run._record, fall.t) for run in (light, fall)], "figure", None)[
+        0
+    ][0]
     assert drawing.t == pytest.approx(fall.t)
     ends = [run.body("m2")["position"][-1] for run in (light, fall)]
     assert drawing.position[-1, [trail.body for trail in drawing.trails]] == pytest.approx(
@@ -110,7 +113,7 @@ def test_overlaid_runs_are_named_by_what_differs_and_share_a_clock(fall):
 def test_many_overlaid_runs_keep_their_own_colours_and_their_stage(fall):
     def drawn(count):
         many = jaxsim.overlay({f"the rather long name of run {i}": fall for i in range(count)})
-        drawing = many._drawing(fall.t[:2])
+        drawing = many._show("animation", None).drawings[0]
         (figure := figures.scene_figure(drawing, "")).draw_without_rendering()
         colours = [own for _, own in drawing.legend]
         assert [trail.colour for trail in drawing.trails] == colours

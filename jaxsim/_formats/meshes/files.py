@@ -35,7 +35,7 @@ def _buffers(content: bytes, folder: Path) -> dict[str, Path]:
     return found
 
 
-def _load(content: bytes, kind: str, buffers: dict[str, bytes]) -> Any:
+def _load(content: bytes, kind: str, others: dict[str, bytes], is_painted: bool) -> Any:
     import defusedxml.sax
     import trimesh
 
@@ -50,10 +50,9 @@ def _load(content: bytes, kind: str, buffers: dict[str, bytes]) -> Any:
         content = text.expandtabs(1).encode()
     options: dict[str, Any] = {"split_objects": True, "split_groups": True} if kind == "obj" else {}
     # Given only bytes, trimesh cannot follow the mesh to any further file.
-    options |= {"resolver": buffers} if buffers else {}
-    return trimesh.load(
-        io.BytesIO(content), kind, force="scene", process=False, skip_materials=True, **options
-    )
+    options |= {"resolver": others} if others else {}
+    options["skip_materials"] = not is_painted
+    return trimesh.load(io.BytesIO(content), kind, force="scene", process=False, **options)
 
 
 def _surface(part: Any, kind: str) -> Surface:
@@ -66,6 +65,16 @@ def read_surfaces(
     path: Path, refusal: Callable[[str], SceneError], excerpt: Callable[[bytes], bytes] = bytes
 ) -> list[Surface]:
     """`refusal` words the error for a file past a limit, and `excerpt` picks what to read of it."""
+    return [surface for _, surface in read_objects(path, refusal, excerpt)]
+
+
+def read_objects(
+    path: Path,
+    refusal: Callable[[str], Exception],
+    excerpt: Callable[[bytes], bytes] = bytes,
+    materials: dict[str, bytes] | None = None,
+) -> list[tuple[Any, Surface]]:
+    """Each as trimesh has it too. It has colours if `materials` is given: any files of them."""
 
     def limit(amount: int, most: int, what: str) -> None:
         if amount > most:
@@ -81,10 +90,12 @@ def read_surfaces(
         limit(content.count(b"\n"), limits.MESH_VERTICES, "lines")
         buffers = _buffers(content, path.parent) if kind == "gltf" else {}
         limit(sum(own.stat().st_size for own in buffers.values()), limits.MESH_BYTES, "bytes")
-        scene = _load(content, kind, {name: own.read_bytes() for name, own in buffers.items()})
+        others = {name: own.read_bytes() for name, own in buffers.items()} | (materials or {})
+        scene = _load(content, kind, others, materials is not None)
         placed = [scene.geometry[scene.graph[node][1]] for node in scene.graph.nodes_geometry]
         limit(sum(len(part.vertices) for part in placed), limits.MESH_VERTICES, "vertices")
-        surfaces = [_surface(part, kind) for part in scene.dump()]
+        parts = scene.dump()
+        surfaces = [_surface(part, kind) for part in parts]
     except (SceneError, Unusable):
         raise
     except Exception as error:  # Each format's reader fails in ways of its own.
@@ -96,4 +107,4 @@ def read_surfaces(
         raise Unusable("cannot be read (a face names a vertex that is not there)")
     if span(points) < 2:
         raise Unusable("has no volume")
-    return surfaces
+    return list(zip(parts, surfaces, strict=True))

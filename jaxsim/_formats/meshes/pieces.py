@@ -26,6 +26,7 @@ _FULL = 0.99  # Of its hull's volume, which a convex part fills but for rounding
 class Pieces(NamedTuple):
     hulls: list[Hull]  # In the mesh's own numbers.
     remarks: list[str]  # On how they differ from the mesh.
+    loss: float  # The share of its width that reducing a hull cuts off. If any, a remark says so.
 
 
 def _girth(part: Part, stretch: np.ndarray) -> Girth:
@@ -141,7 +142,7 @@ class TriangleMesh:
         """Raises `DecompositionError` rather than fill a hollow that a visitor could enter."""
         parts = self._parts
         if len(parts) > 1 and choice != "keep" and not self._is_divided(stretch, visitors):
-            return Pieces([self.hull], _remarks([self._whole.wrapped], 1))
+            return Pieces([self.hull], _remarks([self._whole.wrapped], 1), self._whole.wrapped.cut)
         kept: list[Wrapped] = []
         cut: list[Hull] = []
         for part in parts:
@@ -157,4 +158,5 @@ class TriangleMesh:
             kept = [self._whole.wrapped._replace(is_dented=kept[0].is_dented)]
         remarks = _remarks(kept, len(kept) + len(cut))
         remarks += [f"its mesh is hollow, so it is cut into {len(cut)} convex pieces"] * bool(cut)
-        return Pieces([own.hull for own in kept] + cut, remarks)
+        loss = max((own.cut for own in kept), default=0.0)
+        return Pieces([own.hull for own in kept] + cut, remarks, loss)

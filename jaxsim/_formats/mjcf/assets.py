@@ -12,6 +12,7 @@ import numpy as np
 from jaxsim._base.errors import SceneError
 from jaxsim._description import Findings
 from jaxsim._formats import limits
+from jaxsim._formats.appearance import Triangles
 from jaxsim._formats.confinement import is_file
 from jaxsim._formats.meshes.files import Unusable, read_surfaces
 from jaxsim._formats.meshes.parts import Surface, joined
@@ -85,6 +86,13 @@ class Assets:
         self._meshes: dict[str, Mesh] = {}
         self._heights: dict[str, np.ndarray] = {}
 
+    @functools.cached_property
+    def for_show(self) -> Assets:
+        """For what is only drawn, so that these hold only what is simulated."""
+        shown = Assets(self.locations)
+        shown._meshes |= self._meshes
+        return shown
+
     def is_absent(self, asset: Part) -> bool:
         if asset.name in self._meshes:
             return False
@@ -141,6 +149,11 @@ class Assets:
             except Unusable as why:
                 raise unusable_mesh(asset, why, findings) from None
         return self._meshes[asset.name]
+
+    def triangles(self, asset: Part, findings: Findings) -> Triangles:
+        if asset.name not in self._meshes:
+            self._meshes[asset.name] = self._mesh(asset, findings)
+        return self._meshes[asset.name].triangles
 
     def _grid(self, asset: Part) -> np.ndarray:
         if asset["file"]:

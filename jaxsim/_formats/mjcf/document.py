@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from jaxsim._description import Description, Findings, Presentation
+from jaxsim._description import Description, Findings
 from jaxsim._formats import xml_file
+from jaxsim._formats.appearance import Appearance
 from jaxsim._formats.document import Document, Moment
 from jaxsim._formats.json_file import KeyPath
 from jaxsim._formats.mjcf import includes, keyframes, locations, replicas
+from jaxsim._formats.mjcf.appearance import appearance
 from jaxsim._formats.mjcf.assets import Assets
 from jaxsim._formats.mjcf.describe import describe
 from jaxsim._formats.mjcf.editing import rewritten
 from jaxsim._formats.mjcf.parameters import find_parameters
-from jaxsim._formats.mjcf.presentation import present
 from jaxsim._formats.mjcf.reading import read_spec
 from jaxsim._formats.mjcf.resume import values_at
 from jaxsim._formats.mjcf.tree import split_names
@@ -77,12 +77,8 @@ class MjcfDocument(Document):
                 )
         return found
 
-    @functools.cached_property
-    def _presentation(self) -> Presentation:
-        return present(self._spec, self._described)
-
-    def presentation(self) -> Presentation:
-        return self._presentation
+    def appearance(self) -> Appearance:
+        return appearance(self._spec, self._described)
 
 
 def read_xml(

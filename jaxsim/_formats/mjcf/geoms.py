@@ -61,7 +61,7 @@ def pose_and_size(spec: Spec, geom: Part) -> tuple[Pose, tuple[Array, ...]]:
     return pose, size
 
 
-def shape_of(spec: Spec, geom: Part, *, is_for_show: bool = False) -> Shape:
+def shape_of(spec: Spec, geom: Part) -> Shape:
     """It has no material yet, and meets nothing."""
     kind, (pose, size) = geom["type"], pose_and_size(spec, geom)
     half: Array = np.zeros(3)
@@ -73,7 +73,7 @@ def shape_of(spec: Spec, geom: Part, *, is_for_show: bool = False) -> Shape:
         half = spatial.array([across, size[1], across])
     elif kind == "mesh":
         with mesh_of(spec, geom) as mesh:
-            hull = mesh.sketch if is_for_show else mesh.wrapped.hull
+            hull = mesh.wrapped.hull
     elif kind == "hfield":
         field = spec["hfield"][spec.find("hfield", geom, "hfield")]
         spec.require("size" in field, field, "it has no size. Add it.")

@@ -7,11 +7,12 @@ import functools
 
 import numpy as np
 
+from jaxsim._formats.appearance import Triangles
 from jaxsim._formats.meshes.files import Unusable
 from jaxsim._formats.meshes.wrapping import Wrapped, wrap
 from jaxsim._formats.mjcf.frames import from_axes
 from jaxsim._math import spatial
-from jaxsim._math.hulls import MAX_VERTICES, Hull, Solid, principal_axes, span
+from jaxsim._math.hulls import Solid, span
 from jaxsim._math.spatial import Pose, cross, dot, norm
 
 
@@ -52,17 +53,12 @@ class Mesh:
         return wrap(corners, np.zeros((0, 3, 3)))
 
     @functools.cached_property
-    def sketch(self) -> Hull:
-        """A hull to draw, on the vertices that lie farthest in directions spread evenly round."""
-        rank = np.arange(MAX_VERTICES)
-        turn, rise = rank * np.pi * (3 - 5**0.5), 1 - (2 * rank + 1) / MAX_VERTICES
-        across = np.sqrt(1 - rise**2)
-        directions = np.c_[across * np.cos(turn), across * np.sin(turn), rise]
-        if len(points := self.points) > MAX_VERTICES:
-            axes, widths = principal_axes(points)
-            round_ = points @ axes.T / np.maximum(widths, 1e-3 * widths.max())
-            points = points[np.unique((directions @ round_.T).argmax(axis=1))]
-        return wrap(points, np.zeros((0, 3, 3))).hull
+    def triangles(self) -> Triangles:
+        """To draw. A cloud of points is drawn as its hull."""
+        if len(self.faces):
+            return Triangles(self.points, self.faces)
+        corners = self._outside.reshape(-1, 3)
+        return Triangles(corners, np.arange(len(corners)).reshape(-1, 3))
 
     @functools.cached_property
     def solid(self) -> Solid:

@@ -156,7 +156,7 @@ def cut_mesh(
         )
         findings.require(not any(fits), entity.place(MeshExtension, "filled_depth"), message)
     try:
-        hulls, remarks = mesh.pieces(stretch, visitors, more.hollows)
+        hulls, remarks, _ = mesh.pieces(stretch, visitors, more.hollows)
     except DecompositionError as why:
         remedy = f"You can also give it convex parts, or {fill}"
         message = f"its convex hull would fill a hollow. {why} {remedy}"

@@ -25,14 +25,19 @@ from jaxsim._math.spatial import Pose
 _KINDS = ("box", "sphere", "cylinder", "capsule", "mesh")
 
 
-def _y_to_z() -> Pose:
+def y_to_z() -> Pose:
     return Pose(np.zeros(3), np.array([0.5**0.5, 0, 0, 0.5**0.5]))
+
+
+def read_scale(mesh: Element) -> np.ndarray:
+    count = 1 if len(mesh.unread.get("scale", "").split()) == 1 else 3
+    return np.broadcast_to(mesh.numbers("scale", count, "1 1 1"), 3)
 
 
 def floor() -> Components:
     slab = {"kind": "box", "halfExtents": [1000.0, 0.5, 1000.0], "offset": [0.0, -0.5, 0.0]}
     return {
-        schema.Transform.key: transform(_y_to_z()),
+        schema.Transform.key: transform(y_to_z()),
         schema.Collider.key: slab,
         schema.ColliderExtension.key: {"kind": "halfspace"},
     }
@@ -108,10 +113,10 @@ class ShapeReader:
         self._meshes: dict[Path, TriangleMesh] = {}
         self._written: dict[tuple[Path, bytes, frozenset[Visitor], Hollows], Components] = {}
         self._doubts: set[str] = set()
+        self._reductions: list[tuple[float, str, str]] = []  # Each one's loss, link and remark.
 
     def _mesh_file(self, link: Link, shape: Element, filename: str) -> _MeshFile | None:
-        count = 1 if len(shape.unread.get("scale", "").split()) == 1 else 3
-        scale = np.broadcast_to(shape.numbers("scale", count, "1 1 1"), 3)
+        scale = read_scale(shape)
         if np.count_nonzero(scale) < 2:
             return None
         if not scale.all():
@@ -147,7 +152,7 @@ class ShapeReader:
             element.findings.warn(link.name, f"not simulated: {what} has no volume")
             return None
         # Rig's cylinders and capsules lie along Y, and URDF's along Z.
-        return _Collision(pose.then(_y_to_z()) if kind in ("cylinder", "capsule") else pose, shape)
+        return _Collision(pose.then(y_to_z()) if kind in ("cylinder", "capsule") else pose, shape)
 
     def _leave_out(self, link: Link, shape: _Missing, can_touch: bool) -> None:
         if can_touch and not self._skip_missing:
@@ -168,7 +173,9 @@ class ShapeReader:
                 "You can also export the mesh as convex parts, or accept its hull with "
                 'hollows="fill" (--hollows fill).'
             ) from None
-        if pieces.remarks:
+        if pieces.loss and len(pieces.remarks) == 1:
+            self._reductions.append((pieces.loss, link.name, f"{path.name}: {pieces.remarks[0]}"))
+        elif pieces.remarks:
             element.findings.warn(link.name, f"{path.name}: {'; '.join(pieces.remarks)}")
         found = {schema.Collider.key: {"kind": "mesh"}, Mesh.key: _drawn(pieces.hulls, scale)}
         if choice == "auto" and (depth := mesh.hollow_depth(pieces, stretch)):
@@ -214,4 +221,9 @@ class ShapeReader:
             )
             placed = {schema.Transform.key: transform(pose)}
             found[link].append(placed | self._components(link, shape, visitors))
+        if self._reductions:  # Nearly every mesh of a robot has one, so the worst stands for all.
+            (_, name, remark), others = max(self._reductions), len(self._reductions) - 1
+            links[0].element.findings.warn(
+                name, remark + f" (and less of {others} more)" * bool(others)
+            )
         return found

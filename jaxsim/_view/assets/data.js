@@ -1,18 +1,24 @@
 // Reading what `page.py` writes, and the few helpers that every part of a page uses.
 "use strict";
 
-const LAYER = { scenery: 0, guides: 1, trails: 2, cords: 3 }; // As `Layer` in drawing.py.
+const LAYER = { scenery: 0, guides: 1, trails: 2, cords: 3, marks: 5 }; // As `Layer` in drawing.py.
 const INK = "#1f2937", MUTED = "#64748b", FAINT = "#eef1f5";
 const FONT = 'system-ui, "Segoe UI", "DejaVu Sans", sans-serif';
 
-/** Parses JSON, with each packed array as `{shape, data}`. */
+const NUMBERS = { f4: Float32Array, f8: Float64Array, i2: Int16Array, u2: Uint16Array, u4: Uint32Array };
+
+/** Parses JSON, with each packed array as `{shape, data}`. Equal arrays are one object. */
 function parse(text) {
+  const arrays = [];
   return JSON.parse(text, (key, value) => {
-    if (typeof value?.packed !== "string") return value;
-    const letters = atob(value.packed), bytes = new Uint8Array(letters.length);
+    if (typeof value?.packed !== "number") return value;
+    const array = arrays[value.packed] ??= {};
+    if (!value.kind) return array;
+    const letters = atob(value.bytes), bytes = new Uint8Array(letters.length);
     for (let i = 0; i < letters.length; i++) bytes[i] = letters.charCodeAt(i);
-    const Numbers = value.is_double ? Float64Array : Float32Array;
-    return { shape: value.shape, data: new Numbers(bytes.buffer) };
+    const numbers = new NUMBERS[value.kind](bytes.buffer);
+    const data = value.kind === "i2" ? new Float32Array(numbers).map((x) => x / 32767) : numbers;
+    return Object.assign(array, { shape: value.shape, data });
   });
 }
 

@@ -5,7 +5,8 @@ document.title = byId("title").textContent = data.title;
 byId("message").textContent = data.warning;
 const player = new Player();
 try {
-  player.load(data.drawing);
+  const [first] = data.drawings;
+  player.load(data.names.length ? { ...first, tiles: data.drawings, names: data.names } : first);
 } catch (error) {
   byId("message").textContent = error.message;
 }

@@ -18,7 +18,7 @@ class Player {
 
   /** The stage for a drawing, which is made on first use. */
   ready(drawing) {
-    const Stage = drawing.camera ? SpaceStage : FlatStage;
+    const Stage = drawing.camera ? SpaceStage : drawing.tiles ? FlatTiles : FlatStage;
     try {
       return this.stages[Stage.name] ??= new Stage(byId("stage"));
     } catch (error) {

@@ -1,0 +1,87 @@
+"""What a scene in space looks like. It is worked out when the scene is first drawn."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxsim._description import Description, Material, Shape, ShapeKind
+from jaxsim._math.spatial import Pose
+
+Rgba = tuple[float, float, float, float]  # Each from 0 to 1, in sRGB.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Triangles:
+    """A mesh as its file has it. It is compared by identity, as it keys what is made of it."""
+
+    points: np.ndarray  # (N, 3) m
+    faces: np.ndarray  # (T, 3), wound either way.
+
+
+@dataclasses.dataclass(frozen=True)
+class Look(Shape):
+    """A shape as its file paints it. With a `mesh` it is a "hull" that has no `hull`."""
+
+    rgba: Rgba | None = None
+    mesh: Triangles | None = None
+
+
+class Cord(NamedTuple):
+    """How a tendon is drawn."""
+
+    rgba: Rgba | None
+    radius: float  # m
+
+
+class Appearance(NamedTuple):
+    looks: Sequence[Shape]
+    cords: Mapping[int, Cord] = {}  # By tendon.
+    omissions: Sequence[str] = ()  # What could not be drawn, each with the reason.
+    up: int = 1  # The axis that is vertical where no gravity says.
+
+
+def look(kind: ShapeKind, body: int, pose: Pose, **fields: Any) -> Look:
+    """One that stands for nothing that collides."""
+    blank = Material(0.0, 0.0, None, None, None)
+    return dataclasses.replace(
+        Look(kind, body, pose, np.zeros(3), 0.0, None, blank, 0, 0), **fields
+    )
+
+
+def read_rgba(text: str | None) -> Rgba | None:
+    """None unless it is three or four numbers. No colour is worth refusing a file for."""
+    try:
+        red, green, blue, alpha = np.clip(
+            [*map(float, (text or "").split()), 1.0][:4], 0, 1
+        ).tolist()
+    except ValueError:
+        return None
+    return (red, green, blue, alpha) if np.isfinite(red + green + blue + alpha) else None
+
+
+def is_dressed(shape: Shape) -> bool:
+    """Whether its file says more of its look than where it collides."""
+    return isinstance(shape, Look) and (shape.rgba is not None or shape.mesh is not None)
+
+
+def joined_groups(scene: Description, *, only_welded: bool) -> np.ndarray:
+    """(N,) a number for each body, which it shares with those that it is joined to.
+
+    Those that are fixed in the world are one group, which the world itself is no part of.
+    """
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    riders = {frame.body: frame.carrier for frame in scene.frames}
+    fixed = [row for row, body in enumerate(scene.bodies) if body.kind == "static" and row]
+    fixed = [row for row in fixed if row not in riders]
+    joints = (joint for joint in scene.joints if joint.kind == "fixed" or not only_welded)
+    ties = [(joint.a.body, joint.b.body) for joint in joints] + list(riders.items())
+    ties += zip(fixed, fixed[1:] if only_welded else (), strict=False)
+    ends = np.array([tie for tie in ties if all(tie)], int).reshape(-1, 2)
+    graph = coo_array((np.ones(len(ends)), tuple(ends.T)), shape=(len(scene.bodies),) * 2)
+    return np.asarray(connected_components(graph, directed=False)[1])
