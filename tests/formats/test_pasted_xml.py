@@ -1,4 +1,4 @@
-"""MJCF and URDF that has been through a word processor, a web page or an older editor."""
+"""MJCF and URDF that has been through a word processor, a web page, an older editor or Git."""
 
 import pytest
 
@@ -32,3 +32,15 @@ def test_the_message_names_the_cause(tmp_path, text, saved, cause):
     file.write_bytes(saved(text))
     with pytest.raises(jaxsim.SceneError, match=cause):
         jaxsim.load(file)
+
+
+@pytest.mark.parametrize("name", ["arm.stl", "arm.obj"])
+def test_a_mesh_that_git_has_not_fetched_is_named_as_such(tmp_path, name):
+    (tmp_path / name).write_text("version https://git-lfs.github.com/spec/v1\nsize 123\n")
+    asset = f'<asset><mesh file="{name}"/></asset><worldbody>'
+    mjcf = MJCF.replace("<worldbody>", asset).replace('size="0.1"', 'type="mesh" mesh="arm"')
+    urdf = URDF.replace('sphere radius="0.1"', f'mesh filename="{name}"')
+    for text, options in ((mjcf, {}), (urdf, {"floating": True})):
+        (file := tmp_path / "arm.xml").write_text(text, "utf-8")
+        with pytest.raises(jaxsim.SceneError, match="git lfs pull"):
+            jaxsim.load(file, **options)

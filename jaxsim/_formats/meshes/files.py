@@ -85,7 +85,9 @@ def read_objects(
         raise Unusable(f"is in no format that is read ({', '.join(_FORMATS)})")
     limit(path.stat().st_size, limits.MESH_BYTES, "bytes")
     try:
-        content = excerpt(path.read_bytes())
+        if (content := path.read_bytes()).startswith(b"version https://git-lfs"):
+            raise Unusable("is only a pointer to Git LFS (`git lfs pull` fetches the file)")
+        content = excerpt(content)
         # Text has a vertex to a line, and is too slow to parse for them to be counted afterwards.
         limit(content.count(b"\n"), limits.MESH_VERTICES, "lines")
         buffers = _buffers(content, path.parent) if kind == "gltf" else {}
