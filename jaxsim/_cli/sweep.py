@@ -7,6 +7,7 @@ import runpy
 from pathlib import Path
 from typing import Annotated, Any
 
+import jax
 import typer
 
 from jaxsim._base.errors import SceneError, suggest
@@ -136,6 +137,8 @@ def sweep(
 
     advice = "With --checkpoint FOLDER, a sweep can be resumed."
     advice = advice if checkpoint is None else how_to_resume(checkpoint)
+    if workers is not None or scheduler is not None:
+        jax.config.update("jax_platforms", "cpu")  # Or this process would take the workers' GPUs.
     with stopping_on_interrupt(advice):
         given = files if files[1:] else files[0]
         scenes = load(files[0]) if is_single else read_scenes(given, load)

@@ -29,9 +29,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import llvmlite.binding as llvm
-
-from jaxsim._compiler.machine import COMPILING, this_processor
+from jaxsim._compiler.machine import loaded
 
 _PYTHON = ctypes.pythonapi
 _GET_HANDLER = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int)(("PyOS_getsig", _PYTHON))
@@ -51,10 +49,7 @@ _handlers: set[int] = set()  # The addresses of ours.
 @functools.cache
 def _native(body: str) -> tuple[int, Any]:
     """A function's address, and what keeps it there. Python cannot run where these do."""
-    with COMPILING:
-        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(body), this_processor().target())
-        engine.finalize_object()
-        return engine.get_function_address("f"), engine
+    return loaded("f", body)
 
 
 def _counting_before(handler: int) -> int:

@@ -12,12 +12,11 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import llvmlite.binding as llvm
 import numpy as np
 
 from jaxsim._compiler import interrupts
 from jaxsim._compiler.llvm import ALIGNMENT
-from jaxsim._compiler.machine import COMPILING, MachineCode, this_processor
+from jaxsim._compiler.machine import MachineCode, loaded
 
 _ENTRY = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5, ctypes.c_int64)
 _WORD_AT, _HEADER_BYTES = ctypes.c_size_t.from_address, object.__basicsize__
@@ -101,12 +100,8 @@ class Kernel:
     def __init__(self, code: MachineCode) -> None:
         self._lanes, self._scratch_bytes = code.lanes, code.scratch_bytes
         self.arguments = code.arguments
-        with COMPILING:
-            empty = llvm.parse_assembly("")
-            self._engine = llvm.create_mcjit_compiler(empty, this_processor().target())
-            self._engine.add_object_file(llvm.ObjectFileRef.from_data(code.object_file))
-            self._engine.finalize_object()
-            self._entry = _ENTRY(self._engine.get_function_address("kernel"))
+        address, self._engine = loaded("kernel", object_file=code.object_file)
+        self._entry = _ENTRY(address)
 
     def __call__(
         self, arrays: Sequence[np.ndarray], places: np.ndarray, strides: np.ndarray, scenes: int

@@ -22,8 +22,6 @@ from jaxsim._compiler.polling import polled_loops
 Typed = tuple[str, str]  # A type, and an operand of that type.
 
 ALIGNMENT = 64  # Bytes: a cache line, and the widest vector.
-# A branch of more lines becomes a function: LLVM's time grows faster than a function's length.
-_LONGEST_BRANCH = 2000
 
 _NAMES = {"bool": "i1", "float32": "float", "float64": "double"}
 _NAMES |= {f"{sign}int{bits}": f"i{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
@@ -77,6 +75,8 @@ class Writer:
     _first_free = 0  # The byte of scratch memory at which the blocks' buffers begin.
     _attributes = "nounwind"
     _memory = "ptr"  # The type of a pointer to scratch memory.
+    # A branch of more lines becomes a function: LLVM's time grows faster than a function's length.
+    _longest_branch = 2000
 
     def __init__(self, root: Block, word_bytes: int) -> None:
         """`word_bytes` is the width of the floats."""
@@ -138,7 +138,7 @@ class Writer:
                     self._fork(self._operand(condition), then, after)
                     first = len(self._lines)
                     self._block(statement, free_byte, loop_exit)
-                    if len(self._lines) - first > _LONGEST_BRANCH:
+                    if len(self._lines) - first > self._longest_branch:
                         self._lines[first:] = [self._outline(then, self._lines[first:])]
                         if "%stop" in self._lines[-1]:  # It may have returned half way.
                             self._poll()
@@ -185,7 +185,11 @@ class Writer:
         self._jump(latch)
         self._lines.append(f"%{step} = add nuw nsw i32 {counter}, 1")
         done = "0" if block.count is None else self._emit(f"icmp eq i32 %{step}, {block.count}")
-        self._fork(done, after, head)
+        self._fork(done, after, head, self._loop_hints(block))
+
+    def _loop_hints(self, loop: Block) -> str:
+        """Metadata for the branch that ends a turn."""
+        return ""
 
     def _compute(self, value: Value) -> str:
         if value.op == "load":
@@ -353,9 +357,9 @@ class Writer:
     def _jump(self, label: str) -> None:
         self._start(f"br label %{label}", label)
 
-    def _fork(self, condition: str, taken: str, otherwise: str) -> None:
+    def _fork(self, condition: str, taken: str, otherwise: str, hints: str = "") -> None:
         """Branch, and carry on writing at `taken`."""
-        self._start(f"br i1 {condition}, label %{taken}, label %{otherwise}", taken)
+        self._start(f"br i1 {condition}, label %{taken}, label %{otherwise}{hints}", taken)
 
     def _start(self, terminator: str, label: str) -> None:
         self._lines += [terminator, f"{label}:"]

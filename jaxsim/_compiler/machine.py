@@ -52,22 +52,34 @@ class MachineCode(NamedTuple):
 
 
 @contextlib.contextmanager
-def _without_slow_passes() -> Iterator[None]:
+def without_passes(*names: str) -> Iterator[None]:
     """LLVM's options are the whole process's, and Numba may be using it too."""
     try:
-        for name in _SLOW_PASSES:
+        for name in names:
             llvm.set_option("jaxsim", f"-disable-{name}=true")
         yield
     finally:
-        for name in _SLOW_PASSES:
+        for name in names:
             llvm.set_option("jaxsim", f"-disable-{name}=false")
+
+
+def loaded(name: str, assembly: str = "", object_file: bytes = b"") -> tuple[int, object]:
+    """The address in this process of a function of either, and what keeps it there."""
+    with COMPILING:
+        engine = llvm.create_mcjit_compiler(
+            llvm.parse_assembly(assembly), this_processor().target()
+        )
+        if object_file:
+            engine.add_object_file(llvm.ObjectFileRef.from_data(object_file))
+        engine.finalize_object()
+        return engine.get_function_address(name), engine
 
 
 def machine_code(
     program: Block, processor: Processor, lanes: int, word_bytes: int, optimised: bool = True
 ) -> MachineCode:
     code = LaneWriter(program, word_bytes, lanes) if lanes > 1 else Writer(program, word_bytes)
-    with COMPILING, _without_slow_passes():
+    with COMPILING, without_passes(*_SLOW_PASSES):
         # The builder has already folded, merged and pruned, so LLVM's optimiser is not run.
         context = llvm.create_context()  # The global one keeps every constant for ever.
         module, target = llvm.parse_assembly(code.text, context), processor.target(optimised)

@@ -6,10 +6,11 @@ axis. If any is, every result is too.
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -22,6 +23,9 @@ from jax.interpreters import ad, batching, mlir
 from jaxsim._base.cache import cached
 from jaxsim._base.notices import compiling
 from jaxsim._compiler.arrays import is_key
+from jaxsim._compiler.gpu import devices
+from jaxsim._compiler.gpu.driver import DeviceError, Stream
+from jaxsim._compiler.gpu.launch import Shorten, warn_of_fallback
 from jaxsim._compiler.interrupts import raise_beyond_xla
 from jaxsim._compiler.lockstep import in_lockstep
 from jaxsim._compiler.nesting import FUSED
@@ -64,11 +68,15 @@ def fuse(
     native: bool = True,
     simd: bool = True,
     name: str | None = None,
+    shorten: Mapping[str, Shorten] | None = None,
 ) -> Callable[..., Any]:
-    """`function`, run as one native kernel on the CPU, and if `strict` on an NVIDIA GPU too.
+    """`function`, run as one native kernel on the CPU or on an NVIDIA GPU.
 
     It must take pytrees of arrays and close over no tracer. If the kernel has no rule for some part
     of it, it warns and runs on XLA, as other devices do, or if `strict` raises `UnsupportedError`.
+    Unless `strict`, a GPU hands the CPU a small batch, and one whose kernel fails there.
+    A GPU's kernel is first tried against the CPU's. For that, `shorten` changes the arguments at
+    some of `jax.tree_util.keystr`'s paths, whose last axes are then those of one scene.
     A fused function that it calls becomes part of it, whatever that one's own choices.
     Unless `native` it always runs on XLA, where a batch of it still goes in lockstep.
     Unless `simd` a core takes one scene at a time, for scenes that index their arrays differently.
@@ -107,7 +115,10 @@ def fuse(
         outputs = [jax.core.ShapedArray(*own) for own in types]
         choices = Choices(strict, native, simd)
         program = Program(lambda: traced()[0], inputs, outputs, choices, key)
-        program.successors = successors(structure.unflatten(inputs), results.unflatten(outputs))
+        given = structure.unflatten(inputs)
+        program.successors = successors(given, results.unflatten(outputs))
+        paths = [jax.tree_util.keystr(x) for x, _ in jax.tree.leaves_with_path(given)]
+        program.shorten = {paths.index(path): how for path, how in (shorten or {}).items()}
         return program, results
 
     def fused(*arguments: Any) -> Any:
@@ -144,15 +155,19 @@ def _run_on_xla(*arguments: Any, program: Program, batched: Flags) -> Any:
         return with_room(in_lockstep, program.pruned(), arguments, batched)
 
 
-def _strides(program: Program, batched: Flags) -> list[int]:
-    """The elements from one scene to the next in each input, then in each output."""
-    avals = [*program.inputs, *program.outputs]
-    per_scene = [*batched, *[True] * len(program.outputs)]
-    return [math.prod(aval.shape) * flag for aval, flag in zip(avals, per_scene, strict=True)]
+@contextlib.contextmanager
+def _passing_interrupts() -> Iterator[None]:
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit) as error:
+        raise_beyond_xla(error)
+        raise
 
 
 def _run_on_cpu(*arguments: Any, program: Program, batched: Flags) -> Any:
-    scenes, strides = math.prod(_batch_shape(arguments, batched)), _strides(program, batched)
+    scenes, strides = math.prod(_batch_shape(arguments, batched)), program.strides(batched)
+    if scenes >= devices.SCENES_PER_CORE:
+        devices.mention_unusable_gpu()
     if (kernel := program.cpu_kernel(scenes == 1 or not program.choices.simd, batched)) is None:
         return _run_on_xla(*arguments, program=program, batched=batched)
 
@@ -162,11 +177,8 @@ def _run_on_cpu(*arguments: Any, program: Program, batched: Flags) -> Any:
     steps, reused = np.array(strides, np.int64), program.overwritten(batched)
 
     def launch(_context: Any, results: Sequence[Any], *inputs: Any) -> None:
-        try:
+        with _passing_interrupts():
             kernel([buffer.__array__() for buffer in (*inputs, *results)], places, steps, scenes)
-        except (KeyboardInterrupt, SystemExit) as error:
-            raise_beyond_xla(error)
-            raise
 
     shapes = _result_shapes(*arguments, program=program, batched=batched)
     aliases = {index: reused[position] for index, position in enumerate(read) if position in reused}
@@ -174,21 +186,40 @@ def _run_on_cpu(*arguments: Any, program: Program, batched: Flags) -> Any:
     return call(*(arguments[position] for position in read))
 
 
-def _run_on_cuda(*arguments: Any, program: Program, batched: Flags) -> Any:
-    scenes, strides = math.prod(_batch_shape(arguments, batched)), _strides(program, batched)
-    if not (program.choices.strict and scenes) or (kernel := program.gpu_kernel(batched)) is None:
-        return _run_on_xla(*arguments, program=program, batched=batched)
-    shapes = _result_shapes(*arguments, program=program, batched=batched)
-    used = [x.size > 0 for x in (*arguments, *shapes)]
+def _on_stream(run: Callable[[Stream, list[int]], None], shapes: list[Any], *arguments: Any) -> Any:
+    """`run` gets the addresses on the GPU of the arguments, and then of the results."""
 
     def launch(context: Any, results: Sequence[Any], *inputs: Any) -> None:
-        *outputs, scratch = results
-        arrays = [x if flag else None for x, flag in zip((*inputs, *outputs), used, strict=True)]
-        kernel(context.stream, arrays, strides, scratch, scenes)
+        addresses = [x.__cuda_array_interface__["data"][0] for x in (*inputs, *results)]
+        with _passing_interrupts(), Stream(context.stream) as stream:
+            run(stream, addresses)
 
-    # As a result, scratch memory comes from XLA's pool and returns to it.
-    scratch = jax.ShapeDtypeStruct((kernel.blocks(scenes), kernel.ptx.scratch_bytes or 1), np.uint8)
-    return buffer_callback(launch, [*shapes, scratch])(*arguments)[:-1]
+    return buffer_callback(launch, shapes)(*arguments)
+
+
+def _run_on_cuda(*arguments: Any, program: Program, batched: Flags) -> Any:
+    scenes, choices = math.prod(_batch_shape(arguments, batched)), program.choices
+    host = None
+    # Without a GPU, this is being exported for another machine, where no callback could follow.
+    if scenes and (gpu := devices.tightest_gpu()):
+        host = program.host_kernel(scenes == 1 or not choices.simd, batched)
+    if host is None or gpu is None:
+        return _run_on_xla(*arguments, program=program, batched=batched)
+    shapes = _result_shapes(*arguments, program=program, batched=batched)
+    if choices.strict or scenes >= devices.SCENES_PER_CORE:
+        try:
+            if kernel := program.gpu_kernel(batched):
+                blocks = kernel.blocks(scenes, gpu)
+                kernel.assemble(gpu.capability)
+                # As a result, scratch memory comes from XLA's pool and returns to it.
+                scratch = jax.ShapeDtypeStruct((blocks, kernel.ptx.scratch_bytes or 1), np.uint8)
+                run = functools.partial(kernel, blocks=blocks, scenes=scenes)
+                return _on_stream(run, [*shapes, scratch], *arguments)[:-1]
+        except DeviceError as error:
+            if choices.strict:
+                raise
+            warn_of_fallback(error)
+    return _on_stream(functools.partial(host, scenes=scenes), shapes, *arguments)
 
 
 for _platform, _rule in ((None, _run_on_xla), ("cpu", _run_on_cpu), ("cuda", _run_on_cuda)):

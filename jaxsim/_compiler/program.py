@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import math
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -17,10 +18,11 @@ from jax.interpreters import partial_eval
 from jaxsim._base.cache import cached
 from jaxsim._base.errors import warn_caller
 from jaxsim._base.recent import recent
-from jaxsim._compiler import machine, ptx
+from jaxsim._compiler import machine
 from jaxsim._compiler.analysis import large_factors
 from jaxsim._compiler.arrays import SMALL
-from jaxsim._compiler.cuda import CudaKernel
+from jaxsim._compiler.gpu import ptx
+from jaxsim._compiler.gpu.launch import DeviceKernel, HostKernel, Shorten
 from jaxsim._compiler.ir import Block, Buffer, UnsupportedError
 from jaxsim._compiler.kernel import Kernel
 from jaxsim._compiler.lowering import lower
@@ -58,13 +60,16 @@ def at_hand(make: Callable[[], T]) -> Callable[[], T]:
     return functools.partial(_made, make)
 
 
-@recent(1)  # For a batch that follows a single scene, or the other way round.
-def _scheduled(program: Program, shared: tuple[int, ...]) -> Block:
-    lowered = program._lower(_TAPE_ON_CPU, {*program._tables, *shared}, shared)
+def _ordered(lowered: Block) -> Block:
     sink_into_branches(lowered)
     schedule(lowered)
     leave_idle_loops(lowered)
     return lowered
+
+
+@recent(1)  # For a batch that follows a single scene, or the other way round.
+def _scheduled(program: Program, shared: tuple[int, ...]) -> Block:
+    return _ordered(program._lower(_TAPE_ON_CPU, {*program._tables, *shared}, shared))
 
 
 class Choices(NamedTuple):
@@ -90,6 +95,7 @@ class Program:
         self.inputs, self.outputs = inputs, outputs
         self.choices, self._key = choices, key
         self.successors: dict[int, int] = {}  # For some inputs, the output that replaces each.
+        self.shorten: dict[int, Shorten] = {}  # For some inputs, what makes a trial brief.
         self.tangent_of: tuple[Program, Flags] | None = None
         self.cotangent_of: tuple[Program, Flags, Flags] | None = None
         self._is_x64 = jnp.result_type(float) == np.float64
@@ -203,14 +209,33 @@ class Program:
         )
         return Kernel(code) if code else None
 
-    def _gpu_kernel(self, batched: Flags) -> CudaKernel | None:
+    def strides(self, batched: Flags) -> list[int]:
+        """The elements from one scene to the next in each input, then in each output."""
+        per_scene = [*batched, *[True] * len(self.outputs)]
+        pairs = zip([*self.inputs, *self.outputs], per_scene, strict=True)
+        return [math.prod(aval.shape) * flag for aval, flag in pairs]
+
+    def host_kernel(self, single_scene: bool, batched: Flags) -> HostKernel | None:
+        if (kernel := self.cpu_kernel(single_scene, batched)) is None:
+            return None
+        types = [*self.inputs, *self.outputs]
+        return HostKernel(kernel, types, self.strides(batched), len(self.inputs))
+
+    def gpu_code(self, batched: Flags) -> ptx.Ptx | None:
         # What all scenes share is read in place, as a copy for each would not fit the GPU's cache.
-        shared = {position for position, flag in enumerate(batched) if not flag}
-        arrays = len(self.inputs + self.outputs)
-        code = self._code(
-            lambda: ptx.compile_ptx(self._lower(_TAPE_ON_GPU, shared), shared, arrays), batched
-        )
-        return CudaKernel(code) if code else None
+        in_place = self._tables | {position for position, flag in enumerate(batched) if not flag}
+
+        def make() -> ptx.Ptx:
+            lowered = _ordered(self._lower(_TAPE_ON_GPU, in_place))
+            return ptx.compile_ptx(lowered, self.strides(batched))
+
+        return self._code(make, batched)
+
+    def _gpu_kernel(self, batched: Flags) -> DeviceKernel | None:
+        host = self.host_kernel(not self.choices.simd, batched)
+        if host is None or (code := self.gpu_code(batched)) is None:
+            return None
+        return DeviceKernel(code, host, self.shorten, self.choices.strict)
 
     def _varying(self, moved: Flags, arguments: Sequence[Any]) -> Callable[..., list[Any]]:
         """The float results as a function of the `moved` arguments alone."""
@@ -234,7 +259,9 @@ class Program:
             return jax.make_jaxpr(lambda *own: function(*own))(shapes[:count], shapes[count:])
 
         key = self._key_for(function.__name__, how)
-        return Program(trace, inputs, outputs, self.choices, key)
+        derived = Program(trace, inputs, outputs, self.choices, key)
+        derived.shorten = self.shorten
+        return derived
 
     @property
     def _float_outputs(self) -> list[Any]:

@@ -91,7 +91,8 @@ def _notes(dataset: xarray.Dataset) -> dict[str, Any]:
     flat = split_vectors(dataset)
     units = {name: flat.variables[name].attrs.get("units") for name in _columns(flat)}
     units = {name: unit for name, unit in units.items() if unit}
-    return {"units": units, "provenance": json.loads(dataset.attrs["provenance"])}
+    device = {"device": dataset.attrs["device"]} if "device" in dataset.attrs else {}
+    return {"units": units, "provenance": json.loads(dataset.attrs["provenance"]), **device}
 
 
 def _as_text(text: str) -> str:

@@ -16,6 +16,7 @@ from jax.sharding import Mesh, PartitionSpec
 
 from jaxsim._base import notices
 from jaxsim._compiler import interrupt
+from jaxsim._compiler.gpu import devices
 
 CHUNK_SECONDS = 2.0
 CHUNK_BYTES = 64 * 2**20
@@ -28,7 +29,7 @@ T = TypeVar("T")
 class Part(NamedTuple):
     """Runs that share a compilation: those of one scene, then those of the next.
 
-    `compute` and `size` may be pickled and called on a worker.
+    `compute`, `size` and `device` may be pickled and called on a worker.
     """
 
     scenes: Sequence[int]  # Their places in the sweep.
@@ -40,6 +41,7 @@ class Part(NamedTuple):
     named: Callable[
         [int, Arrays], Arrays
     ]  # From a scene and results to those that it has, by name.
+    device: Callable[[], str]  # The name of that on which `compute` last ran.
 
     @property
     def total(self) -> int:
@@ -52,6 +54,7 @@ class Chunk(NamedTuple):
     part: int
     start: int
     arrays: Arrays
+    device: str
 
 
 def row_count(tree: Any) -> int:
@@ -69,14 +72,8 @@ def run_batch(compute: Callable[[Any, int], Arrays], inputs: Any, size: int) -> 
     return {name: values[:real] for name, values in results.items()}
 
 
-def devices() -> tuple[Any, ...]:
-    """All of this process's devices, or the one that `jax.default_device` names."""
-    chosen = jax.default_device.value
-    return (chosen,) if isinstance(chosen, jax.Device) else tuple(jax.local_devices(backend=chosen))
-
-
 def over_devices(function: Callable[..., Any], in_axes: tuple[int | None, ...]) -> Any:
-    """`jit(vmap(function, in_axes))`, with a batch of any size shared among `devices()`."""
+    """`jit(vmap(function, in_axes))`, with a batch of any size shared among the default devices."""
     batched = jax.vmap(function, in_axes)
 
     @functools.partial(jax.jit, static_argnums=0)
@@ -103,7 +100,7 @@ def over_devices(function: Callable[..., Any], in_axes: tuple[int | None, ...]) 
         )(*padded)
         return jax.tree.map(lambda x: x[:count], results)
 
-    return lambda *arguments: sharded(devices(), *arguments)
+    return lambda *arguments: sharded(devices.default_devices(), *arguments)
 
 
 def interruptibly(function: Callable[..., T], *arguments: Any) -> T:

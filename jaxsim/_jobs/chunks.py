@@ -44,6 +44,7 @@ class Piece(NamedTuple):
     scene: int
     start: int
     arrays: Arrays
+    device: str | None = None  # None if they come from a checkpoint.
 
 
 def _here(parts: Sequence[Part], gaps: Sequence[Gap]) -> Generator[Chunk]:
@@ -52,22 +53,23 @@ def _here(parts: Sequence[Part], gaps: Sequence[Gap]) -> Generator[Chunk]:
         size = min(part.size(), part.total)
         for start in runs[::size]:
             inputs = part.inputs(start, min(start + size, runs.stop))
-            yield Chunk(index, start, interruptibly(run_batch, part.compute, inputs, size))
+            arrays = interruptibly(run_batch, part.compute, inputs, size)
+            yield Chunk(index, start, arrays, part.device())
 
 
-def _pieces(part: Part, start: int, arrays: Arrays) -> Iterator[Piece]:
+def _pieces(part: Part, start: int, arrays: Arrays, device: str) -> Iterator[Piece]:
     stop = start + row_count(arrays)
     for number in range(start // part.runs, (stop - 1) // part.runs + 1):
         scene, first = part.scenes[number], max(start, number * part.runs)
         rows = slice(first - start, (number + 1) * part.runs - start)
         own = {name: values[rows] for name, values in part.named(scene, arrays).items()}
-        yield Piece(scene, first % part.runs, own)
+        yield Piece(scene, first % part.runs, own, device)
 
 
 def _write(store: Store, pieces: Sequence[Piece]) -> None:
     """Rows of one type and shape share an array, since Orbax takes long over each array."""
     pools, notes = collections.defaultdict(list), []
-    for scene, start, arrays in pieces:
+    for scene, start, arrays, _ in pieces:
         keys = {name: "x".join(map(str, (x.dtype, *x.shape[1:]))) for name, x in arrays.items()}
         for name, key in keys.items():
             pools[key].append(arrays[name])
@@ -139,8 +141,8 @@ def run_parts(
         gaps = _gaps(parts, done)
         chunks = _here(parts, gaps) if client is None else on_cluster(client, parts, gaps)
         stack.callback(chunks.close)
-        for index, start, arrays in chunks:
-            pieces = list(_pieces(parts[index], start, arrays))
+        for index, start, arrays, device in chunks:
+            pieces = list(_pieces(parts[index], start, arrays, device))
             if saver is not None:
                 saver.add(pieces, start + row_count(arrays) == parts[index].total)
             for piece in pieces:

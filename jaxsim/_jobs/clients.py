@@ -6,6 +6,7 @@ import asyncio
 import concurrent.futures
 import contextlib
 import logging
+import os
 import signal
 from collections.abc import Iterator
 from typing import Any
@@ -13,6 +14,7 @@ from typing import Any
 from jaxsim._base.arguments import whole_number
 from jaxsim._base.errors import SceneError, import_extra
 from jaxsim._compiler import core_count
+from jaxsim._compiler.gpu import driver
 
 MAX_WORKERS = 256
 _CONNECT_SECONDS = 10
@@ -33,9 +35,26 @@ def check_client(client: Any) -> None:
         )
 
 
+def _worker_environments(workers: int) -> list[dict[str, str]]:
+    """A GPU for each while they last, as JAX takes most of the memory of any that it sees."""
+    count = driver.gpu_count()
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    gpus = visible.split(",")[:count] if visible else map(str, range(count))
+    own = [{"CUDA_VISIBLE_DEVICES": gpu.strip()} for gpu in gpus]
+    own += [{"JAX_PLATFORMS": "cpu"} if count else {}] * workers
+    return [{"JAXSIM_THREADS": str(max(core_count() // workers, 1))} | x for x in own[:workers]]
+
+
 def _local_cluster(workers: int) -> Any:
+    environments = _worker_environments(workers)
+
+    class Nanny(import_dask().Nanny):  # type: ignore[misc]
+        def __init__(self, *arguments: Any, name: int, **options: Any) -> None:
+            super().__init__(*arguments, name=name, env=environments[name], **options)
+
     loopback = "127.0.0.1:0"  # Even without a dashboard, each process serves HTTP.
     return import_dask().LocalCluster(
+        worker_class=Nanny,
         n_workers=workers,
         threads_per_worker=1,
         host="127.0.0.1",
@@ -43,7 +62,6 @@ def _local_cluster(workers: int) -> Any:
         scheduler_kwargs={"dashboard": False},
         memory_limit=0,
         silence_logs=logging.ERROR,
-        env={"JAXSIM_THREADS": max(core_count() // workers, 1)},
     )
 
 

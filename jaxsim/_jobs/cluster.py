@@ -51,8 +51,8 @@ def _batch_size(work: bytes) -> int:
 
 def _run_chunk(
     work: bytes, is_x64: bool, inputs: Any, most: int, callers_release: str | None
-) -> tuple[Arrays, float]:
-    """On a worker: the results, and the seconds that a run took."""
+) -> tuple[Arrays, float, str]:
+    """On a worker: the results, the seconds that a run took, and the name of the device."""
     _check_release(callers_release)
     size, count, batches = min(_batch_size(work), most), row_count(inputs), []
     with _ONE_TASK, jax.enable_x64(is_x64):
@@ -61,7 +61,7 @@ def _run_chunk(
             rows = jax.tree.map(lambda x: x[start : start + size], inputs)
             batches.append(run_batch(_unpickled(work)[0], rows, size))
         joined = {name: np.concatenate([own[name] for own in batches]) for name in batches[0]}
-        return joined, (time.perf_counter() - started) / count
+        return joined, (time.perf_counter() - started) / count, _unpickled(work)[2]()
 
 
 class _Sender:
@@ -69,7 +69,7 @@ class _Sender:
 
     def __init__(self, client: Any, part: Part, share: int) -> None:
         """`share` is the most runs in a batch, so that a small job too reaches every worker."""
-        pickled = import_dask().protocol.pickle.dumps((part.compute, part.size))
+        pickled = import_dask().protocol.pickle.dumps((part.compute, part.size, part.device))
         self._client, self._part, self._share = client, part, share
         self._work = client.submit(bytes, pickled)  # Unlike scattered data, it outlives a worker.
         self._size = min(client.submit(_batch_size, self._work).result(), share)
@@ -109,9 +109,9 @@ def on_cluster(client: Any, parts: Sequence[Part], gaps: Sequence[Gap]) -> Gener
                 waiting += [(index, runs[count:])] * (count < len(runs))
                 finished.add(future)
             future = next(finished)
-            (index, start), (arrays, seconds) = sent.pop(future), future.result()
+            (index, start), (arrays, seconds, device) = sent.pop(future), future.result()
             senders[index].learn(arrays, seconds)
-            yield Chunk(index, start, arrays)
+            yield Chunk(index, start, arrays, device)
     finally:
         for future in sent:
             future.release()

@@ -36,6 +36,7 @@ from jaxsim._runtime.results import Observation, Path, observation_at, recorded_
 MAX_SAMPLES = 10_000_000
 MAX_ITERATIONS = 1000
 _MOST_PROGRAMS = 64  # In memory. One that is needed again comes back from the disk.
+_TRIAL_SAMPLES, _TRIAL_STEPS = 3, 4  # With which a GPU's kernel is checked, and the steps to each.
 # All the modules that a kernel is made from. The others may change without touching any.
 KERNEL_MODULES = ("_compiler", "_description", "_math", "_model", "_physics", "_runtime/engine")
 
@@ -83,6 +84,12 @@ def _forget_inner_traces() -> None:
                 value.clear_cache()
 
 
+def _few_steps(counts: np.ndarray) -> np.ndarray:
+    """Of a `Schedule`. Over many, chaos would blow up the rounding of two devices' libraries."""
+    is_early = np.arange(counts.shape[-1]) < _TRIAL_SAMPLES
+    return np.where(is_early, np.minimum(counts, _TRIAL_STEPS), np.int32(-1))
+
+
 @recent(_MOST_PROGRAMS)
 def _compiled(
     function: Callable[..., Any], backend: Backend, simd: bool, form: Any, **static: Any
@@ -94,7 +101,8 @@ def _compiled(
     ordered = {key: sorted(x) if isinstance(x, frozenset) else x for key, x in static.items()}
     name = f"{_CODE} {function.__module__}.{function.__name__} {ordered}"
     strict, native = backend == "fused", backend != "xla"
-    return jax.jit(fuse(bound, strict=strict, native=native, simd=simd, name=name))
+    shorten = {"[2].counts": _few_steps} if function is simulate else None
+    return jax.jit(fuse(bound, strict=strict, native=native, simd=simd, name=name, shorten=shorten))
 
 
 def _call(

@@ -189,7 +189,8 @@ def sweep(
                 arrays = dict(piece.arrays)
                 status, first = arrays.pop("status"), piece.scene * grid.size + piece.start
                 results.put(first, status, layout.fitted(piece.scene, arrays))
-                report(len(status))
+                results.devices.update(filter(None, [piece.device]))
+                report(len(status), results.devices)
 
             with progress_bar(len(plans) * grid.size, progress) as report:
                 run_parts(parts, keep, store, client)

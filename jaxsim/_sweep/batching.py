@@ -16,8 +16,11 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxsim._base.recent import recent
 from jaxsim._compiler import core_count
-from jaxsim._jobs.batches import Arrays, Part, devices
+from jaxsim._compiler.gpu import devices
+from jaxsim._jobs.batches import Arrays, Part
+from jaxsim._jobs.placement import Placement
 from jaxsim._model.types import Backend, Names
 from jaxsim._runtime import budget
 from jaxsim._runtime.outputs import Event, Output
@@ -28,23 +31,34 @@ from jaxsim._sweep.plan import Plan, Wishes, start_at
 _BATCH_BYTES = 64 * 2**20
 _RUNS_PER_CORE = 128  # In a batch: enough to hide the cost of a call, few enough to show progress.
 _LIGHT_RUNS_PER_CORE = 1024
-_WORK_PER_CORE = 2**30  # A scene's bytes times its steps: about half a second.
-_BATCH_BYTES_ON_GPU = 2**30
-_RUNS_ON_GPU = 16_384
-_FUSED_RUNS_ON_GPU = 131_072  # The kernel gives each a thread, and fewer leave the GPU idle.
+_WORK_PER_CORE = 2**30  # In a batch. Work is a scene's bytes times its steps.
+_WORK_IN_A_SECOND = 2**34  # Of one core. The benchmark scenes lie between 2**32 and 2**37.
+_BATCH_BYTES_ON_XLA, _RUNS_ON_XLA = 2**30, 16_384  # On any device but a CPU.
+_RUNS_PER_MULTIPROCESSOR = 2048  # Eight times the threads that it has the registers for.
 _FEWEST_RUNS = 8
 _SHARED_BYTES = 16 * 2**20  # Of one scene's models. More runs than that repay a compilation.
 
 
+@recent(64)  # Free memory comes and goes, and each size is compiled anew.
+def _gpu_batch_size(run_bytes: int) -> int | None:
+    """A run has a first state and a last, and half of the memory is for the kernel's scratch."""
+    if (gpu := devices.tightest_gpu()) is None:
+        return None
+    affordable = max(gpu.free_bytes // 8 // run_bytes, _FEWEST_RUNS)
+    return min(gpu.multiprocessors * _RUNS_PER_MULTIPROCESSOR, affordable)
+
+
 def _batch_size(run_bytes: int, run_work: int, backend: Backend) -> int:
-    if devices()[0].platform == "cpu":
+    among = devices.default_devices()
+    if among[0].platform == "cpu":
         runs = _RUNS_PER_CORE
         while runs < _LIGHT_RUNS_PER_CORE and 2 * runs * run_work <= _WORK_PER_CORE:
             runs *= 2
         usual, room, copies = runs * core_count(), _BATCH_BYTES, 1
+    elif backend != "xla" and (size := _gpu_batch_size(run_bytes)):
+        return len(among) * size
     else:
-        usual = _FUSED_RUNS_ON_GPU if backend == "fused" else _RUNS_ON_GPU
-        room, copies = _BATCH_BYTES_ON_GPU, len(devices())
+        usual, room, copies = _RUNS_ON_XLA, _BATCH_BYTES_ON_XLA, len(among)
     return copies * min(usual, max(room // run_bytes, _FEWEST_RUNS))
 
 
@@ -98,13 +112,16 @@ class Group:
         budget.check_result_size(min(count, _FEWEST_RUNS) * run_bytes, remedy, "one batch of runs")
         steps = max(plan.schedule.longest for plan in self._plans)
         run_work = start_bytes * steps * (1 + len(wishes.gradient))
+        backend = wishes.options["backend"]
+        place = Placement(count, count * run_work / _WORK_IN_A_SECOND, backend)
         return Part(
             list(self._places),
             wishes.grid.size,
             self._inputs,
-            functools.partial(compute, request, names, first.controls),
-            functools.partial(_batch_size, run_bytes, run_work, wishes.options["backend"]),
+            functools.partial(place.run, compute, request, names, first.controls),
+            functools.partial(place.within, _batch_size, run_bytes, run_work, backend),
             self._named,
+            place.last_device,
         )
 
     def _build_starts(self, number: int) -> Start:

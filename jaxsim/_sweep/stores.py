@@ -28,6 +28,7 @@ class Results(abc.ABC):
     def __init__(self, layout: Layout) -> None:
         self._layout, self._codes = layout, np.full(layout.runs, _UNRUN, np.uint16)
         self._places: dict[str, Any] = {}
+        self.devices: set[str] = set()  # The names of those that have computed any.
 
     @abc.abstractmethod
     def _write(self, place: Any, start: int, values: np.ndarray) -> None: ...
@@ -53,8 +54,8 @@ class Results(abc.ABC):
             if code and count and not code & Status.INVALID_PARAMETER
         }
 
-    def _outcome(self) -> tuple[np.ndarray, str]:
-        """The text of each code that occurs, and a count of the runs by it."""
+    def _outcome(self) -> tuple[np.ndarray, dict[str, str]]:
+        """The text of each code that occurs, and the attributes that are known only at the end."""
         counts = self._counts()
         words = [
             "" if not count else INVALID_SCENE if code == _UNRUN else status_words([code])[0]
@@ -63,7 +64,10 @@ class Results(abc.ABC):
         tally: collections.Counter[str] = collections.Counter()
         for word, count in zip(words, counts, strict=True):
             tally[word] += count
-        return np.array(words), ", ".join(f"{n} {word}" for word, n in tally.most_common() if n)
+        late = {"outcome": ", ".join(f"{n} {word}" for word, n in tally.most_common() if n)}
+        if self.devices:
+            late["device"] = ", ".join(sorted(self.devices))
+        return np.array(words), late
 
 
 class InMemory(Results):
@@ -79,13 +83,13 @@ class InMemory(Results):
         for name, own in layout.variables.items():
             self._places[name] = np.full((*layout.shape, *own.shape), own.blank, own.dtype)
         fill(self)
-        words, outcome = self._outcome()
+        words, late = self._outcome()
         variables: dict[str, Any] = {
             name: ([*layout.sizes, *own.sizes], self._places[name], own.attributes)
             for name, own in layout.variables.items()
         }
         variables["status"] = (list(layout.sizes), words[self._codes].reshape(layout.shape))
-        return xarray.Dataset(variables, layout.coordinates, attributes | {"outcome": outcome})
+        return xarray.Dataset(variables, layout.coordinates, attributes | late)
 
 
 def _in_file(name: str) -> str:
@@ -116,10 +120,10 @@ class OnDisk(Results):
                 made.attrs.update(own.attributes | ({"dtype": "bool"} if is_flag else {}))
         self._places = self._offsets(self._layout.variables)
         fill(self)
-        words, outcome = self._outcome()
+        words, late = self._outcome()
         letters = words.astype("S").view("S1").reshape(len(words), -1)
         with h5netcdf.File(file, "r+") as netcdf:
-            netcdf.attrs["outcome"] = outcome
+            netcdf.attrs.update(late)
             # Text of a fixed width, as xarray would read any other kind whole.
             status = self._declare(netcdf, "status", {"letter": letters.shape[1]}, "S1")
             status.attrs["_Encoding"] = "utf-8"

@@ -67,7 +67,9 @@ def job(folder, groups=((0,),), runs=50, size=10, before=lambda first: None, req
 
     def part(scenes):
         numbers = np.add.outer(1000 * np.array(scenes), np.arange(runs)).ravel()
-        return Part(scenes, runs, lambda a, b: numbers[a:b], compute, lambda: size, lambda _, x: x)
+        return Part(
+            scenes, runs, lambda a, b: numbers[a:b], compute, lambda: size, lambda _, x: x, str
+        )
 
     with open_checkpoint(folder, "sweep", request or {"until": 1}) as store:
         chunks.run_parts(list(map(part, groups)), keep, store, None)

@@ -21,7 +21,7 @@ from jaxsim._jobs.chunks import run_parts
 
 def run(client, compute, runs, size, keep=print):
     run_parts(
-        [Part([0], runs, np.arange, compute, lambda: size, lambda _, x: x)], keep, None, client
+        [Part([0], runs, np.arange, compute, lambda: size, lambda _, x: x, str)], keep, None, client
     )
 
 

@@ -147,7 +147,7 @@ def test_a_sweeps_bar_says_so_when_a_later_scene_compiles(terminal, monkeypatch)
 
     monkeypatch.setattr(progress.progress.Progress, "update", noted)
     with progress.progress_bar(2, None) as report:
-        report(1)
+        report(1, ["cpu"])
         show = notices._display()
         show("jaxsim: compiling, 2 s"), show(None)
-    assert words == ["runs", "compiling", "runs"]
+    assert words == ["runs on cpu", "compiling", "runs on cpu"]

@@ -78,7 +78,7 @@ def test_a_users_jit_raises_the_interrupt_and_works_again(pressing, count, turns
 
 
 def test_a_loop_in_a_branch_that_became_a_function_stops_too(pressing, monkeypatch):
-    monkeypatch.setattr(llvm, "_LONGEST_BRANCH", 1)
+    monkeypatch.setattr(llvm.Writer, "_longest_branch", 1)
     function = jax.jit(fuse(lambda x, n: lax.cond(x > 0, settle, lambda x, n: x, x, n)))
     np.testing.assert_allclose(function(1.0, 6), DOTTIE, 1e-5)
     with pressing(), pytest.raises(KeyboardInterrupt):

@@ -1,0 +1,66 @@
+"""The NVIDIA GPUs that JAX computes on, and those that it fails to."""
+
+from __future__ import annotations
+
+import functools
+import logging
+from typing import Any, NamedTuple
+
+import jax
+
+from jaxsim._compiler.gpu import driver
+
+# The GPU threads that one core of a CPU is taken to be worth. It is an estimate: a core works 8 or
+# 16 scenes at once, and a thread is some 20 times slower than a lane.
+SCENES_PER_CORE = 256
+_FREE_IF_UNKNOWN = 2**32  # Bytes. Only XLA's pooling allocators keep count.
+
+
+class Gpu(NamedTuple):
+    name: str
+    capability: str  # As in "8.9".
+    multiprocessors: int
+    free_bytes: int  # In XLA's pool.
+
+
+def default_devices() -> tuple[Any, ...]:
+    """All of this process's devices, or the one that `jax.default_device` names."""
+    chosen = jax.default_device.value
+    return (chosen,) if isinstance(chosen, jax.Device) else tuple(jax.local_devices(backend=chosen))
+
+
+def _cuda_devices() -> list[Any]:
+    try:
+        return jax.local_devices(backend="cuda")
+    except RuntimeError:
+        return []
+
+
+def _free_bytes(device: Any) -> int:
+    counts = device.memory_stats() or {}
+    if not counts.get("bytes_limit"):
+        return _FREE_IF_UNKNOWN
+    return int(counts["bytes_limit"] - counts["bytes_in_use"])
+
+
+def tightest_gpu() -> Gpu | None:
+    """Of those that a computation may be meant for, the one with the least free memory."""
+    if not (found := _cuda_devices()):
+        return None
+    device = min([x for x in found if x in default_devices()] or found, key=_free_bytes)
+    return Gpu(
+        device.device_kind, device.compute_capability, device.core_count, _free_bytes(device)
+    )
+
+
+@functools.cache
+def mention_unusable_gpu() -> None:
+    """Once, and not if the user has chosen JAX's platforms."""
+    if jax.config.values["jax_platforms"] or _cuda_devices() or not driver.gpu_count():
+        return
+    version = driver.newest_cuda()
+    extra = "cuda13" if version >= (13, 0) else "cuda12"
+    remedy = f"in the clone, run pip install -e '.[{extra}]'"
+    if version < (12, 1):
+        remedy = f"install NVIDIA's driver 530 or later, and then, {remedy}"
+    logging.getLogger("jaxsim").warning("jaxsim: JAX cannot use this machine's GPU: %s", remedy)

@@ -1,0 +1,176 @@
+"""Real scenes and whole jobs on a stand-in for a GPU."""
+
+import json
+import os
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import xarray
+from numpy.testing import assert_array_equal as same
+from rigs import ROOT, shipped
+from stand_in_gpu import NAME, StandIn, on_the_cpu, standing_in
+
+import jaxsim
+from jaxsim._compiler import core_count
+from jaxsim._compiler.gpu import devices, driver, toolkit
+from jaxsim._jobs import clients, placement
+from jaxsim._runtime import engine
+
+pytestmark = [pytest.mark.long, pytest.mark.filterwarnings("error::jaxsim.SceneWarning")]
+
+MANY = devices.SCENES_PER_CORE
+RUNS = MANY * core_count()
+
+
+@pytest.fixture
+def gpu():
+    with standing_in() as gpu:
+        yield gpu
+
+
+@pytest.fixture
+def any_job_is_long(monkeypatch):
+    monkeypatch.setattr(placement, "_LEAST_SECONDS", 0.0)
+
+
+def swings(runs=RUNS, **options):
+    lengths = {"length": np.linspace(0.5, 2, runs)}
+    return jaxsim.sweep(jaxsim.scenario("simple-pendulum"), lengths, 0.02, **options)
+
+
+def as_on_the_cpu(table, **options):
+    with on_the_cpu():
+        xarray.testing.assert_equal(table, swings(table["status"].size, **options))
+    return table.attrs["device"]
+
+
+def test_a_sweep_goes_to_the_gpu_only_if_it_is_both_wide_and_long(gpu, monkeypatch, capsys):
+    assert swings().attrs["device"] == "cpu"
+    monkeypatch.setattr(placement, "_LEAST_SECONDS", 0.0)
+    assert swings(RUNS - 1, progress=True).attrs["device"] == "cpu"
+    assert not gpu.assemblies and "runs on cpu (100%)" in capsys.readouterr().err
+    assert as_on_the_cpu(swings(progress=True)) == NAME
+    assert gpu.launches[-1].scenes == RUNS and f"runs on {NAME} (100%)" in capsys.readouterr().err
+    assert as_on_the_cpu(swings(3, backend="fused")) == NAME
+
+
+def test_a_sweeps_batches_fit_the_free_memory_and_its_files_name_the_gpu(
+    gpu, any_job_is_long, tmp_path
+):
+    start = jaxsim.scenario("simple-pendulum").compile()
+    run_bytes = 2 * sum(x.nbytes for x in jax.tree.leaves(start))  # At least, in float64.
+    gpu.free_bytes = 8 * 1000 * run_bytes
+    swings(3000, out=tmp_path / "a.nc"), swings(3000, out=tmp_path / "a.csv")
+    assert MANY <= gpu.launches[-1].scenes < 1500
+    assert xarray.load_dataset(tmp_path / "a.nc").attrs["device"] == NAME
+    assert json.loads((tmp_path / "a.csv.json").read_text())["device"] == NAME
+
+
+def test_a_sweep_whose_kernel_falls_back_names_the_cpu(gpu, any_job_is_long):
+    gpu.failures["cuModuleLoadData"] = 222
+    with pytest.warns(jaxsim.SceneWarning, match="on the CPU instead"):
+        assert as_on_the_cpu(swings()) == "cpu"
+
+
+def test_a_sweep_outlives_its_gpu(gpu, any_job_is_long):
+    gpu.after_kernel = lambda _: gpu.failures.update(cuStreamSynchronize=700)
+    with pytest.warns(jaxsim.SceneWarning, match=f"{NAME} failed: .*ILLEGAL_ADDRESS") as caught:
+        table = swings(5000)
+    assert as_on_the_cpu(table) == "cpu" and len(caught) == len(gpu.launches) == 1
+
+
+def test_an_error_that_the_cpu_has_too_is_not_blamed_on_the_gpu(gpu):
+    def compute():
+        raise ValueError("the caller's own")
+
+    with pytest.raises(ValueError, match="the caller's own"):
+        placement.Placement(10**9, 1e9, "auto").run(compute)
+
+
+def test_a_trial_takes_a_few_steps_of_any_schedule():
+    counts = np.array([[0, 500, 2, 500, 500], [-1] * 5], np.int32)
+    same(engine._few_steps(counts), [[0, 4, 2, -1, -1], [-1] * 5])
+
+
+def landing():
+    scene = shipped("cube").replace({"cube.position.y": 0.13})
+
+    def height(friction):
+        path = jaxsim.rollout(*scene.compile({"cube.friction": friction}), 80, 20)
+        return path.body("cube")["position"], path.state
+
+    return height
+
+
+def gradient():
+    scene = shipped("chain2")
+
+    def height(mass):
+        path = jaxsim.rollout(*scene.compile({"link1.mass": mass}), 60, 60)
+        return path.body("link1")["position"][-1, 1]
+
+    return jax.value_and_grad(height)
+
+
+def controller():
+    start = jaxsim.load(ROOT / "scenes/urdf/cartpole.urdf").compile({"pivot.position": 0.1})
+    inner, outer = np.random.default_rng(0).normal(size=(2, 4, 80)).astype(np.float32)
+
+    def steer(gain):
+        def policy(seen):
+            return {"slide": gain * jnp.tanh(jnp.r_[seen.qpos, seen.qvel] @ inner) @ outer[0]}
+
+        path = jaxsim.rollout(*start, 60, 20, policy, control_every=10)
+        return path.qpos, path.controls
+
+    return steer
+
+
+def environment():
+    env = jaxsim.envs.make("InvertedPendulum-v5")
+    with on_the_cpu():
+        now = env.reset(jax.random.key(0))
+    return lambda push: env.step(now, push[None]).observation
+
+
+@pytest.mark.skipif(not toolkit.ptxas(), reason="NVIDIA's ptxas is absent")
+@pytest.mark.parametrize("case", [landing, gradient, controller, environment])
+def test_real_kernels_assemble_pass_their_trial_and_give_the_cpus_bits(case):
+    values = np.linspace(0.2, 0.9, MANY, dtype=np.float32)
+    with standing_in(assembles=True) as gpu:
+        function = jax.jit(jax.vmap(case()))
+        found = jax.block_until_ready(function(values))
+        with on_the_cpu():
+            jax.tree.map(same, found, function(values))
+    assert len(np.unique(jax.tree.leaves(found)[0], axis=0)) > MANY // 2
+    kernels = 2 if case is gradient else 1
+    assert gpu.images == ["cubin"] * kernels
+    assert [x.scenes for x in gpu.launches].count(MANY) == kernels
+    for text in gpu.sources.values():  # Any would let ptxas round otherwise than the CPU does.
+        assert not {"add.f32", "mul.f32", "div.full.f32", "sqrt.approx.f32"} & set(text.split())
+
+
+@pytest.mark.parametrize(
+    ("gpus", "visible", "expected"),
+    [(0, None, [None] * 3), (4, None, ["0", "1", "2"]), (2, "5, GPU-a1,-1", ["5", "GPU-a1", None])],
+)
+def test_each_worker_has_a_gpu_of_its_own_or_none(monkeypatch, gpus, visible, expected):
+    (library := StandIn()).gpus = gpus
+    monkeypatch.setattr(driver, "_library", lambda: library)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    if visible:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    found = clients._worker_environments(3)
+    assert [own.get("CUDA_VISIBLE_DEVICES") for own in found] == expected
+    assert ["JAX_PLATFORMS" in own for own in found] == [gpus > 0 and not x for x in expected]
+
+
+def test_workers_start_with_their_own_gpus_and_name_their_device(monkeypatch):
+    (library := StandIn()).gpus = 2
+    monkeypatch.setattr(driver, "_library", lambda: library)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "98,99")  # No real machine has these.
+    with clients.connected(None, 2) as client:
+        assert sorted(client.run(os.getenv, "CUDA_VISIBLE_DEVICES").values()) == ["98", "99"]
+        assert swings(4, client=client).attrs["device"] == "cpu"
