@@ -135,7 +135,7 @@ def environment():
     return lambda push: env.step(now, push[None]).observation
 
 
-@pytest.mark.skipif(not toolkit.ptxas(), reason="NVIDIA's ptxas is absent")
+@pytest.mark.skipif(not (toolkit.ptxas() or os.getenv("CI")), reason="NVIDIA's ptxas is absent")
 @pytest.mark.parametrize("case", [landing, gradient, controller, environment])
 def test_real_kernels_assemble_pass_their_trial_and_give_the_cpus_bits(case):
     values = np.linspace(0.2, 0.9, MANY, dtype=np.float32)
