@@ -200,7 +200,6 @@ def _on_stream(run: Callable[[Stream, list[int]], None], shapes: list[Any], *arg
 def _run_on_cuda(*arguments: Any, program: Program, batched: Flags) -> Any:
     scenes, choices = math.prod(_batch_shape(arguments, batched)), program.choices
     host = None
-    # Without a GPU, this is being exported for another machine, where no callback could follow.
     if scenes and (gpu := devices.tightest_gpu()):
         host = program.host_kernel(scenes == 1 or not choices.simd, batched)
     if host is None or gpu is None:
@@ -222,9 +221,19 @@ def _run_on_cuda(*arguments: Any, program: Program, batched: Flags) -> Any:
     return _on_stream(functools.partial(host, scenes=scenes), shapes, *arguments)
 
 
-for _platform, _rule in ((None, _run_on_xla), ("cpu", _run_on_cpu), ("cuda", _run_on_cuda)):
-    _lowering = compiling(then_xla=True)(mlir.lower_fun(_rule, multiple_results=True))
-    mlir.register_lowering(_fused, _lowering, _platform)
+def _lowering(rule: Callable[..., Any]) -> Any:
+    return compiling(then_xla=True)(mlir.lower_fun(rule, multiple_results=True))
+
+
+def _lower_for_cuda(context: Any, *arguments: Any, **params: Any) -> Any:
+    """What `jax.export` writes can hold no callback."""
+    is_exported = context.module_context.lowering_parameters.for_export
+    return _lowering(_run_on_xla if is_exported else _run_on_cuda)(context, *arguments, **params)
+
+
+mlir.register_lowering(_fused, _lowering(_run_on_xla))
+mlir.register_lowering(_fused, _lowering(_run_on_cpu), "cpu")
+mlir.register_lowering(_fused, _lower_for_cuda, "cuda")
 
 
 def _batch(arguments: Any, axes: Any, *, program: Program, batched: Flags) -> Any:

@@ -51,27 +51,23 @@ class Placement:
 
     def run(self, compute: Callable[..., T], *arguments: Any) -> T:
         """One batch. `compute` must wait for its results, so that an error shows here."""
+        return self.within(self._attempt, compute, *arguments)
 
-        def attempt() -> T:
-            device, before = devices.default_devices()[0], launch.calls.copy()
-            try:
-                with as_interrupt():
-                    results = compute(*arguments)
-            except (jax.errors.JaxRuntimeError, ValueError) as error:  # XLA raises both.
-                if not self._may_move():
-                    raise
-                self._has_failed = True
-                results = self.within(attempt)  # If this fails too, the device is not to blame.
-                reason = str(error).strip().rpartition("\n")[2][:300]
-                warn_caller(
-                    f"the CPU takes the runs over, as {device.device_kind} failed: {reason}"
-                )
-                return results
-            was_handed_over = (launch.calls - before).keys() == {CPU}
-            self._last = CPU if was_handed_over else device.device_kind
+    def _attempt(self, compute: Callable[..., T], *arguments: Any) -> T:
+        name, before = devices.default_devices()[0].device_kind, launch.calls.copy()
+        try:
+            with as_interrupt():
+                results = compute(*arguments)
+        except (jax.errors.JaxRuntimeError, ValueError) as error:  # XLA raises both.
+            if not self._may_move():
+                raise
+            self._has_failed = True
+            results = self.run(compute, *arguments)  # If this fails too, the GPU is not to blame.
+            reason = str(error).strip().rpartition("\n")[2][:300]
+            warn_caller(f"the CPU takes the runs over, as {name} failed: {reason}")
             return results
-
-        return self.within(attempt)
+        self._last = CPU if (launch.calls - before).keys() == {CPU} else name
+        return results
 
     def last_device(self) -> str:
         """The name of that which took the steps of the last batch."""

@@ -1,6 +1,7 @@
 """The way from a call to a GPU and back, against a stand-in for one."""
 
 import logging
+import re
 import subprocess
 
 import jax
@@ -64,6 +65,13 @@ def test_a_small_batch_goes_to_the_cpu_unless_the_kernel_is_asked_for(gpu):
 
 def test_xla_is_left_alone_when_it_is_asked_for(gpu):
     assert "callback" not in swings(native=False).lower(starts(), 1.0).as_text()
+
+
+def test_cuda_gets_a_callback_with_its_scratch_unless_it_is_exported(gpu):
+    text = swings().trace(starts(), 1.0).lower(lowering_platforms=("cuda",)).as_text()
+    assert re.search(r"@xla_buffer_python_gpu_callback.*tensor<9x\d+xui8>", text)
+    exported = jax.export.export(swings(), platforms=["cuda"])(starts(), 1.0)
+    assert "python_gpu_callback" not in exported.mlir_module()
 
 
 @pytest.mark.parametrize("derive", [jax.grad, jax.jacfwd])

@@ -97,7 +97,7 @@ EXPECTED = {
         assert list(results["dtype"][:2]) == ["float32", "float64"]
         heights = results["last run's height (m)"]
         close(heights, heights[1], atol=1e-4)  # Float32, over 1,000 steps.
-        close(slopes[64:-64:128], np.gradient(reaches[::64], lengths[::64])[1::2], rtol=0.01)
+        close(slopes[64:-64:64], np.gradient(reaches[::64], lengths[::64])[1:-1], rtol=0.01)
         assert f'"jax>={OLDEST_JAX},' in open("../pyproject.toml").read()
         """,
     ),

@@ -248,8 +248,7 @@ class StandIn:
 
 
 def _lower_on_cpu_by(rule):
-    lowering = mlir.lower_fun(rule, multiple_results=True)
-    mlir.register_lowering(primitive._fused, primitive.compiling(then_xla=True)(lowering), "cpu")
+    mlir.register_lowering(primitive._fused, primitive._lowering(rule), "cpu")
 
 
 @contextlib.contextmanager
