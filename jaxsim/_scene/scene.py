@@ -273,9 +273,10 @@ class Scene:
                 outside a joint's limits, gives a warning. A traced one cannot.
             dt: The time step in seconds, instead of the file's.
             clip: The id of a Rig animation clip to play. It follows the state's time.
-            backend: `"auto"` chooses for you, and warns if it must fall back to XLA because the
-                kernel lacks an operation. `"fused"` insists on jaxsim's own kernel, and `"xla"` on
-                XLA.
+            backend: `"auto"` runs jaxsim's own kernel: on an NVIDIA GPU for a large batch, and
+                otherwise on the CPU. It falls back to XLA, with a warning, if the kernel lacks an
+                operation. `"fused"` keeps the kernel on JAX's default device, and raises instead
+                of falling back. `"xla"` always uses XLA.
             integrator: `"leapfrog"` (second order) or `"semi_implicit_euler"` (first order). World
                 scenes default to Euler, and all others to leapfrog.
             iterations: Iterations of the contact solver in each round: 8 by default, and at most

@@ -136,7 +136,8 @@ def sweep(
     Returns:
         The outputs and each run's `status`. Vectors lie along `axis`, rotations along
         `quaternion`, `qpos` along `coordinate` and `qvel` along `dof`. The attribute `outcome`
-        counts the runs by status, and `provenance` records the call and the scenes as JSON.
+        counts the runs by status, `device` says where they ran, and `provenance` records the call
+        and the scenes as JSON.
     """
     scenes = {
         label: loaded_of(own).under(controls, control_every) if isinstance(own, Scene) else own
