@@ -87,6 +87,8 @@ def _of_group(film: Film, index: int, reaches: np.ndarray) -> Iterator[Contacts]
 
 
 def contacts_of(film: Film) -> Contacts:
+    if film.contacts is not None:
+        return Contacts(*film.contacts)
     groups = film.scene.built.model.topology.pairs.groups
     found = [Contacts(np.zeros(0, int), np.zeros((0, 2), int), np.zeros((0, 3)))]
     if groups:

@@ -21,6 +21,7 @@ class Film(NamedTuple):
     rope_slack: np.ndarray  # (F, segments)
     joint_broken: np.ndarray  # (F, J)
     contact_force: np.ndarray | None = None  # (F, N, D) N of all contacts on each body, in a run.
+    contacts: tuple[np.ndarray, ...] | None = None  # As `contacts_of` gives them, if known.
 
     def points(self, body: int, local: np.ndarray) -> np.ndarray:
         """(F, P, D) in the world, of the points (P, D) of a body."""
