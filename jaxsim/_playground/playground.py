@@ -2,54 +2,55 @@
 
 from __future__ import annotations
 
-import collections
+import contextlib
+import dataclasses
 import functools
 import pathlib
 import re
-import tempfile
-import uuid
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import pydantic
 
 from jaxsim import _scenarios
 from jaxsim._base.errors import SceneError
+from jaxsim._formats.confinement import confined_to
+from jaxsim._formats.mjcf import MjcfDocument
+from jaxsim._formats.urdf import UrdfDocument
 from jaxsim._loaded.loaded_scene import LoadedScene
-from jaxsim._loaded.reading import read_content, read_file, read_scenario
-from jaxsim._loaded.run_record import RunRecord
-from jaxsim._loaded.writing import text_of
-from jaxsim._math.spatial import norm
-from jaxsim._playground.sliders import Slider, sliders_of
-from jaxsim._runtime.budget import count_steps
-from jaxsim._scene.run import record_of
-from jaxsim._scene.scene import Scene, loaded_of
-from jaxsim._view import graphs, page
-from jaxsim._view.compose import compose, focus_of, moving_rows, playback_of
-from jaxsim._view.film import film_of, readings_at, spread, times_of
-from jaxsim._view.free_body import free_body
-from jaxsim._view.labels import shortened
+from jaxsim._loaded.reading import read_scenario
+from jaxsim._playground import handouts, running, sliders, uploads, wording
+from jaxsim._playground.answers import answered, rewritten
+from jaxsim._playground.mjcf import keyframes_of
+from jaxsim._playground.panels import about_body, first_watched
+from jaxsim._playground.shelf import Options, SceneFile, Shelf
+from jaxsim._playground.sliders import Slider
+from jaxsim._view import framing, page
+from jaxsim._view.compose import compose, moving_rows
+from jaxsim._view.contacts import contacts_of
+from jaxsim._view.film import film_of, spread, times_of
 
-MOST_STEPS = 1_000_000
 FIRST_SCENARIO = "projectile"
-_MOST_FILES = 32  # That are kept open. The one that was used longest ago is dropped.
-_SECONDS = 4.0  # To run a scene that states no duration, unless that is too few or many steps.
-_STEPS = (200, 50_000)
-_RATE = 50  # Samples in each second watched.
-_LEAST_SAMPLES = 300
-_GRAPHS = ("position", "velocity", "force", "energy")
-_STALE = "The file's answers are for other values, so they are left out here and in the download."
+_LIMP = "Nothing holds the joints, so they give way under gravity. “Hold the joints” adds drives."
 
 
 class Request(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
 
     source: str  # A scenario's id, or the key of a file that has been opened.
-    values: dict[str, float] = {}
+    options: Options = Options()  # Those that are not set are as the file was opened.
+    values: dict[str, float] = {}  # The one that was changed last comes last.
     body: str | None = None
     until: float | None = None
     clip: str | None = None  # None is the first, and "" is none.
-    rigid: bool | None = None  # For a World scene. None is as it was opened.
+
+
+class _Source(NamedTuple):
+    name: str
+    scene: LoadedScene  # Before any slider is moved.
+    options: Options
+    upload: pathlib.Path | None = None
 
 
 def _request(text: bytes) -> Request:
@@ -60,179 +61,173 @@ def _request(text: bytes) -> Request:
         raise SceneError(f"request: {'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
 
 
-def _is_stale(scene: LoadedScene) -> bool:
-    return scene.document.stale and bool(scene.document.answers())
-
-
 @functools.lru_cache(maxsize=8)
 def _scenario(id: str) -> LoadedScene:
     return read_scenario(id, {})
 
 
 @functools.lru_cache(maxsize=1)
-def _sliders(unedited: LoadedScene) -> list[Slider]:
-    return sliders_of(unedited)
+def _sliders(unedited: LoadedScene) -> dict[str, Slider]:
+    sliders.check_sizes(found := sliders.sliders_of(unedited), unedited.source)
+    return {each.name: each for each in found}
 
 
-def _simulate(scene: LoadedScene, until: float, clip: str | None) -> tuple[RunRecord, int]:
-    """The run, and its steps between samples."""
-    if (steps := int(count_steps(until, scene.dt))) > MOST_STEPS:
+def _refusal(message: str, values: dict[str, float], known: dict[str, Slider]) -> SceneError:
+    """By the label of the slider that the scene names, or else of the one that was changed last."""
+    named = (x for x in values if re.search(f"parameter ['`]{re.escape(x)}['`]", message))
+    name = next(named, list(values)[-1])
+    if (reason := wording.reason_in(message, name)) is None:
+        for each, value in values.items():
+            known[each].check(value)
+    return known[name].refusal(values[name], reason or "that is too extreme to compute with.")
+
+
+def _edited(unedited: LoadedScene, values: dict[str, float]) -> tuple[LoadedScene, list[Slider]]:
+    """A limit of the scene's own is named before any of the page's."""
+    known = _sliders(unedited)
+    if not values:
+        return unedited, list(known.values())
+    for name in values.keys() - known.keys():
+        unedited.parameter(name)
+        raise SceneError(f"{name!r} has no slider.")
+    try:
+        scene = unedited.edited(values)
+    except SceneError as error:
+        message = str(error).removeprefix(f"{unedited.source}: ")
+        raise _refusal(message, values, known) from None
+    present = sliders.following(list(known.values()), scene)
+    for each in present:
+        if each.name in values and values[each.name] != known[each.name].value:
+            each.check(values[each.name])
+    return scene, present
+
+
+def _refuse_excess(status: str, values: dict[str, float], known: dict[str, Slider]) -> None:
+    """A typed value that breaks the run does not replace a good one."""
+    for name, value in reversed(values.items()) if status != "ok" else ():
+        if not (own := known[name]).min <= value <= own.max and value != own.value:
+            raise own.refusal(value, f"the run then cannot be trusted ({status}). {own.ends}")
+
+
+def _choices(source: _Source) -> dict[str, Any]:
+    """The present value of each option that the scene's format has, and its keyframes."""
+    document, options = source.scene.document, source.options.model_dump()
+    names = ["rigid"] * (document.rigid is not None)
+    names += ["floating", "self_collision", "drives"] * isinstance(document, UrdfDocument)
+    keys = keyframes_of(document) if isinstance(document, MjcfDocument) else []
+    chosen = source.options.keyframe
+    if chosen is not None and chosen not in keys:
+        chosen = dict(enumerate(keys)).get(int(chosen)) if chosen.isdecimal() else None
+    return {"switches": {x: options[x] for x in names}, "keyframes": keys, "keyframe": chosen}
+
+
+def _reply(source: _Source, asked: Request) -> dict[str, Any]:
+    edited, present = _edited(source.scene, asked.values)
+    scene, textbook, stated, warnings = answered(edited)
+    if scene.description.dimensions == 3:
+        page.space_library()  # If it is missing, say so before compiling.
+    clip = next(iter(scene.ids["clips"]), None) if asked.clip is None else asked.clip or None
+    if asked.until is None:
+        played = running.to_its_end(scene, clip)
+    else:
+        played = running.for_duration(scene, asked.until, clip)
+    _refuse_excess((run := played.run).status, asked.values, _sliders(source.scene))
+
+    film = film_of(run, spread(times_of(run), page.most_frames([run])))
+    if not (np.isfinite(film.position[0]).all() and np.isfinite(film.t).all()):
         raise SceneError(
-            f"{until:g} s takes {steps:,} steps, and the playground's limit is {MOST_STEPS:,}. "
-            "Use a shorter duration or a longer step."
+            f"{source.name}: its distances or times are too large to draw. Check their exponents."
         )
-    samples = np.clip(
-        _RATE * until / playback_of(scene, until), _LEAST_SAMPLES, page.MOST_FRAMES - 2
-    )
-    every = max(1, int(np.ceil(steps / samples)))
-    return record_of(Scene(scene).run(until, every, clip=clip)), every
-
-
-def _whole_problem(scene: LoadedScene, clip: str | None) -> tuple[RunRecord, int, list[str]]:
-    """A run to the last step before the problem finishes, and a note of how it does."""
-    stated, dt = scene.document.presentation().duration, scene.dt
-    usual = float(np.clip(_SECONDS, *dt * np.array(_STEPS)))
-    until = usual if stated is None else min(max(stated, 0), MOST_STEPS * dt)
-    notes = [f"Cut short at {MOST_STEPS:,} steps."] * (until == MOST_STEPS * dt)
-    run, every = _simulate(scene, until, clip)
-    if finish := run.finished():
-        time, reason = finish["time"], finish["reason"]
-        notes.append(f"Finished at {time:.4g} s: {reason}." if time else f"{reason.capitalize()}.")
-        # Rest is noticed just after a landing, whose speed is what the last frame should show.
-        impacts = (each["time"] for each in run.events() if each["kind"] == "contact_begin")
-        last = next((at for at in impacts if time - 2 * dt < at < time), time)
-        # One that ends on the clock has been run, and one that never moves is watched for a while.
-        if 0 < (steps := int(last / dt)) < round(until / dt) - 1:
-            run, every = _simulate(scene, steps * dt, clip)
-    return run, every, notes
-
-
-def _readings(vectors: dict[str, np.ndarray]) -> list[dict[str, Any]]:
-    """The sizes of vectors of one unit. Up to `noise` is what a solver leaves of zero."""
-    sizes = {name: norm(each) for name, each in vectors.items()}
-    usual = max((graphs.usual(np.nan_to_num(each)) for each in sizes.values()), default=0.0)
-    noise = max(1e-6 * usual, 1e-12)
-    return [{"name": name, "values": each, "noise": noise} for name, each in sizes.items()]
-
-
-def _about_body(run: RunRecord, body: str | None, t: np.ndarray) -> dict[str, Any]:
-    if body is None:
-        return {"graphs": [], "readings": [], "diagram": None, "diagram_title": ""}
-    row, seen = run.body_row(body), readings_at(run, t)
-    sizes = {"Speed (m/s)": seen.velocity[:, row]}
-    if run.topology.is_planar:
-        sizes["Acceleration (m/s²)"] = seen.acceleration[:, row]
-    if "angular_velocity" in graphs.quantities_of(run, row):
-        sizes["Angular speed (rad/s)"] = seen.angular_velocity[:, row]
-    forces = graphs.forces_on(run, seen, row)
-    groups = [{name: vectors} for name, vectors in sizes.items()]
-    groups.append({f"{kind.capitalize()} (N)": force for kind, force in forces.items()})
-    diagram = free_body(run, row, t)
-    plane = "" if run.topology.is_planar else f", in {' and '.join(diagram.axes)}"
+    bodies = [run.names.bodies[row] for row in moving_rows(scene)]
+    body = asked.body if asked.body in bodies else first_watched(scene)
+    if body is not None and framing.leaves_view(film, run.body_row(body)):
+        film = film._replace(scene=rewritten(scene, "view"))
+    if not run.topology.is_planar:
+        film = film._replace(contacts=contacts_of(film))
+    drawing = compose([film])
+    warnings += [f"Not drawn: {each}" for each in drawing.omissions]
+    choices, in_clip = _choices(source), sliders.commanded_by(scene, clip)
+    notes = [played.note] * bool(played.note)
+    notes += [_LIMP] * (choices["switches"].get("drives") is False and bool(scene.ids["actuators"]))
+    is_unposed = bool(choices["keyframes"]) and choices["keyframe"] is None
+    notes += ["The file has poses to start from. Choose one under Keyframe."] * is_unposed
+    notes += ["The clip gives commands. To give them yourself, set Clip to None."] * bool(in_clip)
     return {
-        "graphs": [graphs.graph(run, seen, row, quantity) for quantity in _GRAPHS],
-        "readings": [reading for group in groups for reading in _readings(group)],
-        "diagram": diagram.drawing,
-        "diagram_title": f"Forces on {shortened(body, 18)}{plane}",
-    }
-
-
-def _about_scene(scene: LoadedScene) -> dict[str, Any]:
-    is_stale = _is_stale(scene)
-    kept = [each for each in scene.warnings if not (is_stale and each.startswith("answers:"))]
-    return {
+        "name": source.name,
         "title": scene.title,
         "caption": scene.document.presentation().caption or "",
-        "rigid": scene.document.rigid,
+        "answers": list(textbook.items()),
+        "stated": list(stated.items()),
+        "notes": notes,
+        "warnings": wording.grouped(wording.for_the_page(x, source.upload) for x in warnings),
+        "doubt": wording.doubt(run.status, asked.source.startswith("file ")),
+        "sliders": [each for each in present if each.name not in in_clip],
+        "bodies": bodies,
+        "body": body,
         "clips": list(scene.ids["clips"]),
-        "answers": [] if is_stale else list(scene.document.answers().items()),
-        "warnings": kept + [_STALE] * is_stale,
+        "clip": clip,
+        "until": run.time_end,
+        "drawing": dataclasses.replace(drawing, omissions=()),
+        **choices,
+        **about_body(run, body, film),
+        **handouts.handout(pathlib.PurePath(source.name).name, played, clip),
     }
-
-
-def _handout(name: str, run: RunRecord, every: int, clip: str | None) -> dict[str, str]:
-    """The name of the download, and the Python that repeats the run from it."""
-    stem = re.sub(r"[^\w-]+", "-", pathlib.PurePath(name).stem)[:60].strip("-")
-    file_name = f"{stem or 'scene'}.json"
-    rigid = ", rigid=True" * bool(run.scene.document.rigid)
-    options = f"{run.time_end:.10g}, {every}" + (f", clip={clip!r}" if clip else "")
-    code = f'scene = jaxsim.load("{file_name}"{rigid})\nrun = scene.run({options})'
-    return {"name": name, "file_name": file_name, "code": code}
 
 
 class Playground:
     """It serves one request at a time."""
 
-    def __init__(self, first: Scene | None = None) -> None:
-        self._files: collections.OrderedDict[str, LoadedScene] = collections.OrderedDict()
-        self._first = FIRST_SCENARIO if first is None else self._keep(loaded_of(first))
+    def __init__(self, first: SceneFile | None = None) -> None:
+        self._shelf = Shelf()
+        self._first = FIRST_SCENARIO if first is None else self._shelf.add_file(first)
+
+    def close(self) -> None:
+        """Deletes what has been uploaded."""
+        self._shelf.close()
 
     def start(self) -> dict[str, Any]:
         listed = [
             {"id": each["id"], "title": each["title"], "chapter": each["syllabus"]["chapter"]}
             for each in _scenarios.catalogue()
         ]
-        return {"catalogue": listed, "source": self._first}
+        limits = {"bytes": uploads.MOST_BYTES, "files": uploads.MOST_FILES}
+        return {
+            "catalogue": listed,
+            "source": self._first,
+            "files": self._shelf.listing(),
+            "limits": limits | {"message": uploads.TOO_LARGE},
+            "controls": [sliders.JOINTS, sliders.COMMANDS],
+        }
 
-    def _keep(self, scene: LoadedScene) -> str:
-        self._files[key := f"file {uuid.uuid4().hex}"] = scene
-        if len(self._files) > _MOST_FILES:
-            del self._files[next(old for old in self._files if old != self._first)]
-        return key
+    def open(self, name: str, content: bytes, is_folder: bool = False) -> dict[str, Any]:
+        source = self._shelf.add_upload(name, content, is_folder)
+        return {"source": source, "files": self._shelf.listing()}
 
-    def open(self, name: str, content: bytes) -> str:
-        """The key of the scene in an uploaded file. Its name is only ever shown."""
-        ending = re.search(r"(\.[a-zA-Z]{1,8})?\Z", name)
-        assert ending is not None
-        with tempfile.TemporaryDirectory() as folder:
-            path = pathlib.Path(folder, f"scene{ending[0]}")
-            path.write_bytes(content)
-            return self._keep(read_file(path, name))
-
-    def _unedited(self, asked: Request) -> LoadedScene:
+    @contextlib.contextmanager
+    def _reading(self, asked: Request) -> Iterator[_Source]:
+        """Meshes are read as they are needed, so all the work on a scene is done in the block."""
         if not asked.source.startswith("file "):
-            return _scenario(asked.source)
-        if asked.source not in self._files:
-            raise SceneError("This file is no longer open. Open it again.")
-        self._files.move_to_end(asked.source)
-        scene = self._files[asked.source]
-        if asked.rigid is not None and asked.rigid != scene.document.rigid:
-            scene = read_content(Scene(scene).to_dict(), scene.source, asked.rigid)
-        return scene
+            yield _Source(asked.source, _scenario(asked.source), Options())
+            return
+        file = self._shelf.file(asked.source)
+        options = file.options.model_copy(update=asked.options.model_dump(exclude_unset=True))
+        try:
+            with confined_to(file.upload):
+                yield _Source(file.name, file.read(options), options, file.upload)
+        except SceneError as error:
+            raise SceneError(wording.for_the_page(str(error), file.upload)) from None
 
     def download(self, text: bytes) -> str:
-        asked = _request(text)
-        scene = self._unedited(asked).edited(asked.values)
-        if _is_stale(scene):
-            content = {k: v for k, v in scene.document.content.items() if k != "answers"}
-            scene = read_content(content, scene.source, rigid=False)
-        return text_of(scene) + "\n"
+        with self._reading(asked := _request(text)) as source:
+            edited, _ = _edited(source.scene, asked.values)
+            return handouts.file_text(answered(edited).scene, source.upload)
 
     def run(self, text: bytes) -> dict[str, Any]:
-        asked = _request(text)
-        scene = (unedited := self._unedited(asked)).edited(asked.values)
-        if scene.description.dimensions == 3:
-            page.space_library()  # If it is missing, say so before compiling.
-        clip = next(iter(scene.ids["clips"]), None) if asked.clip is None else asked.clip or None
-        if asked.until is None:
-            run, every, notes = _whole_problem(scene, clip)
-        else:
-            (run, every), notes = _simulate(scene, asked.until, clip), []
-
-        t = spread(times_of(run), page.most_frames([run]))
-        bodies = [run.names.bodies[row] for row in moving_rows(scene)]
-        body = next((id for id in (asked.body, focus_of(scene), *bodies) if id in bodies), None)
-        name = pathlib.PurePath(scene.source).name if asked.source in self._files else asked.source
-        return {
-            **_about_scene(scene),
-            **_about_body(run, body, t),
-            **_handout(name, run, every, clip),
-            "sliders": _sliders(unedited),
-            "bodies": bodies,
-            "body": body,
-            "clip": clip,
-            "until": run.time_end,
-            "notes": notes,
-            "doubt": "" if run.status == "ok" else f"This run cannot be trusted: {run.status}.",
-            "drawing": compose([film_of(run, t)]),
-        }
+        with self._reading(asked := _request(text)) as source:
+            reply = _reply(source, asked)
+        if asked.source.startswith("file "):
+            self._shelf.mark_shown(asked.source)
+            if others := self._shelf.count_beside(asked.source):
+                note = f"This is {source.name}, one of {others + 1} scenes in the list at the top."
+                reply["notes"].append(note)
+        return reply | {"files": self._shelf.listing()}

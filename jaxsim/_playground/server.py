@@ -11,12 +11,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from jaxsim._base.errors import SceneError
+from jaxsim._playground import uploads
 from jaxsim._playground.playground import Playground
 from jaxsim._view import page
 
 HOST = "127.0.0.1"
-MOST_BYTES = 32 * 2**20
-_TOO_LARGE = f"it is larger than {MOST_BYTES // 2**20} MiB. Give its path to `jaxsim view` instead."
+MOST_BYTES = uploads.MOST_BYTES + 1024 * uploads.MOST_FILES  # With room for a folder's paths.
+_SCRIPTS = ("graphs.js", "sliders.js", "playground.js")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self' 'unsafe-inline'; "
     "style-src 'unsafe-inline'; img-src data:; font-src data:; connect-src 'self'; "
@@ -54,7 +55,8 @@ class _Handler(BaseHTTPRequestHandler):
         if not stated.isdecimal():
             raise _RefusalError(HTTPStatus.LENGTH_REQUIRED, "State the request's length.")
         if len(stated) > 12 or int(stated) > MOST_BYTES:
-            raise _RefusalError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"The upload: {_TOO_LARGE}")
+            message = f"The upload: {uploads.TOO_LARGE}"
+            raise _RefusalError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message)
         return self.rfile.read(int(stated))
 
     def _reply(self) -> tuple[str, str]:
@@ -63,23 +65,20 @@ class _Handler(BaseHTTPRequestHandler):
         address, playground = urllib.parse.urlsplit(self.path), self.server.playground
         match self.command, address.path:
             case "GET", "/":
-                limit = {"most_bytes": MOST_BYTES, "too_large": _TOO_LARGE}
-                data, scripts = (
-                    page.to_json(playground.start() | limit),
-                    ["graphs.js", "playground.js"],
-                )
-                return "text/html", page.assembled("playground.html", scripts, data=data)
+                data = page.to_json(playground.start())
+                return "text/html", page.assembled("playground.html", _SCRIPTS, data=data)
             case "GET", "/space-library.js":
                 return "text/javascript", page.space_library()
-            case "POST", "/open" | "/run" | "/download":
+            case "POST", "/open" | "/open-folder" | "/run" | "/download":
                 content = self._content()
                 with self.server.turn:
                     if address.path == "/run":
                         return "application/json", page.to_json(playground.run(content))
                     if address.path == "/download":
-                        return "application/json", playground.download(content)
+                        return "text/plain", playground.download(content)
                     name = dict(urllib.parse.parse_qsl(address.query)).get("name", "the upload")
-                    return "text/plain", playground.open(name, content)
+                    opened = playground.open(name, content, address.path == "/open-folder")
+                    return "application/json", page.to_json(opened)
         raise _RefusalError(HTTPStatus.NOT_FOUND, "There is no such page.")
 
     def _answer(self) -> None:
@@ -111,6 +110,10 @@ class Server(ThreadingHTTPServer):
         """Port 0 takes any that is free."""
         self.playground, self.turn = playground, threading.Lock()
         super().__init__((HOST, port), _Handler)
+
+    def server_close(self) -> None:
+        super().server_close()
+        self.playground.close()
 
     @property
     def url(self) -> str:

@@ -6,9 +6,10 @@ from typing import Any
 
 from jaxsim._base.errors import SceneError, suggest
 from jaxsim._scenarios import energy, forces, kinematics, orbits, oscillations, rotation
+from jaxsim._scenarios.recognition import is_source_of, values_behind
 from jaxsim._scenarios.scenario import Scenario
 
-__all__ = ["Scenario", "catalogue", "find"]
+__all__ = ["Scenario", "catalogue", "find", "sources_of", "values_behind"]
 
 _SCENARIOS = {
     problem.id: Scenario(problem)
@@ -48,6 +49,12 @@ def catalogue() -> list[dict[str, Any]]:
     `unit` and `default`, and a `min`, `max` and `step` for a slider.
     """
     return [scenario.entry() for scenario in _SCENARIOS.values()]
+
+
+def sources_of(content: dict[str, Any]) -> list[Scenario]:
+    """The scenarios that a planar document's answers may have come from."""
+    found = [scenario for scenario in _SCENARIOS.values() if is_source_of(scenario, content)]
+    return [own for own in found if own.problem.title == content.get("title")] or found
 
 
 def find(id: str) -> Scenario:

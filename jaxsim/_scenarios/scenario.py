@@ -52,7 +52,7 @@ class Scenario:
         }
         problem = self.problem(checked)
         with np.errstate(all="ignore"):  # `_as_json` refuses whatever overflows.
-            content = _physics(problem)
+            content = physics_of(problem)
             if namespace(checked) is np:
                 content |= _display(problem, content["bodies"])
                 for message, applies in problem.cautions().items():
@@ -117,7 +117,7 @@ def _checked(name: str, value: Any, parameter: Parameter, findings: Findings) ->
     return number
 
 
-def _physics(problem: Problem) -> Json:
+def physics_of(problem: Problem) -> Json:
     lists = {key: items for key, items in problem.apparatus()._asdict().items() if items}
     return {"world": {"gravity": (0, -problem.gravity), "dt": problem.dt()}, **lists}
 

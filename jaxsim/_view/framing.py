@@ -107,6 +107,13 @@ def _asked(film: Film) -> np.ndarray | None:
     return window.centre + np.array([-half, half])
 
 
+def leaves_view(film: Film, row: int) -> bool:
+    """Whether a body's centre goes beyond the view that the file states."""
+    if (view := _asked(film)) is None:
+        return False
+    return bool(((film.position[:, row] < view[0]) | (film.position[:, row] > view[1])).any())
+
+
 def bounds_of(films: list[Film], up: int) -> np.ndarray:
     """(2, D) for all of these together."""
     boxes = [_fitted(film, up) if (asked := _asked(film)) is None else asked for film in films]

@@ -12,7 +12,7 @@ from jaxsim._loaded.run_record import RunRecord
 from jaxsim._math.spatial import norm
 from jaxsim._physics.reports.readings import ENERGIES, Readings
 from jaxsim._runtime.results import FORCE_KINDS
-from jaxsim._view.drawing import INK, MUTED, colour
+from jaxsim._view.drawing import INK, MUTED, colour, mixed
 
 _HEADINGS = {
     "position": ("Position", "m"),
@@ -46,11 +46,13 @@ class Graph(NamedTuple):
     is_clipped: bool = False
 
 
-def force_colour(kind: str) -> str:
-    return _FORCE_COLOURS[kind]
+def force_colours(kinds: Sequence[str]) -> list[str]:
+    """Each force of a kind is darker than the one before."""
+    shades = (1 - 0.62 ** kinds[:index].count(kind) for index, kind in enumerate(kinds))
+    return [mixed(_FORCE_COLOURS[x], INK, shade) for x, shade in zip(kinds, shades, strict=True)]
 
 
-def forces_on(run: RunRecord, seen: Readings, row: int) -> dict[str, np.ndarray]:
+def _forces_on(run: RunRecord, seen: Readings, row: int) -> dict[str, np.ndarray]:
     """(F, D) of each kind that ever acts."""
     forces = np.nan_to_num(seen.force[:, row])
     least = _NEGLIGIBLE * usual(norm(forces).max(axis=1))
@@ -67,9 +69,9 @@ def usual(sizes: np.ndarray) -> float:
 
 def _series(run: RunRecord, seen: Readings, row: int, quantity: str) -> list[Series]:
     if quantity == "force":
-        forces = forces_on(run, seen, row)
+        forces = _forces_on(run, seen, row)
         return [
-            Series(kind, force_colour(kind), norm(force), kind == "gravity")
+            Series(kind, _FORCE_COLOURS[kind], norm(force), kind == "gravity")
             for kind, force in forces.items()
         ]
     if quantity == "energy":
@@ -87,8 +89,11 @@ def _series(run: RunRecord, seen: Readings, row: int, quantity: str) -> list[Ser
 
 
 def graph(run: RunRecord, seen: Readings, row: int, quantity: str) -> Graph:
-    series = _series(run, seen, row, quantity)
-    values = np.nan_to_num([each.values for each in series] or [0 * seen.time])
+    return graph_of(_series(run, seen, row, quantity), quantity)
+
+
+def graph_of(series: list[Series], quantity: str) -> Graph:
+    values = np.nan_to_num([each.values for each in series] or [np.zeros(1)])
     reach = abs(values).max()
     if quantity in ("force", "acceleration"):
         reach = usual(abs(values).max(axis=0))

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 
 from jaxsim._loaded.loaded_scene import LoadedScene
 from jaxsim._loaded.run_record import RunRecord
+from jaxsim._view.closing import closing_of
 from jaxsim._view.runs import plot_scene
 
 _MOST_LISTED = 10
@@ -52,13 +53,13 @@ def of_scene(scene: LoadedScene) -> str:
 
 def of_run(run: RunRecord) -> str:
     events = collections.Counter(event["kind"] for event in run.events())
-    conserved, finished = run.samples.conserved, run.finished()
+    conserved, closing = run.samples.conserved, closing_of(run)
     rows = {
         "Time": f"{run.time_end:g} s, in {len(run.t):,} samples",
         "Status": run.status,
         "Bodies": _listed(run.scene.ids["bodies"]),
         "Events": ", ".join(f"{count} × {kind}" for kind, count in events.items()),
-        "Finished": f"at {finished['time']:.4g} s: {finished['reason']}" if finished else "",
+        "Finished": closing.note if closing else "",
         "Energy unaccounted for": f"{abs(conserved - conserved[0]).max():.2g} J",
         "To see it": "plot(), free_body(), show()",
     }

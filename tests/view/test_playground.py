@@ -13,10 +13,13 @@ import pytest
 import sights
 
 import jaxsim
+from jaxsim._cli.options import Loading
 from jaxsim._cli.view import view
+from jaxsim._loaded.reading import read_content, read_scenario
 from jaxsim._playground import server as serving
+from jaxsim._playground.answers import answered
 from jaxsim._playground.playground import Playground
-from jaxsim._playground.sliders import sliders_of
+from jaxsim._view.closing import closing_of
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +57,7 @@ def test_it_answers_only_its_own_page_on_loopback(server):
 
 def test_a_large_upload_is_refused_before_it_is_read(server):
     status, text = ask(server, "/open", b"", Content_Length=str(serving.MOST_BYTES + 1))
-    assert status == 413 and "32 MiB" in text
+    assert status == 413 and "256 MiB" in text
     assert ask(server, "/open", b"", Content_Length="-1")[0] == 411
 
 
@@ -66,7 +69,7 @@ def test_a_large_upload_is_refused_before_it_is_read(server):
         ({"source": "file 0"}, "no longer open"),
         ({"source": "atwood", "values": {"m3": 1}}, "no parameter named 'm3'"),
         ({"source": "atwood", "values": {"m1": "2"}}, "values.m1"),
-        ({"source": "atwood", "until": -1}, "0 or more"),
+        ({"source": "atwood", "until": -1}, "from 0 to 1000"),
         ({"source": "atwood", "until": 1e4}, "limit is 1,000,000"),
         ({"source": "atwood", "clip": "wave"}, "wave"),
     ],
@@ -80,24 +83,24 @@ def test_an_upload_of_any_format_comes_back_as_a_file_that_loads(server, tmp_pat
     jaxsim.load(sights.write("rig", tmp_path)).save(archive := tmp_path / "stone.rigz")
     kinds = ("planar", "world", "rig", "urdf")
     for path in (archive, *(sights.write(kind, tmp_path) for kind in kinds)):
-        _, source = ask(server, f"/open?name=../../{path.name}", path.read_bytes())
-        _, text = ask(server, "/download", {"source": source})
+        _, opened = ask(server, f"/open?name=../../{path.name}", path.read_bytes())
+        _, text = ask(server, "/download", {"source": json.loads(opened)["source"]})
         assert json.loads(text) == jaxsim.load(path).to_dict()
 
 
 def test_an_upload_copied_with_its_code_fence_is_told_so(server):
     fenced = f"```json\n{jaxsim.scenario('atwood').to_json()}\n```"
-    status, text = ask(server, "/open?name=pasted.json", fenced.encode())
+    _, opened = ask(server, "/open?name=pasted.json", fenced.encode())
+    status, text = ask(server, "/run", {"source": json.loads(opened)["source"]})
     assert status == 422 and text.startswith("pasted.json: line 1") and "lines of ```" in text
 
 
 @pytest.mark.parametrize(
     ("name", "saved"), [("atwood (1).json", "atwood-1.json"), ("?.json", "scene.json")]
 )
-def test_a_download_has_a_plain_name(name, saved):
-    playground = Playground()
-    source = playground.open(name, jaxsim.scenario("atwood").to_json().encode())
-    assert playground.run(json.dumps({"source": source}).encode())["file_name"] == saved
+def test_a_download_has_a_plain_name(server, name, saved):
+    source = server.playground.open(name, jaxsim.scenario("atwood").to_json().encode())["source"]
+    assert server.playground.run(json.dumps({"source": source}).encode())["file_name"] == saved
 
 
 def test_a_problem_runs_until_it_finishes_unless_it_never_moves():
@@ -106,39 +109,54 @@ def test_a_problem_runs_until_it_finishes_unless_it_never_moves():
 
     landing = (2 * 2.3 / 1.96) ** 0.5
     assert landing - 1e-3 < reply()["until"] <= landing
-    assert reply()["notes"] == ["Finished at 1.532 s: m2 touched floor."]
+    assert reply()["notes"] == ["At 1.532 s, m2 touched floor. The run stops just before that."]
+    assert reply(values={"m1": 2.8})["until"] == pytest.approx(
+        (2 * 2.3 * 29 / 9.8) ** 0.5, abs=2e-3
+    )
     assert reply(values={"m1": 3})["until"] == pytest.approx(2)
     assert reply(until=0.25)["until"] == pytest.approx(0.25)
     speed = reply(source="projectile")["readings"][0]["values"]
     assert speed[-1] == pytest.approx(20, abs=9.8 * 1e-3)  # Within a step of landing, and before.
 
 
-@pytest.mark.filterwarnings("ignore:.*they are stale")
-@pytest.mark.parametrize("kind", ["planar", "world", "rig", "urdf"])
-def test_a_files_sliders_hold_its_values_and_keep_masses_positive(kind, tmp_path):
-    scene = jaxsim.load(sights.write(kind, tmp_path))
-    sliders = sliders_of(scene._loaded)
-    assert {each.name: each.value for each in sliders} == scene.parameters()
-    assert all(each.min <= each.value <= each.max for each in sliders)
-    masses = {each.name: each.min for each in sliders if each.label == "mass"}
-    assert masses and scene.replace(masses).parameters().items() >= masses.items()
+@pytest.mark.filterwarnings("ignore::jaxsim.SceneWarning")
+@pytest.mark.parametrize("share", [0.1, pytest.param(0.9, marks=pytest.mark.long)])
+def test_a_saved_scenario_is_recognised_at_any_values(share):
+    for entry in jaxsim.catalogue():
+        values = {x["name"]: x["min"] + share * (x["max"] - x["min"]) for x in entry["params"]}
+        scene = read_scenario(entry["id"], values)
+        found = answered(read_content(scene.document.content, "file", False))
+        assert found.textbook == pytest.approx(scene.document.answers()), entry["id"]
+
+
+@pytest.mark.long
+def test_a_pause_before_a_late_force_is_no_equilibrium():
+    content = jaxsim.scenario("pushed-block", push=30).to_dict()
+    content["forces"][0]["applied"]["from"] = 1
+    run = jaxsim.from_dict(content).run(2)
+    assert "equilibrium" in run.finished["reason"] and closing_of(run._record) is None
 
 
 def test_the_command_tells_a_scenario_from_a_missing_file():
     with pytest.raises(jaxsim.SceneError, match="choose it in the page"):
-        view(Path("atwood"), browser=False)
+        view(Path("atwood"), browser=False, loading=Loading())
 
 
-def test_the_command_serves_its_file_until_it_is_interrupted(tmp_path):
+@pytest.mark.parametrize("ending", ["SIGINT", pytest.param("SIGTERM", marks=pytest.mark.long)])
+def test_the_command_serves_its_file_until_it_is_ended(tmp_path, monkeypatch, ending):
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
     path = sights.write("planar", tmp_path)
     command = [sys.executable, "-m", "jaxsim", "view", path, "--no-browser"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
             url = process.stdout.readline().decode().split()[4]
+            urllib.request.urlopen(f"{url}open", path.read_bytes())
+            assert list(temporary.glob("jaxsim-upload-*"))
             assert '"source":"file ' in urllib.request.urlopen(url).read().decode()
             port = url.split(":")[2].strip("/")
             second = subprocess.run([*command, "--port", port], capture_output=True, text=True)
             assert second.returncode == 2 and second.stderr.startswith(f"error: --port {port}: ")
         finally:
-            process.send_signal(signal.SIGINT)
-    assert process.returncode == 130
+            process.send_signal(signal.Signals[ending])
+    assert process.returncode == 130 and not list(temporary.glob("jaxsim-upload-*"))
