@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxsim._description import Description, Material, Shape, ShapeKind
+from jaxsim._formats.xml_file import Node
 from jaxsim._math.spatial import Pose
 
 Rgba = tuple[float, float, float, float]  # Each from 0 to 1, in sRGB.
+
+TOO_LARGE = "it is too large or too far out. Check its exponents."
+_FARTHEST = 1e12  # m, as for the vertices of a mesh.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -53,14 +57,33 @@ def look(kind: ShapeKind, body: int, pose: Pose, **fields: Any) -> Look:
 
 
 def read_rgba(text: str | None) -> Rgba | None:
-    """None unless it is three or four numbers. No colour is worth refusing a file for."""
+    """None unless it is three or four numbers, from 0 to about 1."""
     try:
-        red, green, blue, alpha = np.clip(
-            [*map(float, (text or "").split()), 1.0][:4], 0, 1
-        ).tolist()
+        red, green, blue, alpha = [*map(float, (text or "").split()), 1.0][:4]
     except ValueError:
         return None
-    return (red, green, blue, alpha) if np.isfinite(red + green + blue + alpha) else None
+    if not all(0 <= part < 2 for part in (red, green, blue, alpha)):
+        return None
+    return min(red, 1.0), min(green, 1.0), min(blue, 1.0), min(alpha, 1.0)
+
+
+def colour_faults(nodes: Iterable[Node]) -> list[str]:
+    stated = ((node, node.attributes.get("rgba", "").strip()) for node in nodes)
+    return [
+        f"{node.place}: rgba is {text!r:.40}. Write four numbers from 0 to 1, between spaces."
+        for node, text in stated
+        if text and read_rgba(text) is None
+    ]
+
+
+def is_drawable(shape: Look) -> bool:
+    lengths = [
+        shape.pose.position,
+        shape.half,
+        shape.radius,
+        shape.mesh.points if shape.mesh else 0,
+    ]
+    return all(np.abs(own).max() < _FARTHEST for own in lengths)
 
 
 def is_dressed(shape: Shape) -> bool:

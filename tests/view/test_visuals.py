@@ -66,6 +66,7 @@ def test_visuals_are_read_only_to_be_drawn_and_change_no_document(tmp_path):
         ("ball.stl", "empty.stl", "'empty.stl' cannot be read"),
         ('scale="0.1"', 'scale="0,1"', "scale is '0,1'"),
         ('<mesh filename="ball.stl" scale="0.1"/>', "<cone/>", "no known shape"),
+        ('scale="0.1"', 'scale="1e200"', "too large"),
     ],
 )
 def test_a_visual_that_fails_is_named_once_and_its_link_is_drawn_as_it_collides(
@@ -81,6 +82,19 @@ def test_a_visual_that_fails_is_named_once_and_its_link_is_drawn_as_it_collides(
     assert np.ptp(found[colour(0)], axis=0) == pytest.approx([0.3] * 3)
 
 
+@pytest.mark.parametrize("rgba", ["0,0,1,1", "0 0 255 255", "nan 0 1 1"])
+@pytest.mark.parametrize("text", [ARM, CRATE], ids=["urdf", "mjcf"])
+def test_a_colour_that_cannot_be_read_is_named(tmp_path, text, rgba):
+    scene = load(tmp_path, text.replace('"0 0 1 1"', f'"{rgba}"'))
+    with pytest.warns(jaxsim.SceneWarning, match=f"rgba is '{rgba}'. Write four numbers"):
+        assert colour(0) in boxes(drawn(scene))
+
+
+def test_a_visual_of_no_size_is_no_shape(tmp_path):
+    text = ARM.replace('scale="0.1"', 'scale="0"').replace("0.2 0.2 0.2", "0 0 0")
+    assert list(boxes(drawn(load(tmp_path, text)))) == ["#00ff00"]
+
+
 def two_cubes(path):
     """A yellow one and a cyan one."""
     parts = [trimesh.creation.box().apply_translation([x, 0, 0]) for x in (0, 2)]
@@ -92,7 +106,8 @@ def two_cubes(path):
     elif path.suffix == ".glb":
         trimesh.Scene(parts).export(path)
     else:
-        path.with_name("paints.mtl").write_text("newmtl a\nKd 1 1 0\nnewmtl b\nKd 0 1 1\n")
+        paints = "newmtl a\nKd 1 1 0\nnewmtl b\nKd 0 1 1\n"
+        path.with_name("paints.mtl").write_text(paints, "utf-8-sig", newline="\r\n")
         points = "".join(f"v {x} {y} {z}\n" for part in parts for x, y, z in part.vertices)
         faces = ["".join(f"f {a} {b} {c}\n" for a, b, c in parts[0].faces + n) for n in (1, 9)]
         path.write_text(f"mtllib paints.mtl\n{points}usemtl a\n{faces[0]}usemtl b\n{faces[1]}")
@@ -105,6 +120,17 @@ def test_a_mesh_keeps_its_own_colours(tmp_path, name):
     assert found["#ffff00"].mean(axis=0) == pytest.approx([0.5, 0, 0])
     assert found["#00ffff"].mean(axis=0) == pytest.approx([0.7, 0, 0])
     assert "#0000ff" not in found
+
+
+def test_a_broken_texture_loses_no_part_of_a_mesh(tmp_path):
+    two_cubes(path := tmp_path / "cubes.dae")
+    sampler = '<newparam sid="s"><sampler2D><source>lost</source></sampler2D></newparam>'
+    text = path.read_text().replace("<profile_COMMON>", f"<profile_COMMON>{sampler}", 1)
+    path.write_text(text)
+    assert "lost" in text
+    assert {"#ffff00", "#00ffff"} < boxes(
+        drawn(load(tmp_path, ARM.replace("ball.stl", path.name)))
+    ).keys()
 
 
 @pytest.mark.parametrize("lost", [None, "newmtl"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import collections
 import functools
 import re
@@ -27,7 +28,7 @@ def _libraries(path: Path) -> dict[str, bytes]:
     name = named[1].decode(errors="replace").strip() if named else ""
     beside = path.parent / PureWindowsPath(name).name
     is_usable = is_file(beside) and beside.stat().st_size <= limits.MESH_BYTES
-    return {name: beside.read_bytes()} if is_usable else {}
+    return {name: beside.read_bytes().removeprefix(codecs.BOM_UTF8)} if is_usable else {}
 
 
 def _untextured(content: bytes) -> bytes:

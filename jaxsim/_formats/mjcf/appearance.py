@@ -9,7 +9,17 @@ import numpy as np
 
 from jaxsim._base.errors import SceneError
 from jaxsim._description import Findings, Shape
-from jaxsim._formats.appearance import Appearance, Cord, Look, Rgba, look, read_rgba
+from jaxsim._formats.appearance import (
+    TOO_LARGE,
+    Appearance,
+    Cord,
+    Look,
+    Rgba,
+    colour_faults,
+    is_drawable,
+    look,
+    read_rgba,
+)
 from jaxsim._formats.meshes.files import Unusable
 from jaxsim._formats.mjcf.describe import Described
 from jaxsim._formats.mjcf.geoms import lacks_mesh, shape_of
@@ -107,12 +117,15 @@ def appearance(spec: Spec, described: Described) -> Appearance:
             try:
                 if lacks_mesh(spec, geom):  # Loading has warned of it.
                     is_whole = False
-                else:
-                    own[index] = _look(spec, geom, colliding.get(index), rgba)
+                    continue
+                shown = _look(spec, geom, colliding.get(index), rgba)
+                spec.require(index in colliding or is_drawable(shown), geom, TOO_LARGE)
+                own[index] = shown
             except SceneError as fault:
                 is_whole = False
                 omissions.append(str(fault).removeprefix(": "))
         if body and not (own and is_whole):
             own = {index: colliding[index] for index in geoms if index in colliding} | own
         looks += own.values()
+    omissions += colour_faults(spec.outer.walk())
     return Appearance(looks, dict(_cords(spec, materials)), list(dict.fromkeys(omissions)), up=2)

@@ -11,7 +11,17 @@ import numpy as np
 
 from jaxsim._base.errors import SceneError
 from jaxsim._description import Description, Findings
-from jaxsim._formats.appearance import Appearance, Look, Rgba, joined_groups, look, read_rgba
+from jaxsim._formats.appearance import (
+    TOO_LARGE,
+    Appearance,
+    Look,
+    Rgba,
+    colour_faults,
+    is_drawable,
+    joined_groups,
+    look,
+    read_rgba,
+)
 from jaxsim._formats.meshes.files import Unusable
 from jaxsim._formats.meshes.paints import read_painted
 from jaxsim._formats.urdf.elements import Element, element_of
@@ -53,6 +63,8 @@ def _looks(visual: Element, rgba: Rgba | None, finder: MeshFinder) -> Iterator[L
         yield from [own] * bool(own.radius or np.count_nonzero(own.half) > 1)
         return
     filename, scale = shape.text("filename"), read_scale(shape)
+    if np.count_nonzero(scale) < 2:  # A point or a line is how files say that there is no shape.
+        return
     try:
         painted = read_painted(finder.find(filename).path, scale)
     except (Unusable, OSError) as why:
@@ -87,7 +99,10 @@ class Visuals:
                 )
                 try:
                     element = element_of(visual, Findings(name))
-                    looks.setdefault(name, []).extend(_looks(element, next(colours, None), finder))
+                    found = list(_looks(element, next(colours, None), finder))
+                    if not all(map(is_drawable, found)):
+                        raise element.error(TOO_LARGE)
+                    looks.setdefault(name, []).extend(found)
                 except SceneError as fault:
                     faults.setdefault(name, []).append(str(fault))
         return looks, faults
@@ -108,6 +123,6 @@ class Visuals:
             if body.id in faults:
                 faulty.add(carrier)
         bare = [s for s in scene.shapes if groups[s.body] not in dressed or s.body in faulty]
-        return Appearance(
-            [*bare, *looks], omissions=[x for own in faults.values() for x in own], up=2
-        )
+        colours = (node for node in self.robot.walk() if node.tag == "color")
+        omissions = [fault for own in faults.values() for fault in own] + colour_faults(colours)
+        return Appearance([*bare, *looks], omissions=omissions, up=2)
