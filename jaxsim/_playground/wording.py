@@ -13,6 +13,7 @@ _BRING_ALONG = "To bring such files along, “Open a folder” that holds them a
 _REMEDIES = {
     r"load the file with skip_missing=True \(--skip-missing\)": "“Leave them out”",
     r'with hollows="fill" \(--hollows fill\)': "with “Fill the hollows”",
+    r"no effect unless rigid": "no effect unless “Solids spin and rub”",
     r"it starts outside its limits.*": r"\g<0>. Its slider is under Joints.",
 }
 _SHORTER_STEP = ("non-finite", "joint parted", "too many impacts", "step too long")

@@ -9,7 +9,6 @@ from playwright.sync_api import sync_playwright
 
 from jaxsim._playground.playground import Playground
 from jaxsim._playground.server import Server
-from jaxsim._playground.shelf import SceneFile
 
 PATIENCE = 300_000  # ms: a first run compiles, on a machine that may be busy.
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
@@ -28,8 +27,8 @@ def chromium():
 
 
 @contextlib.contextmanager
-def serving(path=None):
-    with Server(Playground(path and SceneFile(path, path.name))) as server:
+def serving():
+    with Server(Playground()) as server:
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         try:
             yield server

@@ -14,7 +14,7 @@ import sights
 
 import jaxsim
 from jaxsim._cli.options import Loading
-from jaxsim._cli.view import view
+from jaxsim._cli.view import _opened, view
 from jaxsim._loaded.reading import read_content, read_scenario
 from jaxsim._playground import server as serving
 from jaxsim._playground.answers import answered
@@ -135,6 +135,14 @@ def test_a_pause_before_a_late_force_is_no_equilibrium():
     content["forces"][0]["applied"]["from"] = 1
     run = jaxsim.from_dict(content).run(2)
     assert "equilibrium" in run.finished["reason"] and closing_of(run._record) is None
+
+
+def test_the_commands_options_hold_when_the_page_sets_another(tmp_path):
+    path, gains = sights.write("urdf", tmp_path), {"stiffness": 100.0, "damping": 2.0}
+    playground = Playground(_opened(path, Loading(drives="100,2")))
+    asked = {"source": playground.start()["source"], "options": {"self_collision": True}}
+    text = playground.download(json.dumps(asked).encode())
+    assert json.loads(text) == jaxsim.load(path, self_collision=True, drives={"*": gains}).to_dict()
 
 
 def test_the_command_tells_a_scenario_from_a_missing_file():

@@ -375,9 +375,12 @@ def test_a_reload_keeps_the_scene_and_its_settings(page, tmp_path):
     settle(page)
     assert settings() == before and box(page, "m1").input_value() == "1.5"
 
+    rough = sights.world()
+    rough["sim"]["bodies"][0]["friction"] = 0.3
+    (path := tmp_path / "world.json").write_text(json.dumps(rough))
     for _ in range(2):
-        upload(page, sights.write("world", tmp_path))
-    page.check("#rigid")
+        upload(page, path)
+    page.click("#notes button:text('Solids spin and rub')")
     settle(page)
     unfold(page, "World")
     type_in(page, "sim.ground.friction", "0.2")
@@ -523,3 +526,19 @@ def test_a_folder_offers_its_scenes_and_a_model_its_keyframes(page, tmp_path, mo
     assert box(page, "servo.ctrl").input_value() == "0"
     choose(page, page.get_attribute("option:text('lever/parts/lever.xml')", "value"))
     assert not said(page) and page.is_hidden("#keyframe")
+
+
+def test_several_files_open_together_and_too_many_bytes_are_not_sent(page, tmp_path):
+    paths = [saved(tmp_path, "projectile", lambda x: x.update(world=0)), saved(tmp_path, "atwood")]
+    paths[0] = paths[0].rename(tmp_path / "a.json")
+    with page.expect_response("**/run"):
+        page.set_input_files("#file", paths)
+    settle(page)
+    assert said(page).startswith("a.json: $.world")  # The other can still be chosen.
+    choose(page, page.get_attribute("optgroup[label^='a.json'] option:text('atwood')", "value"))
+    assert page.text_content("#title") == "Atwood's machine"
+
+    with (large := tmp_path / "large.zip").open("wb") as file:
+        file.truncate(256 * 2**20 + 1)
+    page.set_input_files("#file", large)
+    assert said(page).startswith("large.zip: the limits are 256 MiB and 10,000 files.")

@@ -11,6 +11,7 @@ const REMEDIES = {
   "Open a folder": () => byId("folder").click(),
   "Leave them out": (request) => setOption(request, { skip_missing: true }),
   "Fill the hollows": (request) => setOption(request, { hollows: "fill" }),
+  "Solids spin and rub": (request) => setOption(request, { rigid: true }),
   "Hold the joints": (request) => setOption(request, { drives: true }),
 };
 let current = null; // The request that is on screen, and its reply.
