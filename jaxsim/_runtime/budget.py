@@ -14,6 +14,8 @@ import numpy as np
 
 from jaxsim._base.arguments import MAX_STEPS
 from jaxsim._base.errors import SceneError
+from jaxsim._base.recent import recent
+from jaxsim._model.topology import Topology
 from jaxsim._model.types import Model
 from jaxsim._physics.reports.readings import blank_readings
 
@@ -54,5 +56,10 @@ def check_result_size(size: int, remedy: str, what: str = "the result") -> None:
 
 
 def sample_bytes(model: Model, fields: frozenset[str]) -> int:
-    shapes = jax.eval_shape(lambda: blank_readings(model.topology, fields, float))
+    return _sample_bytes(model.topology, fields, jax.enable_x64.value)
+
+
+@recent(16)
+def _sample_bytes(topology: Topology, fields: frozenset[str], is_x64: bool) -> int:
+    shapes = jax.eval_shape(lambda: blank_readings(topology, fields, float))
     return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))

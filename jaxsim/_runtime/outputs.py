@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import jax.numpy as jnp
 
 from jaxsim._base.errors import SceneError, suggest
+from jaxsim._base.recent import recent
 from jaxsim._math.spatial import Array
 from jaxsim._model.specs import SENSED
-from jaxsim._model.types import Model
+from jaxsim._model.topology import Topology
+from jaxsim._model.types import Model, Names
 from jaxsim._physics.reports import joint_space
 from jaxsim._physics.reports.events import watched
 from jaxsim._physics.reports.linkage import linkage_of
@@ -91,9 +93,14 @@ class Event:
     is_flag = False
 
 
-def known_events(model: Model) -> dict[str, Event]:
-    names, found = model.names, {}
-    for kind, members in watched(model.topology).subjects:
+def known_events(model: Model) -> Mapping[str, Event]:
+    return _events_of(model.names, model.topology)
+
+
+@recent(4)
+def _events_of(names: Names, topology: Topology) -> dict[str, Event]:
+    found = {}
+    for kind, members in watched(topology).subjects:
         if kind == "joint":
             found[f"{names.joints[members[0]]}.break"] = Event(kind, members)
         for one, other in (members, members[::-1]) if kind == "contact" else ():
@@ -105,8 +112,13 @@ def known_events(model: Model) -> dict[str, Event]:
     return found
 
 
-def known_outputs(model: Model) -> dict[str, Output]:
-    names, topology, axes = model.names, model.topology, tuple("xyz"[: model.topology.dimensions])
+def known_outputs(model: Model) -> Mapping[str, Output]:
+    return _outputs_of(model.names, model.topology)
+
+
+@recent(4)  # Listing them takes as long as hundreds of runs.
+def _outputs_of(names: Names, topology: Topology) -> dict[str, Output]:
+    axes = tuple("xyz"[: topology.dimensions])
     found = {f"energy.{kind}": Output(kind, (), "J") for kind in ENERGIES}
     for row, body in enumerate(names.bodies):
         if not body:
@@ -126,18 +138,18 @@ def known_outputs(model: Model) -> dict[str, Output]:
             part = (0,) if key == "torque" and topology.is_planar else ()
             labels = axes if key in ("force", "torque") and not part else ()
             output = Output(f"joint_{key}", (row, *part), own, labels)
-            found[f"{_joint_prefix(model, joint)}.{key}"] = output
-    found |= _sensor_outputs(model) | _mjcf_outputs(model)
-    found |= _gauge_outputs(model, found)
+            found[f"{_joint_prefix(names, joint)}.{key}"] = output
+    found |= _sensor_outputs(names, topology) | _mjcf_outputs(names, topology)
+    found |= _gauge_outputs(names, topology, found)
     for name, output in list(found.items()):
         for place, label in enumerate(output.labels):
             one = dataclasses.replace(output, index=(*output.index, place), labels=())
             found[f"{name}.{label}"] = one
-    return found if topology.is_planar else found | _joint_space_outputs(model)
+    return found if topology.is_planar else found | _joint_space_outputs(names, topology)
 
 
-def _joint_space_outputs(model: Model) -> dict[str, Output]:
-    coordinates, found = Coordinates(model.names, model.topology), {}
+def _joint_space_outputs(names: Names, topology: Topology) -> dict[str, Output]:
+    coordinates, found = Coordinates(names, topology), {}
     for array in _SOURCES if coordinates else ():
         units = coordinates.units(array)
         found[array] = Output(array, (), None, tuple(units))
@@ -146,9 +158,9 @@ def _joint_space_outputs(model: Model) -> dict[str, Output]:
     return found
 
 
-def _mjcf_outputs(model: Model) -> dict[str, Output]:
+def _mjcf_outputs(names: Names, topology: Topology) -> dict[str, Output]:
     """Names are shared between kinds of part, so each of these says its kind."""
-    names, topology, found = model.names, model.topology, {}
+    found = {}
     for row, marker in enumerate(names.markers):
         for key, source in derived.of_marker(topology, row).items():
             found[f"{marker}.{key}"] = Output.of("frame", source)
@@ -162,8 +174,8 @@ def _mjcf_outputs(model: Model) -> dict[str, Output]:
     return found
 
 
-def _gauge_outputs(model: Model, taken: Collection[str]) -> dict[str, Output]:
-    names, topology, found = model.names, model.topology, {}
+def _gauge_outputs(names: Names, topology: Topology, taken: Collection[str]) -> dict[str, Output]:
+    found = {}
     for row, gauge in enumerate(names.gauges):
         if topology.gauges[row].kind == "unread":
             continue
@@ -175,15 +187,15 @@ def _gauge_outputs(model: Model, taken: Collection[str]) -> dict[str, Output]:
     return found
 
 
-def _joint_prefix(model: Model, joint: str) -> str:
-    return f"{joint}.joint" if joint in model.names.bodies else joint
+def _joint_prefix(names: Names, joint: str) -> str:
+    return f"{joint}.joint" if joint in names.bodies else joint
 
 
-def _sensor_outputs(model: Model) -> dict[str, Output]:
-    names, found = model.names, {}
+def _sensor_outputs(names: Names, topology: Topology) -> dict[str, Output]:
+    found = {}
     taken = {(body, "angular_velocity") for body in names.bodies}
     taken |= {(joint, key) for joint in names.joints for key in JOINT_FIELDS}
-    for sensor, keys in sensor_fields(names, model.topology).items():
+    for sensor, keys in sensor_fields(names, topology).items():
         for key, (kind, row) in keys.items():
             unit, shape = SENSED[kind][key]
             name = f"{sensor}.sensor.{key}" if (sensor, key) in taken else f"{sensor}.{key}"
@@ -200,8 +212,8 @@ def usual_outputs(model: Model) -> list[str]:
         return names
     for joint, spec in zip(model.names.joints, model.topology.joints, strict=True):
         fields = ["position", "velocity"] * (spec.kind != "fixed") + ["broken"] * spec.can_break
-        names += [f"{_joint_prefix(model, joint)}.{field}" for field in fields if joint]
-    return names + list(_sensor_outputs(model))
+        names += [f"{_joint_prefix(model.names, joint)}.{field}" for field in fields if joint]
+    return names + list(_sensor_outputs(model.names, model.topology))
 
 
 def find_outputs(model: Model, names: Sequence[str] | str | None, source: str) -> dict[str, Output]:
