@@ -117,7 +117,7 @@ def row(label: str, own: float, peer: float, target: str = "") -> None:
 
 
 def pile(label: str, solids: list[Solid]) -> bool:
-    own, peer = both_times(solids, 1)  # A scene with a pool takes a core to itself.
+    own, peer = both_times(solids, 32)
     met = peer / own >= LEAST_RATIO
     row(label, own, peer, f" ({LEAST_RATIO})" + " MISSED" * (not met))
     return met

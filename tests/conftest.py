@@ -35,7 +35,7 @@ if jax.__version_info__ < (0, 11):
 os.environ.setdefault("XLA_FLAGS", " ".join(_flags))
 
 
-# The same goes for a kernel of one lane, for a single scene or scenes with a pool: LLVM then takes
+# The same goes for a kernel of one lane, for a single scene: LLVM then takes
 # a fifth of the time. test_processors.py holds it to the same bits. SIMD kernels are as for users.
 @functools.wraps(machine.machine_code)
 def _machine_code(program, processor, lanes, word_bytes):

@@ -22,6 +22,7 @@ from jaxsim._compiler.ir import UnsupportedError
 from jaxsim._compiler.kernel import core_count
 from jaxsim._compiler.lowering import placeholder, unrolling
 from jaxsim._compiler.primitive import fuse
+from jaxsim._compiler.sharing import in_any_lane, in_every_lane, outgrows_sharing
 
 __all__ = [
     "Closure",
@@ -32,7 +33,10 @@ __all__ = [
     "core_count",
     "from_paths",
     "fuse",
+    "in_any_lane",
+    "in_every_lane",
     "interrupt",
+    "outgrows_sharing",
     "placeholder",
     "unrolling",
 ]

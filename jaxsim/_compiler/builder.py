@@ -13,6 +13,7 @@ import numpy as np
 from jaxsim._compiler.ir import BOOL, INDEX, Address, Block, Buffer, Leave, Store, Value, divisor
 
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+_ACROSS_LANES = ("any", "some", "first", "give_up")  # Their results are uniform.
 
 _FOLDS: dict[str, Callable[..., Any]] = {
     "add": np.add,
@@ -143,7 +144,7 @@ class Builder:
         key = (op, dtype, *args)
         value = self._scope.terms.get(key)
         if value is None:
-            varying = op != "any" and any(arg.varying for arg in args)
+            varying = op not in _ACROSS_LANES and any(arg.varying for arg in args)
             value = self._scope.terms[key] = Value(op, args, dtype, varying)
             self.block.body.append(value)
         return value
@@ -210,6 +211,12 @@ class Builder:
         contents = {buffer: dict(known) for buffer, known in self._scope.contents.items()}
         with self._enter(Block(condition=self._in_any_lane(condition)), mask, contents):
             yield
+
+    def across_lanes(self, op: str, value: Value) -> Value:
+        """One of `sharing`'s operations, over the lanes that run."""
+        if not value.varying and op != "give_up":
+            return value
+        return self._append(op, (self._running(self.constant(True, BOOL)), value), value.dtype)
 
     def _running(self, condition: Value) -> Value:
         mask = self._scope.mask

@@ -97,7 +97,9 @@ def _on_workers(work: Callable[[_Scratch], None], count: int) -> None:
 
 
 class Kernel:
-    def __init__(self, code: MachineCode) -> None:
+    def __init__(self, code: MachineCode, alone: Kernel | None = None) -> None:
+        """If the code gives up, `alone` takes the scenes one at a time."""
+        self.alone = alone
         self._lanes, self._scratch_bytes = code.lanes, code.scratch_bytes
         self.arguments = code.arguments
         address, self._engine = loaded("kernel", object_file=code.object_file)
@@ -134,3 +136,5 @@ class Kernel:
                 with contextlib.suppress(BaseException):
                     time.sleep(0.001)
             raise
+        if stop[0] and self.alone:
+            self.alone(arrays, places, strides, scenes)

@@ -3,7 +3,8 @@
 The entry point is `kernel(pointers, strides, scratch, next_scene, stop, scenes)`. `strides` gives
 the elements from one scene to the next in each array, 0 for an array that all share. Every thread
 that calls it takes scenes from the counter `next_scene` until none is left. Once the byte `stop` is
-set, it soon returns, and leaves the results unfinished.
+set, it soon returns, and leaves the results unfinished. It sets that itself where scenes outgrow
+their `sharing`.
 """
 
 from __future__ import annotations
@@ -18,6 +19,7 @@ import numpy as np
 from jaxsim._compiler.elementwise import LIBRARY_FUNCTIONS
 from jaxsim._compiler.ir import BOOL, Address, Block, Buffer, Leave, Store, Value
 from jaxsim._compiler.polling import polled_loops
+from jaxsim._compiler.sharing import SHARING
 
 Typed = tuple[str, str]  # A type, and an operand of that type.
 
@@ -81,6 +83,7 @@ class Writer:
     def __init__(self, root: Block, word_bytes: int) -> None:
         """`word_bytes` is the width of the floats."""
         self.scratch_bytes = 0
+        self.may_give_up = False
         self.arguments: set[int] = set()  # The positions of the caller's arrays that are used.
         self._word_bytes = word_bytes
         self._lines: list[str] = []
@@ -196,6 +199,8 @@ class Writer:
             return self._load(value)
         if value.op == "any":
             return self._any(self._operand(value.args[0]))
+        if value.op in SHARING.values():
+            return self._across_lanes(value.op, *value.args)
         op, kind = value.op, self._type(value.dtype, value.varying)
         typed = [
             (self._type(arg.dtype, value.varying), self._operand(arg, value.varying))
@@ -223,6 +228,9 @@ class Writer:
 
     def _any(self, flags: str) -> str:
         return self._emit(f"freeze i1 {flags}")
+
+    def _across_lanes(self, op: str, running: Value, value: Value) -> str:
+        return self._emit(f"freeze {_TYPES[value.dtype]} {self._operand(value)}")
 
     def _convert(self, value: Value, source_type: str, source: str) -> str:
         old, new = value.args[0].dtype, value.dtype

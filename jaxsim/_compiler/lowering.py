@@ -19,6 +19,7 @@ from jaxsim._compiler.ir import BOOL, Block, Buffer, UnsupportedError, Value, re
 from jaxsim._compiler.nesting import inlined
 from jaxsim._compiler.products import is_large_product, large_product
 from jaxsim._compiler.shaping import SHAPING_RULES, cut
+from jaxsim._compiler.sharing import SHARING
 
 # Unrolling turns indices into constants, so zeros fold away and values stay in registers; past
 # this many operations the compile time outweighs it.
@@ -141,6 +142,8 @@ class _Lowering(Arrays):
             return self._custom_jvp(equation, inputs)
         if self.is_differentiable and name == "custom_vjp_call":
             raise UnsupportedError("the fused kernel's reverse mode cannot follow a 'custom_vjp'")
+        if op := SHARING.get(params.get("name")):
+            return [pack([self.across_lanes(op, self.scalar(inputs[0]))])]
         if params.get("name") == "unrolled":
             self._unrolls = True
             outputs, self._unrolls = self.call(params["jaxpr"], inputs), False

@@ -49,6 +49,7 @@ class MachineCode(NamedTuple):
     lanes: int
     scratch_bytes: int  # For each thread.
     arguments: frozenset[int]  # The positions of the caller's arrays that it reads or writes.
+    may_give_up: bool  # Its scenes share a list, which may not hold them all.
 
 
 @contextlib.contextmanager
@@ -85,5 +86,5 @@ def machine_code(
         module, target = llvm.parse_assembly(code.text, context), processor.target(optimised)
         module.triple, module.data_layout = processor.triple, str(target.target_data)
         module.verify()
-        arguments = frozenset(code.arguments)
-        return MachineCode(target.emit_object(module), lanes, code.scratch_bytes, arguments)
+        made, arguments = target.emit_object(module), frozenset(code.arguments)
+        return MachineCode(made, lanes, code.scratch_bytes, arguments, code.may_give_up)

@@ -66,7 +66,6 @@ def fuse(
     *,
     strict: bool = False,
     native: bool = True,
-    simd: bool = True,
     name: str | None = None,
     shorten: Mapping[str, Shorten] | None = None,
 ) -> Callable[..., Any]:
@@ -79,7 +78,6 @@ def fuse(
     some of `jax.tree_util.keystr`'s paths, whose last axes are then those of one scene.
     A fused function that it calls becomes part of it, whatever that one's own choices.
     Unless `native` it always runs on XLA, where a batch of it still goes in lockstep.
-    Unless `simd` a core takes one scene at a time, for scenes that index their arrays differently.
 
     With a `name`, which must change whenever its code or ours does, its kernels are kept on disk.
     Whatever is static in its arguments must then show in full in their structure's `repr`.
@@ -113,7 +111,7 @@ def fuse(
         types, results = cached(key, result_types)
         inputs = [jax.core.ShapedArray(x.shape, x.dtype) for x in shapes]
         outputs = [jax.core.ShapedArray(*own) for own in types]
-        choices = Choices(strict, native, simd)
+        choices = Choices(strict, native)
         program = Program(lambda: traced()[0], inputs, outputs, choices, key)
         given = structure.unflatten(inputs)
         program.successors = successors(given, results.unflatten(outputs))
@@ -168,13 +166,17 @@ def _run_on_cpu(*arguments: Any, program: Program, batched: Flags) -> Any:
     scenes, strides = math.prod(_batch_shape(arguments, batched)), program.strides(batched)
     if scenes >= devices.SCENES_PER_CORE:
         devices.mention_unusable_gpu()
-    if (kernel := program.cpu_kernel(scenes == 1 or not program.choices.simd, batched)) is None:
+    if (kernel := program.cpu_kernel(scenes == 1, batched)) is None:
         return _run_on_xla(*arguments, program=program, batched=batched)
 
     # Each array that is passed costs about a microsecond, so those that are not read are not.
     read = [position for position in range(len(arguments)) if position in kernel.arguments]
     places = np.array([*read, *range(len(arguments), len(strides))], np.intp)
-    steps, reused = np.array(strides, np.int64), program.overwritten(batched)
+    # A call that may be begun again must keep its arguments.
+    steps, reused = (
+        np.array(strides, np.int64),
+        {} if kernel.alone else program.overwritten(batched),
+    )
 
     def launch(_context: Any, results: Sequence[Any], *inputs: Any) -> None:
         with _passing_interrupts():
@@ -201,7 +203,7 @@ def _run_on_cuda(*arguments: Any, program: Program, batched: Flags) -> Any:
     scenes, choices = math.prod(_batch_shape(arguments, batched)), program.choices
     host = None
     if scenes and (gpu := devices.tightest_gpu()):
-        host = program.host_kernel(scenes == 1 or not choices.simd, batched)
+        host = program.host_kernel(scenes == 1, batched)
     if host is None or gpu is None:
         return _run_on_xla(*arguments, program=program, batched=batched)
     shapes = _result_shapes(*arguments, program=program, batched=batched)

@@ -77,7 +77,6 @@ class Choices(NamedTuple):
 
     strict: bool
     native: bool
-    simd: bool
 
 
 class Program:
@@ -207,7 +206,9 @@ class Program:
         code = self._code(
             lambda: machine.machine_code(_scheduled(self, shared), *target), *target, shared
         )
-        return Kernel(code) if code else None
+        if code is None:
+            return None
+        return Kernel(code, self._cpu_kernels(True, shared) if code.may_give_up else None)
 
     def strides(self, batched: Flags) -> list[int]:
         """The elements from one scene to the next in each input, then in each output."""
@@ -232,7 +233,7 @@ class Program:
         return self._code(make, batched)
 
     def _gpu_kernel(self, batched: Flags) -> DeviceKernel | None:
-        host = self.host_kernel(not self.choices.simd, batched)
+        host = self.host_kernel(False, batched)
         if host is None or (code := self.gpu_code(batched)) is None:
             return None
         return DeviceKernel(code, host, self.shorten, self.choices.strict)

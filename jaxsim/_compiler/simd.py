@@ -59,6 +59,22 @@ class LaneWriter(Writer):
         bits = self._emit(f"bitcast {self._widen('i1')} {flags} to i{self.lanes}")
         return self._emit(f"icmp ne i{self.lanes} {bits}, 0")
 
+    def _across_lanes(self, op: str, running: Value, value: Value) -> str:
+        flags, mask = self._widen("i1"), self._operand(running, True)
+        if op == "first":
+            kind = f"i{self.lanes}"
+            bits = self._emit(f"bitcast {flags} {mask} to {kind}")
+            lane = self._intrinsic("cttz", [kind], kind, [(kind, bits), ("i1", "1")])
+            vector = f"{self._type(value.dtype, True)} {self._operand(value, True)}"
+            return self._emit(f"extractelement {vector}, {kind} {lane}")
+        found = self._any(self._emit(f"and {flags} {mask}, {self._operand(value, True)}"))
+        if op == "give_up":
+            self.may_give_up, after = True, self._fresh("after")
+            self._fork(found, self._fresh("give_up"), after)
+            self._lines.append("store atomic i8 1, ptr %stop monotonic, align 1")
+            self._jump(after)
+        return found
+
     def _load(self, value: Value) -> str:
         buffer = value.detail.buffer
         element = self._stored_type(buffer)

@@ -101,6 +101,7 @@ def _from_version_1(old: Arrays) -> Arrays:
         "owed": old["memory.owed"] * kept,
         "strain": np.zeros_like(old["time"]),
         "doubt": np.zeros_like(old["time"]),
+        "recent_impacts": np.zeros_like(old["time"]),
         "shown.twist": old["memory.reported"] * kept,
         "pushes": np.zeros_like(twist),
         "is_pushed": no,

@@ -36,6 +36,7 @@ def blank_memory(topology: Topology) -> Memory:
         else (),
         strain=np.float64(0),
         doubt=np.float64(0),
+        recent_impacts=np.float64(0),
         shown=Shown(poses(links), np.zeros((links, width))),
         coordinates=np.zeros(joints),
         broken=np.zeros(joints, bool),

@@ -18,8 +18,7 @@ from jaxsim._model.stacking import indices
 from jaxsim._model.topology import PairGroup, Pairs, PairSort, Topology
 
 NEIGHBOURS = 26  # Those of a cube among cubes.
-# A pool's slots cost more than a pair's own, as the scenes of a register differ in their bodies.
-_LEAST_SAVING = 4
+_LEAST_SAVING = 4  # In slots. A pool can overflow, and filling it takes time.
 
 
 def _joined(scene: Description) -> dict[frozenset[int], list[int]]:

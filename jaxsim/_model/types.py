@@ -446,6 +446,7 @@ class Memory(NamedTuple):
     trend: tuple[Velocity, ...]  # With trees, armature or a fluid: this acceleration, and the next.
     strain: Array  # () 1/s² of late, which decides into how many parts a step is split.
     doubt: Array  # () how much, and how often, even the shortest part has been too long.
+    recent_impacts: Array  # () a fading count, kept only for scenes that may become crowded.
     shown: Shown
     coordinates: Array  # (J,) of late, to count a hinge's turns.
     broken: Array  # (J,) bool

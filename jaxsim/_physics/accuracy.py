@@ -6,15 +6,27 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxsim._math.spatial import Array, divide, dot, where
+from jaxsim._math.spatial import Array, divide, dot, linear, where
 from jaxsim._model.types import Model
 from jaxsim._physics import passes
+from jaxsim._physics.crowding import is_crowded, may_crowd
 from jaxsim._physics.loops import take
 from jaxsim._physics.problem import Problem
-from jaxsim._physics.solver.gauss_seidel import Accuracy
+from jaxsim._physics.solver.gauss_seidel import ONLY_SWEEPS, Accuracy, Method
+
+_TALL = 6  # Loose bodies in a stack.
+_THOROUGH_EVERY = 64  # Steps.
 
 
 def accuracy_of(problem: Problem) -> Accuracy:
+    fine = _fine_accuracy(problem)
+    if not may_crowd(problem.model.topology):
+        return fine
+    rough = jnp.maximum(_rough_tolerance(problem), fine.tolerance)
+    return fine._replace(tolerance=where(_is_thorough(problem), fine.tolerance, rough))
+
+
+def _fine_accuracy(problem: Problem) -> Accuracy:
     """What one step leaves unsolved, the next ones mend. Not so under a load far heavier than
     the loose body that bears it: the error would ring for ever, so there the tolerance is tighter.
 
@@ -50,11 +62,33 @@ def _is_robot(model: Model) -> bool:
     return bool(model.topology.forest.dofs) and not model.topology.is_planar
 
 
-def may_stack(model: Model) -> bool:
-    """Whether a heavy body may rest on a light one. Within a tree, the factors solve that."""
-    forest = model.topology.forest
+def _is_thorough(problem: Problem) -> Array:
+    """() bool. A pile that moves cannot be solved exactly in every step, so it is now and then.
+
+    That takes two steps, as the first one's forces include what stopped the errors of speed.
+    """
+    if not may_crowd(problem.model.topology):
+        return np.True_
+    memory = problem.memory
+    return ((memory.steps % _THOROUGH_EVERY < 2) | ~memory.is_warm) & ~is_crowded(memory)
+
+
+def _rough_tolerance(problem: Problem) -> Array:
+    slow, crowded = problem.small.slow, is_crowded(problem.memory)
+    speed = jnp.abs(linear(lax.stop_gradient(problem.lagging.bodies))).max()
+    return where(crowded, slow, 1e-2 * slow + jnp.minimum(1e-2 * speed, slow / 4))
+
+
+def method_for(problem: Problem) -> Method:
+    """A heavy body on a light one needs the direct pass, unless the factors of a tree solve that.
+
+    A tall stack comes to rest only if that pass is taken to its end.
+    """
+    model, forest = problem.model, problem.model.topology.forest
+    if len(forest.loose) >= _TALL and not model.topology.is_planar:
+        return Method(where(_is_thorough(problem), np.int32(200), np.int32(16)), alternates=True)
     trees = np.unique(forest.tree_of[forest.bodies_of("dynamic")])
-    return not _is_robot(model) or len(trees) > 1
+    return ONLY_SWEEPS if _is_robot(model) and len(trees) < 2 else Method()
 
 
 def _tree_size(model: Model) -> Array:

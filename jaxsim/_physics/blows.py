@@ -17,7 +17,9 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
+from jaxsim._compiler import placeholder
 from jaxsim._math.spatial import Array, divide, dot, where
 from jaxsim._model.motion import Velocity
 from jaxsim._model.types import Model
@@ -26,9 +28,9 @@ from jaxsim._physics.dynamics.inertia import Inertia, factorise, unchanged
 from jaxsim._physics.dynamics.kinematics import Posture, Twists, spread
 from jaxsim._physics.dynamics.momentum import response
 from jaxsim._physics.kick import Kick
-from jaxsim._physics.loops import collect, fold, take, when
+from jaxsim._physics.loops import Sparse, fold, put, take, when
 from jaxsim._physics.solver.coupling import Coupled
-from jaxsim._physics.solver.gauss_seidel import Accuracy, solve
+from jaxsim._physics.solver.gauss_seidel import Accuracy, Method, solve
 
 _LIVELY = 0.5  # A restitution.
 _LATE = 1e-3  # Of a body's size.
@@ -39,15 +41,16 @@ class Closed(NamedTuple):
     """One `Gaps` at a stop."""
 
     table: Table  # The rows that may share in an impact, with how fast each must part.
-    begins: Array  # (C,) bool: those that it starts from.
-    is_late: Array  # (C,) bool: those that closed too long ago.
-    is_new: Array  # () bool: some row has just closed.
+    begins: Array  # (C,) bool, where near: those that it starts from.
+    is_late: Array  # (C,) bool, where near: those that closed too long ago.
+    has_late: Array  # () bool
+    has_new: Array  # () bool: some row has just closed.
 
 
 def find_closed(
     gaps: Gaps, due: Array, loads: Array, twist: Twists, kick: Kick, is_stride: Array
 ) -> Closed:
-    def sort(row: Array) -> tuple[Array, ...]:
+    def sort(found: tuple[Any, ...], row: Array) -> tuple[Any, ...]:
         gap, is_due, load = take((gaps.gap, due, loads), row)
         small, rate = kick.small.of_row(gaps.rows, row), gaps.rows.rate(row, twist)
         # The date was an estimate, so the row that set it is given some room.
@@ -65,12 +68,17 @@ def find_closed(
             idle = ~is_due & (load[0] * kick.duration <= small.trifle) & (rate[0] >= -small.slow)
             shares &= ~(idle & (surface.restitution > _LIVELY))
         begins = is_due | (rate[0] < -small.slow)
-        size = take(kick.model.bodies.size, take(gaps.rows.bodies[gaps.rows.sides[0]], row))
+        size = take(kick.model.bodies.size, gaps.rows.body(gaps.rows.sides[0], row))
         is_late = (gap < -3 * small.skin - _LATE * size) & (rate[0] < -small.slow) & (load[0] <= 0)
-        return shares, bias, begins, shares & begins & (is_due | (load[0] <= 0)), is_late
+        is_new = shares & begins & (is_due | (load[0] <= 0))
+        sharing, rows, has_late, has_new = found
+        rows = put(rows, row, (bias, begins, is_late))
+        return sharing.marked(row, shares), rows, has_late | is_late, has_new | is_new
 
-    shares, bias, begins, is_new, is_late = collect(sort, len(gaps.rows), only=gaps.nearby)
-    return Closed(gaps.table(shares, bias), begins, is_late, is_new.any())
+    unset = tuple(placeholder(own.shape, own.dtype) for own in (gaps.bend, due, due))
+    blank = Sparse.empty(len(gaps.rows)), unset, np.False_, np.False_
+    sharing, (bias, *flags), *anywhere = gaps.nearby.fold(sort, blank)
+    return Closed(gaps.table(sharing, bias), *flags, *anywhere)
 
 
 def struck_inertia(kick: Kick, posture: Posture) -> Inertia:
@@ -138,11 +146,17 @@ def resolve(
     twists = functools.partial(spread, model, inertia.posture)
     # Far tighter than for forces: no later step can correct what an impact leaves.
     sweeps, accuracy = model.options.iterations, Accuracy(1e-8 * small.slow + small.noise)
-    zeros = tuple(jnp.zeros_like(own.table.bias) for own in tables)
+
+    def blank() -> tuple[Array, ...]:
+        return tuple(own.blank(x.haste is not None) for own, x in zip(tables, gaps, strict=True))
 
     def attempt(last: tuple[Any, ...], is_lively: Array) -> tuple[Any, ...]:
-        aimed = [own.aimed(before, where(is_lively, own.table.bias, 0.0)) for own in tables]
-        solution = solve(aimed, before, unchanged(model), zeros, sweeps, accuracy)
+        aimed = [
+            own.aimed(before, lambda row: where(is_lively, take(own.table.bias, row), 0.0))
+            for own in tables
+        ]
+        zeros = tuple(map(Coupled.zeroed, tables, blank()))
+        solution = solve(aimed, before, unchanged(model), zeros, sweeps, accuracy, Method())
         found = response(model, inertia, solution.change), solution.impulses
         after = before + twists(found[0])
         meant = where(is_lively, _meant_gain(gaps, tables, found[1]), last[2])
@@ -167,6 +181,6 @@ def resolve(
 
     rest = jax.tree.map(jnp.zeros_like, kick.now)
     found: tuple[Velocity, tuple[Array, ...]] = fold(
-        maybe, ((rest, zeros), jnp.array(True), jnp.zeros_like(model.dt)), 2
+        maybe, ((rest, blank()), jnp.array(True), jnp.zeros_like(model.dt)), 2
     )[0]
     return found

@@ -28,7 +28,7 @@ from jaxsim._physics.dynamics.momentum import response
 from jaxsim._physics.kick import Kick
 from jaxsim._physics.loops import collect, take, when
 from jaxsim._physics.solver.coupling import Coupled, couple
-from jaxsim._physics.solver.gauss_seidel import Accuracy, solve
+from jaxsim._physics.solver.gauss_seidel import ONLY_SWEEPS, Accuracy, solve
 
 PASSES = 40
 _OPEN = 1e-3  # Of its size, or rad: a loop that a keyframe leaves so open is closed first.
@@ -57,7 +57,7 @@ def nudge(
     if joints is not None:
         change = joints.cancel(joints.error / dt, change)[0]
     aimed, zeros = [own.aimed(still) for own in tables], [0 * own.table.bias for own in tables]
-    solution = solve(aimed, still, change, zeros, 8, Accuracy(1e-6 * small.slow), thorough=False)
+    solution = solve(aimed, still, change, zeros, 8, Accuracy(1e-6 * small.slow), ONLY_SWEEPS)
     velocity = response(model, inertia, solution.change)
     rates = velocity.rates * model.dofs.per_size[: len(velocity.rates)]
     turn = dt * jnp.abs(jnp.append(angular(velocity.roots), rates)).max()

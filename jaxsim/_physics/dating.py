@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxsim._compiler import placeholder
 from jaxsim._math.spatial import Array, angular, divide, linear, norm, where
 from jaxsim._model.stacking import indices
 from jaxsim._model.types import Model
@@ -17,7 +18,7 @@ from jaxsim._physics.constraints.rows import Gaps
 from jaxsim._physics.constraints.tolerances import Tolerances
 from jaxsim._physics.dynamics.kinematics import Twists
 from jaxsim._physics.kick import Kick
-from jaxsim._physics.loops import collect, fill, fold, take, when
+from jaxsim._physics.loops import collect, fold, put, take, when
 
 _EARLIEST = -2  # Steps by which an impact may be dated back.
 _FAST = 0.5  # Of two shapes' inner radii, in a step.
@@ -48,16 +49,16 @@ def _next_impact(
     model: Model,
     time: Array | float,
     gaps: list[Gaps],
-    flying: list[Array],
+    is_flying: Callable[[int, Array], Array],
     twist: Twists,
     acceleration: Twists,
     bends: Array = True,
 ) -> Next:
-    """When the first of the `flying` rows closes, counting from `time` within the step."""
+    """When the first near row that `is_flying(table, row)` closes, from `time` within the step."""
     dt = model.dt
     never = (2 - _EARLIEST) * dt
     wait, dates, (horizon, is_urgent) = never, [], _horizon(gaps, dt)
-    for own, candidates in zip(gaps, flying, strict=True):
+    for table, own in enumerate(gaps):
 
         def date(row: Array) -> Array:
             gap, rate = take(own.gap, row), own.rows.rate(row, twist)[0]
@@ -70,26 +71,33 @@ def _next_impact(
             time = divide(2 * gap, closing, meets)
             return where(meets, where(time < _EARLIEST * dt, _EARLIEST * dt, time), never)
 
-        times = fill(date, jnp.full(len(own.rows), never), len(own.rows), only=candidates)
-        wait = fold(
-            lambda t, row: where(take(times, row) < t, take(times, row), t), wait, len(times)
-        )
+        def visit(found: tuple[Array, Array], row: Array) -> tuple[Array, Array]:
+            time = when(is_flying(table, row), lambda _: date(row), never)
+            return where(time < found[0], time, found[0]), put(found[1], row, time)
+
+        wait, times = own.nearby.fold(visit, (wait, placeholder(own.gap.shape, dt.dtype)))
         dates.append(times)
     # A large pile has more impacts than a step takes. Once behind, it catches up in strides.
     is_stride = (time + wait < -dt / 2) & ~is_urgent & (not model.topology.is_planar)
     is_impact = wait <= horizon
     wait = where(is_impact, wait, horizon)
     latest = where(is_stride, wait + dt / 2, wait)
-    return Next(wait, [times <= latest for times in dates], is_impact, is_urgent, is_stride)
+    due = [
+        collect(lambda row: take(times, row) <= latest, len(times), only=own.nearby)
+        for own, times in zip(gaps, dates, strict=True)
+    ]
+    return Next(wait, due, is_impact, is_urgent, is_stride)
 
 
 def first_impact(kick: Kick) -> Next:
     ahead = kick.twists(kick.new)
     gaps = [own.widened(ahead, kick.model.dt) for own in kick.gaps]
-    flying = [own.near & ~x.table.active for own, x in zip(gaps, kick.tables, strict=False)]
-    return _next_impact(
-        kick.model, 0.0, gaps, flying, *map(kick.twists, (kick.now, kick.acceleration))
-    )
+
+    def is_flying(table: int, row: Array) -> Array:
+        return ~take(kick.tables[table].table.active, row)
+
+    motion = map(kick.twists, (kick.now, kick.acceleration))
+    return _next_impact(kick.model, 0.0, gaps, is_flying, *motion)
 
 
 def meets_impact(kick: Kick) -> Array:
@@ -99,6 +107,8 @@ def meets_impact(kick: Kick) -> Array:
     for gaps, coupled in zip(kick.gaps, kick.tables, strict=False):
         near = gaps.widened(kick.twists(kick.new), dt).nearby
         may_meet = near.fold(lambda found, row: found | ~take(coupled.table.active, row), may_meet)
+    if kick.speculates is not None:
+        may_meet &= ~kick.speculates
     return when(may_meet, lambda _: first_impact(kick).wait <= dt, may_meet)
 
 
@@ -124,22 +134,21 @@ def next_after(
     model: Model,
     small: Tolerances,
     gaps: list[Gaps],
-    closed: Sequence[Array],
+    is_held: Callable[[int, Array], Array],
     time: Array,
     before: Twists,
     after: Twists,
     acceleration: Twists,
 ) -> Next:
-    """The impact that follows a stop, at which some rows were `closed`."""
+    """The impact that follows a stop, which has closed each row that `is_held(table, row)`."""
     gaps = [own.widened(after + acceleration * (model.dt / 2), model.dt) for own in gaps]
-    flying = [
-        collect(
-            lambda row: own.rows.rate(row, after)[0] < -small.of_row(own.rows, row).slow,
-            len(own.rows),
-            only=own.near & ~is_closed,
+
+    def is_flying(table: int, row: Array) -> Array:
+        rows, is_free = gaps[table].rows, ~is_held(table, row)
+        return when(
+            is_free, lambda _: rows.rate(row, after)[0] < -small.of_row(rows, row).slow, is_free
         )
-        for own, is_closed in zip(gaps, closed, strict=True)
-    ]
+
     # The bends belong to the twists before, so after a blow the rest of the step goes without.
     is_struck = _speeds(model, after - before).max() > small.slow
     if (haste := gaps[0].haste) is not None:
@@ -148,4 +157,4 @@ def next_after(
         horizon = where(jolt * model.dt > _JOLTED, 0.0, haste.horizon)
         haste = haste._replace(horizon=horizon, crossing=jnp.maximum(haste.crossing, jolt))
         gaps[0] = dataclasses.replace(gaps[0], haste=haste)
-    return _next_impact(model, time, gaps, flying, after, acceleration, ~is_struck)
+    return _next_impact(model, time, gaps, is_flying, after, acceleration, ~is_struck)

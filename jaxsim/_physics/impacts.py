@@ -15,7 +15,6 @@ status is `TOO_MANY_IMPACTS`.
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 from typing import Any, NamedTuple
 
@@ -30,18 +29,19 @@ from jaxsim._physics.constraints import mechanism
 from jaxsim._physics.constraints.rows import Gaps
 from jaxsim._physics.constraints.survey import survey
 from jaxsim._physics.constraints.tolerances import Tolerances
+from jaxsim._physics.crowding import count_impacts
 from jaxsim._physics.dating import Next, next_after
 from jaxsim._physics.dynamics.drift import carry, drift
 from jaxsim._physics.dynamics.inertia import Inertia, unchanged
 from jaxsim._physics.dynamics.kinematics import locate, spread
 from jaxsim._physics.dynamics.momentum import response, shortfall
 from jaxsim._physics.kick import Kick
-from jaxsim._physics.loops import fold, rarely
+from jaxsim._physics.loops import fold, put, rarely, take
 from jaxsim._physics.reports import ledger
 from jaxsim._physics.reports.jolts import with_jolt
 from jaxsim._physics.reports.reactions import Reactions, row_impulses
 from jaxsim._physics.solver.coupling import Coupled, couple
-from jaxsim._physics.solver.gauss_seidel import Accuracy, solve
+from jaxsim._physics.solver.gauss_seidel import ONLY_SWEEPS, Accuracy, solve
 from jaxsim._physics.solver.islands import within_reach
 
 # Impacts beyond the most that a step takes are found in the next step, and dated back.
@@ -64,24 +64,19 @@ class Passage(NamedTuple):
     struck: list[Array]  # (C,) s for each `Gaps`: when each row first took an impulse, or inf.
     overrun: Array  # () bool: impacts come faster than the steps can take them.
     has_blow: Array  # () bool: some stop was not only to look.
+    impacts: Array  # () int32: the stops that count towards crowding.
     retreats: Array  # () int32: stops that came too late.
 
 
-def departure(kick: Kick, keeps_books: bool) -> Passage:
+def departure(kick: Kick, loads: tuple[Array, ...], keeps_books: bool) -> Passage:
     topology, time = kick.model.topology, jnp.zeros_like(kick.duration)
     never = [jnp.full_like(gaps.gap, np.inf) for gaps in kick.gaps]
     jolts = jnp.zeros((len(topology.row_joints), topology.freedoms), time.dtype)
-    rate, count = 1 / kick.duration, len(topology.contact_sets)
-    contacts = zip(kick.tables[:count], kick.impulses, strict=False)  # Few of them are active.
-    loads = tuple(
-        own.scaled(impulses, rate, jnp.zeros_like(impulses)) for own, impulses in contacts
-    )
-    loads += tuple(impulses * rate for impulses in kick.impulses[count:])
     memory, no, books = kick.memory, jnp.array(False), None
     if keeps_books:
         books = Books(jnp.zeros_like(memory.work), memory.jolts, memory.contact_jolts, memory.felt)
     motion = kick.memory.configuration, kick.now, kick.acceleration
-    return Passage(time, *motion, loads, jolts, books, never, no, no, jnp.int32(0))
+    return Passage(time, *motion, loads, jolts, books, never, no, no, jnp.int32(0), jnp.int32(0))
 
 
 def _with_forces_after(
@@ -100,19 +95,29 @@ def _with_forces_after(
     accuracy = Accuracy(1e-3 * small.slow + small.noise, small.noise)
     ahead = spread(model, inertia.posture, now.velocity + now.acceleration * span)
 
-    def bending(rows: Gaps) -> Array:
+    def bending(rows: Gaps, row: Array) -> Array:
         # It belongs to the twists before. A strong one would press bodies apart that have parted.
-        own = span * rows.bend
+        own = span * take(rows.bend, row)
         return own if rows.surfaces is None else where(jnp.abs(own) < 4 * small.slow, own, 0.0)
 
-    lasting = [own.aimed(ahead, bending(rows)) for own, rows in zip(coupled, gaps, strict=True)]
-    struck = [own.table.active[:, None] for own in coupled]
-    impulses = [where(own, span * load, 0.0) for own, load in zip(struck, now.loads, strict=False)]
-    solution = solve(lasting, ahead, unchanged(model), impulses, sweeps, accuracy, thorough=False)
-    rows = zip(struck, solution.impulses, now.loads, strict=False)
-    changed = tuple(where(own, new / span, old) for own, new, old in rows)
+    tables = zip(coupled, gaps, strict=True)
+    lasting = [own.aimed(ahead, functools.partial(bending, rows)) for own, rows in tables]
+    impulses = [
+        own.scaled(x, span, own.blank(True)) for own, x in zip(coupled, now.loads, strict=False)
+    ]
+    solution = solve(lasting, ahead, unchanged(model), impulses, sweeps, accuracy, ONLY_SWEEPS)
+    rows = zip(coupled, solution.impulses, now.loads, strict=False)
+    changed = tuple(own.scaled(new, 1 / span, old) for own, new, old in rows)
     acceleration = now.acceleration + response(model, inertia, solution.change) * (1 / span)
     return now._replace(acceleration=acceleration, loads=changed + now.loads[len(changed) :])
+
+
+def _first_struck(coupled: Coupled, impulses: Array, times: Array, time: Array) -> Array:
+    def note(times: Array, row: Array) -> Array:
+        impulse, first = take((impulses, times), row)
+        return put(times, row, where((impulse[0] > 0) & (first == np.inf), time, first))
+
+    return coupled.over_active(note, times)
 
 
 def _strike(kick: Kick, progress: tuple[Passage, Next]) -> tuple[Passage, Next]:
@@ -141,11 +146,11 @@ def _strike(kick: Kick, progress: tuple[Passage, Next]) -> tuple[Passage, Next]:
     rows = zip(gaps, due, now.loads, strict=False)
     closed = [find_closed(*own, before, kick, is_stride) for own in rows]
     # A stop that comes too late is taken back, and the impact is dated from there.
-    retreats = jnp.array([own.is_late.any() for own in closed]).any()
+    retreats = jnp.array([own.has_late for own in closed]).any()
     retreats &= (wait > 0) & (now.retreats < _MOST_RETREATS)
-    is_blow = jnp.array([own.is_new for own in closed]).any() & ~retreats  # Or it is only to look.
-    tables = [dataclasses.replace(own.table, active=own.table.active & is_blow) for own in closed]
-    tables = within_reach(model.topology, tables, [own.begins for own in closed])
+    is_blow = jnp.array([own.has_new for own in closed]).any() & ~retreats  # Or it is only to look.
+    seeds = [own.begins for own in closed]
+    tables = within_reach(model.topology, [own.table for own in closed], seeds, is_blow)
     coupled = [couple(model, table, inertia, joints) for table in tables]
     change, impulses = resolve(kick, inertia, gaps, coupled, before)
     velocity += change
@@ -158,10 +163,8 @@ def _strike(kick: Kick, progress: tuple[Passage, Next]) -> tuple[Passage, Next]:
         jolt = twists(velocity - arriving)
         work += ledger.impact_work(reactions, before, after, jolt)
         books = with_jolt(books._replace(work=work), reactions, jolt, kick.step)
-    struck = [
-        where((own[:, 0] > 0) & (first == np.inf), time, first)
-        for own, first in zip(impulses, now.struck, strict=True)
-    ]
+    struck = [_first_struck(*own, time) for own in zip(coupled, impulses, now.struck, strict=True)]
+    stopped = count_impacts(model.topology, coupled, impulses, before, small.slow)
     now = now._replace(
         time=time,
         configuration=configuration,
@@ -170,11 +173,18 @@ def _strike(kick: Kick, progress: tuple[Passage, Next]) -> tuple[Passage, Next]:
         books=books,
         struck=struck,
         has_blow=now.has_blow | is_blow,
+        impacts=now.impacts + (stopped > 0),
         retreats=now.retreats + retreats,
     )
     now = _with_forces_after(model, small, inertia, gaps, coupled, now)
-    held = [own.table.active & ~(retreats & own.is_late) for own in closed]
-    return now, next_after(model, small, gaps, held, time, before, after, twists(now.acceleration))
+
+    def is_held(table: int, row: Array) -> Array:
+        is_active, is_late = take((closed[table].table.active, closed[table].is_late), row)
+        return is_active & ~(retreats & is_late)
+
+    return now, next_after(
+        model, small, gaps, is_held, time, before, after, twists(now.acceleration)
+    )
 
 
 def _most_impacts(model: Model) -> int:

@@ -22,7 +22,7 @@ from jaxsim._model.stacking import indices
 from jaxsim._model.types import Commands, Model, Shown, State, Status
 from jaxsim._physics import attempts, clearing
 from jaxsim._physics.attempts import Attempt
-from jaxsim._physics.collision.pools import overflows
+from jaxsim._physics.collision.pools import overflows, with_pools_of, without_guests
 from jaxsim._physics.dynamics import clips, loads
 from jaxsim._physics.dynamics.kinematics import Twists
 from jaxsim._physics.dynamics.links import link_poses, link_twists
@@ -245,6 +245,9 @@ def simulate(
         control = _control(model, now.progress, schedule, purpose)
         trial = attempts.try_kick(model, state, control, purpose, now.attempt)
         kick = trial.kick
+        if topology.pools:
+            state = dataclasses.replace(state, memory=with_pools_of(memory, kick.memory))
+            now = now._replace(state=state)
         seldom = dataclasses.replace(kick, model=kick.model.rolled())
 
         def step(now: _Stretch) -> _Stretch:
@@ -314,4 +317,6 @@ def simulate(
         return now.progress, sample
 
     run = run._replace(state=take_edits(model, run.state))
-    return scan_in_groups(stretch, run, counts, spacing // ticks, -1)
+    run, samples = scan_in_groups(stretch, run, counts, spacing // ticks, -1)
+    memory = without_guests(topology, run.state.memory)
+    return run._replace(state=dataclasses.replace(run.state, memory=memory)), samples

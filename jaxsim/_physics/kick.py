@@ -14,7 +14,7 @@ from jaxsim._compiler import placeholder
 from jaxsim._math.spatial import Array, linear, where
 from jaxsim._model.motion import Velocity
 from jaxsim._physics import passes
-from jaxsim._physics.accuracy import accuracy_of, excused_share, may_stack, slack_of
+from jaxsim._physics.accuracy import accuracy_of, excused_share, method_for, slack_of
 from jaxsim._physics.constraints import drives, mechanism
 from jaxsim._physics.constraints.holding import holding_table
 from jaxsim._physics.constraints.rows import Gaps, slips
@@ -72,12 +72,10 @@ class Kick(Problem):
 
     def is_touching(self, index: int) -> Array:
         """(C,) bool: the rows of a table of gaps that the solve took to be closed."""
-        active = self.tables[index].table.active
-        return (
-            active & (self.impulses[index][:, 0] > 0)
-            if self.model.topology.is_inelastic
-            else active
-        )
+        active, is_loaded = self.tables[index].table.active, self.impulses[index][:, 0] > 0
+        if self.model.topology.is_inelastic:
+            return active & is_loaded
+        return active if self.speculates is None else active & (is_loaded | ~self.speculates)
 
     @property
     def now(self) -> Velocity:
@@ -191,7 +189,7 @@ def solve_kick(problem: Problem) -> Kick:
             course = problem.survey.course
             change, direct = mechanism.further_passes(joints, course, outcome, change, direct)
         sweeps, twists = model.options.iterations, problem.applied.twists
-        found = solve(tables, twists, change, warm, sweeps, accuracy, thorough=may_stack(model))
+        found = solve(tables, twists, change, warm, sweeps, accuracy, method_for(problem))
         moved = unwhiten_roots(model, inertia, found.change.roots - change.roots)
         lingers = jnp.abs(linear(moved)).max() < 10 * accuracy.least
         new = start + unwhiten(model, inertia, found.change)

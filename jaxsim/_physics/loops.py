@@ -6,6 +6,7 @@ scene, and a row is skipped if no scene in a register, or on XLA in the batch, n
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -103,23 +104,23 @@ class Sparse(NamedTuple):
         groups = tuple(put(own, place, take(own, place) | is_set) for own, place in levels)
         return Sparse(put(self.flags, index, is_set), groups)
 
-    def fold(self, change: Callable[[T, Array], T], value: T) -> T:
-        """Apply `change(value, index)` for each flag that is set."""
-        count, is_coarsest = len(self.flags), len(self.groups) == 1
-        if is_coarsest:
-            return when(
-                self.any(), lambda value: fold(change, value, count, only=self.flags), value
-            )
+    def fold(self, change: Callable[[T, Array], T], value: T, backward: Array | None = None) -> T:
+        """Apply `change(value, index)` for each flag that is set, from the last if `backward`."""
+        count = len(self.flags)
 
-        def in_group(value: T, group: Array) -> T:
+        def over(size: int, value: T, group: Array) -> T:
             def visit(value: T, place: Array) -> T:
-                index = group * _GROUP + place
-                is_set = take(self.flags, index) & (count % _GROUP == 0 or index < count)
+                place = place if backward is None else jnp.where(backward, size - 1 - place, place)
+                index = group * size + place
+                is_set = take(self.flags, index) & (count % size == 0 or index < count)
                 return when(is_set, lambda value: change(value, index), value)
 
-            return fold(visit, value, _GROUP)
+            return fold(visit, value, size)
 
-        return Sparse(self.groups[0], self.groups[1:]).fold(in_group, value)
+        if len(self.groups) == 1:
+            return when(self.any(), lambda value: over(count, value, 0), value)
+        coarser = Sparse(self.groups[0], self.groups[1:])
+        return coarser.fold(functools.partial(over, _GROUP), value, backward)
 
 
 def fold(

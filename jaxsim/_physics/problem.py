@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+from collections.abc import Callable
 
 import jax.numpy as jnp
 
@@ -17,9 +18,11 @@ from jaxsim._physics.constraints.holding import Revision, find_holding
 from jaxsim._physics.constraints.lasting import closing, lasting
 from jaxsim._physics.constraints.mechanism import Mechanism
 from jaxsim._physics.constraints.rigging import Rigging, rig
+from jaxsim._physics.constraints.rows import Table
 from jaxsim._physics.constraints.survey import Survey, survey
 from jaxsim._physics.constraints.tolerances import Tolerances, tolerances
 from jaxsim._physics.constraints.turning import turning_tables
+from jaxsim._physics.crowding import may_speculate
 from jaxsim._physics.dynamics.applied import Applied, GivenPushes, added_inertia, find_applied
 from jaxsim._physics.dynamics.inertia import (
     Inertia,
@@ -51,6 +54,7 @@ class Problem:
     rigging: Rigging | None
     mechanism: Mechanism | None
     tables: list[Coupled]  # As in `Topology.tables`.
+    speculates: Array | None  # () bool, in a scene that may be crowded.
 
     @property
     def duration(self) -> Array:
@@ -92,7 +96,9 @@ def pose_problem(
     memory = refill(model, posture.pose, lagging.bodies, memory, small.margin)
     seen = survey(model, memory.configuration, posture, memory.velocity, lagging, memory, small)
     gaps = zip(seen.gaps, memory.loads, strict=False)
-    sort = closing if topology.is_inelastic else lasting
+    speculates = may_speculate(topology, memory, seen.gaps)
+    sort: Callable[..., Table] = functools.partial(lasting, speculates=speculates)
+    sort = closing if topology.is_inelastic else sort
     tables, rigging = [sort(*own, lagging, memory.owed, small, model.dt) for own in gaps], None
 
     added, driving, joints = added_inertia(model, applied.loading, seen.stiffness), None, None
@@ -130,4 +136,5 @@ def pose_problem(
         rigging,
         joints,
         coupled,
+        speculates,
     )

@@ -22,6 +22,7 @@ MOTION = (
     "trend",
     "strain",
     "doubt",
+    "recent_impacts",
     "shown",
 )
 

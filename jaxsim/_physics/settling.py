@@ -15,7 +15,7 @@ from jaxsim._math.spatial import Array, Pose, divide, join, where
 from jaxsim._model.motion import Configuration, Velocity
 from jaxsim._model.types import Model, State, Status
 from jaxsim._physics.clearing import PASSES, closing_table, nudge
-from jaxsim._physics.collision.pools import overflows, refill
+from jaxsim._physics.collision.pools import overflows, refill, without_guests
 from jaxsim._physics.constraints import mechanism
 from jaxsim._physics.constraints.joints import survey_joints
 from jaxsim._physics.constraints.rows import Gaps
@@ -23,26 +23,30 @@ from jaxsim._physics.constraints.survey import survey
 from jaxsim._physics.constraints.tolerances import Tolerances, tolerances
 from jaxsim._physics.dynamics.inertia import factorise, unchanged
 from jaxsim._physics.dynamics.kinematics import Posture, Twists
-from jaxsim._physics.loops import fold, rarely
+from jaxsim._physics.loops import fold, rarely, take
 from jaxsim._physics.solver.coupling import Coupled, couple
-from jaxsim._physics.solver.gauss_seidel import Accuracy, Solution, solve
+from jaxsim._physics.solver.gauss_seidel import ONLY_SWEEPS, Accuracy, Solution, solve
 from jaxsim._physics.step import flag
+
+
+def _opening(coupled: Coupled, touches: Array) -> Array:
+    """The bias that asks a row that touches to open at 1 m/s, and leaves any other free."""
+    return jnp.zeros_like(coupled.table.bias[0]).at[0].set(where(touches, -1.0, 1e9))
 
 
 def _pinches(
     tables: list[Coupled], gaps: list[Gaps], still: Twists, model: Model, small: Tolerances
 ) -> list[Array]:
     """Those of each table. Rows oppose each other if no impulses can open them all."""
-    # Each that touches is asked to open at 1 m/s, and the others are left free.
     touching = [own.near & (own.gap <= small.skin) for own in gaps]
     opening = [
-        own.aimed(still, jnp.zeros_like(own.table.bias).at[:, 0].set(where(touches, -1.0, 1e9)))
+        own.aimed(still, lambda row: _opening(own, take(touches, row)))
         for own, touches in zip(tables, touching, strict=True)
     ]
 
     def press(carry: tuple[Solution, tuple[Array, ...]], _: Array) -> tuple[Solution, Any]:
         accuracy, (change, impulses, _) = Accuracy(1e-3 + small.noise), carry[0]
-        return solve(opening, still, change, impulses, 8, accuracy, thorough=False), impulses
+        return solve(opening, still, change, impulses, 8, accuracy, ONLY_SWEEPS), impulses
 
     zeros = tuple(jnp.zeros_like(own.table.bias) for own in tables)
     last, earlier = fold(press, (Solution(unchanged(model), zeros, small.noise), zeros), 2)
@@ -116,7 +120,10 @@ def settle(model: Model, state: State) -> State:
     """The velocities are reported as given until the first step, which drops what joints forbid."""
     model = _apart(model)
     state = _move_to_fit(model, state)
-    pose, memory = Pose(state.position, state.rotation), state.memory
+    pose, memory = (
+        Pose(state.position, state.rotation),
+        without_guests(model.topology, state.memory),
+    )
     if model.topology.joints:
         given = join(state.velocity, state.angular_velocity)
         inertia = factorise(model, Posture(pose))

@@ -16,6 +16,7 @@ from jaxsim._physics.breaking import Borne, bear
 from jaxsim._physics.collision.pools import overflows
 from jaxsim._physics.constraints.actuators import advance_set_points
 from jaxsim._physics.constraints.holding import Revision
+from jaxsim._physics.crowding import count_impacts, may_crowd, with_impacts
 from jaxsim._physics.dating import first_impact, meets_impact
 from jaxsim._physics.dynamics import clips
 from jaxsim._physics.dynamics.applied import find_pushes
@@ -27,7 +28,7 @@ from jaxsim._physics.impacts import (
     move_through_impacts,
 )
 from jaxsim._physics.kick import Kick, solve_kick
-from jaxsim._physics.loops import collect, put, rarely, take, when, with_rows
+from jaxsim._physics.loops import collect, fold, put, rarely, take, when, with_rows
 from jaxsim._physics.problem import pose_problem
 from jaxsim._physics.reports import ledger
 from jaxsim._physics.reports.events import Journal, note_step
@@ -64,7 +65,8 @@ def move(
     journal: Journal | None,
 ) -> tuple[State, Borne, Journal | None]:
     """The second half: one step, or one part of it, on from `state`."""
-    passage = _travel(kick, keeps_books)
+    kick, loads = _with_new_loads(kick)
+    passage = _travel(kick, loads, keeps_books)
     memory = _handed_on(kick, passage, control)
     broken, borne = bear(kick, passage.jolts, borne)
     memory = memory._replace(broken=broken, loads=_warm_start(kick, passage, memory))
@@ -80,9 +82,26 @@ def flag(condition: Array, status: Status) -> Array:
     return where(condition, np.int32(status), np.int32(0))
 
 
-def _travel(kick: Kick, keeps_books: bool) -> Passage:
+def _with_new_loads(kick: Kick) -> tuple[Kick, tuple[Array, ...]]:
+    """Few contacts are active, so their new loads overwrite the old. Of those, the kick is left
+    with the active rows."""
+    topology, rate = kick.model.topology, 1 / kick.duration
+    old, new = list(kick.memory.loads), [impulses * rate for impulses in kick.impulses]
+
+    def clear(loads: Array, row: Array) -> Array:
+        # In the plane, a contact without a load may still have a derivative.
+        is_set = (take(loads, row)[0] != 0) | topology.is_planar
+        return when(is_set, lambda x: put(x, row, jnp.zeros_like(x[0])), loads)
+
+    for index, coupled in enumerate(kick.tables[: len(topology.contact_sets)]):
+        loads, old[index] = old[index], coupled.scaled(old[index], 1, coupled.blank(True))
+        new[index] = coupled.scaled(kick.impulses[index], rate, fold(clear, loads, len(loads)))
+    return dataclasses.replace(kick, memory=kick.memory._replace(loads=tuple(old))), tuple(new)
+
+
+def _travel(kick: Kick, loads: tuple[Array, ...], keeps_books: bool) -> Passage:
     """To the step's end. If that takes no impact, its velocity is that of the middle."""
-    model, start = kick.model, departure(kick, keeps_books)
+    model, start = kick.model, departure(kick, loads, keeps_books)
 
     def with_work(passage: Passage) -> Passage:
         if passage.books is None:
@@ -97,7 +116,7 @@ def _travel(kick: Kick, keeps_books: bool) -> Passage:
         return plain
 
     def through_impacts(same: Passage) -> Passage:
-        start = departure(kick, keeps_books)._replace(loads=same.loads)
+        start = departure(kick, same.loads, keeps_books)
         passage = move_through_impacts(kick, with_work(start), first_impact(kick))
         # Stops make a step less exact, so if they have all been only to look, it goes without.
         return when(passage.has_blow | passage.overrun, lambda _: passage, same)
@@ -108,7 +127,7 @@ def _travel(kick: Kick, keeps_books: bool) -> Passage:
 def _handed_on(kick: Kick, passage: Passage, control: Control) -> Memory:
     model, old, end = kick.model, kick.memory, passage.configuration
     allowed = 0.1 * kick.small.push_out + 1e3 * kick.small.noise
-    if model.topology.is_inelastic:  # Its tolerance grows with its speed, and may be above that.
+    if model.topology.is_inelastic or may_crowd(model.topology):  # Their tolerances may be above.
         allowed += 2 * kick.tolerance
     is_far = (kick.residual > allowed) & bool(kick.tables)
     is_smooth = (old.owed == model.dt / 2) & (passage.time == model.dt / 2)
@@ -132,7 +151,16 @@ def _handed_on(kick: Kick, passage: Passage, control: Control) -> Memory:
         acceleration=linear(kick.twists(kick.acceleration).bodies)[: len(old.acceleration)],
         unconverged=where(is_far, old.unconverged + 1, 0),
         rounding=_rounding(kick),
+        recent_impacts=_recent_impacts(kick, passage),
     )
+
+
+def _recent_impacts(kick: Kick, passage: Passage) -> Array:
+    topology = kick.model.topology
+    if not may_crowd(topology):
+        return kick.memory.recent_impacts
+    count = count_impacts(topology, kick.tables, kick.impulses, kick.lagging, kick.small.slow)
+    return with_impacts(kick.memory, count + passage.impacts)
 
 
 def _still_sliding(kick: Kick) -> tuple[Array, ...]:

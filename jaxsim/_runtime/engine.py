@@ -92,7 +92,7 @@ def _few_steps(counts: np.ndarray) -> np.ndarray:
 
 @recent(_MOST_PROGRAMS)
 def _compiled(
-    function: Callable[..., Any], backend: Backend, simd: bool, form: Any, **static: Any
+    function: Callable[..., Any], backend: Backend, form: Any, **static: Any
 ) -> Callable[..., Any]:
     """A `jit` for each `form` of arguments, as JAX keeps a function's programs while it lives."""
     if next(_programs_made) % _MOST_PROGRAMS == 0:
@@ -102,32 +102,25 @@ def _compiled(
     name = f"{_CODE} {function.__module__}.{function.__name__} {ordered}"
     strict, native = backend == "fused", backend != "xla"
     shorten = {"[2].counts": _few_steps} if function is simulate else None
-    return jax.jit(fuse(bound, strict=strict, native=native, simd=simd, name=name, shorten=shorten))
+    return jax.jit(fuse(bound, strict=strict, native=native, name=name, shorten=shorten))
 
 
-def _call(
-    function: Callable[..., Any], backend: Backend, simd: bool, *arguments: Any, **static: Any
-) -> Any:
+def _call(function: Callable[..., Any], backend: Backend, *arguments: Any, **static: Any) -> Any:
     leaves, structure = jax.tree.flatten(arguments)
     form = structure, *[getattr(leaf, "shape", ()) for leaf in leaves]
     with as_interrupt():
-        return _compiled(function, backend, simd, form, **static)(*arguments)
+        return _compiled(function, backend, form, **static)(*arguments)
 
 
 def evaluate(function: Callable[[Model, Any], Any], model: Model, given: Any) -> Any:
     """A function that takes no step, on the model's back end. It compiles once for a structure."""
     bare = dataclasses.replace(model.rolled(), names=Names(), options=Options())
-    return _call(function, model.options.backend, True, bare, given)
-
-
-def _suits_lanes(model: Model) -> bool:
-    """In a pool each run has its own bodies in a slot, and gathering them costs what lanes save."""
-    return not model.topology.pools
+    return _call(function, model.options.backend, bare, given)
 
 
 def caller_for(model: Model) -> Callable[..., Any]:
     """Calls a `Closure` as one kernel, on the back end of the model that it steps."""
-    return functools.partial(_call, Closure.__call__, model.options.backend, _suits_lanes(model))
+    return functools.partial(_call, Closure.__call__, model.options.backend)
 
 
 def settled(model: Model, state: State) -> State:
@@ -170,7 +163,7 @@ def advance(
     bare = dataclasses.replace(model, names=Names(), options=options)
     arguments = bare, run._replace(state=conformed(model, run.state)), schedule
     results: tuple[Progress, Readings] = _call(
-        simulate, model.options.backend, _suits_lanes(model), *arguments, **static
+        simulate, model.options.backend, *arguments, **static
     )
     return results
 

@@ -106,3 +106,29 @@ def test_the_gradient_of_an_impact_in_a_pool():
     # It moves (1 + e) (v T - gap) / 4. The motion is piecewise linear, so only rounding remains.
     close(slopes["cue.velocity.x"], 1.5 * 0.1 / 4, ROUNDING)
     close(slopes["cue.restitution"], (2 * 0.1 - 0.0503) / 4, ROUNDING)
+    # The slower cue never arrives, but its pool holds the pair for the faster one.
+    speeds = np.array([2.0, 0.1])
+    slopes = jax.vmap(jax.grad(lambda x: travel({"cue.velocity.x": x})))(speeds)
+    close(slopes, [1.5 * 0.1 / 4, 0], ROUNDING)
+
+
+@pytest.mark.parametrize("shuffled", [False, True], ids=["sharing a pool", "outgrowing it"])
+def test_runs_in_a_batch_give_the_bits_that_they_give_alone(shuffled):
+    model, first = balls().with_neighbours(3).compile()
+    random, others = np.random.default_rng(0), []
+    for _ in range(4):
+        velocity = first.velocity.at[2:].set(random.normal(size=(24, 3)) * [0.4, 0, 0.4])
+        # Other balls then stand on each other, so the runs have next to no pair in common.
+        places = 2 + (random.permutation(24) if shuffled else np.arange(24))
+        position = first.position.at[2:].set(first.position[places])
+        others.append(dataclasses.replace(first, position=position, velocity=velocity))
+
+    def run(state):
+        path = jaxsim.rollout(model, state, 200, 50)
+        return path.state, path._readings, jaxsim.observe(model, path.state)._readings
+
+    together = jax.vmap(run)(jax.tree.map(lambda *own: np.stack(own), *others))
+    assert together[0].status.tolist() == [0] * 4
+    assert len({pool.tobytes() for pool in np.asarray(together[0].memory.pools[0])}) > 1
+    for i, state in enumerate(others):
+        jax.tree.map(lambda a, b: np.testing.assert_array_equal(a[i], b), together, run(state))

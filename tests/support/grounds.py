@@ -87,14 +87,14 @@ def collider(kinds):
         return jnp.where(touch.valid, touch.core_gap - rows.radius.sum(), np.inf), touch
 
     # A batch would take a SIMD kernel, which is slow to compile.
-    return jax.jit(jax.vmap(fuse(touches, strict=True, simd=False), (None, 0, 0, None)))
+    return jax.jit(jax.vmap(fuse(touches, strict=True), (None, 0, 0, None)))
 
 
 def _range(model, state, start, direction):
     return cast(model, spatial.Pose(state.position, state.rotation), start, direction, np.int32(1))
 
 
-_ranges = jax.jit(jax.vmap(fuse(_range, strict=True, simd=False), (None, None, 0, 0)))
+_ranges = jax.jit(jax.vmap(fuse(_range, strict=True), (None, None, 0, 0)))
 
 
 def ranges(ground, starts, directions):

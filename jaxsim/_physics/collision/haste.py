@@ -28,10 +28,11 @@ class Haste(NamedTuple):
     narrowest: Array  # () m: the least such sum, but for 0.
     tumbling: Array  # () rad/s: the fastest that a shape turns another side to its neighbour.
     racing: Array  # () rad/s: the fastest that a point of contact travels round a rim.
+    needs_timing: Array  # () bool: some pair may bounce, or is too fast to be speculative.
 
 
 def no_haste(dtype: Any) -> Haste:
-    return Haste._make(jnp.full((), x, dtype) for x in (np.inf, 0, np.inf, 0, 0))
+    return Haste._make([*(jnp.full((), x, dtype) for x in (np.inf, 0, np.inf, 0, 0)), np.False_])
 
 
 class Pairing(NamedTuple):
@@ -119,7 +120,7 @@ def _racing(a: Moving, normal: Array) -> Array:
     return jnp.abs(dot(swept, normal)) / (dot(tilt, tilt) + LEVEL**2)
 
 
-def hastened(haste: Haste, pair: Pairing, skin: Array, dt: Array) -> Haste:
+def hastened(haste: Haste, pair: Pairing, restitution: Array, skin: Array, dt: Array) -> Haste:
     """With one more pair."""
     kinds, (a, b, normal) = pair.kinds, lax.stop_gradient((pair.a, pair.b, pair.normal))
     width = a.shape.inner + b.shape.inner
@@ -141,9 +142,11 @@ def hastened(haste: Haste, pair: Pairing, skin: Array, dt: Array) -> Haste:
 
     haste = when(a.travel + b.travel > _unseen_depth(a, b, skin), look_ahead, haste)
     racing = where(pair.is_near, _racing(a, normal), 0.0) if kinds[0] == "cylinder" else 0.0
+    is_fast = a.travel + b.travel >= thinner(a, b)
     return haste._replace(
         narrowest=jnp.minimum(where(width > 0, width, np.inf), haste.narrowest),
         racing=jnp.maximum(racing, haste.racing),
+        needs_timing=haste.needs_timing | is_fast | (pair.is_near & (restitution > 0)),
     )
 
 

@@ -3,17 +3,24 @@
 A pool lists its pairs in order, so the solver meets them as it would if each had its own slots.
 Its last entry has no slots: a pair that lands there is an overflow.
 
-Only large groups are pooled, such as that of 106 loose balls or more, because a pooled contact has
-traced bodies, whose rows must be gathered. Bodies held apart by a joint that can break always keep
-their own slots. The results are the same to rounding.
+Only large groups are pooled, such as that of 106 loose balls or more. Bodies held apart by a joint
+that can break always keep their own slots. The results are the same to rounding.
+
+The runs in one register keep the same pairs in the same entries, so that a row has the same bodies
+in all. Where a pair is near only in others, a run has a *guest*, `~pair`, whose slots stay empty.
+No guest is left in what a call returns.
 """
 
 from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxsim._compiler import in_any_lane, in_every_lane, outgrows_sharing, placeholder
 from jaxsim._math.spatial import Array, Pose, dot, where
 from jaxsim._model.shapes import BOTTOMLESS, SLOTS
 from jaxsim._model.stacking import given, indices
@@ -26,10 +33,40 @@ from jaxsim._physics.collision.moving import (
     place_all,
     with_sides,
 )
-from jaxsim._physics.loops import collect, fill, fold, put, rarely, take
+from jaxsim._physics.loops import Sparse, collect, fold, put, take, when
+
+T = TypeVar("T")
 
 _OF_SLOTS = ("loads", "sliding", "pinches", "contact_jolts")  # Fields of `Memory`.
 _Filling = tuple[Array, Array]  # A pool, and its next free entry.
+
+
+class _Place(NamedTuple):
+    """Where a pool's slots lie."""
+
+    group: PairGroup
+    table: int
+    start: int
+
+
+class _Move(NamedTuple):
+    """From one filling of a pool to another."""
+
+    pool: Array  # The new one.
+    former: Array  # (capacity,) the entry that each pair had, or -1.
+    in_use: Sparse  # The entries that either has filled.
+
+
+def _places(topology: Topology) -> Iterator[_Place]:
+    for table, contacts in enumerate(topology.contact_sets):
+        for group, slots in zip(contacts.groups, contacts.spans, strict=True):
+            if group.capacity is not None:
+                yield _Place(group, table, slots.start)
+
+
+def pair_in(entry: Array) -> Array:
+    """Whether or not it is a guest."""
+    return where(entry < 0, ~entry, entry)
 
 
 def _near_pairs(model: Model, group: PairGroup, shapes: Placements, margin: Array) -> Array:
@@ -41,29 +78,34 @@ def _near_pairs(model: Model, group: PairGroup, shapes: Placements, margin: Arra
     is_round = group.kinds[0] in ("sphere", "disc")
 
     def visit(pool: _Filling, index: Array, first: Array, second: Array) -> _Filling:
-        def enter(pool: _Filling) -> _Filling:
+        def test(pool: _Filling) -> _Filling:
             a, b = shapes[first], shapes[second]
             if model.topology.is_planar:
                 b = with_sides(model, b, second, pairs[:, 1])
             reach = a.travel + b.travel + margin
-            close = may_touch(group.kinds, a, b, reach)
+            close = balls_meet & may_touch(group.kinds, a, b, reach)
             if is_bounded and not is_round:
                 close &= boxes_may_touch(a.shape, b.shape, reach)
-            listed, count = pool
-            entry = where(close, group.pairs.start + index, take(listed, count))
-            return put(listed, count, entry), count + (close & (count < capacity))
 
+            def enter(pool: _Filling) -> _Filling:
+                pair, count = group.pairs.start + index, in_every_lane(pool[1])
+                fits = ~outgrows_sharing(count == capacity)
+                return put(pool[0], count, where(close, pair, ~pair)), count + fits
+
+            return when(in_any_lane(close), enter, pool)
+
+        balls_meet = np.True_
         if not is_bounded:
-            return enter(pool)
+            return test(pool)
         (a, reach_a), (b, reach_b) = (take((shapes.centre, radii), i) for i in (first, second))
-        return rarely(dot(a - b, a - b) < (reach_a + reach_b) ** 2, enter, pool)
+        balls_meet = dot(a - b, a - b) < (reach_a + reach_b) ** 2
+        return when(in_any_lane(balls_meet), test, pool)
 
     empty = jnp.full(capacity + 1, VACANT, np.int32), jnp.int32(0)
     return fold(visit, empty, np.column_stack([indices(range(len(pairs))), pairs]))[0]
 
 
-def _former_entries(old: Array, new: Array) -> Array:
-    """Where each pair of the pool `new` was in `old`, or -1."""
+def _move(old: Array, new: Array) -> _Move:
     capacity = len(old) - 1
     strides = indices(2 ** np.arange(capacity.bit_length())[::-1])
 
@@ -72,23 +114,59 @@ def _former_entries(old: Array, new: Array) -> Array:
 
         def bisect(place: Array, stride: Array) -> Array:
             further = jnp.minimum(place + stride, capacity - 1)
-            return where(take(old, further) <= pair, further, place)
+            return where(pair_in(take(old, further)) <= pair, further, place)
 
         place = fold(bisect, jnp.int32(0), strides)
-        return where(take(old, place) == pair, place, -1)
+        return where((take(old, place) == pair) & (pair >= 0) & (pair != VACANT), place, -1)
 
-    return fill(find, jnp.full(capacity, -1, np.int32), capacity, only=new != VACANT)
+    in_use = Sparse.of(((old != VACANT) | (new != VACANT))[:-1])
+    return _Move(new, collect(find, capacity, only=in_use, blank=placeholder), in_use)
 
 
-def _moved(tables: tuple[Array, ...], table: int, slots: slice, former: Array) -> tuple[Array, ...]:
-    """A pool's `slots` of one table follow their pairs. Those of a new pair get zeros."""
-    if not tables:
-        return tables
-    whole = tables[table]
-    old = whole[slots].reshape(len(former), -1, *whole.shape[1:])
-    new = collect(lambda entry: take(old, take(former, entry)), len(former), only=former >= 0)
-    whole = put(whole, slots.start, new.reshape(-1, *whole.shape[1:]))
-    return (*tables[:table], whole, *tables[table + 1 :])
+def _parting_with_guests(pool: Array) -> _Move:
+    def keep(found: tuple[Array, ...], entry: Array) -> tuple[Array, ...]:
+        return *put(found[:2], found[2], (take(pool, entry), entry)), found[2] + 1
+
+    capacity, is_filled = len(pool) - 1, pool[:-1] != VACANT
+    empty = jnp.full_like(pool, VACANT), jnp.full(capacity, -1, np.int32), jnp.int32(0)
+    own, former, _ = fold(keep, empty, capacity, only=is_filled & (pool[:-1] >= 0))
+    return _Move(put(own, capacity, pool[-1]), former, Sparse.of(is_filled))
+
+
+def _moved(rows: T, start: int, group: PairGroup, move: _Move) -> T:
+    """A pool's slots, from `start` on, follow their pairs. Those of a new pair get zeros."""
+    count = SLOTS[group.kinds]
+
+    def fetch(entry: Array) -> Any:
+        former = take(move.former, entry)
+        first = start + count * jnp.maximum(former, 0)
+        own = jax.tree.map(lambda x: jax.lax.dynamic_slice_in_dim(x, first, count), rows)
+        return jax.tree.map(lambda x: where(former < 0, jnp.zeros_like(x), x), own)
+
+    fetched = collect(fetch, len(move.former), only=move.in_use, blank=placeholder)
+    return move.in_use.fold(
+        lambda x, entry: put(x, start + count * entry, take(fetched, entry)), rows
+    )
+
+
+def _rearranged(topology: Topology, memory: Memory, moves: list[_Move]) -> Memory:
+    kept = {name: list(getattr(memory, name)) for name in _OF_SLOTS}
+    turning = dict(zip(topology.turning_slots, topology.tables_of("turning"), strict=True))
+    for (group, table, start), move in zip(_places(topology), moves, strict=True):
+
+        def moved(rows: Array) -> Array:
+            return _moved(rows, start, group, move)
+
+        for name, tables in kept.items():
+            if name == "contact_jolts":  # Only a run that keeps books has any.
+                tables[table] = when(memory.jolts.step > 0, moved, tables[table])
+            elif tables:
+                tables[table] = moved(tables[table])
+        if start in (slots := topology.turning_slots.get(table, ())):
+            loads, first = kept["loads"], int(np.searchsorted(slots, start))
+            loads[turning[table]] = _moved(loads[turning[table]], first, group, move)
+    fields: dict[str, Any] = {name: tuple(tables) for name, tables in kept.items()}
+    return memory._replace(pools=tuple(move.pool for move in moves), **fields)
 
 
 def refill(model: Model, pose: Pose, twist: Array, memory: Memory, margin: Array) -> Memory:
@@ -98,16 +176,25 @@ def refill(model: Model, pose: Pose, twist: Array, memory: Memory, margin: Array
         return memory
     model, pose, twist, margin = jax.lax.stop_gradient((model, pose, twist, margin))
     shapes, margin = place_all(model, pose, twist, None), margin + given(model.berth, 0.0)
-    pools = list[Array]()
-    kept = {name: getattr(memory, name) for name in _OF_SLOTS}
-    for table, contacts in enumerate(topology.contact_sets):
-        for group, slots in zip(contacts.groups, contacts.spans, strict=True):
-            if group.capacity is not None:
-                pool = _near_pairs(model, group, shapes, margin)
-                former = _former_entries(memory.pools[len(pools)], pool)
-                kept = {name: _moved(own, table, slots, former) for name, own in kept.items()}
-                pools.append(pool)
-    return memory._replace(pools=tuple(pools), **kept)
+    pools = (_near_pairs(model, group, shapes, margin) for group in topology.pools)
+    return _rearranged(topology, memory, list(map(_move, memory.pools, pools)))
+
+
+def with_pools_of(memory: Memory, refilled: Memory) -> Memory:
+    """Once the old arrangement is let go, a kernel makes the new one in its place."""
+    return memory._replace(**{name: getattr(refilled, name) for name in ("pools", *_OF_SLOTS)})
+
+
+def without_guests(topology: Topology, memory: Memory) -> Memory:
+    return _rearranged(topology, memory, list(map(_parting_with_guests, memory.pools)))
+
+
+def slots_without_guests(topology: Topology, memory: Memory, rows: T) -> T:
+    """The same for arrays with a row for each of the scene's slots, and zeros where it is idle."""
+    for (group, table, start), pool in zip(_places(topology), memory.pools, strict=True):
+        first = topology.contact_sets[table].slots.start + start
+        rows = _moved(rows, first, group, _parting_with_guests(pool))
+    return rows
 
 
 def pairs_in_slots(topology: Topology, memory: Memory) -> Array:

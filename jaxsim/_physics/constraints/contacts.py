@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._compiler import placeholder
+from jaxsim._compiler import in_every_lane, placeholder
 from jaxsim._math.spatial import (
     Array,
     Pose,
@@ -132,7 +132,9 @@ def _collide_all(
                 if topology.is_inelastic:
                     haste = glimpsed(slots.haste, pairing, slip, swing, contacts.sort.jointed)
                 else:
-                    haste = hastened(slots.haste, pairing, small.skin, model.dt)
+                    haste = hastened(
+                        slots.haste, pairing, surfaces.restitution, small.skin, model.dt
+                    )
                 if contacts.sort.is_smooth:
                     jacobian = Jacobian(*(part[..., :1, :] for part in found.jacobian))
                     found = found._replace(jacobian=jacobian, bend=found.bend[:, :1])
@@ -154,11 +156,12 @@ def _collide_all(
         pool = pools[topology.pools.index(group)]
 
         def visit_entry(slots: Slots, entry: Array) -> Slots:
-            pair = take(pool, entry)
+            pair = in_every_lane(take(pool, entry))
             first, second = take(tuple(pairs.T), pair - group.pairs.start)
             return visit(slots, entry, first, second, pair)
 
-        return fold(visit_entry, slots, group.capacity, only=pool != VACANT)
+        is_own = Sparse.of(((pool >= 0) & (pool != VACANT))[:-1])
+        return is_own.fold(visit_entry, slots)
 
     def collide_set(contacts: ContactSet, borne: Array) -> Slots:
         groups = zip(contacts.groups, contacts.spans, strict=True)

@@ -48,14 +48,37 @@ def _sorted(gaps: Gaps, sort: Callable[[Array], tuple[Array, ...]]) -> Table:
     like = [gaps.bend, gaps.give and gaps.gap]
     blank = jax.tree.map(lambda own: placeholder(own.shape, own.dtype), like)
     active, (bias, compliance) = gaps.nearby.fold(visit, (Sparse.empty(len(gaps.rows)), blank))
-    table = gaps.table(active.flags, bias)
-    return dataclasses.replace(table, compliance=compliance, groups=active.groups)
+    return dataclasses.replace(gaps.table(active, bias), compliance=compliance)
+
+
+def _speculated(
+    gaps: Gaps, loads: Array, lagging: Twists, small: Tolerances, row: Array, dt: Array
+) -> tuple[Array, Array]:
+    """Whether a row may close within the step, and its bias.
+
+    An open one may go on at its present rates for the share of the step that closes it. The step
+    then ends where an impact at that instant would have taken it, and the next kick does the rest.
+    """
+    gap, bend, load = take((gaps.gap, gaps.bend, loads), row)
+    rate, is_open = gaps.rows.rate(row, lagging), (gap > 0) & (load[0] <= 0)
+    speed = where(rate[0] < 0, -rate[0], 0.0)
+    room = where(is_open, gap * (1 / dt), _room(gap, small, dt))
+    free = where(is_open, room / jnp.maximum(speed + small.slow / 4, room), 0.0)
+    leeway = small.margin + (0.0 if gaps.leeway is None else take(gaps.leeway, row))
+    closes = (load[0] > 0) | (gap < 2 * dt * speed + leeway)
+    return closes, bend * dt / 2 + jnp.append(room, -free * rate[1:])
 
 
 def lasting(
-    gaps: Gaps, loads: Array, lagging: Twists, owed: Array, usual: Tolerances, dt: Array
+    gaps: Gaps,
+    loads: Array,
+    lagging: Twists,
+    owed: Array,
+    usual: Tolerances,
+    dt: Array,
+    speculates: Array | None,
 ) -> Table:
-    """The rows that are closed already. The others are left to be impacts."""
+    """The rows that are closed already. Unless it `speculates`, the others are left to impacts."""
 
     def sort(row: Array) -> tuple[Array, ...]:
         gap, bend, load = take((gaps.gap, gaps.bend, loads), row)
@@ -64,7 +87,15 @@ def lasting(
         # A ball that rolls up to a seam nears the next tile's corner, but will only graze it.
         grazes = (load[0] <= 0) & (rate < 0) & (rate**2 < 2 * bend[0] * (gap + small.skin))
         room = _room(gap, small, dt) - where(grazes, rate, 0.0)
-        return closed, (bend * dt / 2).at[0].add(room), None
+        found = closed, (bend * dt / 2).at[0].add(room)
+        if speculates is not None:
+            # What a speculative step has left of an impact may have to be timed.
+            found = closed & (speculates | (rate >= -small.slow)), found[1]
+            is_open = speculates & ~closed
+            found = when(
+                is_open, lambda _: _speculated(gaps, loads, lagging, small, row, dt), found
+            )
+        return *found, None
 
     return _sorted(gaps, sort)
 
@@ -72,14 +103,10 @@ def lasting(
 def closing(
     gaps: Gaps, loads: Array, lagging: Twists, owed: Array, small: Tolerances, dt: Array
 ) -> Table:
-    """Where nothing bounces: the rows that are closed, or may close within the step.
-
-    An open one may go on at its present rates for the share of the step that closes it. The step
-    then ends where an impact at that instant would have taken it, and the next kick does the rest.
-    """
+    """Where nothing bounces: the rows that are closed, or may close within the step."""
 
     def sort(row: Array) -> tuple[Array, ...]:
-        gap, bend, load = take((gaps.gap, gaps.bend, loads), row)
+        gap, bend = take((gaps.gap, gaps.bend), row)
         rate, bias = gaps.rows.rate(row, lagging), bend * dt / 2
         speed = where(rate[0] < 0, -rate[0], 0.0)
 
@@ -93,12 +120,7 @@ def closing(
             own, compliance = yielding(take(gaps.give, row), depth, rate[0], owed, dt, share)
             return share > 0, bias.at[0].set(own), compliance
 
-        is_open = (gap > 0) & (load[0] <= 0)
-        room = where(is_open, gap * (1 / dt), _room(gap, small, dt))
-        free = where(is_open, room / jnp.maximum(speed + small.slow / 4, room), 0.0)
-        leeway = small.margin + (0.0 if gaps.leeway is None else take(gaps.leeway, row))
-        closes = (load[0] > 0) | (gap < 2 * dt * speed + leeway)
-        rigid = closes, bias + jnp.append(room, -free * rate[1:])
+        rigid = _speculated(gaps, loads, lagging, small, row, dt)
         if gaps.give is None:
             return *rigid, None
         return when(~gaps.is_rigid(row), soft, (*rigid, jnp.zeros_like(gap)))

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxsim._compiler import in_every_lane
 from jaxsim._math.spatial import Array, apply, divide, dot, join, unit, where
 from jaxsim._model.forest import Forest
 from jaxsim._model.types import Give, Model, Surfaces
@@ -78,20 +80,26 @@ class Rows:
     def __len__(self) -> int:
         return len(self.bodies[0])
 
+    def body(self, side: int, row: Array) -> Array:
+        """At one end of a row that is near. The runs that share a pool have the same there."""
+        body = take(self.bodies[side], row)
+        return body if isinstance(self.bodies[side], np.ndarray) else in_every_lane(body)
+
     def rate(self, row: Array, twists: Twists) -> Array:
-        jacobian, bodies = take((self.jacobian, self.bodies), row)
+        jacobian = take(self.jacobian, row)
         return sum(
-            apply(jacobian.on(side), take(twists.bodies, bodies[side])) for side in self.sides
+            apply(jacobian.on(side), take(twists.bodies, self.body(side, row)))
+            for side in self.sides
         )
 
     def places(self, row: Array) -> list[Place]:
         reaches = self.reaches.items()
-        return [place_of(self.forest, own, take(self.bodies[side], row)) for side, own in reaches]
+        return [place_of(self.forest, own, self.body(side, row)) for side, own in reaches]
 
     def whitened(self, inertia: Inertia, row: Array) -> list[End]:
-        jacobian, bodies = take((self.jacobian, self.bodies), row)
+        jacobian = take(self.jacobian, row)
         return [
-            whitened_end(self.forest, inertia, reach, bodies[side], jacobian.on(side))
+            whitened_end(self.forest, inertia, reach, self.body(side, row), jacobian.on(side))
             for side, reach in self.reaches.items()
         ]
 
@@ -106,7 +114,7 @@ class Rows:
 
     def least_inverse_mass(self, model: Model, row: Array) -> Array:
         """Far less than a row on a tree has, unless the tree's joints forbid its direction."""
-        bodies = [take(self.bodies[side], row) for side, own in self.reaches.items() if own.depth]
+        bodies = [self.body(side, row) for side, own in self.reaches.items() if own.depth]
         masses = [take(model.tree_mass, body) for body in bodies]
         return sum(divide(jnp.finfo(mass.dtype).eps ** 0.5, mass, mass > 0) for mass in masses)
 
@@ -180,16 +188,16 @@ class Gaps:
             self, near=self.near | (self.live & collect(closes, len(self.rows)))
         )
 
-    def table(self, active: Array, bias: Array) -> Table:
+    def table(self, active: Sparse, bias: Array) -> Table:
+        table = Table(self.rows, active.flags, bias, groups=active.groups)
         if self.surfaces is None or not self.has_friction:
-            return Table(self.rows, active, bias)
+            return table
         kinetic, static = self.surfaces.friction, self.surfaces.static_friction
+        table = dataclasses.replace(table, friction=kinetic, pinches=self.pinches)
         if static is None:
-            return Table(self.rows, active, bias, kinetic, pinches=self.pinches)
+            return table
         friction = where(self.sliding, kinetic, static)
-        return Table(
-            self.rows, active, bias, friction, kinetic_friction=kinetic, pinches=self.pinches
-        )
+        return dataclasses.replace(table, friction=friction, kinetic_friction=kinetic)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -208,6 +216,17 @@ class Table:
     # way, so up to this pull they hold in the derivative.
     pinches: Array | None = None
     groups: tuple[Array, ...] | None = None  # Of `active`, as a `Sparse` has them.
+
+    @property
+    def sparse(self) -> Sparse:
+        return Sparse.of(self.active, self.groups)
+
+    def only(self, stays: Callable[[Array], Array]) -> Table:
+        """With those of its active rows that `stays(row)`."""
+        left = self.sparse.fold(
+            lambda x, row: x.marked(row, stays(row)), Sparse.empty(len(self.rows))
+        )
+        return dataclasses.replace(self, active=left.flags, groups=left.groups)
 
     def is_inside(self, row: Array, normal: Array) -> Array:
         """Whether an impulse in a row's first direction is strictly within its bounds."""

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._math.spatial import Array, angular, linear, norm, where
+from jaxsim._math.spatial import Array, angular, divide, linear, norm, where
 from jaxsim._model.stacking import indices
 from jaxsim._model.topology import Topology
 from jaxsim._physics.constraints.lasting import opening_rate
@@ -185,6 +185,15 @@ def note_step(journal: Journal, kick: Kick, struck: list[Array], broken: Array) 
         subject = gaps + contacts + joint
         return _note(journal, subject, take(broken, joint), time + dt, always)
 
+    def note_closing(journal: Journal, table: int, row: Array, subject: Array) -> Journal:
+        own = kick.gaps[table]
+        gap, speed = take(own.gap, row), -own.rows.rate(row, kick.lagging)[0]
+        wait = divide(gap, speed, (gap > 0) & (gap < 2 * speed * dt))
+        return _note(journal, subject, always, time + jnp.minimum(wait, dt), always)
+
+    if kick.speculates is not None:
+        closing = [kick.speculates & kick.is_touching(index) for index in range(len(kick.gaps))]
+        journal = _over_rows(topology, kick, closing, note_closing, journal)
     journal = fold(note_friction, fold(note_gap, journal, gaps), contacts)
     now = kick.twists(kick.now).bodies
     still = (jnp.maximum(norm(linear(now)), norm(angular(now))) < _STILL).all()

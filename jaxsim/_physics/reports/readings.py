@@ -13,7 +13,7 @@ from jaxsim._model.specs import FEELING, SENSED
 from jaxsim._model.stacking import indices
 from jaxsim._model.topology import Topology
 from jaxsim._model.types import Memory, Model, State
-from jaxsim._physics.collision.pools import pairs_in_slots
+from jaxsim._physics.collision.pools import pairs_in_slots, slots_without_guests
 from jaxsim._physics.constraints import drives
 from jaxsim._physics.constraints.actuators import motor_inputs
 from jaxsim._physics.constraints.joints import coordinate_rates, joint_geometry
@@ -243,6 +243,8 @@ def _contacts(model: Model, kick: Kick) -> list[Array]:
         bears = kick.tables[index].table.active
         force = where(bears[:, None], apply_transposed(frame, kick.impulses[index]), 0.0)
         normal = where(touching[:, None], frame[:, 0], where(is_struck[:, None], jolts[:, 0], 0.0))
-        pairs = where(touching | is_struck, every_pair[contacts.slots], np.int32(-1))
+        pairs = where(touching | is_struck, every_pair[contacts.slots] + 1, np.int32(0))
         parts.append((where(touching, -gaps.gap, 0.0), normal, force / kick.duration + blow, pairs))
-    return [jnp.concatenate(column) for column in zip(*parts, strict=True)]
+    columns = [jnp.concatenate(column) for column in zip(*parts, strict=True)]
+    *columns, pairs = slots_without_guests(model.topology, memory, columns)
+    return [*columns, pairs - 1]

@@ -59,14 +59,24 @@ class Coupled:
         """`into` (C, D), with its active rows set from the `values`."""
         return self.over_active(lambda x, row: put(x, row, factor * take(values, row)), into)
 
-    def aimed(self, start: Twists, bias: Array | None = None) -> Coupled:
-        table = self.table if bias is None else dataclasses.replace(self.table, bias=bias)
+    def zeroed(self, values: Array) -> Array:
+        """In its active rows."""
+        return self.over_active(lambda x, row: put(x, row, jnp.zeros_like(x[0])), values)
+
+    def blank(self, is_contact: bool) -> Array:
+        """(C, D) for impulses. Contacts are many, so their rows are left unset."""
+        like = self.table.bias
+        return placeholder(like.shape, like.dtype) if is_contact else jnp.zeros_like(like)
+
+    def aimed(self, start: Twists, bias: Callable[[Array], Array] | None = None) -> Coupled:
+        """With its table's bias, or else `bias(row)`."""
+        table = self.table
 
         def offset(row: Array) -> Array:
-            return table.rows.rate(row, start) + take(table.bias, row)
+            return table.rows.rate(row, start) + (bias(row) if bias else take(table.bias, row))
 
         found = collect(offset, len(table.rows), only=self.active, blank=placeholder)
-        return dataclasses.replace(self, table=table, offset=found)
+        return dataclasses.replace(self, offset=found)
 
     def push_freely(self, change: Whitened, row: Array, impulse: Array) -> Whitened:
         """As if no joint were a row."""
@@ -148,6 +158,6 @@ def couple(model: Model, table: Table, inertia: Inertia, mechanism: Mechanism | 
         inverse = _inverse(own.at[0, 0].set(normal)) if is_on_limbs else None
         return ends, response, own[:, 0], jnp.array(steps), inverse
 
-    active = Sparse.of(table.active, table.groups)
+    active = table.sparse
     prepared = collect(prepare, len(rows), only=active, blank=placeholder)
     return Coupled(table, active, reached, *prepared)

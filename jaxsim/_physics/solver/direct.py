@@ -22,7 +22,6 @@ from jaxsim._physics.dynamics.inertia import Whitened
 from jaxsim._physics.loops import add_to, collect, fold, put, take, when
 from jaxsim._physics.solver.coupling import Coupled, push_all
 
-_ITERATIONS = 48
 _SHORTENINGS = 5  # Each to a quarter.
 
 Vector = tuple[Array, ...]  # (C, D) for each table.
@@ -80,7 +79,11 @@ class _Search(NamedTuple):
 
 
 def _conjugate_gradients(
-    tables: Sequence[Coupled], weights: Vector, like: Whitened, right_side: Vector
+    tables: Sequence[Coupled],
+    weights: Vector,
+    like: Whitened,
+    iterations: Array,
+    right_side: Vector,
 ) -> Vector:
     def visit(change: Callable[..., Any], total: Any, searches: list[_Search]) -> Any:
         """Apply `change(coupled, row, its weights, total, its search)` to every active row."""
@@ -120,7 +123,7 @@ def _conjugate_gradients(
     zero, enough = jnp.zeros_like(start), start * jnp.finfo(start.dtype).eps
     first = list(_per_row(tables, lambda _, __, x: _Search(0 * x, x, 0 * x, 0 * x), right_side))
     carry = (jnp.int32(0), start, zero, first)
-    last = lax.while_loop(lambda c: (c[0] < _ITERATIONS) & (c[1] > enough), iterate, carry)[3]
+    last = lax.while_loop(lambda c: (c[0] < iterations) & (c[1] > enough), iterate, carry)[3]
     return tuple(own.x for own in last)
 
 
@@ -134,7 +137,7 @@ def _image(coupled: Coupled, row: Array, weight: Array, moved: Whitened, x: Arra
 
 
 def direct_pass(
-    tables: Sequence[Coupled], start: Whitened, impulses: Vector
+    tables: Sequence[Coupled], start: Whitened, impulses: Vector, iterations: Array
 ) -> tuple[Whitened, Vector]:
     def moved_by(impulses: Vector) -> Whitened:
         return push_all(tables, jax.tree.map(jnp.zeros_like, start), impulses)
@@ -152,7 +155,9 @@ def direct_pass(
 
     weights, gradient = _per_row(tables, _weights, impulses), _per_row(tables, slope, impulses)
     # JAX asks for the solve and for its transpose, which are the same here.
-    traced_once = jax.jit(functools.partial(_conjugate_gradients, tables, weights, start))
+    traced_once = jax.jit(
+        functools.partial(_conjugate_gradients, tables, weights, start, iterations)
+    )
 
     def invert(_: Any, right_side: Vector) -> Vector:
         return traced_once(right_side)
@@ -174,7 +179,7 @@ def direct_pass(
             )
             return carry[0] + moved, tried, jnp.array(False)
 
-        moved = moved_by(change := _per_row(tables, shift, impulses, step))
+        moved = moved_by(change := _per_row(tables, shift, carry[1], step))
         return when(_summed(tables, energy, change, gradient) < 0, accept, carry)
 
     lengths = 0.25 ** np.arange(_SHORTENINGS, dtype=np.float32)

@@ -46,6 +46,16 @@ class Accuracy(NamedTuple):
         return self.tolerance if self.ample is None else self.ample
 
 
+class Method(NamedTuple):
+    direct_iterations: Array | None = 48  # Of conjugate gradients. With None it compiles faster.
+    # Sweeps that all run one way converge twice as fast, but they turn the slowest errors round
+    # rather than remove them. With a warm start, a tall stack would tremble for ever.
+    alternates: bool = False
+
+
+ONLY_SWEEPS = Method(direct_iterations=None)
+
+
 class Solution(NamedTuple):
     change: Whitened  # Of the velocity, from the one that the tables are aimed from.
     impulses: tuple[Array, ...]  # (C, D) for each table.
@@ -99,7 +109,7 @@ def _relax(coupled: Coupled, moved: Whitened, impulses: Array, row: Array) -> tu
     return coupled.push(moved, row, change), put(impulses, row, new), correction
 
 
-def _sweep(tables: Sequence[Coupled], solution: Solution) -> Solution:
+def _sweep(tables: Sequence[Coupled], solution: Solution, backward: Array | None) -> Solution:
     change, impulses, residual = solution.change, [], jnp.zeros_like(solution.residual)
     for coupled, own in zip(tables, solution.impulses, strict=True):
 
@@ -107,7 +117,7 @@ def _sweep(tables: Sequence[Coupled], solution: Solution) -> Solution:
             change, own, correction = _relax(coupled, carry[0], carry[1], row)
             return change, own, where(correction > carry[2], correction, carry[2])
 
-        change, own, residual = coupled.over_active(visit, (change, own, residual))
+        change, own, residual = coupled.active.fold(visit, (change, own, residual), backward)
         impulses.append(own)
     return Solution(change, tuple(impulses), residual)
 
@@ -157,13 +167,11 @@ def solve(
     impulses: Sequence[Array],
     sweeps: int,
     accuracy: Accuracy,
-    *,
-    thorough: bool = True,
+    method: Method,
 ) -> Solution:
     """Improve `impulses` until all rows are within the `accuracy`.
 
     The tables are aimed from the twists `start`, and the `change` of those includes the impulses.
-    Unless `thorough` it leaves out the direct pass, and compiles faster.
     """
     tolerance, steady, ample, share = accuracy
     if not tables:
@@ -175,25 +183,32 @@ def solve(
         current = _giving_way(tables, progress.released)
 
         def directly(solution: Solution) -> Solution:
-            return Solution(*direct_pass(current, *solution[:2]), solution.residual)
+            return Solution(
+                *direct_pass(current, *solution[:2], method.direct_iterations), solution.residual
+            )
 
         def sweep(carry: tuple[Solution, Array, Array], index: Array) -> tuple[Any, ...]:
             solution, halfway, enough = carry
             halfway = where(index == sweeps // 2, solution.residual, halfway)
+            backward = (index & 1) == 1 if method.alternates else None
             if steady is None:
-                return _sweep(current, solution), halfway, enough
+                return _sweep(current, solution, backward), halfway, enough
             if ample is not None:
                 settled = jnp.clip(share * solution.residual, steady, ample)
                 enough = where(index == 1, settled, enough)
             wanted = (4 * index < sweeps) | (solution.residual > enough)
-            return when(wanted, lambda own: _sweep(current, own), solution), halfway, enough
+            return (
+                when(wanted, lambda own: _sweep(current, own, backward), solution),
+                halfway,
+                enough,
+            )
 
         solution = progress.solution
         if any(can_stick):
             solution = solution._replace(
                 residual=where(progress.changed, np.inf, solution.residual)
             )
-        if thorough:
+        if method.direct_iterations is not None:
             solution = rarely(progress.stalled, directly, solution)
         solution, halfway, _ = fold(sweep, (solution, solution.residual, steady), sweeps)
         stalled = solution.residual > halfway * _STALLED ** (sweeps - sweeps // 2)
