@@ -31,9 +31,9 @@ def _opened(file: Path, loading: options.Loading) -> SceneFile:
     scene = loaded_of(load_scene(file, None, *loading))
     if scene.description.dimensions == 3:
         page.space_library()
-    chosen = Options.model_validate(loading._asdict() | {"drives": loading.drives is not None})
     own = {} if loading.drives is None else gains("--drives", loading.drives)
-    return SceneFile(user_path(file), file.name, None, chosen, own, (chosen, scene))
+    chosen = Options.model_validate({**loading._asdict(), "drives": bool(own), **own})
+    return SceneFile(user_path(file), file.name, None, chosen, (chosen, scene))
 
 
 def view(

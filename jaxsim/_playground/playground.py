@@ -8,7 +8,7 @@ import functools
 import pathlib
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pydantic
@@ -32,7 +32,11 @@ from jaxsim._view.contacts import contacts_of
 from jaxsim._view.film import film_of, spread, times_of
 
 FIRST_SCENARIO = "projectile"
+_MOST_GAIN = 1e12
 _LIMP = "Nothing holds the joints, so they give way under gravity. “Hold the joints” adds drives."
+_SAGGING = (
+    "The default gains suit a free limb. If legs sag, give the drives a stiffness, such as 100."
+)
 
 
 class Request(pydantic.BaseModel):
@@ -41,6 +45,7 @@ class Request(pydantic.BaseModel):
     source: str  # A scenario's id, or the key of a file that has been opened.
     options: Options = Options()  # Those that are not set are as the file was opened.
     values: dict[str, float] = {}  # The one that was changed last comes last.
+    gains: dict[Literal["stiffness", "damping"], float] = {}  # Of a URDF robot's drives.
     body: str | None = None
     until: float | None = None
     clip: str | None = None  # None is the first, and "" is none.
@@ -118,7 +123,8 @@ def _choices(source: _Source) -> dict[str, Any]:
     chosen = source.options.keyframe
     if chosen is not None and chosen not in keys:
         chosen = dict(enumerate(keys)).get(int(chosen)) if chosen.isdecimal() else None
-    return {"switches": {x: options[x] for x in names}, "keyframes": keys, "keyframe": chosen}
+    switches, gains = ({x: options[x] for x in own} for own in (names, ("stiffness", "damping")))
+    return {"switches": switches, "gains": gains, "keyframes": keys, "keyframe": chosen}
 
 
 def _reply(source: _Source, asked: Request) -> dict[str, Any]:
@@ -149,6 +155,8 @@ def _reply(source: _Source, asked: Request) -> dict[str, Any]:
     choices, in_clip = _choices(source), sliders.commanded_by(scene, clip)
     notes = [played.note] * bool(played.note)
     notes += [_LIMP] * (choices["switches"].get("drives") is False and bool(scene.ids["actuators"]))
+    is_borne = source.options.floating and source.options.drives
+    notes += [_SAGGING] * (is_borne and source.options.stiffness is None)
     is_unposed = bool(choices["keyframes"]) and choices["keyframe"] is None
     notes += ["The file has poses to start from. Choose one under Keyframe."] * is_unposed
     notes += ["The clip gives commands. To give them yourself, set Clip to None."] * bool(in_clip)
@@ -210,7 +218,14 @@ class Playground:
             yield _Source(asked.source, _scenario(asked.source), Options())
             return
         file = self._shelf.file(asked.source)
-        options = file.options.model_copy(update=asked.options.model_dump(exclude_unset=True))
+        for name, gain in asked.gains.items():
+            if not 0 <= gain <= _MOST_GAIN:
+                own, most = wording.number(gain), wording.number(_MOST_GAIN)
+                raise SceneError(
+                    f"The drives' {name} cannot be {own}: it must be from 0 to {most}."
+                )
+        chosen: dict[Any, Any] = asked.options.model_dump(exclude_unset=True) | asked.gains
+        options = file.options.model_copy(update=chosen)
         try:
             with confined_to(file.upload):
                 yield _Source(file.name, file.read(options), options, file.upload)

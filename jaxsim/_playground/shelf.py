@@ -7,7 +7,6 @@ import dataclasses
 import re
 import tempfile
 import uuid
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +32,8 @@ class Options(pydantic.BaseModel):
     floating: bool = False
     self_collision: bool = False
     drives: bool = False  # Whether every joint has a position drive.
+    stiffness: float | None = None  # Of those drives. None leaves these two to the engine.
+    damping: float | None = None
     hollows: Hollows = "auto"
     skip_missing: bool = False
 
@@ -43,12 +44,12 @@ class SceneFile:
     name: str  # What the page calls it.
     upload: Path | None = None  # The folder that its paths may not leave.
     options: Options = dataclasses.field(default_factory=Options)  # Unless the page sets them.
-    gains: Mapping[str, float] = dataclasses.field(default_factory=dict)  # Of its drives.
     last: tuple[Options, LoadedScene] | None = None
 
     def read(self, options: Options) -> LoadedScene:
         if self.last is None or self.last[0] != options:
-            drives = {EVERY_JOINT: self.gains} if options.drives else None
+            gains = options.model_dump(include={"stiffness", "damping"}, exclude_none=True)
+            drives = {EVERY_JOINT: gains} if options.drives else None
             robot = UrdfOptions(
                 options.floating,
                 options.self_collision,

@@ -20,7 +20,7 @@ from jaxsim._view.labels import shortened
 from jaxsim._view.statics import Acting, source_name
 
 _MOST_SOLVED = 8  # Bodies whose forces are solved for together. With more, each stands alone.
-_MOST_APART = 6  # Forces of one kind, beyond which only their sum is shown.
+_MOST_APART = 6  # Forces of one kind, beyond which the slightest are summed.
 _LEFT_OVER = 2e-3  # Of the forces of a kind: less of their sum than this is not missed.
 _FAINT = 1e-6  # Of the usual force: what a solver leaves of zero.
 _WITH_TWO_ANCHORS = ("rod", "distance", "spring")
@@ -154,8 +154,8 @@ def _of_kind(
     """They add up to the `total` that was recorded: what cannot be placed acts at the centre."""
     parts = [part._replace(force=np.nan_to_num(part.force)) for part in parts]
     parts = [part for part in parts if norm(part.force).max() > least]
-    if len(parts) > _MOST_APART:
-        parts = []
+    sizes = np.array([norm(part.force).sum() for part in parts])
+    parts = [parts[index] for index in np.sort(np.argsort(-sizes)[:_MOST_APART])]
     rest = total - sum(part.force for part in parts)
     is_missed = norm(rest) > _LEFT_OVER * sum(norm(part.force) for part in parts) + least
     if len(parts) == 1:

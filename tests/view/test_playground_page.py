@@ -504,6 +504,10 @@ def test_joints_stay_within_their_limits_and_drives_take_commands(page, tmp_path
     assert box(page, "elbow.target").input_value() == "-0.5"  # It holds where the joint starts.
     type_in(page, "elbow.target", "1.57")
     assert [reach(0), reach(1)] == pytest.approx([-0.5, 1.57], abs=2e-3)
+    type_in(page, "elbow.target", "0")
+    page.fill("#stiffness", "1000")
+    assert jaxsim.load(download(page, tmp_path)).parameters()["elbow.stiffness"] == 1000
+    assert reach(1) == pytest.approx(9.81 * 0.5 / 1000, abs=1e-4)  # It sags by its load.
     unfold(page, "elbow")
     type_in(page, "elbow.upper", "3")
     assert ends("elbow.position") == [-1, 3]

@@ -5,6 +5,8 @@ const diagram = new FlatStage(byId("diagram"), true);
 const player = new Player(showFrame);
 const sliders = new Sliders(byId("sliders"), start.controls, setValue, refuse);
 const duration = new NumberBox(byId("until"), "Duration (s)", (until) => change({ until }), refuse);
+const gains = ["stiffness", "damping"].map((id) =>
+  new NumberBox(byId(id), `The drives' ${id}`, (gain) => change({ gains: { ...wanted.gains, [id]: gain ?? undefined } }), refuse));
 const OPTIONS = ["rigid", "floating", "self_collision", "drives"]; // Each has a checkbox of that id.
 // What a button does in a message about a request. `wording.py` puts their names in quotes.
 const REMEDIES = {
@@ -146,6 +148,8 @@ function showSettings(isNewScene = false) {
     byId(id).checked = reply.switches[id];
     byId(id).parentElement.hidden = !(id in reply.switches);
   }
+  byId("gains").hidden = !reply.switches.drives;
+  for (const box of gains) box.show(reply.gains[box.input.id], 15);
   duration.show(request.until ?? null, 15);
   byId("until").placeholder = shown(reply.until);
 }
@@ -282,7 +286,7 @@ byId("keyframe").onchange = ({ target }) => setOption(wanted, { keyframe: target
 for (const id of OPTIONS) byId(id).onchange = ({ target }) => setOption(wanted, { [id]: target.checked });
 byId("reset").onclick = () => {
   isReset = true;
-  change({ values: {}, until: null });
+  change({ values: {}, gains: {}, until: null });
 };
 byId("download").onpointerdown = () => void (refusalsAtPress = refusals);
 byId("download").onclick = () => download().catch((error) => refuse(error.message));
