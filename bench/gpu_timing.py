@@ -84,9 +84,12 @@ def xla(name: str, turn) -> Timing:
 
 
 def _peer(name: str) -> MuJoCo:
-    peer = MuJoCo(mjcf=humanoid_file().read_text()) if name == "humanoid" else MuJoCo(name)
-    if peer.model.opt.integrator == (kinds := peer.api.mjtIntegrator).mjINT_RK4:
-        peer.model.opt.integrator = kinds.mjINT_EULER
+    if name != "humanoid":
+        return MuJoCo(name)
+    # Its file asks for RK4, which is slower, and for a solver that MJX lacks.
+    peer = MuJoCo(mjcf=humanoid_file().read_text())
+    peer.model.opt.integrator = peer.api.mjtIntegrator.mjINT_EULER
+    peer.model.opt.solver = peer.api.mjtSolver.mjSOL_NEWTON
     return peer
 
 

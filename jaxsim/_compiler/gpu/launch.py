@@ -69,8 +69,11 @@ def disagreement(found: np.ndarray, expected: np.ndarray) -> float:
 
 
 def _tolerance(dtype: np.dtype) -> float:
-    """Arithmetic is the same to the bit. Only `pow` and a few such come from another library."""
-    return float(np.finfo(dtype).eps) ** 0.5 if dtype.kind == "f" else 0.0
+    """Arithmetic is the same to the bit, but `pow` and a few such come from another library.
+
+    A contact's force can magnify their last bits a thousandfold.
+    """
+    return float(np.finfo(dtype).eps) ** (1 / 3) if dtype.kind == "f" else 0.0
 
 
 def warn_of_fallback(reason: Exception) -> None:
