@@ -79,7 +79,7 @@ def large_sweep(dtype: str) -> tuple[str, bool]:
 
 def gpu_difference(scene: jaxsim.Scene, dtype: str) -> float:
     """The furthest apart, in metres, that the two devices leave a body."""
-    sweep = sweeper(scene, 256, dtype)
+    sweep = sweeper(scene, 256, dtype, "fused")  # Or so few runs would stay on the CPU.
     with jax.default_device(jax.devices("cpu")[0]):
         on_cpu = sweep(GPU_CHECK_SECONDS)
     return np.abs(sweep(GPU_CHECK_SECONDS) - on_cpu).max()

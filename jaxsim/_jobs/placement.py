@@ -66,7 +66,8 @@ class Placement:
             reason = str(error).strip().rpartition("\n")[2][:300]
             warn_caller(f"the CPU takes the runs over, as {name} failed: {reason}")
             return results
-        self._last = CPU if (launch.calls - before).keys() == {CPU} else name
+        used = launch.calls - before
+        self._last = name if not used[CPU] else f"{name} and {CPU}" if used["gpu"] else CPU
         return results
 
     def last_device(self) -> str:

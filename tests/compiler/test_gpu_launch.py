@@ -1,5 +1,6 @@
 """The way from a call to a GPU and back, against a stand-in for one."""
 
+import gc
 import logging
 import re
 import subprocess
@@ -53,6 +54,15 @@ def test_a_large_batch_is_tried_once_on_each_gpu_and_then_only_launched(gpu):
     gpu.context += 8
     agrees(function, starts(), 1.0)
     assert [x.scenes for x in gpu.launches[4:]] == [TRIAL, MANY]
+
+
+def test_code_that_nothing_can_call_any_more_is_unloaded(gpu):
+    agrees(kept := swings(), starts(), 1.0)
+    agrees(swings(), starts(), 1.0)
+    jax.clear_caches(), gc.collect()
+    agrees(swings(), starts(), 1.0)
+    assert gpu.unloaded == 1
+    agrees(kept, starts(), 1.0)
 
 
 def test_a_small_batch_goes_to_the_cpu_unless_the_kernel_is_asked_for(gpu):

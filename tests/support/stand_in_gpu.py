@@ -5,6 +5,7 @@ interface, and is stricter than the real one: nothing queued happens before a wa
 holds rubbish, and a copy, a launch or a store that is out of bounds fails the test.
 """
 
+import collections
 import contextlib
 import ctypes
 import functools
@@ -74,7 +75,7 @@ class StandIn:
         self.core_count, self.free_bytes, self.gpus, self.cuda = 2, 2**30, 1, 12040
         self.context = 0x7F00_0000_0200
         self.failures = {}  # The status that a function gives, in place of doing anything.
-        self.refuses_cubins = False
+        self.refuses_cubins, self.unloaded = False, 0
         self.after_kernel = lambda pointers: None
         self.launches, self.images, self.misuses = [], [], []
         self.assemblies, self.sources = {}, {}  # By PTX, and the PTX of each cubin.
@@ -149,6 +150,12 @@ class StandIn:
         self.images.append("cubin" if is_cubin else "ptx")
         self._modules.append((self._current[-1], text))
         _U64.from_address(module).value = 2**40 + len(self._modules) - 1
+
+    @_exported
+    def cuModuleUnload(self, module: _U64):
+        assert self._modules[module - 2**40][0] == self._current[-1] and not self._queue
+        self._modules[module - 2**40] = None
+        self.unloaded += 1
 
     @_exported
     def cuModuleGetFunction(self, function: _U64, module: _U64, name: ctypes.c_char_p):
@@ -283,6 +290,7 @@ def standing_in(assembles=False):
 
     changes = [
         (driver, "_library", lambda: gpu),
+        (driver, "_orphans", collections.defaultdict(list)),
         (devices, "_cuda_devices", lambda: [gpu]),
         (
             devices,

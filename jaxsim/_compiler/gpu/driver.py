@@ -5,9 +5,11 @@ NVIDIA's own bindings come in one release for each CUDA, which PyTorch and Colab
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import ctypes
 import functools
+import weakref
 from collections.abc import Iterator, Sequence
 from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import Any
@@ -25,6 +27,7 @@ SIGNATURES: dict[str, list[Any]] = {
     "cuCtxPushCurrent_v2": [c_void_p],
     "cuCtxPopCurrent_v2": [POINTER(c_void_p)],
     "cuModuleLoadData": [POINTER(c_void_p), c_void_p],
+    "cuModuleUnload": [c_void_p],
     "cuModuleGetFunction": [POINTER(c_void_p), c_void_p, c_char_p],
     "cuLaunchKernel": [c_void_p, *[c_uint] * 7, c_void_p, POINTER(c_void_p), POINTER(c_void_p)],
     "cuMemAlloc_v2": [POINTER(c_uint64), c_size_t],
@@ -81,6 +84,10 @@ def newest_cuda() -> tuple[int, int]:
     return major, rest // 10
 
 
+# By context: the modules whose owners are gone. A finaliser may run at any time, so it only notes.
+_orphans: dict[int | None, list[int]] = collections.defaultdict(list)
+
+
 class Stream:
     """One of XLA's queues of work. While it is entered, its GPU is this thread's."""
 
@@ -125,9 +132,13 @@ class Stream:
         finally:
             _call("cuMemFree_v2", address)
 
-    def load(self, image: bytes) -> int:
-        """The function `kernel` of a cubin, or of PTX, which the driver then assembles."""
+    def load(self, image: bytes, owner: object) -> int:
+        """The function `kernel` of a cubin or of PTX. It lasts as long as its `owner`."""
+        while orphans := _orphans[self.context]:
+            self.wait()
+            _call("cuModuleUnload", orphans.pop())
         module = _made(c_void_p, "cuModuleLoadData", image + b"\0")
+        weakref.finalize(owner, orphans.append, module)
         return _made(c_void_p, "cuModuleGetFunction", module, b"kernel")
 
     def launch(self, function: int, blocks: int, threads: int, parameters: Sequence[Any]) -> None:

@@ -23,7 +23,7 @@ Shorten = Callable[[np.ndarray], np.ndarray]
 _TRIAL_SCENES = WARP + 8  # So a second block runs, and some of its threads have no scene.
 _BLOCKS_PER_MULTIPROCESSOR = 16  # Twice as many as it has the registers for.
 
-# The calls so far that ran on the "cpu" and on a "gpu", of those whose arrays lay on a GPU.
+# The batches so far that ran on the "cpu" and on a "gpu", of those whose arrays lay on a GPU.
 calls: collections.Counter[str] = collections.Counter()
 
 
@@ -56,7 +56,7 @@ class HostKernel:
     def __call__(self, stream: Stream, addresses: Sequence[int], scenes: int) -> None:
         results = self.outputs(self.inputs(stream, addresses, scenes), scenes)
         stream.upload([(array, addresses[position]) for position, array in results.items()])
-        calls["cpu"] += 1
+        calls["cpu"] += scenes > 1
 
 
 def disagreement(found: np.ndarray, expected: np.ndarray) -> float:
@@ -141,8 +141,8 @@ class DeviceKernel:
     def _load(self, stream: Stream) -> int:
         for cubin in self._cubins:
             with contextlib.suppress(DeviceError):  # It is for another GPU, or a later driver.
-                return stream.load(cubin)
-        return stream.load(self.ptx.text.encode())
+                return stream.load(cubin, self)
+        return stream.load(self.ptx.text.encode(), self)
 
     def _check(
         self,

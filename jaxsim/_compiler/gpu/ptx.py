@@ -134,14 +134,14 @@ class ThreadWriter(Writer):
 
 
 def compile_ptx(program: Block, strides: Sequence[int]) -> Ptx:
-    """For sm_75, which the driver compiles on for any later GPU."""
+    """For sm_70, which the driver compiles on for any later GPU."""
     code = ThreadWriter(program, strides)
     # Strength reduction would keep a pointer in registers for each array that a loop visits.
     with COMPILING, without_passes("lsr"):
         llvm.initialize_all_targets()
         llvm.initialize_all_asmprinters()
         # PTX 8.1 lifts the limit of 4 KiB on a kernel's parameters.
-        machine = llvm.Target.from_triple(_TRIPLE).create_target_machine("sm_75", "+ptx81", opt=2)
+        machine = llvm.Target.from_triple(_TRIPLE).create_target_machine("sm_70", "+ptx81", opt=2)
         module = llvm.parse_assembly(code.text, context := llvm.create_context())
         module.data_layout = str(machine.target_data)
         if code.needs_library:
