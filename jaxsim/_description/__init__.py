@@ -13,15 +13,12 @@ from typing import ClassVar, Literal, NamedTuple
 import jax
 
 from jaxsim._base.errors import SceneError
+from jaxsim._description.shapes import SHAPES, FigureKind, ShapeKind, ShapeTraits
 from jaxsim._math.hulls import Hull, Solid
 from jaxsim._math.spatial import Array, Pose
 from jaxsim._math.tracks import Clock, Track
 
 BodyKind = Literal["static", "kinematic", "dynamic"]
-ShapeKind = Literal[
-    "sphere", "capsule", "cylinder", "ellipsoid", "box", "hull", "halfspace", "heightfield"
-]
-FigureKind = Literal["disc", "polygon", "halfplane"]
 PlanarJointKind = Literal["pin", "rod", "rail", "orientation"]
 JointKind = Literal["fixed", "hinge", "slider", "ball", "distance", "spring", "planar"]
 DriveMode = Literal["position", "velocity", "effort"]
@@ -155,6 +152,10 @@ class Shape:
     heights: Array | None = (
         None  # (rows, columns) m along Y. Columns run along X, and rows along -Z.
     )
+
+    @property
+    def traits(self) -> ShapeTraits:
+        return SHAPES[self.kind]
 
 
 class Pairing(NamedTuple):

@@ -32,11 +32,7 @@ def reach_below(shape: Shape, up: Array) -> Array:
     """How far a finite shape reaches under its origin, for unit vectors `up` in its own axes."""
     if shape.hull is not None:
         return -spatial.dot(shape.hull.vertices, up[..., None, :]).min(axis=-1)
-    if shape.kind == "cylinder":
-        return shape.half[1] * abs(up[..., 1]) + shape.half[0] * spatial.norm(up[..., ::2])
-    if shape.kind == "ellipsoid":
-        return spatial.norm(shape.half * up)
-    return spatial.dot(shape.half, abs(up)) + shape.radius
+    return shape.traits.reach(shape.half, shape.radius, up)
 
 
 def convex_of(shape: Shape) -> Convex:
@@ -44,9 +40,7 @@ def convex_of(shape: Shape) -> Convex:
     if shape.hull is not None:
         faces = shape.hull.planes()[0]
     else:
-        faces = np.vstack([np.eye(3), -np.eye(3)]) if shape.kind == "box" else _all_round()
-        if shape.kind == "ellipsoid":  # Those of a ball, squeezed with it.
-            faces = spatial.unit(faces / shape.half)
+        faces = shape.traits.normals(shape.half, _all_round())
     axes = spatial.matrix(shape.pose.rotation)
     local = np.vstack([axes, -axes, faces])
     normals = local @ axes.T

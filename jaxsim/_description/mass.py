@@ -29,29 +29,10 @@ def point_spread(offset: Array) -> Array:
     return dot(offset, offset) * np.eye(3) - offset[:, None] * offset
 
 
-def _primitive(shape: Shape) -> tuple[Array, Array]:
-    """A shape's volume, and its principal inertias per unit mass."""
-    if shape.kind == "box":
-        squares = shape.half**2
-        return 8 * shape.half[0] * shape.half[1] * shape.half[2], (squares.sum() - squares) / 3
-    if shape.kind == "ellipsoid":
-        squares, box = shape.half**2, shape.half[0] * shape.half[1] * shape.half[2]
-        return 4 / 3 * np.pi * box, (squares.sum() - squares) / 5
-    if shape.kind == "cylinder":
-        r, h = shape.half[0], shape.half[1]
-        across = r**2 / 4 + h**2 / 3
-        return 2 * np.pi * r**2 * h, spatial.array([across, r**2 / 2, across])
-    r, h = shape.radius, shape.half[1]  # A sphere is a capsule with no straight part.
-    tube, caps = 2 * np.pi * r**2 * h, 4 / 3 * np.pi * r**3
-    along = tube * r**2 / 2 + caps * 0.4 * r**2
-    across = tube * (r**2 / 4 + h**2 / 3) + caps * (0.4 * r**2 + h**2 + 0.75 * h * r)
-    return tube + caps, spatial.array([across, along, across]) / (tube + caps)
-
-
 def solid_of(shape: Shape) -> tuple[Array, Array, Array]:
     """A shape's volume, and in its body's frame its centroid and its inertia per unit mass."""
     if shape.hull is None:
-        volume, moments = _primitive(shape)
+        volume, moments = shape.traits.bulk(shape.half, shape.radius)
         return volume, shape.pose.position, turned(shape.pose.rotation, moments * np.eye(3))
     volume, centre, spread = shape.solid or shape.hull.solid()
     return volume, shape.pose.point(centre), turned(shape.pose.rotation, spread)
@@ -61,7 +42,7 @@ def mass_properties(body: Body, shapes: Sequence[Shape], findings: Findings) -> 
     mass: Array = 1.0
     centre: Array = np.zeros(3)
     spread: Array = 0.4 * body.bare_radius**2 * np.eye(3)
-    shapes = [x for x in shapes if x.sensor is None and x.kind not in ("halfspace", "heightfield")]
+    shapes = [x for x in shapes if x.sensor is None and not x.traits.is_bottomless]
     if shapes and any(stated is None for stated in (body.mass, body.centre, body.inertia)):
         weights, centres, spreads = zip(*map(solid_of, shapes), strict=True)
         if body.mass is None and any(shape.density is not None for shape in shapes):

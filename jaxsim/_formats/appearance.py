@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxsim._description import Description, Material, Shape, ShapeKind
+from jaxsim._description import Description, Material, Shape
+from jaxsim._description.shapes import ShapeKind
 from jaxsim._formats.xml_file import Node
 from jaxsim._math.spatial import Pose
 

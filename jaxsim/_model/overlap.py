@@ -13,7 +13,6 @@ from jaxsim._description.convex import convex_of, overlap, reach_below, sinks_in
 from jaxsim._math import spatial
 from jaxsim._math.spatial import Pose, dot, norm
 from jaxsim._model.materials import are_soft
-from jaxsim._model.shapes import BOTTOMLESS
 from jaxsim._model.types import Model, State
 
 _SLIGHT = 0.03  # Of the thinner shape's inner radius.
@@ -31,7 +30,7 @@ def _suspects(model: Model, state: State, soft: np.ndarray) -> tuple[np.ndarray,
     turn = np.array([spatial.matrix(own) for own in state.rotation])[links]
     offset = shapes.offset - model.links.seat.position[links]
     centre = state.position[links] + dot(turn, offset[:, None])
-    grown = np.where([own.kind in BOTTOMLESS for own in topology.shapes], np.inf, shapes.radius)
+    grown = np.where([own.traits.is_bottomless for own in topology.shapes], np.inf, shapes.radius)
     width = dot(np.abs(turn @ shapes.axes), shapes.half[:, None]) + grown[:, None]
 
     # A scene that a run saved may overlap by what its contacts sag, or close in two steps.

@@ -10,10 +10,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from jaxsim._description import Description
+from jaxsim._description.shapes import SHAPES
 from jaxsim._math.spatial import Array
 from jaxsim._model.forest import Forest
 from jaxsim._model.materials import are_smooth, are_soft, resist_turning
-from jaxsim._model.shapes import KINDS, layers_meet
+from jaxsim._model.shapes import layers_meet
 from jaxsim._model.stacking import indices
 from jaxsim._model.topology import PairGroup, Pairs, PairSort, Topology
 
@@ -67,7 +68,7 @@ def _candidate_pairs(scene: Description, forest: Forest) -> np.ndarray:
     meet[sensors] = meet[:, sensors] = False
 
     # What cannot move goes second, where the solver skips it and boxes prefer its face.
-    ranks = indices([2 * KINDS.index(own.kind) for own in shapes]) + ~moves
+    ranks = indices([2 * list(SHAPES).index(own.kind) for own in shapes]) + ~moves
     pairs = indices(np.argwhere(np.triu(meet)))
     return np.where(ranks[pairs[:, :1]] < ranks[pairs[:, 1:]], pairs, pairs[:, ::-1])
 
@@ -81,8 +82,8 @@ def _classes(
     if scene.is_inelastic:
         columns.append(np.isin(bodies[:, 1], topology.forest.bodies_of("static")))
         columns.append(are_smooth(scene, _listed(scene, pairs)))
-    kinds = indices([sorted(KINDS).index(shape.kind) for shape in topology.shapes])[pairs]
-    keys = np.ravel_multi_index((*columns, *kinds.T), [2] * len(columns) + [len(KINDS)] * 2)
+    kinds = indices([sorted(SHAPES).index(shape.kind) for shape in topology.shapes])[pairs]
+    keys = np.ravel_multi_index((*columns, *kinds.T), [2] * len(columns) + [len(SHAPES)] * 2)
     for key in np.unique(keys):
         chosen = keys == key
         yield PairSort(*(bool(own[chosen][0]) for own in columns)), pairs[chosen]

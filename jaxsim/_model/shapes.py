@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsim._description import Description, Figure, FigureKind, Shape, ShapeKind
+from jaxsim._description import Description, Figure, Shape
+from jaxsim._description.shapes import SHAPES, FigureKind, ShapeKind, ShapeTraits
 from jaxsim._math import spatial
 from jaxsim._math.hulls import Faces, Hull
 from jaxsim._math.spatial import Array, Pose, dot, norm, z_axis
@@ -16,64 +17,15 @@ from jaxsim._model.stacking import indices, stack
 
 Kinds = tuple[ShapeKind | FigureKind, ShapeKind | FigureKind]
 
-# The order in which a pair lists its shapes: floors tend to come last.
-KINDS = (
-    "sphere",
-    "capsule",
-    "ellipsoid",
-    "cylinder",
-    "hull",
-    "box",
-    "halfspace",
-    "heightfield",
-    "disc",
-    "polygon",
-    "halfplane",
-)
 
-BOTTOMLESS = ("halfspace", "heightfield", "halfplane")  # No ball holds these.
+def traits_of(kinds: Kinds) -> tuple[ShapeTraits, ShapeTraits]:
+    return SHAPES[kinds[0]], SHAPES[kinds[1]]
 
-# Contact points that a pair of shapes keeps.
-SLOTS: dict[Kinds, int] = {
-    ("sphere", "sphere"): 1,
-    ("sphere", "capsule"): 1,
-    ("sphere", "box"): 1,
-    ("sphere", "cylinder"): 1,
-    ("sphere", "hull"): 1,
-    ("sphere", "halfspace"): 1,
-    ("sphere", "ellipsoid"): 1,
-    ("sphere", "heightfield"): 4,
-    ("capsule", "capsule"): 3,
-    ("capsule", "cylinder"): 3,
-    ("capsule", "box"): 3,
-    ("capsule", "hull"): 3,
-    ("capsule", "halfspace"): 2,
-    ("capsule", "ellipsoid"): 1,
-    ("capsule", "heightfield"): 4,
-    ("ellipsoid", "ellipsoid"): 1,
-    ("ellipsoid", "cylinder"): 1,
-    ("ellipsoid", "hull"): 1,
-    ("ellipsoid", "box"): 1,
-    ("ellipsoid", "halfspace"): 1,
-    ("ellipsoid", "heightfield"): 4,
-    ("cylinder", "cylinder"): 5,
-    ("cylinder", "box"): 5,
-    ("cylinder", "hull"): 5,
-    ("cylinder", "halfspace"): 5,
-    ("cylinder", "heightfield"): 6,
-    ("hull", "hull"): 5,
-    ("hull", "box"): 5,
-    ("hull", "halfspace"): 5,
-    ("hull", "heightfield"): 6,
-    ("box", "box"): 4,
-    ("box", "halfspace"): 4,
-    ("box", "heightfield"): 6,
-    ("disc", "disc"): 1,
-    ("disc", "polygon"): 1,
-    ("disc", "halfplane"): 1,
-    ("polygon", "polygon"): 2,
-    ("polygon", "halfplane"): 2,
-}
+
+def slots_of(kinds: Kinds) -> int:
+    """The contact points that a pair of shapes keeps."""
+    first = SHAPES[kinds[0]]
+    return first.slots_on.get(kinds[1], first.slots)
 
 
 class ShapeSpec(NamedTuple):
@@ -85,6 +37,15 @@ class ShapeSpec(NamedTuple):
     sees: tuple[int, ...] | None = None  # The shapes that it detects, if it is a sensor.
     trigger: int | None = None  # Which sensor that is. The pieces of a mesh share one.
     grid: tuple[int, ...] = ()  # The rows and columns of a height field.
+
+    @property
+    def traits(self) -> ShapeTraits:
+        return SHAPES[self.kind]
+
+    @property
+    def rank(self) -> int:
+        """A pair lists the lower first."""
+        return list(SHAPES).index(self.kind)
 
 
 class Sides(NamedTuple):
@@ -123,34 +84,21 @@ class Shapes(NamedTuple):
         return self._replace(sides=None, hulls=None, heights=None)
 
 
-def _boxed(offset: Array, axes: Array, half: Array, radius: Array) -> Shapes:
-    inner, is_longest = half.min() + radius, np.arange(len(half)) == half.argmax()
-    rod = (
-        dot(axes, 1.0 * is_longest),
-        half.max(),
-        norm(spatial.where(is_longest, 0.0, half)) + radius,
-    )
-    return Shapes(offset, axes, half, radius, norm(half), norm(offset) + norm(half), inner, *rod)
+def _boxed(traits: ShapeTraits, offset: Array, axes: Array, half: Array, radius: Array) -> Shapes:
+    corner, inner, rod = traits.corner(half), half.min() + radius, traits.rod(axes, half, radius)
+    return Shapes(offset, axes, half, radius, corner, norm(offset) + corner, inner, *rod)
 
 
 def _shape_row(shape: Shape, pose: Pose) -> tuple[Shapes, Hull | None]:
     """`pose` is the shape's, in its body."""
-    axes, hull = spatial.matrix(pose.rotation), shape.hull
+    axes, hull, traits = spatial.matrix(pose.rotation), shape.hull, shape.traits
     if shape.heights is not None:
         half = spatial.array([shape.half[0], shape.heights.max(), shape.half[2]])
-        return _boxed(pose.position, axes, half, 0.0)._replace(inner=0.0), None
-    if shape.kind == "ellipsoid":
-        row, corner = _boxed(pose.position, axes, shape.half, 0.0), shape.half.max()
-        return row._replace(corner=corner, swing=norm(row.offset) + corner), None
-    if shape.kind in ("cylinder", "halfspace"):
-        row = _boxed(pose.position, axes, shape.half, shape.radius)
-        if shape.kind == "halfspace":
-            return row._replace(spine=axes[:, 1], girth=shape.radius), None
-        return row._replace(spine=axes[:, 1], spine_length=shape.half[1], girth=shape.half[0]), None
+        return _boxed(traits, pose.position, axes, half, 0.0)._replace(inner=0.0), None
     if hull is None:
-        return _boxed(pose.position, axes, shape.half, shape.radius), None
+        return _boxed(traits, pose.position, axes, shape.half, shape.radius), None
     low, high = hull.vertices.min(axis=0), hull.vertices.max(axis=0)
-    row = _boxed(pose.point((low + high) / 2), axes, (high - low) / 2, 0.0)
+    row = _boxed(traits, pose.point((low + high) / 2), axes, (high - low) / 2, 0.0)
     hull = hull._replace(vertices=hull.vertices - (low + high) / 2)
     corner = norm(hull.vertices).max()
     return row._replace(
@@ -168,7 +116,7 @@ def _figure_row(figure: Figure, most_sides: int) -> Shapes:
     sides = Sides(corners[this] - centre, normals, lengths)
     heights = dot(normals[:, None], corners)
     inner = (heights.max(axis=1) - heights.min(axis=1)).min() / 2 + figure.radius
-    row = _boxed(centre, np.eye(2), (high - low) / 2, figure.radius)
+    row = _boxed(SHAPES[figure.kind], centre, np.eye(2), (high - low) / 2, figure.radius)
     return row._replace(inner=inner, sides=sides)
 
 
@@ -185,7 +133,7 @@ def _seen_by(sensor: Shape, scene: Description) -> tuple[int, ...]:
         and shape.body != sensor.body
         and layers_meet(sensor, shape)
         and any(scene.bodies[own.body].kind != "static" for own in (sensor, shape))
-        and not (sensor.kind in BOTTOMLESS and shape.kind in BOTTOMLESS)
+        and not (sensor.traits.is_bottomless and shape.traits.is_bottomless)
     )
 
 
@@ -234,5 +182,5 @@ def shape_rows(scene: Description, poses: Sequence[Pose]) -> Shapes:
     solids = list(map(_shape_row, scene.shapes, poses))
     rows, hulls = [row for row, _ in solids], hull_rows([hull for _, hull in solids])
     rows += [_figure_row(figure, most_sides) for figure in scene.figures]
-    stacked = stack(rows, _boxed(z_axis(), np.eye(3), z_axis(), 0))
+    stacked = stack(rows, _boxed(ShapeTraits(), z_axis(), np.eye(3), z_axis(), 0))
     return stacked._replace(hulls=hulls, heights=_height_rows(scene.shapes))

@@ -14,7 +14,7 @@ from jaxsim._description import (
     BodyKind,
 )
 from jaxsim._model.forest import Forest
-from jaxsim._model.shapes import SLOTS, Kinds, ShapeSpec
+from jaxsim._model.shapes import Kinds, ShapeSpec, slots_of
 from jaxsim._model.specs import (
     ActuatorSpec,
     ClipSpec,
@@ -63,7 +63,7 @@ class PairGroup(NamedTuple):
 
     @property
     def slot_count(self) -> int:
-        return SLOTS[self.kinds] * (self.capacity or len(self.pairs))
+        return slots_of(self.kinds) * (self.capacity or len(self.pairs))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -240,7 +240,7 @@ class Topology:
         """`VACANT` in a pool."""
         parts = [
             np.repeat(
-                [VACANT] * group.capacity if group.capacity else group.pairs, SLOTS[group.kinds]
+                [VACANT] * group.capacity if group.capacity else group.pairs, slots_of(group.kinds)
             )
             for group in self.pairs.groups
         ]
@@ -248,7 +248,7 @@ class Topology:
 
     def places_of(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each of these pairs' n points: its pair, and (n, C) the slots that may hold it."""
-        counts = [(SLOTS[group.kinds], group) for group in self.pairs.groups]
+        counts = [(slots_of(group.kinds), group) for group in self.pairs.groups]
         points = [point for count, own in counts for point in np.arange(own.slot_count) % count]
         wanted = [
             (pair, point)
@@ -334,7 +334,7 @@ class Topology:
         for group in self.pairs.groups:
             own = has_turning[group.pairs]
             own = np.full(group.capacity, own.any()) if group.capacity else own
-            flags.append(np.repeat(own, SLOTS[group.kinds]))
+            flags.append(np.repeat(own, slots_of(group.kinds)))
         slots = (np.flatnonzero(np.concatenate(flags)[own.slots]) for own in self.contact_sets)
         return {index: indices(own) for index, own in enumerate(slots) if len(own)}
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxsim._description import WarmStart
 from jaxsim._math.spatial import where
-from jaxsim._model.shapes import SLOTS
+from jaxsim._model.shapes import slots_of
 from jaxsim._model.topology import VACANT, Topology
 from jaxsim._model.types import Memory, State
 
@@ -21,7 +21,7 @@ def warm_start_of(topology: Topology, state: State) -> WarmStart | None:
     for contacts, loads in zip(topology.contact_sets, memory.loads, strict=True):
         for group, span in zip(contacts.groups, contacts.spans, strict=True):
             pairs = next(pools) if group.capacity else group.pairs
-            own = loads[span].reshape(-1, SLOTS[group.kinds], 3)
+            own = loads[span].reshape(-1, slots_of(group.kinds), 3)
             for entry, point in np.argwhere(own[..., 0] > 0).tolist():
                 a, b = topology.pairs.shapes[pairs[entry]].tolist()
                 forces[a, b, point] = own[entry, point]
@@ -36,7 +36,7 @@ def warmed(topology: Topology, memory: Memory, warm: WarmStart) -> Memory:
     wanted = [a * len(topology.shapes) + b for a, b, _ in warm.forces]
     for contacts, table in zip(topology.contact_sets, loads, strict=True):
         for group, span in zip(contacts.groups, contacts.spans, strict=True):
-            count, pairs = SLOTS[group.kinds], topology.pairs.of(group)
+            count, pairs = slots_of(group.kinds), topology.pairs.of(group)
             keys = pairs[:, 0] * len(topology.shapes) + pairs[:, 1]
             loaded = np.flatnonzero(np.isin(keys, wanted))[: group.capacity]
             entries = range(len(loaded)) if group.capacity else loaded

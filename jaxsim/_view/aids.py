@@ -28,7 +28,7 @@ def _collision_shapes(scene: LoadedScene) -> list[Solid]:
     if scene.appearance.looks is shapes:
         return []
     solids = []
-    for shape in (own for own in shapes if own.kind not in ("halfspace", "heightfield")):
+    for shape in (own for own in shapes if not own.traits.is_bottomless):
         vertices, triangles = meshes.hull(meshes.shape_points(shape))
         placed = space.on_body(scene, shape, vertices)
         solids.append(

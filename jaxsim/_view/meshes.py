@@ -10,6 +10,7 @@ from scipy.spatial import ConvexHull
 
 from jaxsim._description import Shape
 from jaxsim._description.convex import field_points
+from jaxsim._description.shapes import ball_profile
 from jaxsim._formats.appearance import Look, Triangles
 from jaxsim._math import spatial
 from jaxsim._view.curves import circle
@@ -23,12 +24,17 @@ def corners(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     return np.array(list(itertools.product(*zip(low, high, strict=True))))
 
 
+def _revolved(profile: np.ndarray, sides: int) -> np.ndarray:
+    """The points of rings about Y, and then the poles from the top down."""
+    is_ring, (x, z) = profile[:, 0] > 0, circle(1, sides).T
+    radii, heights = profile[is_ring].T[..., None]
+    rings = np.stack(np.broadcast_arrays(radii * x, heights, radii * z), axis=-1)
+    return np.concatenate([rings.reshape(-1, 3), profile[~is_ring][::-1, 1:] * spatial.y_axis()])
+
+
 @functools.cache
 def _unit_ball() -> np.ndarray:
-    latitudes = np.linspace(-np.pi / 2, np.pi / 2, _SIDES // 2 + 1)[1:-1]
-    (x, z), up = circle(1, _SIDES).T, latitudes[:, None]
-    rings = np.stack(np.broadcast_arrays(np.cos(up) * x, np.sin(up), np.cos(up) * z), axis=-1)
-    return np.concatenate([rings.reshape(-1, 3), [[0, 1, 0], [0, -1, 0]]])
+    return _revolved(ball_profile(_SIDES // 2), _SIDES)
 
 
 def ball(radius: float) -> np.ndarray:
@@ -50,7 +56,7 @@ def arrow(tail: np.ndarray, tip: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def is_round(shape: Shape) -> bool:
-    return shape.kind in ("sphere", "capsule", "ellipsoid")
+    return shape.traits.is_curved and not shape.traits.has_edges
 
 
 def mesh_of(shape: Shape) -> Triangles | None:
@@ -64,13 +70,11 @@ def shape_points(shape: Shape) -> np.ndarray:
         return outline(mesh)
     if shape.heights is not None:
         return field(shape)[0]
-    if shape.kind == "ellipsoid":
-        return shape.half * _unit_ball()
     if shape.hull is not None:
         return np.asarray(shape.hull.vertices)
-    if shape.kind == "cylinder":
-        rings = [np.insert(circle(1, 2 * _SIDES), 1, end, axis=1) for end in (-1, 1)]
-        return shape.half * np.concatenate(rings)
+    if (profile := shape.traits.profile(_SIDES // 2)) is not None:
+        # The corners of a rim show more than those of a smooth surface.
+        return shape.half * _revolved(profile, 2 * _SIDES if shape.traits.has_rim else _SIDES)
     core = np.array(list(itertools.product(*(sorted({0.0 - x, x}) for x in shape.half))))
     return (core[:, None] + ball(shape.radius)).reshape(-1, 3) if shape.radius else core
 

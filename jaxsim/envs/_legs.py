@@ -31,9 +31,8 @@ def outline(shape: Shape) -> np.ndarray:
     points = _SIGNS * shape.half
     if shape.hull is not None:
         points = np.asarray(shape.hull.vertices)
-    elif shape.kind in ("cylinder", "ellipsoid"):
+    elif (rings := shape.traits.profile(2)) is not None:
         turns = np.linspace(0, 2 * np.pi, 16, endpoint=False)
-        rings = [(1, -1), (1, 1)] if shape.kind == "cylinder" else [(0, -1), (1, 0), (0, 1)]
         round_ = [(r * np.cos(turn), y, r * np.sin(turn)) for r, y in rings for turn in turns]
         points = np.array(round_) * shape.half
     return np.asarray(shape.pose.position + points @ spatial.matrix(shape.pose.rotation).T)

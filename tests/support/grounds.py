@@ -73,7 +73,7 @@ def rolled_out(*parts, steps, **settings):
 @functools.cache
 def collider(kinds):
     """Gives the gaps (N, slots), infinite where unused, and the `Touch`, of a model's shape 1 at N
-    centres and axes against its shape 0. `kinds` lists them in the order of `KINDS`."""
+    centres and axes against its shape 0. `kinds` lists them in the order of `SHAPES`."""
 
     def touches(model, centre, axes, reach):
         rows, order = model.shapes, [0, 1] if model.topology.shapes[1].kind != kinds[0] else [1, 0]

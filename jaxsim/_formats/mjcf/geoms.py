@@ -8,8 +8,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from jaxsim._description import Material, Shape, ShapeKind
+from jaxsim._description import Material, Shape
 from jaxsim._description.mass import solid_of, turned
+from jaxsim._description.shapes import ShapeKind
 from jaxsim._formats.meshes.files import Unusable
 from jaxsim._formats.mjcf.assets import unusable_mesh
 from jaxsim._formats.mjcf.meshes import Mesh

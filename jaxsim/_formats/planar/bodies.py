@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxsim._base.errors import backticked
-from jaxsim._description import Body, Figure, FigureKind, Material
+from jaxsim._description import Body, Figure, Material
+from jaxsim._description.shapes import FigureKind
 from jaxsim._formats.planar import polygons, schema
 from jaxsim._formats.planar.polygons import Lamina
 from jaxsim._formats.planar.stage import Place

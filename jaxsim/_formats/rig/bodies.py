@@ -8,7 +8,8 @@ from collections.abc import Iterable
 import numpy as np
 from pydantic.alias_generators import to_camel
 
-from jaxsim._description import Body, Findings, Material, Shape, ShapeKind
+from jaxsim._description import Body, Findings, Material, Shape
+from jaxsim._description.shapes import ShapeKind
 from jaxsim._formats.geometry import fixed_body
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.entities import Entity, Stage, warn_unused

@@ -14,9 +14,9 @@ from jaxsim._description import (
     Material,
     Presentation,
     Shape,
-    ShapeKind,
 )
 from jaxsim._description.convex import reach_below
+from jaxsim._description.shapes import ShapeKind
 from jaxsim._formats.geometry import fixed_body
 from jaxsim._formats.world import overlap, schema, solver_state
 from jaxsim._formats.world.solids import half_extents, rotation_of

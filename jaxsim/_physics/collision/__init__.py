@@ -1,7 +1,7 @@
 """Closest points of two shapes. Every pair of kinds has a fixed number of slots.
 
-`SLOTS` in `_model/shapes.py` lists them. So a box that rests on an eight-sided overlap with another
-is held by four of its corners.
+`SHAPES` in `_description/shapes.py` gives them. So a box that rests on an eight-sided overlap with
+another is held by four of its corners.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxsim._math.spatial import Array
-from jaxsim._model.shapes import Kinds, Shapes, grids_of, wiring_of
+from jaxsim._model.shapes import Kinds, Shapes, grids_of, slots_of, wiring_of
 from jaxsim._model.topology import Topology
 from jaxsim._model.types import Model
 from jaxsim._physics.collision import (
@@ -23,12 +23,43 @@ from jaxsim._physics.collision import (
     figures,
     hull_pairs,
     rounded,
+    stretches,
 )
 from jaxsim._physics.collision.field_pairs import against_field
+from jaxsim._physics.collision.field_parts import CapsuleParts, Parts, PolytopeParts
 from jaxsim._physics.collision.fields import Field
 from jaxsim._physics.collision.shapes import Outlook, Placed, Touch
-from jaxsim._physics.collision.solids import Box, Cylinder, Ellipsoid, Figure, Polytope, Solid
+from jaxsim._physics.collision.solids import Box, Cylinder, Figure, Polytope, Solid
+from jaxsim._physics.collision.stretches import Stretch
 from jaxsim._physics.loops import take
+
+
+class Collider(NamedTuple):
+    """How one kind of shape is seen by a search, by a ray and by a height field.
+
+    A hull and a height field read the model's tables, so `solid` and `rays.cast` make theirs.
+    """
+
+    solid: Callable[[Placed], Solid] = Solid
+    ray: Callable[[Shapes, Array, Array], list[Stretch]] | None = None
+    parts: type[Parts] = Parts
+
+
+COLLIDERS: dict[str, Collider] = {
+    "sphere": Collider(Solid, stretches.through_sphere),
+    "capsule": Collider(Solid, stretches.through_capsule, CapsuleParts),
+    "ellipsoid": Collider(
+        ellipsoids.Ellipsoid, ellipsoids.through_ellipsoid, ellipsoids.EllipsoidParts
+    ),
+    "cylinder": Collider(Cylinder, cylinders.through_cylinder, cylinders.CylinderParts),
+    "hull": Collider(parts=PolytopeParts),
+    "box": Collider(Box.of, stretches.through_box, PolytopeParts),
+    "halfspace": Collider(ray=stretches.through_halfspace),
+    "heightfield": Collider(),
+    "disc": Collider(),
+    "polygon": Collider(Figure),
+    "halfplane": Collider(),
+}
 
 # By what each takes: two shapes; two figures and an `Outlook`; a shape and a `Solid`; two of those.
 _OF_SHAPES: dict[Kinds, Callable[[Placed, Placed], Touch]] = {
@@ -77,22 +108,14 @@ class Scenery(NamedTuple):
 def solid(model: Model | Scenery, among: np.ndarray, index: Array, shape: Placed) -> Solid:
     """The scene's shape `index`, which is one of the shapes `among`, all of one kind."""
     specs = model.topology.shapes
-    match specs[among[0]].kind:
-        case "hull":
-            assert model.shapes.hulls is not None
-            return Polytope(shape, model.shapes.hulls, wiring_of(specs), index, among)
-        case "cylinder":
-            return Cylinder(shape)
-        case "ellipsoid":
-            return Ellipsoid(shape)
-        case "heightfield":
-            grid = take(grids_of(specs), index if len(among) > 1 else among[0])
-            return Field(shape, model.shapes.heights, grid[0], grid[1:])
-        case "box":
-            return Box.of(shape)
-        case "polygon":
-            return Figure(shape)
-    return Solid(shape)
+    kind = specs[among[0]].kind
+    if kind == "hull":
+        assert model.shapes.hulls is not None
+        return Polytope(shape, model.shapes.hulls, wiring_of(specs), index, among)
+    if kind == "heightfield":
+        grid = take(grids_of(specs), index if len(among) > 1 else among[0])
+        return Field(shape, model.shapes.heights, grid[0], grid[1:])
+    return COLLIDERS[kind].solid(shape)
 
 
 def collide(kinds: Kinds, a: Solid, b: Solid, outlook: Outlook) -> Touch:
@@ -105,11 +128,11 @@ def collide(kinds: Kinds, a: Solid, b: Solid, outlook: Outlook) -> Touch:
     if kinds in _OF_SOLIDS:
         return _OF_SOLIDS[kinds](a, b)
     if isinstance(b, Field):
-        return against_field(kinds, a, b, outlook)
+        return against_field(a, b, outlook, COLLIDERS[kinds[0]].parts, slots_of(kinds))
     assert isinstance(a, Polytope | Cylinder)
     if isinstance(b, Polytope | Cylinder):
         return convex.convex_convex(a, b, outlook)
     return convex.convex_halfspace(a, b.shape)
 
 
-__all__ = ["Outlook", "Placed", "Solid", "Touch", "collide", "solid"]
+__all__ = ["COLLIDERS", "Outlook", "Placed", "Solid", "Touch", "collide", "solid"]

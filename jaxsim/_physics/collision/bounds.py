@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsim._math.spatial import Array, clip, dot
-from jaxsim._model.shapes import Kinds
+from jaxsim._model.shapes import Kinds, traits_of
 from jaxsim._model.topology import PairGroup, Topology
 from jaxsim._physics.collision.moving import Placements
 from jaxsim._physics.loops import take
@@ -57,9 +57,9 @@ def bounds_for(topology: Topology, group: PairGroup) -> list[Test]:
         .any()
     ):
         return []
-    return [_balls, _rods] if {"capsule", "cylinder"} & {*group.kinds} else [_balls]
+    return [_balls, _rods] if any(own.is_axial for own in traits_of(group.kinds)) else [_balls]
 
 
 def needs_boxes(kinds: Kinds, bounds: list[Test]) -> bool:
     """Whether a test of the shapes' boxes could still rule a pair out."""
-    return not bounds or not {*kinds} <= {"sphere", "capsule", "halfspace"}
+    return not bounds or not all(own.is_rod for own in traits_of(kinds))

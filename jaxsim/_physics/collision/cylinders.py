@@ -1,4 +1,4 @@
-"""Cylinders against spheres and capsules, and where their sides and rims meet other solids.
+"""Cylinders against spheres, capsules and rays, and where their sides and rims meet the rest.
 
 The side and rims are truly round, so a cylinder rolls smoothly, also over an edge. A cap that lies
 within 0.002 rad of flat stands on a polygon of 16 sides, which reaches 98 % of its radius, or up to
@@ -9,22 +9,41 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from typing import TypeVar
 
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxsim._math.spatial import Array, apply, clip, cross, divide, dot, norm, unit, where
+from jaxsim._math.spatial import (
+    Array,
+    apply,
+    apply_transposed,
+    clip,
+    cross,
+    divide,
+    dot,
+    norm,
+    unit,
+    where,
+)
+from jaxsim._model.shapes import Shapes
+from jaxsim._physics.collision.ellipsoids import Feature, line_and_rim
+from jaxsim._physics.collision.field_parts import FacedParts, Visit, rod_and_line
 from jaxsim._physics.collision.hull_pairs import capsule_hull
 from jaxsim._physics.collision.rounded import along_core, closest_points, without_repeats
 from jaxsim._physics.collision.shapes import Placed, Touch, choose, one_point, rod
-from jaxsim._physics.collision.solids import Cylinder, Faced, Polytope, across, separation
-from jaxsim._physics.loops import fold, when
+from jaxsim._physics.collision.solids import LEVEL, Cylinder, Faced, Polytope, across, separation
+from jaxsim._physics.collision.stretches import Stretch, in_tube
+from jaxsim._physics.loops import fold, take, when
 
 _HALVINGS = 12
 _NEWTON_STEPS = 4
 _SQUARE = 0.05  # rad: a normal that leans further along the axis belongs to a rim.
+_SPOKES = 8  # The points of a cylinder's rim that it can stand on.
+_FLAT = 0.01  # rad: a normal that is nearer to a cap's says little of where on its rim it is.
 
+T = TypeVar("T")
 Line = Callable[[Array], Placed]  # An edge, or a rim's tangent near the given point.
 
 
@@ -185,3 +204,66 @@ def crossing(a: Cylinder, b: Faced, margin: Array, slack: Array) -> tuple[Array,
     # Rims that are farther apart than they are wide may not be found, but do not overlap for that.
     lost = (gap < 0) & (clear > slack)
     return where(lost, clear, gap), touch._replace(valid=touch.valid & ~lost)
+
+
+class CylinderParts(FacedParts):
+    """The sign of an index is that of a cap, and 0 is the side."""
+
+    solid: Cylinder
+
+    def each_corner(self, visit: Visit[T], value: T) -> T:
+        spokes = np.arange(1, _SPOKES + 1, dtype=np.int32)
+        return fold(visit, value, np.concatenate([spokes, -spokes]))
+
+    def corner(self, index: Array, normal: Array) -> Array:
+        own, axes = self.solid, self.solid.shape.axes
+        tilt = across(normal, own.axis)
+        lowest = own.outward(where(dot(tilt, tilt) > LEVEL**2, -normal, axes[:, 0]))
+        # Only the lowest point travels round the rim. The others move with the cylinder.
+        fixed = apply(axes, lax.stop_gradient(apply_transposed(axes, lowest)))
+        angles = 2 * np.pi / _SPOKES * np.arange(_SPOKES)
+        circle = jnp.asarray(np.stack([np.cos(angles), np.sin(angles)], axis=1), tilt.dtype)
+        cosine, sine = take(circle, jnp.abs(index) - 1)
+        spoke = where(jnp.abs(index) == 1, lowest, cosine * fixed + sine * cross(own.axis, fixed))
+        return own.cap_centre(jnp.sign(index)) + own.radius * spoke
+
+    def each_face(self, visit: Visit[T], value: T) -> T:
+        return fold(visit, value, np.array([-1, 0, 1], np.int32))
+
+    def _plane(self, face: Array, point: Array) -> tuple[Array, Array]:
+        side = self.solid.outward(point - self.solid.shape.centre), self.solid.radius
+        return choose(face == 0, side, super()._plane(face, point))
+
+    def each_side(self, visit: Visit[T], value: T) -> T:
+        return fold(visit, value, np.arange(-3, 4, dtype=np.int32))
+
+    def on_edge(self, index: Array, start: Array, along: Array, up: Array) -> Touch:
+        own, cap = self.solid, jnp.sign(index)
+
+        def by_side() -> Touch:
+            touch = rod_and_line(
+                rod(own.shape.centre, own.axis, own.shape.half[1]), start, along, up
+            )
+            return touch._replace(on_a=touch.on_a - own.radius * touch.normal)
+
+        def by_rim() -> Touch:
+            touch = take(line_and_rim(Feature(start, along), own, cap, up), 0)
+            return touch._replace(valid=norm(cross(touch.normal, own.axis)) > _FLAT)
+
+        def by_cap() -> Touch:
+            """One of the two places at which a line that lies along a cap crosses its rim."""
+            centre, run = own.cap_centre(cap), own.outward(along)
+            miss = across(across(start - centre, own.axis), run)
+            room = own.radius**2 - dot(miss, miss)
+            chord = jnp.sqrt(where(room > 0, room, 1.0))
+            arm = miss + where(jnp.abs(index) == 2, chord, -chord) * run
+            tangent = rod(centre + arm, unit(cross(own.axis, arm)), 2 * _FLAT * own.radius)
+            touch = rod_and_line(tangent, start, along, up)
+            is_flat = (room > 0) & (norm(cross(touch.normal, own.axis)) < 10 * _FLAT)
+            return touch._replace(valid=touch.valid & is_flat)
+
+        return lax.switch(jnp.minimum(jnp.abs(index), 2), [by_side, by_rim, by_cap])
+
+
+def through_cylinder(shape: Shapes, start: Array, direction: Array) -> list[Stretch]:
+    return [in_tube(start, direction, shape.half[0], shape.half[1])]

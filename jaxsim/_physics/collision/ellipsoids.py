@@ -1,4 +1,4 @@
-"""Ellipsoids against the other convex shapes, at one point.
+"""Ellipsoids against rays, height fields and, at one point, the other convex shapes.
 
 The contact's normal is the one along which the gap is greatest, which holds for overlap too. It
 belongs to a face of the other shape, or to a smooth *feature*, where Newton's method finds it.
@@ -15,18 +15,32 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxsim._math.spatial import Array, apply, clip, cross, divide, dot, norm, unit, where
+from jaxsim._math.spatial import (
+    Array,
+    apply,
+    apply_transposed,
+    clip,
+    cross,
+    divide,
+    dot,
+    matmul,
+    norm,
+    unit,
+    where,
+)
+from jaxsim._model.shapes import Shapes
+from jaxsim._physics.collision.field_parts import Parts
 from jaxsim._physics.collision.shapes import Placed, Touch, against_plane, choose
 from jaxsim._physics.collision.solids import (
     Best,
     Cylinder,
-    Ellipsoid,
     Faced,
     Polytope,
     Solid,
     across,
     separation,
 )
+from jaxsim._physics.collision.stretches import Stretch, within
 from jaxsim._physics.loops import fold, take, when
 
 _MOST_TRIALS = 60
@@ -36,6 +50,21 @@ _DEEP = 0.25  # Of the ball inside the thinner shape.
 
 # The spreads of two shapes, the way from one's centre to the other's, and a feature's `along`.
 _Problem = tuple[list[Array], Array, Array]
+
+
+class Ellipsoid(Solid):
+    @property
+    def spread(self) -> Array:
+        """(3, 3) m². It reaches √(n · spread n) from its centre, along a unit vector n."""
+        return matmul(self.shape.axes * self.shape.half**2, self.shape.axes.T)
+
+    def shrunk(self, vector: Array) -> Array:
+        """In the frame and to the scale that make it the unit ball."""
+        return apply_transposed(self.shape.axes, vector) / self.shape.half
+
+    def support(self, direction: Array) -> Array:
+        half = self.shape.half
+        return self.shape.to_world(half * unit(half * apply_transposed(self.shape.axes, direction)))
 
 
 class Feature(NamedTuple):
@@ -298,3 +327,24 @@ def ellipsoid_faced(a: Ellipsoid, b: Faced) -> Touch:
     rounding = 8 * jnp.finfo(gap.dtype).eps * (jnp.abs(foot).max() + second.shape.half.max())
     is_deep = gap < -_DEEP * jnp.minimum(first.shape.inner, second.shape.inner)
     return when(is_deep | (second.height(foot)[0] > rounding), beside, by_face)
+
+
+class EllipsoidParts(Parts):
+    solid: Ellipsoid
+
+    def corner(self, index: Array, normal: Array) -> Array:
+        return self.solid.support(-normal)
+
+    def on_edge(self, index: Array, start: Array, along: Array, up: Array) -> Touch:
+        return take(against_feature(self.solid, Feature(start, along)), 0)
+
+    def on_vertex(self, index: Array, point: Array) -> Touch:
+        return take(against_feature(self.solid, Feature(point, jnp.zeros_like(point))), 0)
+
+    def depth(self, point: Array) -> Array:
+        shrunk = self.solid.shrunk(point - self.solid.shape.centre)
+        return (1 - norm(shrunk)) / norm(unit(shrunk) / self.solid.shape.half)
+
+
+def through_ellipsoid(shape: Shapes, start: Array, direction: Array) -> list[Stretch]:
+    return [within(start / shape.half, direction / shape.half, 1.0)]

@@ -20,8 +20,7 @@ import numpy as np
 from jax import lax
 
 from jaxsim._math.spatial import Array, apply, cross, dot, norm, unit, where
-from jaxsim._model.shapes import SLOTS, Kinds
-from jaxsim._physics.collision.field_parts import PARTS, Parts
+from jaxsim._physics.collision.field_parts import Parts
 from jaxsim._physics.collision.fields import Fan, Field, bottom
 from jaxsim._physics.collision.shapes import Outlook, Placed, Touch, choose
 from jaxsim._physics.collision.solids import Solid, across
@@ -276,12 +275,12 @@ def _seats(found: _Found, field: Field, a: Placed, outlook: Outlook) -> Array:
     return (_ranks(classes)[:, None] == _ranks(outlook.loads <= 0)).argmax(axis=1)
 
 
-def against_field(kinds: Kinds, a: Solid, b: Field, outlook: Outlook) -> Touch:
-    slots, local = SLOTS[kinds], b.in_plan(a)
-    parts, still, field = PARTS[kinds[0]](local), local.frozen(), b.frozen()
+def against_field(a: Solid, b: Field, outlook: Outlook, parts_of: type[Parts], slots: int) -> Touch:
+    local = b.in_plan(a)
+    parts, still, field = parts_of(local), local.frozen(), b.frozen()
     reach, slack = lax.stop_gradient((outlook.reach, outlook.slack))
     look = jnp.minimum(reach, field.farthest_look(still.shape))
-    found = _search(PARTS[kinds[0]](still), field, look, slack, slots)
+    found = _search(parts_of(still), field, look, slack, slots)
 
     seats = _seats(found, field, still.shape, outlook)
     is_used = ((seats == np.arange(slots)[:, None]) & (found.gap < np.inf)).any(axis=1)

@@ -11,31 +11,24 @@ from typing import ClassVar, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
 from jaxsim._math.spatial import (
     Array,
     apply,
-    apply_transposed,
     clip,
     cross,
     divide,
     dot,
-    norm,
     unit,
     where,
 )
-from jaxsim._physics.collision.ellipsoids import Feature, against_feature, line_and_rim
 from jaxsim._physics.collision.rounded import along_core
-from jaxsim._physics.collision.shapes import Placed, Touch, choose, rod
-from jaxsim._physics.collision.solids import LEVEL, Cylinder, Ellipsoid, Polytope, Solid, across
+from jaxsim._physics.collision.shapes import Placed, Touch, choose
+from jaxsim._physics.collision.solids import Cylinder, Polytope, Solid
 from jaxsim._physics.loops import fold, take
 
 T = TypeVar("T")
 Visit = Callable[[T, Array], T]
-
-_SPOKES = 8  # The points of a cylinder's rim that it can stand on.
-_FLAT = 0.01  # rad: a normal that is nearer to a cap's says little of where on its rim it is.
 
 
 def _from_point(on_a: Array, on_b: Array) -> Touch:
@@ -46,7 +39,7 @@ def _from_line(point: Array, start: Array, along: Array) -> Touch:
     return _from_point(point, start + dot(point - start, along) * along)
 
 
-def _crossing(own: Placed, start: Array, along: Array, up: Array) -> Touch:
+def rod_and_line(own: Placed, start: Array, along: Array, up: Array) -> Touch:
     """Of a rod and a line, with the normal on the side of `up`."""
     direction, apart = own.axes[:, 1], start - own.centre
     normal = cross(direction, along)
@@ -90,7 +83,7 @@ class Parts:
         return self.solid.shape.radius - self.on_vertex(np.int32(0), point).core_gap
 
 
-class _OfCapsule(Parts):
+class CapsuleParts(Parts):
     lean = 0.01
 
     def each_corner(self, visit: Visit[T], value: T) -> T:
@@ -104,7 +97,7 @@ class _OfCapsule(Parts):
 
     def on_edge(self, index: Array, start: Array, along: Array, up: Array) -> Touch:
         by_end = _from_line(self.corner(index, up), start, along)
-        return choose(index == 0, _crossing(self.solid.shape, start, along, up), by_end)
+        return choose(index == 0, rod_and_line(self.solid.shape, start, along, up), by_end)
 
     def on_vertex(self, index: Array, point: Array) -> Touch:
         core = self.solid.shape
@@ -112,24 +105,7 @@ class _OfCapsule(Parts):
         return _from_point(along_core(core, place), point)
 
 
-class _OfEllipsoid(Parts):
-    solid: Ellipsoid
-
-    def corner(self, index: Array, normal: Array) -> Array:
-        return self.solid.support(-normal)
-
-    def on_edge(self, index: Array, start: Array, along: Array, up: Array) -> Touch:
-        return take(against_feature(self.solid, Feature(start, along)), 0)
-
-    def on_vertex(self, index: Array, point: Array) -> Touch:
-        return take(against_feature(self.solid, Feature(point, jnp.zeros_like(point))), 0)
-
-    def depth(self, point: Array) -> Array:
-        shrunk = self.solid.shrunk(point - self.solid.shape.centre)
-        return (1 - norm(shrunk)) / norm(unit(shrunk) / self.solid.shape.half)
-
-
-class _OfFaced(Parts):
+class FacedParts(Parts):
     solid: Polytope | Cylinder
     lean = 0.01
 
@@ -150,7 +126,7 @@ class _OfFaced(Parts):
         return -self.solid.height(point)[0]
 
 
-class _OfPolytope(_OfFaced):
+class PolytopeParts(FacedParts):
     solid: Polytope
 
     def each_corner(self, visit: Visit[T], value: T) -> T:
@@ -163,71 +139,4 @@ class _OfPolytope(_OfFaced):
         return self.solid.each_edge(visit, value)
 
     def on_edge(self, index: Array, start: Array, along: Array, up: Array) -> Touch:
-        return _crossing(self.solid.rod(index), start, along, up)
-
-
-class _OfCylinder(_OfFaced):
-    """The sign of an index is that of a cap, and 0 is the side."""
-
-    solid: Cylinder
-
-    def each_corner(self, visit: Visit[T], value: T) -> T:
-        spokes = np.arange(1, _SPOKES + 1, dtype=np.int32)
-        return fold(visit, value, np.concatenate([spokes, -spokes]))
-
-    def corner(self, index: Array, normal: Array) -> Array:
-        own, axes = self.solid, self.solid.shape.axes
-        tilt = across(normal, own.axis)
-        lowest = own.outward(where(dot(tilt, tilt) > LEVEL**2, -normal, axes[:, 0]))
-        # Only the lowest point travels round the rim. The others move with the cylinder.
-        fixed = apply(axes, lax.stop_gradient(apply_transposed(axes, lowest)))
-        angles = 2 * np.pi / _SPOKES * np.arange(_SPOKES)
-        circle = jnp.asarray(np.stack([np.cos(angles), np.sin(angles)], axis=1), tilt.dtype)
-        cosine, sine = take(circle, jnp.abs(index) - 1)
-        spoke = where(jnp.abs(index) == 1, lowest, cosine * fixed + sine * cross(own.axis, fixed))
-        return own.cap_centre(jnp.sign(index)) + own.radius * spoke
-
-    def each_face(self, visit: Visit[T], value: T) -> T:
-        return fold(visit, value, np.array([-1, 0, 1], np.int32))
-
-    def _plane(self, face: Array, point: Array) -> tuple[Array, Array]:
-        side = self.solid.outward(point - self.solid.shape.centre), self.solid.radius
-        return choose(face == 0, side, super()._plane(face, point))
-
-    def each_side(self, visit: Visit[T], value: T) -> T:
-        return fold(visit, value, np.arange(-3, 4, dtype=np.int32))
-
-    def on_edge(self, index: Array, start: Array, along: Array, up: Array) -> Touch:
-        own, cap = self.solid, jnp.sign(index)
-
-        def by_side() -> Touch:
-            touch = _crossing(rod(own.shape.centre, own.axis, own.shape.half[1]), start, along, up)
-            return touch._replace(on_a=touch.on_a - own.radius * touch.normal)
-
-        def by_rim() -> Touch:
-            touch = take(line_and_rim(Feature(start, along), own, cap, up), 0)
-            return touch._replace(valid=norm(cross(touch.normal, own.axis)) > _FLAT)
-
-        def by_cap() -> Touch:
-            """One of the two places at which a line that lies along a cap crosses its rim."""
-            centre, run = own.cap_centre(cap), own.outward(along)
-            miss = across(across(start - centre, own.axis), run)
-            room = own.radius**2 - dot(miss, miss)
-            chord = jnp.sqrt(where(room > 0, room, 1.0))
-            arm = miss + where(jnp.abs(index) == 2, chord, -chord) * run
-            tangent = rod(centre + arm, unit(cross(own.axis, arm)), 2 * _FLAT * own.radius)
-            touch = _crossing(tangent, start, along, up)
-            is_flat = (room > 0) & (norm(cross(touch.normal, own.axis)) < 10 * _FLAT)
-            return touch._replace(valid=touch.valid & is_flat)
-
-        return lax.switch(jnp.minimum(jnp.abs(index), 2), [by_side, by_rim, by_cap])
-
-
-PARTS: dict[str, type[Parts]] = {
-    "sphere": Parts,
-    "capsule": _OfCapsule,
-    "ellipsoid": _OfEllipsoid,
-    "cylinder": _OfCylinder,
-    "hull": _OfPolytope,
-    "box": _OfPolytope,
-}
+        return rod_and_line(self.solid.rod(index), start, along, up)

@@ -10,13 +10,12 @@ import numpy as np
 from jax import lax
 
 from jaxsim._math.spatial import Array, angular, cross, divide, dot, linear, norm, where
-from jaxsim._model.shapes import Kinds
+from jaxsim._model.shapes import Kinds, traits_of
 from jaxsim._physics.collision.fields import Fan, Field
 from jaxsim._physics.collision.moving import Moving
 from jaxsim._physics.collision.solids import LEVEL, Solid, across, separation
 from jaxsim._physics.loops import fold, when
 
-_SMOOTH = ("sphere", "capsule", "halfspace")  # Their slots follow them however they turn.
 _DEPTH = 0.125  # Of the thinner shape's inner radius: how far a pair may sink in unseen.
 
 
@@ -86,7 +85,7 @@ def _horizon_over(field: Field, pair: Pairing, skin: Array, dt: Array) -> Array:
     a, b = lax.stop_gradient((pair.a, pair.b))
     field, own = field.frozen(), field.frozen().in_plan(pair.solids[0].frozen())
     spin, centre = angular(a.twist - b.twist), a.shape.centre
-    if pair.kinds[0] in ("capsule", "cylinder"):
+    if traits_of(pair.kinds)[0].is_axial:
         spin = across(spin, a.shape.axes[:, 1])
     velocity = field.turned_to_plan(a.velocity(centre) - b.velocity(centre))
     sweep = field.turned_to_plan(spin) * (a.extent - a.shape.radius)  # m/s
@@ -106,9 +105,9 @@ def _horizon_over(field: Field, pair: Pairing, skin: Array, dt: Array) -> Array:
     return where(rate * dt > 1, divide(1.0, rate, rate * dt > 1), np.inf)
 
 
-def _tumbling(kind: str, own: Moving, normal: Array) -> Array:
+def _tumbling(is_axial: bool, own: Moving, normal: Array) -> Array:
     spin = angular(own.twist)
-    if kind in ("capsule", "cylinder"):
+    if is_axial:
         spin = across(spin, own.shape.axes[:, 1])
     return norm(cross(spin, normal)) * divide(own.arm, own.arm + own.shape.radius, own.arm > 0)
 
@@ -122,7 +121,8 @@ def _racing(a: Moving, normal: Array) -> Array:
 
 def hastened(haste: Haste, pair: Pairing, restitution: Array, skin: Array, dt: Array) -> Haste:
     """With one more pair."""
-    kinds, (a, b, normal) = pair.kinds, lax.stop_gradient((pair.a, pair.b, pair.normal))
+    a, b, normal = lax.stop_gradient((pair.a, pair.b, pair.normal))
+    traits = traits_of(pair.kinds)
     width = a.shape.inner + b.shape.inner
 
     def look_ahead(haste: Haste) -> Haste:
@@ -133,7 +133,7 @@ def hastened(haste: Haste, pair: Pairing, restitution: Array, skin: Array, dt: A
         speed = norm(linear(a.twist - b.twist)) + sum(
             norm(angular(x.twist)) * x.arm for x in (a, b)
         )
-        turns = [_tumbling(*own, normal) for own in zip(kinds, (a, b), strict=True)]
+        turns = [_tumbling(x.is_axial, own, normal) for x, own in zip(traits, (a, b), strict=True)]
         return haste._replace(
             horizon=where(wait < haste.horizon, wait, haste.horizon),
             crossing=jnp.maximum(divide(speed, width, width > 0), haste.crossing),
@@ -141,7 +141,7 @@ def hastened(haste: Haste, pair: Pairing, restitution: Array, skin: Array, dt: A
         )
 
     haste = when(a.travel + b.travel > _unseen_depth(a, b, skin), look_ahead, haste)
-    racing = where(pair.is_near, _racing(a, normal), 0.0) if kinds[0] == "cylinder" else 0.0
+    racing = where(pair.is_near, _racing(a, normal), 0.0) if traits[0].has_rim else 0.0
     is_fast = a.travel + b.travel >= thinner(a, b)
     return haste._replace(
         narrowest=jnp.minimum(where(width > 0, width, np.inf), haste.narrowest),
@@ -157,8 +157,8 @@ def glimpsed(haste: Haste, pair: Pairing, slip: Array, swing: Array, is_jointed:
     cannot wobble as a coin's does.
     """
     kinds, (a, b, normal) = pair.kinds, lax.stop_gradient((pair.a, pair.b, pair.normal))
-    slip, swing = lax.stop_gradient((slip, swing))
-    if is_jointed and kinds[0] in ("sphere", "capsule") and kinds[1] == "halfspace":
+    traits, (slip, swing) = traits_of(kinds), lax.stop_gradient((slip, swing))
+    if is_jointed and traits[0].is_rod and kinds[1] == "halfspace":
         return haste
 
     def note(haste: Haste) -> Haste:
@@ -166,9 +166,9 @@ def glimpsed(haste: Haste, pair: Pairing, slip: Array, swing: Array, is_jointed:
         crossing = divide(speed, width, width > 0)
         if kinds[1] != "heightfield":  # Whose next face may have any normal.
             crossing = jnp.minimum(crossing, jnp.sqrt(dot(swing, swing).max()))
-        shapes = zip(kinds, (a, b), strict=True)
-        turns = [_tumbling(kind, own, normal) for kind, own in shapes if kind not in _SMOOTH]
-        racing = _racing(a, normal) if kinds[0] == "cylinder" and not is_jointed else 0.0
+        shapes = zip(traits, (a, b), strict=True)
+        turns = [_tumbling(x.is_axial, own, normal) for x, own in shapes if not x.is_rod]
+        racing = _racing(a, normal) if traits[0].has_rim and not is_jointed else 0.0
         return haste._replace(
             crossing=jnp.maximum(crossing, haste.crossing),
             tumbling=functools.reduce(jnp.maximum, turns, haste.tumbling),

@@ -25,7 +25,7 @@ from jaxsim._math.spatial import (
     norm,
     where,
 )
-from jaxsim._model.shapes import Kinds
+from jaxsim._model.shapes import Kinds, traits_of
 from jaxsim._model.stacking import indices
 from jaxsim._model.types import Model
 from jaxsim._physics.collision import Placed
@@ -163,7 +163,7 @@ def boxes_may_touch(a: Placed, b: Placed, reach: Array) -> Array:
 
 def may_touch(kinds: Kinds, a: Moving, b: Moving, reach: Array) -> Array:
     """A ball around a against b's box and, before a search, box against box."""
-    apart = a.shape.centre - b.shape.centre
+    apart, (first, second) = a.shape.centre - b.shape.centre, traits_of(kinds)
     if kinds[1] == "heightfield":  # Box against box, of which the field's has no bottom.
         widths = apply(jnp.abs(matmul(b.shape.axes.T, a.shape.axes)), a.shape.half)
         local = b.shape.to_local(a.shape.centre)
@@ -174,11 +174,11 @@ def may_touch(kinds: Kinds, a: Moving, b: Moving, reach: Array) -> Array:
         apart = jnp.maximum(dot(apart, normal), 0)[None]
     elif kinds[1] == "halfspace":
         apart = jnp.maximum(dot(apart, b.shape.axes[:, 1]), 0)[None]
-    elif kinds[1] not in ("sphere", "disc"):
+    elif not second.is_ball:
         apart = jnp.abs(b.shape.to_local(a.shape.centre)) - b.shape.half
         apart = where(apart > 0, apart, 0.0)
     close = dot(apart, apart) < (a.extent + b.shape.radius + reach) ** 2
-    if kinds[0] == "sphere" or {"hull", "cylinder", "ellipsoid", "halfspace"}.isdisjoint(kinds):
+    if first.is_ball or not (first.is_searched or second.is_searched or kinds[1] == "halfspace"):
         return close
     if kinds[1] == "halfspace":
         widths = apply(jnp.abs(matmul(b.shape.axes.T, a.shape.axes)), a.shape.half)

@@ -7,7 +7,7 @@ import collections
 import jax.numpy as jnp
 
 from jaxsim._math.spatial import Array, Pose, dot
-from jaxsim._model.shapes import BOTTOMLESS, KINDS
+from jaxsim._model.shapes import traits_of
 from jaxsim._model.stacking import indices
 from jaxsim._model.types import Model
 from jaxsim._physics.collision import Outlook, Placed, collide, solid
@@ -21,7 +21,7 @@ def overlaps(model: Model, pose: Pose) -> Array:
     groups = collections.defaultdict(list)
     for sensor, spec in enumerate(specs):
         for other in spec.sees or ():
-            a, b = sorted((sensor, other), key=lambda index: KINDS.index(specs[index].kind))
+            a, b = sorted((sensor, other), key=lambda index: specs[index].rank)
             groups[specs[a].kind, specs[b].kind].append((spec.trigger, a, b))
 
     def place(index: Array) -> tuple[Placed, Array]:
@@ -40,7 +40,9 @@ def overlaps(model: Model, pose: Pose) -> Array:
                 return put(found, row, (touch.valid & (touch.core_gap < a.radius + b.radius)).any())
 
             close = dot(a.centre - b.centre, a.centre - b.centre) < (extent_a + extent_b) ** 2
-            return when((close | (kinds[1] in BOTTOMLESS)) & ~take(found, row), test, found)
+            return when(
+                (close | traits_of(kinds)[1].is_bottomless) & ~take(found, row), test, found
+            )
 
         found = fold(visit, found, table)
     return found

@@ -22,7 +22,7 @@ import numpy as np
 
 from jaxsim._compiler import in_any_lane, in_every_lane, outgrows_sharing, placeholder
 from jaxsim._math.spatial import Array, Pose, dot, where
-from jaxsim._model.shapes import BOTTOMLESS, SLOTS
+from jaxsim._model.shapes import slots_of, traits_of
 from jaxsim._model.stacking import given, indices
 from jaxsim._model.topology import VACANT, PairGroup, Topology
 from jaxsim._model.types import Memory, Model
@@ -74,8 +74,8 @@ def _near_pairs(model: Model, group: PairGroup, shapes: Placements, margin: Arra
     pairs, capacity = model.topology.pairs.of(group), group.capacity
     # Balls around the shapes, and around wherever they may go, rule out most pairs cheaply.
     radii = shapes.ball + margin / 2
-    is_bounded = group.kinds[1] not in BOTTOMLESS
-    is_round = group.kinds[0] in ("sphere", "disc")
+    is_bounded = not traits_of(group.kinds)[1].is_bottomless
+    is_round = traits_of(group.kinds)[0].is_ball
 
     def visit(pool: _Filling, index: Array, first: Array, second: Array) -> _Filling:
         def test(pool: _Filling) -> _Filling:
@@ -135,7 +135,7 @@ def _parting_with_guests(pool: Array) -> _Move:
 
 def _moved(rows: T, start: int, group: PairGroup, move: _Move) -> T:
     """A pool's slots, from `start` on, follow their pairs. Those of a new pair get zeros."""
-    count = SLOTS[group.kinds]
+    count = slots_of(group.kinds)
 
     def fetch(entry: Array) -> Any:
         former = take(move.former, entry)
@@ -201,7 +201,7 @@ def pairs_in_slots(topology: Topology, memory: Memory) -> Array:
     pairs, start, pools = jnp.asarray(topology.pair_of_slot), 0, iter(memory.pools)
     for group in topology.pairs.groups:
         if group.capacity:
-            pairs = put(pairs, start, jnp.repeat(next(pools)[:-1], SLOTS[group.kinds]))
+            pairs = put(pairs, start, jnp.repeat(next(pools)[:-1], slots_of(group.kinds)))
         start += group.slot_count
     return pairs
 

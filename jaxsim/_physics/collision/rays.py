@@ -1,85 +1,21 @@
-"""How far a ray goes before it meets a shape. It passes through a convex one along one
-*stretch*: the distances at which it enters and leaves, reversed if it misses."""
+"""How far a ray goes before it meets a shape."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
 
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxsim._math.spatial import Array, Pose, apply_transposed, divide, dot, where, y_axis
+from jaxsim._math.spatial import Array, Pose, apply_transposed, divide, dot, where
 from jaxsim._model.shapes import Shapes, wiring_of
 from jaxsim._model.stacking import indices
 from jaxsim._model.types import Model
-from jaxsim._physics.collision import Placed, Scenery, solid
+from jaxsim._physics.collision import COLLIDERS, Placed, Scenery, solid
 from jaxsim._physics.collision.fields import Field
+from jaxsim._physics.collision.stretches import Stretch, below, both, slab
 from jaxsim._physics.loops import fold, take, when
-
-Stretch = tuple[Array, Array]
-
-
-def _below(height: Array, climb: Array) -> Stretch:
-    """Below a plane, for a ray that starts `height` above it and rises by `climb` a metre."""
-    # A ray within rounding of parallel would meet the plane at a distance that means nothing.
-    crosses = jnp.abs(climb) > 8 * jnp.finfo(climb.dtype).eps
-    crossing, never = divide(-height, climb, crosses), ~crosses & (height > 0)
-    enters = where(crosses & (climb < 0), crossing, where(never, np.inf, -np.inf))
-    return enters, where(crosses & (climb > 0), crossing, np.inf)
-
-
-def _within(start: Array, direction: Array, radius: Array) -> Stretch:
-    """Within a ball about the origin, or a tube if both vectors lie across it."""
-    speed = dot(direction, direction)
-    moves = speed > jnp.finfo(speed.dtype).eps ** 2
-    middle = divide(-dot(start, direction), speed, moves)
-    nearest = start + middle * direction
-    room = radius**2 - dot(nearest, nearest)
-    cuts = moves & (room > 0)
-    half = jnp.sqrt(where(cuts, divide(room, speed, cuts), 1.0))
-    half = where(cuts, half, where(room > 0, np.inf, -np.inf))
-    return middle - half, middle + half
-
-
-def _both(one: Stretch, other: Stretch) -> Stretch:
-    return where(other[0] > one[0], other[0], one[0]), where(other[1] < one[1], other[1], one[1])
-
-
-def _slab(start: Array, direction: Array, half: Array) -> Stretch:
-    return _both(_below(start - half, direction), _below(-start - half, -direction))
-
-
-def _rod(start: Array, direction: Array, radius: Array, half: Array) -> Stretch:
-    across = 1 - y_axis()
-    tube = _within(across * start, across * direction, radius)
-    return _both(tube, _slab(start[1], direction[1], half))
-
-
-def _sphere(shape: Shapes, start: Array, direction: Array) -> list[Stretch]:
-    return [_within(start, direction, shape.radius)]
-
-
-def _capsule(shape: Shapes, start: Array, direction: Array) -> list[Stretch]:
-    caps = [_within(start - end, direction, shape.radius) for end in (shape.half, -shape.half)]
-    return [*caps, _rod(start, direction, shape.radius, shape.half[1])]
-
-
-def _cylinder(shape: Shapes, start: Array, direction: Array) -> list[Stretch]:
-    return [_rod(start, direction, shape.half[0], shape.half[1])]
-
-
-def _ellipsoid(shape: Shapes, start: Array, direction: Array) -> list[Stretch]:
-    return [_within(start / shape.half, direction / shape.half, 1.0)]
-
-
-def _box(shape: Shapes, start: Array, direction: Array) -> list[Stretch]:
-    return [functools.reduce(_both, map(_slab, start, direction, shape.half))]
-
-
-def _halfspace(shape: Shapes, start: Array, direction: Array) -> list[Stretch]:
-    return [_below(start[1], direction[1])]
 
 
 def _hull(
@@ -91,7 +27,7 @@ def _hull(
 
     def cut(stretch: Stretch, face: Array) -> Stretch:
         normal, offset = take((hulls.normals, hulls.offsets), first + face)
-        return _both(stretch, _below(dot(normal, start) - offset, dot(normal, direction)))
+        return both(stretch, below(dot(normal, start) - offset, dot(normal, direction)))
 
     whole, most = jnp.full_like(model.dt, np.inf), int(runs[:, 1].max())
     return [fold(cut, (-whole, whole), most, only=np.arange(most) < count)]
@@ -132,8 +68,8 @@ def _last_clear(field: Field, start: Array, direction: Array, stretch: Stretch) 
 def _field(field: Field, start: Array, direction: Array) -> list[Stretch]:
     """Only where it first enters. The ray is given in the world."""
     start, direction = field.plan.to_local(start), field.turned_to_plan(direction)
-    walls = _both(*map(_slab, start[:2], direction[:2], field.half))
-    first, last = _both(walls, _below(start[2] - field.shape.half[1], direction[2]))
+    walls = both(*map(slab, start[:2], direction[:2], field.half))
+    first, last = both(walls, below(start[2] - field.shape.half[1], direction[2]))
     passes = (first <= last) & (last > 0)
     first = where(passes & (first > 0), first, 0.0)
     entry = start + first * direction
@@ -151,21 +87,12 @@ def _field(field: Field, start: Array, direction: Array) -> list[Stretch]:
     return [(where(passes, enters, np.inf), jnp.full_like(enters, np.inf))]
 
 
-# The stretches of the parts that each kind of shape is the union of, in its own frame.
-_PARTS: dict[str, Callable[[Shapes, Array, Array], list[Stretch]]] = {
-    "sphere": _sphere,
-    "capsule": _capsule,
-    "cylinder": _cylinder,
-    "ellipsoid": _ellipsoid,
-    "box": _box,
-    "halfspace": _halfspace,
-}
-
-
 def meets(kind: str, shape: Shapes, pose: Pose, start: Array, direction: Array) -> Array:
     """Whether a ray meets a primitive, or starts within it. `pose` is that of the shape's body."""
     placed = Placed.of(shape, pose)
-    found = _PARTS[kind](shape, placed.to_local(start), apply_transposed(placed.axes, direction))
+    through = COLLIDERS[kind].ray
+    assert through is not None
+    found = through(shape, placed.to_local(start), apply_transposed(placed.axes, direction))
     return jnp.array([(enters <= leaves) & (leaves > 0) for enters, leaves in found]).any()
 
 
@@ -203,7 +130,7 @@ def cast(
             shape = take(model.shapes.rows, index)
             placed = Placed.of(shape, take(pose, body))
             line = placed.to_local(start), apply_transposed(placed.axes, direction)
-            parts = _PARTS.get(kind) or functools.partial(_hull, model, index)
+            parts = COLLIDERS[kind].ray or functools.partial(_hull, model, index)
             own = solid(model, table[:, 0], index, placed) if kind == "heightfield" else None
             found = _field(own, start, direction) if isinstance(own, Field) else parts(shape, *line)
             for enters, leaves in [_surface(kind, shape, line, found)] if hollow else found:

@@ -14,19 +14,18 @@ import numpy as np
 from jax import lax
 
 from jaxsim._math.spatial import Array, dot, where
-from jaxsim._model.shapes import BOTTOMLESS, Kinds
+from jaxsim._model.shapes import Kinds, traits_of
 from jaxsim._model.topology import Topology
 from jaxsim._physics.collision.solids import Solid, separation
 from jaxsim._physics.loops import take, when
 
-_ROUND = ("sphere", "capsule", "ellipsoid", "cylinder", "disc")
-_EDGED = ("box", "hull", "cylinder", "polygon")
 _SKINS = 5  # A shape rests up to one deep, and an impact may be struck up to three early.
 
 
 def may_catch(topology: Topology, kinds: Kinds) -> bool:
-    flat = [own for own in topology.shapes if own.kind in (*_EDGED, *BOTTOMLESS)]
-    return kinds[0] in _ROUND and kinds[1] in _EDGED and len(flat) > 1
+    flat = [own for own in topology.shapes if own.traits.has_edges or own.traits.is_bottomless]
+    a, b = traits_of(kinds)
+    return a.is_curved and b.has_edges and len(flat) > 1
 
 
 def with_edges_recessed(

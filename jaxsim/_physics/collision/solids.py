@@ -90,21 +90,6 @@ class Figure(Solid):
         return apply(self.shape.axes, self._most(self.shape.outline.normal, direction))
 
 
-class Ellipsoid(Solid):
-    @property
-    def spread(self) -> Array:
-        """(3, 3) m². It reaches √(n · spread n) from its centre, along a unit vector n."""
-        return matmul(self.shape.axes * self.shape.half**2, self.shape.axes.T)
-
-    def shrunk(self, vector: Array) -> Array:
-        """In the frame and to the scale that make it the unit ball."""
-        return apply_transposed(self.shape.axes, vector) / self.shape.half
-
-    def support(self, direction: Array) -> Array:
-        half = self.shape.half
-        return self.shape.to_world(half * unit(half * apply_transposed(self.shape.axes, direction)))
-
-
 def separation(a: Solid, b: Solid, normal: Array) -> Array:
     """The gap along any unit `normal` from b to a, which is never more than their distance."""
     return dot(normal, a.support(-normal) - b.support(normal)) - a.shape.radius - b.shape.radius

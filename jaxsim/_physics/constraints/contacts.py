@@ -22,7 +22,7 @@ from jaxsim._math.spatial import (
     where,
 )
 from jaxsim._model.materials import combine, trimmed
-from jaxsim._model.shapes import SLOTS
+from jaxsim._model.shapes import slots_of
 from jaxsim._model.stacking import given, indices
 from jaxsim._model.topology import VACANT, ContactSet, PairGroup, Pairs
 from jaxsim._model.types import Materials, Memory, Model, Surfaces
@@ -89,7 +89,7 @@ def _collide_all(
         contacts: ContactSet, borne: Array, slots: Slots, placed: tuple[PairGroup, slice]
     ) -> Slots:
         group, span = placed
-        pairs, count = topology.pairs.of(group), SLOTS[group.kinds]
+        pairs, count = topology.pairs.of(group), slots_of(group.kinds)
         among = [np.unique(side) for side in pairs.T]
         bounds = bounds_for(topology, group)
 

@@ -18,7 +18,7 @@ from jaxsim._math.spatial import (
     unit,
     where,
 )
-from jaxsim._model.shapes import Kinds
+from jaxsim._model.shapes import Kinds, traits_of
 from jaxsim._model.types import Surfaces
 from jaxsim._physics.collision import Outlook, Placed, Solid, Touch, collide
 from jaxsim._physics.collision.moving import (
@@ -62,8 +62,7 @@ def pair_rows(
     dt: Array,
 ) -> tuple[Slots, Array, Array]:
     """With the velocity (slots, 3) of each point on a past that on b, and of each normal."""
-    # Their points of contact travel over them, with no core to stand in.
-    rolls = "cylinder" in kinds or "ellipsoid" in kinds
+    rolls = any(own.rolls for own in traits_of(kinds))
 
     def meet(*shapes: Placed) -> tuple[tuple[Array, ...], Touch]:
         touch = collide(kinds, *solids(*shapes), outlook)

@@ -14,6 +14,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxsim._math.spatial import Array
+from jaxsim._model.shapes import traits_of
 from jaxsim._model.topology import Topology
 from jaxsim._physics.kick import Kick
 from jaxsim._physics.loops import when
@@ -40,7 +41,7 @@ def _measures(topology: Topology) -> list[Callable[[Kick], Array]]:
         bodies.of_tumbling: len(topology.pairs),
         bodies.of_thin_shapes: len(topology.pairs) and topology.is_planar,
         joints.of_ropes: topology.strands,
-        bodies.of_rims: any(group.kinds[0] == "cylinder" for group in topology.pairs.groups),
+        bodies.of_rims: any(traits_of(own.kinds)[0].has_rim for own in topology.pairs.groups),
         bodies.of_crossings: topology.pools or (len(topology.pairs) and topology.is_inelastic),
         forces.of_springs: specs.springs,
         levers.of_planar_loads: specs.springs or specs.pushes,
