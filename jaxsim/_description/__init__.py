@@ -13,14 +13,13 @@ from typing import ClassVar, Literal, NamedTuple
 import jax
 
 from jaxsim._base.errors import SceneError
+from jaxsim._description.joints import JOINTS, JointKind, JointTraits, PlanarJointKind
 from jaxsim._description.shapes import SHAPES, FigureKind, ShapeKind, ShapeTraits
 from jaxsim._math.hulls import Hull, Solid
 from jaxsim._math.spatial import Array, Pose
 from jaxsim._math.tracks import Clock, Track
 
 BodyKind = Literal["static", "kinematic", "dynamic"]
-PlanarJointKind = Literal["pin", "rod", "rail", "orientation"]
-JointKind = Literal["fixed", "hinge", "slider", "ball", "distance", "spring", "planar"]
 DriveMode = Literal["position", "velocity", "effort"]
 Dynamics = Literal["none", "integrator", "filter"]  # From a command to an activation.
 SensorKind = Literal["imu", "wrench", "range", "trigger"]
@@ -311,6 +310,10 @@ class Joint:
     relaxed: Array | None = None  # The coordinate that its `stiffness` pulls towards, if it does.
     softness: Softness | None = None  # Of its limits, unless they are rigid.
     closes_loop: bool = False  # If so, no body hangs from it.
+
+    @property
+    def traits(self) -> JointTraits:
+        return JOINTS[self.kind]
 
 
 class Site(NamedTuple):

@@ -11,7 +11,7 @@ from jaxsim._description import Actuator, Description, DriveMode, Joint, Motor
 from jaxsim._description.mass import MassProperties, point_spread, turned
 from jaxsim._math import spatial
 from jaxsim._math.spatial import Array, apply, dot, where, z_axis
-from jaxsim._model.assembly import TURNING, Fitted, Motion
+from jaxsim._model.assembly import Fitted, Motion
 from jaxsim._model.joints import Jointed
 from jaxsim._model.specs import NO_JOINT, ActuatorSpec
 from jaxsim._model.stacking import given, stack
@@ -35,7 +35,7 @@ def _driven_inertia(
     masses: Sequence[MassProperties],
 ) -> Array:
     """The inertia, along or about a joint, of the `driven` bodies moving as one."""
-    if joint.kind not in TURNING:
+    if not joint.traits.counts_turns:
         return sum(masses[body].mass for body in driven)
     pivot = motions[joint.a.body].pose.then(fit.frame_a)
     axis = spatial.rotate(pivot.rotation, z_axis())

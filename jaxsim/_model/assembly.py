@@ -27,8 +27,6 @@ from jaxsim._math.spatial import (
 )
 from jaxsim._model.tree import Branch
 
-TURNING = ("hinge", "planar")  # The kinds whose coordinate is an angle about their axis.
-
 # What a file's rounding can explain, and so draws no warning.
 _SAME_PLACE = 1e-4  # m
 _SAME_ANGLE = 2e-3  # rad
@@ -63,13 +61,13 @@ def _frames(joint: Joint, child_is_a: bool, findings: Findings) -> tuple[Pose, P
     a, b = (end.frame.position if end.anchor is None else end.anchor for end in (joint.a, joint.b))
     turn_a = turn_b = spatial.compose(joint.a.frame.rotation, spatial.from_z(joint.axis))
     coordinate, gap = np.float64(0), a - b
-    if joint.kind in ("distance", "spring"):
+    if joint.traits.is_cord:
         return Pose(a, identity()), Pose(b, identity()), norm(gap)
     zero = joint.b.frame.rotation
     if joint.rest is not None:
         zero = spatial.compose(zero, joint.rest)
         turn_b = spatial.compose(zero, spatial.from_z(joint.axis))
-    if joint.kind in TURNING:
+    if joint.traits.counts_turns:
         relative = spatial.compose(spatial.inverse(zero), joint.a.frame.rotation)
         angle = 2 * spatial.angle_of(dot(relative[:3], joint.axis), relative[3])
         coordinate = spatial.nearest_turn(angle, 0.0)
@@ -104,7 +102,8 @@ def _start(joint: Joint, implied: Array, findings: Findings) -> Array:
     if joint.kind == "spring":
         return position
     lower, upper = _limits(joint)
-    if joint.kind in TURNING and joint.position is None:  # A pose does not say which turn it is on.
+    # A pose does not say which turn it is on.
+    if joint.traits.counts_turns and joint.position is None:
         inside = spatial.clip(position, lower, upper)
         edge = where(
             position < lower, inside + np.pi, where(position > upper, inside - np.pi, inside)
@@ -136,7 +135,7 @@ def _excess(x: Array, lower: Array, upper: Array) -> Array:
 
 
 def _tolerance(joint: Joint) -> float:
-    return _SAME_ANGLE if joint.kind in TURNING else _SAME_PLACE
+    return _SAME_ANGLE if joint.traits.counts_turns else _SAME_PLACE
 
 
 def _projected_rate(
@@ -225,7 +224,7 @@ def _fit(
     child_is_a = branch is None or branch.child == joint.a.body
     frame_a, frame_b, implied = _frames(joint, child_is_a, findings)
     position = _start(joint, implied, findings)
-    whole = spatial.nearest_turn(implied, position) if joint.kind in TURNING else implied
+    whole = spatial.nearest_turn(implied, position) if joint.traits.counts_turns else implied
     if joint.position is not None:
         action = "bodies are moved to it" if branch else "it closes a loop, so the poses win"
         message = f"its position disagrees with its bodies' poses: {action}"
@@ -233,7 +232,7 @@ def _fit(
         say(joint.id, message, only_if=abs(position - whole) > _tolerance(joint))
 
     is_stated = joint.velocity is not None and branch is not None
-    if joint.kind in ("distance", "spring"):
+    if joint.traits.is_cord:
         apart = a.velocity_at(frame_a.position) - b.velocity_at(frame_b.position)
         rate = dot(apart, unit(frame_a.position - frame_b.position))
         if joint.kind == "distance" and joint.lower is not None and joint.upper is not None:
@@ -352,7 +351,7 @@ def assemble(
     for index, parent, child in branches:
         joint = scene.joints[index]
         child_is_a = child == joint.a.body
-        if joint.kind in ("distance", "spring"):
+        if joint.traits.is_cord:
             was = written[parent].pose
             motions[child] = _tether(
                 fitted[index], was, motions[parent], written[child], child_is_a

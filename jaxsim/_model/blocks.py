@@ -47,7 +47,7 @@ def blocks_of(topology: Topology) -> Blocks:
         for j in rows
     ]
     held = [specs[joint].held for joint in rows]
-    held += [(0, 1) if specs[mimic.follower].is_angular else (1, 0) for mimic in mimics]
+    held += [(0, 1) if specs[mimic.follower].traits.is_angular else (1, 0) for mimic in mimics]
     soft_count = indices(is_soft + [False] * len(mimics))[:, None]
     linear_count, hard_count = np.cumsum(indices(held).reshape(-1, 2), axis=1).T[:, :, None]
     row = np.arange((hard_count + soft_count).max(initial=1))

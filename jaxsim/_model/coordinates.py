@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxsim._description import Description
+from jaxsim._description.joints import JOINTS
 from jaxsim._model.specs import NO_JOINT, Mount
 from jaxsim._model.stacking import indices
 from jaxsim._model.topology import Topology
@@ -23,21 +24,23 @@ from jaxsim._model.tree import grow_tree
 PLACES = ("x", "y", "z", "qw", "qx", "qy", "qz", "angle")
 # The velocity of that origin in b's axes, and the spin in a's.
 RATES = ("vx", "vy", "vz", "wx", "wy", "wz")
-_CHOICES: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
-    "free": (PLACES[:7], RATES),
-    "ball": (PLACES[3:7], RATES[3:]),
-    "planar": (("x", "y", "angle"), ("vx", "vy", "wz")),
-    "hinge": (("angle",), ("wz",)),
-    "slider": (("z",), ("vz",)),
-    "fixed": ((), ()),
-}
+
+
+def _choices(kind: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Those of the `PLACES` and of the `RATES` that are a mount's state."""
+    if kind == "free":
+        return PLACES[:7], RATES
+    motions = JOINTS[kind].motions or ()
+    places = [PLACES[axis] for motion, axis in motions if motion == "slider"]
+    places += PLACES[3:7] * (("ball", 0) in motions) + PLACES[7:] * (("hinge", 2) in motions)
+    return tuple(places), tuple(RATES[axis + 3 * (motion != "slider")] for motion, axis in motions)
 
 
 def grow_mounts(scene: Description) -> tuple[Mount, ...]:
     """Those of the dynamic bodies, depth first. Siblings keep the order of the file."""
     if scene.dimensions == 2:
         return ()
-    firm = [index for index, joint in enumerate(scene.joints) if joint.kind in _CHOICES]
+    firm = [index for index, joint in enumerate(scene.joints) if joint.traits.motions is not None]
     branches = grow_tree(dataclasses.replace(scene, joints=[scene.joints[j] for j in firm]))
     hung = {own.child: Mount(own.child, own.parent, firm[own.joint]) for own in branches}
     is_dynamic = [body.kind == "dynamic" for body in scene.bodies]
@@ -90,7 +93,7 @@ def _entries(topology: Topology, kinds: list[str], which: int) -> Entries:
     found = [
         (mount.link, parts.index(part))
         for mount in topology.mounts
-        for part in _CHOICES[kinds[mount.link]][which]
+        for part in _choices(kinds[mount.link])[which]
     ]
     return Entries(*indices(found).reshape(-1, 2).T)
 
@@ -98,7 +101,7 @@ def _entries(topology: Topology, kinds: list[str], which: int) -> Entries:
 def _spans(topology: Topology, kinds: list[str]) -> dict[Mount, Span]:
     spans, nq, nv = {}, 0, 0
     for mount in topology.mounts:
-        places, rates = map(len, _CHOICES[kinds[mount.link]])
+        places, rates = map(len, _choices(kinds[mount.link]))
         if places:
             spans[mount] = Span(slice(nq, nq + places), slice(nv, nv + rates))
         nq, nv = nq + places, nv + rates

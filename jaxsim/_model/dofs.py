@@ -10,7 +10,7 @@ import numpy as np
 from jaxsim._description import Description, Findings
 from jaxsim._math import spatial
 from jaxsim._math.spatial import Array, Pose, dot, join, origin, where
-from jaxsim._model.forest import MOTIONS, Dof, Forest, Hung
+from jaxsim._model.forest import Dof, Forest, Hung
 from jaxsim._model.specs import JointSpec
 from jaxsim._model.stacking import stack
 from jaxsim._model.tree import Branch, grow_forest, grow_tree
@@ -29,11 +29,12 @@ def find_forest(scene: Description, joints: Sequence[JointSpec]) -> Forest:
 
     def is_coordinate(branch: Branch) -> bool:
         spec = joints[branch.joint]
-        return spec.kind in MOTIONS and not spec.can_break and branch.child not in locked
+        has_dofs = spec.traits.motions is not None
+        return has_dofs and not spec.can_break and branch.child not in locked
 
     if scene.planar_joints:
         ends = {i: (spec.a, spec.b) for i, spec in enumerate(joints) if not spec.may_be_redundant}
-        ends = {index: pair for index, pair in ends.items() if joints[index].kind in MOTIONS}
+        ends = {index: pair for index, pair in ends.items() if joints[index].traits.motions}
         branches = grow_forest(scene, ends, dict.fromkeys(ends, 0), locked)
     else:
         branches = grow_tree(scene)

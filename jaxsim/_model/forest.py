@@ -11,26 +11,14 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxsim._description import BodyKind, Frame
+from jaxsim._description.joints import JOINTS, DofKind
 from jaxsim._model.stacking import indices
 from jaxsim._model.tree import Branch
-
-DofKind = Literal["hinge", "slider", "ball"]
-
-# How each kind of joint moves its frame a in its frame b: in turn, about or along these axes.
-MOTIONS: dict[str, tuple[tuple[DofKind, int], ...]] = {
-    "fixed": (),
-    "hinge": (("hinge", 2),),
-    "slider": (("slider", 2),),
-    "ball": (("ball", 0), ("ball", 1), ("ball", 2)),
-    "planar": (("slider", 0), ("slider", 1), ("hinge", 2)),
-    "pin": (("hinge", 0),),
-    "rail": (("slider", 0), ("hinge", 0)),
-}
 
 
 class Hung(NamedTuple):
@@ -98,7 +86,7 @@ class Forest:
         found: list[Dof] = []
         for (joint, *links), kind, _ in self.hung:
             (parent, body), first = self.body_of[links].tolist(), len(found)
-            motions = MOTIONS[kind]
+            motions = JOINTS[kind].motions or ()
             last = first + len(motions) - 1
             for count, motion in enumerate(motions):
                 found.append(Dof(joint, *motion, body if count else parent, body, first, last))
@@ -107,11 +95,11 @@ class Forest:
     @functools.cached_property
     def dof_of(self) -> dict[int, int]:
         """The dof that is a joint's coordinate, for the joints that have such a one."""
-        kinds = {own.branch.joint: own.kind for own in self.hung}
+        slides = {own.branch.joint: JOINTS[own.kind].coordinate == "slide" for own in self.hung}
         return {
             dof.joint: index
             for index, dof in enumerate(self.dofs)
-            if dof.kind == ("slider" if kinds[dof.joint] in ("slider", "rail") else "hinge")
+            if dof.kind == ("slider" if slides[dof.joint] else "hinge")
         }
 
     @functools.cached_property

@@ -56,7 +56,7 @@ def _joint_row(
         for end, frame in ((joint.a, fit.frame_a), (joint.b, fit.frame_b))
         if scene.bodies[end.body].kind == "dynamic"
     ]
-    length = fit.position if joint.kind in ("distance", "spring") else 0.0
+    length = fit.position if joint.traits.is_cord else 0.0
     # An absent bound is never read, but must differ from the other: equal ones make a rod.
     has_bound = joint.lower is not None or joint.upper is not None
     lower = given(joint.lower, -1.0 if has_bound else length)

@@ -7,20 +7,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from jaxsim._description import (
-    DriveMode,
-    Dynamics,
-    JointKind,
-    PlanarJointKind,
-    SensorKind,
-)
-
-# A joint's equality rows: how many hold a distance, and how many an angle.
-_HELD = {"fixed": (3, 3), "hinge": (3, 2), "slider": (2, 3), "ball": (3, 0), "planar": (1, 2)}
-_HELD |= {"pin": (2, 0), "rod": (1, 0), "rail": (1, 0), "orientation": (0, 1)}
-
-# What a joint's force is reported as, unless it is a "reaction".
-_REPORTED = {"distance": "tension", "rod": "tension", "spring": "spring", "rail": "normal"}
+from jaxsim._description import DriveMode, Dynamics, SensorKind
+from jaxsim._description.joints import JOINTS, JointKind, JointTraits, PlanarJointKind
 
 NO_JOINT = -1
 
@@ -59,6 +47,10 @@ class JointSpec(NamedTuple):
     counts_twist: bool = False  # Of a ball joint: its coordinate is its whole turn.
 
     @property
+    def traits(self) -> JointTraits:
+        return JOINTS[self.kind]
+
+    @property
     def form(self) -> str:
         """Its kind, as far as its coordinate goes."""
         return "twisting ball" if self.counts_twist else self.kind
@@ -67,15 +59,7 @@ class JointSpec(NamedTuple):
     def held(self) -> tuple[int, int]:
         if self.kind == "distance" and self.has_lower and self.has_upper:
             return 1, 0  # A rod, for as long as the two bounds are equal.
-        return _HELD.get(self.kind, (0, 0))
-
-    @property
-    def is_angular(self) -> bool:
-        return self.kind in ("hinge", "ball", "planar", "pin", "orientation")
-
-    @property
-    def force_kind(self) -> str:
-        return _REPORTED.get(self.kind, "reaction")
+        return self.traits.held
 
 
 class Mount(NamedTuple):

@@ -164,7 +164,7 @@ class Topology:
     def reaction_kinds(self) -> tuple[str, ...]:
         """The kinds of force that its contacts, ropes and joints are reported as."""
         kinds = ["normal", "friction"] * bool(self.pairs) + ["tension"] * bool(self.strands)
-        return tuple(dict.fromkeys(kinds + [joint.force_kind for joint in self.joints]))
+        return tuple(dict.fromkeys(kinds + [joint.traits.force for joint in self.joints]))
 
     @functools.cached_property
     def force_kinds(self) -> tuple[str, ...]:

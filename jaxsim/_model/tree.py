@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 from jaxsim._description import Description
 
-_FIRMNESS = {"distance": 1, "spring": 2}  # The other kinds, which fix a pose, are 0.
-
 
 class Branch(NamedTuple):
     joint: int
@@ -20,7 +18,7 @@ def grow_tree(scene: Description) -> list[Branch]:
     """Parents come before children. A joint that is left out closes a loop."""
     ends = {index: (joint.a.body, joint.b.body) for index, joint in enumerate(scene.joints)}
     ends = {index: pair for index, pair in ends.items() if not scene.joints[index].closes_loop}
-    ranks = {index: _FIRMNESS.get(joint.kind, 0) for index, joint in enumerate(scene.joints)}
+    ranks = {index: joint.traits.slackness for index, joint in enumerate(scene.joints)}
     return grow_forest(scene, ends, ranks, scene.roots)
 
 

@@ -73,7 +73,7 @@ class Namer:
         """Those of what turns about this joint, or else of what moves along a line."""
         length = self.length
         force, torque = ("N", "N·m") if length == "m" else (f"kg·{length}/s²", f"kg·{length}²/s²")
-        if joint and joint.kind in ("hinge", "planar", "ball"):
+        if joint and joint.traits.is_angular:
             own = self.angle, torque, f"{torque}/rad", f"{torque}·s/rad"
         else:
             own = length, force, "N/m", "N·s/m"

@@ -45,9 +45,9 @@ class Coordinates(dict[str, Span]):
             first, last = (self[self._aliases[name][end]] for end in (0, -1))
             return Span(*(slice(a.start, b.stop) for a, b in zip(first, last, strict=True)))
         if name and name in names.joints:
-            kind = topology.joints[names.joints.index(name)].kind
-            why = "is a weld" if kind == "fixed" else "closes a loop"
-            why = "holds only a length" if kind in ("distance", "spring") else why
+            spec = topology.joints[names.joints.index(name)]
+            why = "is a weld" if spec.kind == "fixed" else "closes a loop"
+            why = "holds only a length" if spec.traits.is_cord else why
             remedy = f"Read it with `joint({name!r})` of a result."
         elif name and name in names.bodies:
             joint = layout_of(topology).joint[names.bodies.index(name)]

@@ -64,7 +64,7 @@ def _site_by(index: int, part: int) -> Callable[..., Array]:
 
 
 def _joint_units(topology: Topology, joint: int) -> Units:
-    return _ANGULAR if topology.joints[joint].is_angular else _LINEAR
+    return _ANGULAR if topology.joints[joint].traits.is_angular else _LINEAR
 
 
 def tendon_units(topology: Topology, tendon: int) -> Units:

@@ -133,7 +133,7 @@ def _outputs_of(names: Names, topology: Topology) -> dict[str, Output]:
     for row, (joint, spec) in enumerate(zip(names.joints, topology.joints, strict=True)):
         if not joint:
             continue
-        unit, effort = ("rad", "N m") if spec.is_angular else ("m", "N")
+        unit, effort = ("rad", "N m") if spec.traits.is_angular else ("m", "N")
         for key, own in zip(JOINT_FIELDS, (unit, f"{unit}/s", "N", "N m", effort, ""), strict=True):
             part = (0,) if key == "torque" and topology.is_planar else ()
             labels = axes if key in ("force", "torque") and not part else ()

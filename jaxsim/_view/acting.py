@@ -23,7 +23,6 @@ _MOST_SOLVED = 8  # Bodies whose forces are solved for together. With more, each
 _MOST_APART = 6  # Forces of one kind, beyond which the slightest are summed.
 _LEFT_OVER = 2e-3  # Of the forces of a kind: less of their sum than this is not missed.
 _FAINT = 1e-6  # Of the usual force: what a solver leaves of zero.
-_WITH_TWO_ANCHORS = ("rod", "distance", "spring")
 
 
 class Force(NamedTuple):
@@ -40,12 +39,12 @@ def _of_joints(run: RunRecord, seen: Readings, film: Film, bodies: list[int]) ->
             continue
         at_a, force = film.point(spec.a, joints.frame_a.position[index]), seen.joint_force[:, index]
         at_b = at_a
-        if spec.kind in _WITH_TWO_ANCHORS:
+        if spec.traits.is_cord:
             at_b = film.point(spec.b, joints.frame_b.position[index])
         own = {"pin": "pivot", "rail": "slot"}.get(spec.kind, spec.kind)
         own = own if run.topology.is_planar else run.names.joints[index] or "weld"
-        yield Acting(spec.a, spec.force_kind, source_name(film, spec.b, own), force, at_a)
-        yield Acting(spec.b, spec.force_kind, source_name(film, spec.a, own), -force, at_b)
+        yield Acting(spec.a, spec.traits.force, source_name(film, spec.b, own), force, at_a)
+        yield Acting(spec.b, spec.traits.force, source_name(film, spec.a, own), -force, at_b)
 
 
 def _of_loads(film: Film) -> Iterator[Acting]:

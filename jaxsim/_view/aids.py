@@ -41,11 +41,11 @@ def _joint_axes(scene: LoadedScene, sizes: np.ndarray) -> Iterator[Solid]:
     """An arrow for each hinge and slider, the way that it counts as positive; three for a ball."""
     for joint, (in_a, _) in zip(scene.description.joints, space.joint_frames(scene), strict=True):
         axes = matrix(in_a.rotation).T
-        count = {"hinge": 1, "slider": 1, "planar": 1, "ball": 3}.get(joint.kind, 0)
+        count = {"angle": 1, "slide": 1, "swing": 3}.get(joint.traits.coordinate or "", 0)
         length = _AXIS * max(sizes[joint.a.body], sizes[joint.b.body])
         for axis in axes[3 - count :]:
             arrow = meshes.arrow(in_a.position - 0.3 * length * axis, in_a.position + length * axis)
-            own = _SLIDER if joint.kind == "slider" else _HINGE
+            own = _HINGE if joint.traits.is_angular else _SLIDER
             yield Solid(Layer.MARKS, joint.a.body, *arrow, own)
 
 

@@ -31,7 +31,6 @@ from jaxsim._view.drawing import (
 from jaxsim._view.film import Film
 
 _BOUNDLESS = 1e30  # m: the half-width of a half-space.
-_CORDS = ("distance", "spring")  # Joints that are drawn as a line between their ends.
 _MOST_MEASURED = 4000  # Points of one mechanism.
 
 
@@ -83,7 +82,7 @@ def fixtures(scene: LoadedScene) -> list[tuple[int, np.ndarray]]:
         (end.body, frame.position[None])
         for joint, frames in zip(scene.description.joints, joint_frames(scene), strict=True)
         for end, frame in zip((joint.a, joint.b), frames, strict=True)
-        if joint.kind in _CORDS or not dressed[[joint.a.body, joint.b.body]].any()
+        if joint.traits.is_cord or not dressed[[joint.a.body, joint.b.body]].any()
     ]
     for tendon in scene.appearance.cords:
         sites = (end for strand in scene.description.tendons[tendon].strands for end in strand[:2])
@@ -304,7 +303,7 @@ class Space:
     def _joint(self, index: int, in_a: Pose, in_b: Pose) -> Iterator[Solid | Outline]:
         joint, dot = self.scene.joints[index], self.dot
         ends = [(joint.a.body, in_a.position), (joint.b.body, in_b.position)]
-        if joint.kind in _CORDS:
+        if joint.traits.is_cord:
             a, b = (self.film.point(*end) for end in ends)
             is_spring = joint.kind == "spring"
             line = curves.coil(a, b, 1.5 * dot) if is_spring else np.stack([a, b], axis=1)
@@ -336,5 +335,5 @@ class Space:
                 ((anchor > own.min(axis=0) - dot) & (anchor < own.max(axis=0) + dot)).all()
                 for own in self.clouds.get(row, [np.zeros((1, 3))])
             )
-            if row in self.colours and joint.kind not in ("slider", "planar") and not any(near):
+            if row in self.colours and not joint.traits.slides and not any(near):
                 yield self._solid(row, meshes.rod(0 * anchor, anchor, 0.3 * dot), STEEL)

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxsim._description import Body, Joint, JointEnd, JointKind
+from jaxsim._description import Body, Joint, JointEnd
+from jaxsim._description.joints import JointKind
 from jaxsim._formats.mjcf.frames import from_wxyz
 from jaxsim._formats.mjcf.masses import Mass
 from jaxsim._formats.mjcf.parts import Part, is_on

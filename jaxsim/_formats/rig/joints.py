@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxsim._description import Actuator, Body, Findings, Joint, JointEnd, JointKind, Mimic
+from jaxsim._description import Actuator, Body, Findings, Joint, JointEnd, Mimic
+from jaxsim._description.joints import JOINTS, JointKind
 from jaxsim._formats.rig import schema
 from jaxsim._formats.rig.bodies import owner_of, scaled
 from jaxsim._formats.rig.entities import Entity, Stage, warn_unused
@@ -23,16 +24,16 @@ EXTENDED_KINDS |= dict.fromkeys(("friction", "armature"), ("hinge", "slider"))
 
 def coordinate_unit(kind: JointKind, unit: float) -> float:
     """Radians or metres in one of the document's units of a joint's coordinate."""
-    return _DEGREE if kind in ("hinge", "planar", "ball") else unit
+    return _DEGREE if JOINTS[kind].is_angular else unit
 
 
 def gain_unit(kind: JointKind, unit: float) -> float:
     # Torque per radian and inertia hold a length squared; force per length and mass hold none.
-    return unit**2 if kind in ("hinge", "planar") else 1.0
+    return unit**2 if JOINTS[kind].counts_turns else 1.0
 
 
 def effort_unit(kind: JointKind, unit: float) -> float:
-    return unit**2 if kind in ("hinge", "planar") else unit
+    return unit**2 if JOINTS[kind].counts_turns else unit
 
 
 def _check(entity: Entity, joint: schema.Joint, findings: Findings) -> None:

@@ -69,7 +69,7 @@ class Course:
 
 def limit_scales(model: Model, spec: TableSpec) -> Array:
     """The factor from each limit's coordinate to its gap in metres."""
-    is_angular = np.array([model.topology.joints[joint].is_angular for joint in spec.joints])
+    is_angular = np.array([model.topology.joints[joint].traits.is_angular for joint in spec.joints])
     # A link with next to no inertia has next to no size, and all its travel would be in the skin.
     least = _LEAST_SIZE * lax.stop_gradient(model.joints.size).max()
     sizes = where(is_angular, jnp.maximum(model.joints.size[indices(spec.joints)], least), 1.0)

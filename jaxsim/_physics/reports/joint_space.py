@@ -11,7 +11,6 @@ import numpy as np
 from jaxsim._math import spatial
 from jaxsim._math.spatial import Array, Pose, angular, cross, join, linear, twist_at
 from jaxsim._model.coordinates import PLACES, RATES, Layout, layout_of
-from jaxsim._model.specs import NO_JOINT
 from jaxsim._model.stacking import indices
 from jaxsim._model.topology import Topology
 from jaxsim._physics.reports.linkage import (
@@ -85,11 +84,17 @@ def joint_positions(topology: Topology, linkage: Linkage, motion: Motion) -> Arr
     places = _places(joint_ends(topology, linkage), motion.pose, motion.joint_position)
     x, y, z, w = places[:, 4], places[:, 5], places[:, 6], places[:, 3]
     swing = 2 * spatial.angle_of(*(spatial.norm(jnp.stack(own, -1)) for own in ((x, y), (z, w))))
-    by_kind = {"hinge": places[:, 7], "planar": places[:, 7], "slider": places[:, 2], "ball": swing}
-    by_kind |= dict.fromkeys(("distance", "spring"), spatial.norm(places[:, :3]))
-    by_kind["twisting ball"] = 2 * spatial.angle_of(spatial.norm(places[:, 4:7]), jnp.abs(w))
-    kinds = np.array([joint.form for joint in topology.joints], str)
-    return sum(jnp.where(kinds == kind, values, 0) for kind, values in by_kind.items())
+    found = {
+        "angle": places[:, 7],
+        "slide": places[:, 2],
+        "swing": swing,
+        "length": spatial.norm(places[:, :3]),
+        "turn": 2 * spatial.angle_of(spatial.norm(places[:, 4:7]), jnp.abs(w)),
+    }
+    own = np.array(
+        ["turn" if x.counts_twist else x.traits.coordinate for x in topology.joints], str
+    )
+    return sum(jnp.where(own == coordinate, values, 0) for coordinate, values in found.items())
 
 
 def site(topology: Topology, linkage: Linkage, pose: Pose, index: Array) -> tuple[Array, Pose]:
@@ -158,7 +163,8 @@ def posed(topology: Topology, linkage: Linkage, motion: Motion, qpos: Array) -> 
     base = rows(Pose(motion.position, motion.rotation), layout.parent)
     pose = down_the_trees(layout, either(layout.top == links, then(base, local), local), then)
 
-    hinged = np.flatnonzero((layout.joint != NO_JOINT) & np.isin(layout.kind, ("hinge", "planar")))
+    turning = [index for index, own in enumerate(topology.joints) if own.traits.counts_turns]
+    hinged = np.flatnonzero(np.isin(layout.joint, turning))
     near = motion.joint_position.at[layout.joint[hinged]].set(places[hinged, 7])
     return motion._replace(position=pose.position, rotation=pose.rotation, joint_position=near)
 

@@ -128,7 +128,7 @@ def on_links(reactions: Reactions, needed: Array | None, *, frames: bool = False
     joints = jnp.zeros((len(topology.joints), topology.freedoms), model.dt.dtype)
     if not kinds:
         return Loaded(jnp.zeros(shape, joints.dtype), joints)
-    ends = indices([(own.a, own.b, kinds.index(own.force_kind)) for own in topology.joints])
+    ends = indices([(own.a, own.b, kinds.index(own.traits.force)) for own in topology.joints])
 
     def arm(joint: Array, link: Array) -> Array:
         """From a link's centre of mass to the joint's anchor."""

@@ -150,7 +150,9 @@ def of_ringing_drives(kick: Kick) -> Array:
         squared = divide(stiffness, inertia, rings)
         change = jnp.abs(drives.axis_rates(model, geometry, kick.twists(kick.acceleration)))
         amplitude = change * (divide(1.0, squared, rings) + model.dt**2 / 4) + tautening
-        size = where(np.array([own.is_angular for own in specs]), 1.0, model.joints.size[joints])
+        size = where(
+            np.array([own.traits.is_angular for own in specs]), 1.0, model.joints.size[joints]
+        )
         # A drive's rate may only follow its command, unless the run starts with it.
         is_swing = is_spring | ~kick.memory.is_warm
         amplitude += where(is_swing, jnp.abs(laws.rate) * divide(1.0, squared, rings) ** 0.5, 0.0)
