@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -45,6 +47,16 @@ def numbers(value: Any, place: str) -> Any:
     if array.dtype.kind not in "iuf":
         raise SceneError(f"{place}: found {value!r:.40}. Give numbers.")
     return array.astype(float)
+
+
+def require_shape(place: str, array: Any, *patterns: tuple[int | None, ...], remedy: str) -> None:
+    """It must have one of these shapes, in which None stands for any length."""
+    for pattern in patterns:
+        with contextlib.suppress(AssertionError):
+            chex.assert_shape([array], [pattern])
+            return
+    found = f"the shape {np.shape(array)}" if hasattr(array, "shape") else f"{array!r:.40}"
+    raise SceneError(f"{place}: found {found}. {remedy}")
 
 
 def checked_step(dt: Any) -> Any:

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._base.arguments import numbers
+from jaxsim._base.arguments import numbers, require_shape
 from jaxsim._base.errors import SceneError, suggest
 from jaxsim._math.spatial import Array
 from jaxsim._model.types import Commands, Model
@@ -25,11 +25,11 @@ def read_controls(controls: Any, actuators: Sequence[str], steps: int) -> Contro
         return Controls({}, None)
     if not hasattr(controls, "keys"):
         table = numbers(controls, "controls")
-        if table.ndim not in (1, 2) or table.shape[-1] != len(actuators):
-            raise SceneError(
-                f"controls: found the shape {table.shape}. Give a column for each of "
-                f"{list(actuators)}, in one row or in a row for each step."
-            )
+        width = len(actuators)
+        remedy = (
+            f"Give a column for each of {list(actuators)}, in one row or in a row for each step."
+        )
+        require_shape("controls", table, (width,), (None, width), remedy=remedy)
         controls = {name: table[..., index] for index, name in enumerate(actuators)}
 
     given = {name: numbers(controls[name], f"controls[{name!r}]") for name in controls}
@@ -41,9 +41,8 @@ def read_controls(controls: Any, actuators: Sequence[str], steps: int) -> Contro
     for name, column in given.items():
         if name not in actuators:
             raise SceneError(f"controls: no actuator named {name!r}. {suggest(name, actuators)}")
-        if column.shape not in ((), (rows,)):
-            wanted = f"Give one number, or {rows}: one for each {each}."
-            raise SceneError(f"controls[{name!r}]: found the shape {column.shape}. {wanted}")
+        remedy = f"Give one number, or {rows}: one for each {each}."
+        require_shape(f"controls[{name!r}]", column, (), (rows,), remedy=remedy)
         if isinstance(column, np.ndarray) and not np.isfinite(column).all():
             raise SceneError(f"controls[{name!r}]: a value is missing or infinite. Give numbers.")
     return Controls({actuators.index(name): column for name, column in given.items()}, times)
@@ -91,11 +90,8 @@ def with_pushes(rows: Commands, model: Model, pushes: Any, steps: int) -> Comman
         if "dynamic" not in (forest.links[link], forest.bodies[forest.body_of[link]]):
             raise SceneError(f"{place}: no force can move it. Push a dynamic body.")
         wrenches.append(wrench := numbers(given, place))
-        if wrench.shape not in ((width,), (steps, width)):
-            wanted = (
-                f"Give a force and a torque as {width} numbers, or a row of them for each step."
-            )
-            raise SceneError(f"{place}: found the shape {wrench.shape}. {wanted}")
+        remedy = f"Give a force and a torque as {width} numbers, or a row of them for each step."
+        require_shape(place, wrench, (width,), (steps, width), remedy=remedy)
         if isinstance(wrench, np.ndarray) and not np.isfinite(wrench).all():
             raise SceneError(f"{place}: a value is missing or infinite. Give numbers.")
     if not wrenches or not steps:

@@ -15,7 +15,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxsim._base.arguments import one_of, whole_number
+from jaxsim._base.arguments import one_of, require_shape, whole_number
 from jaxsim._base.errors import SceneError
 from jaxsim._base.forks import refuse_if_forked
 from jaxsim._base.recent import recent
@@ -60,8 +60,15 @@ def check_pair(model: Model, state: State) -> None:
     if not (isinstance(model, Model) and isinstance(state, State)):
         found = f"{type(model).__name__} and {type(state).__name__}"
         raise SceneError(f"model, state: found {found}. {_ONE_SCENE}")
-    if np.shape(state.position)[-2:] != np.shape(model.links.gravity)[-2:]:
+    _refuse_batch(model, state)
+    links, size = np.shape(model.links.gravity)[-2:]
+    if np.shape(state.position)[-2:] != (links, size):
         raise SceneError(f"this state does not have the bodies of this model. {_ONE_SCENE}")
+    spin = model.topology.freedoms - size
+    widths = {"position": size, "rotation": size + 1, "velocity": size, "angular_velocity": spin}
+    for field, width in widths.items():
+        remedy = f"Give an array of shape {(links, width)}: a row for the world, and for each body."
+        require_shape(f"state.{field}", getattr(state, field), (links, width), remedy=remedy)
 
 
 def with_options(
@@ -275,7 +282,6 @@ def rollout(
     model = with_options(model, backend, integrator, iterations)
     counts, fields = sample_counts(steps, every), recorded_fields(model.topology)
     controller, control_every = read_controller(controls, control_every)
-    _refuse_batch(model, state)
     law, feedback = close_loop(controller, control_every, model, state)
     schedule = _in_advance(model, state, None if controller else controls, pushes, counts)
     run, schedule = Progress(state, None, feedback), schedule._replace(law=law)

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._base.arguments import numbers
+from jaxsim._base.arguments import numbers, require_shape
 from jaxsim._base.errors import SceneError
 from jaxsim._math.spatial import Array
 from jaxsim._model.coordinates import layout_of
@@ -29,11 +29,10 @@ def _checked(model: Model, array: str, given: Any, dtype: Any) -> Array | None:
     if given is None:
         return None
     values, layout = numbers(given, array), layout_of(model.topology)
-    if values.shape != (count := len(getattr(layout, array).link),):
-        fix = "; `scene.coordinates` says which is which."
-        if values.ndim > 1 and values.shape[-1] == count:
-            fix = ", and for a batch apply `place` with jax.vmap."
-        raise SceneError(f"{array}: found the shape {values.shape}. Give {count} numbers{fix}")
+    count, fix = len(getattr(layout, array).link), "; `scene.coordinates` says which is which."
+    if values.ndim > 1 and values.shape[-1] == count:
+        fix = ", and for a batch apply `place` with jax.vmap."
+    require_shape(array, values, (count,), remedy=f"Give {count} numbers{fix}")
     if isinstance(values, np.ndarray) and not np.isfinite(values).all():
         index = int(np.isfinite(values).argmin())
         label = list(Coordinates(model.names, model.topology).units(array))[index]
@@ -66,9 +65,8 @@ def _placed(model: Model, state: State, qpos: Array | None, qvel: Array | None) 
 def _activated(model: Model, state: State, act: Any) -> State:
     rows = indices([i for i, own in enumerate(model.topology.actuators) if own.dynamics != "none"])
     values, names = numbers(act, "act"), [model.names.actuators[row] for row in rows]
-    if values.shape != rows.shape:
-        fix = f"Give {len(rows)} numbers, one for each actuator that has an activation"
-        raise SceneError(f"act: found the shape {values.shape}. {fix}: {names}.")
+    remedy = f"Give {len(rows)} numbers, one for each actuator that has an activation: {names}."
+    require_shape("act", values, rows.shape, remedy=remedy)
     if isinstance(values, np.ndarray) and not np.isfinite(values).all():
         index = int(np.isfinite(values).argmin())
         raise SceneError(f"act[{index}]: {names[index]} is {values[index]}. Give a finite number.")
@@ -95,8 +93,6 @@ def place(model: Model, state: State, qpos: Any = None, qvel: Any = None, act: A
     """
     check_pair(model, state)
     require_space(model.topology, "place")
-    if np.ndim(state.time) or np.ndim(model.dt):
-        raise SceneError("this is a batch of scenes. Apply the function to it with jax.vmap.")
     dtype = state.position.dtype
     qpos, qvel = _checked(model, "qpos", qpos, dtype), _checked(model, "qvel", qvel, dtype)
     state = state if act is None else _activated(model, state, act)

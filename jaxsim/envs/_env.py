@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._base.arguments import checked_step, numbers, whole_number
+from jaxsim._base.arguments import checked_step, numbers, require_shape, whole_number
 from jaxsim._base.errors import SceneError
 from jaxsim._math.spatial import Array
 from jaxsim._model.types import UNBOUNDED, Backend, Commands, Integrator, Model, Options, State
@@ -126,8 +126,7 @@ class Env:
         if np.ndim(now.steps):
             raise SceneError("this is a batch of episodes. Apply the function to it with jax.vmap.")
         action, shape = numbers(action, "action"), self.action_bounds[0].shape
-        if action.shape != shape:
-            raise SceneError(f"action: found the shape {action.shape}. Give the shape {shape}.")
+        require_shape("action", action, shape, remedy=f"Give the shape {shape}.")
         later: TimeStep = self._step(now, jnp.asarray(action, float))
         return later
 

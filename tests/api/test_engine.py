@@ -3,6 +3,7 @@
 import dataclasses
 import re
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -50,17 +51,14 @@ def same(one, other):
 
 
 def test_a_step_keeps_its_types_and_compiles_once(monkeypatch):
-    traces = []
-
     @jax.jit
+    @chex.assert_max_traces(n=1)
     def step(model, state):
-        traces.append(None)
         return jaxsim.step(model, state)
 
     model, state = block_scene().compile()
     after = step(model, step(model, state))
     step(*block_scene().compile({"block.mass": 3}))
-    assert len(traces) == 1
     assert jax.tree.map(jax.typeof, after) == jax.tree.map(jax.typeof, state)
     assert after.position.dtype == np.float32
 
@@ -188,6 +186,22 @@ def test_one_process_traces_a_scene_in_both_precisions():
                 world.compile()[1].position,
             )
             assert traced[0].dt.dtype == (np.float64 if wide else np.float32)
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "words"),
+    [
+        ("velocity", np.ones(3), r"the shape \(3,\)\. Give an array of shape \(2, 3\)"),
+        ("angular_velocity", 0.0, r"0\.0\. Give an array of shape \(2, 3\)"),
+        ("rotation", np.ones((2, 3)), r"the shape \(2, 3\)\. Give an array of shape \(2, 4\)"),
+        ("position", np.ones((5, 2, 3)), r"the shape \(5, 2, 3\)\."),
+    ],
+)
+@pytest.mark.parametrize("function", [jaxsim.step, jaxsim.observe, jaxsim.place])
+def test_an_edited_state_of_the_wrong_shape_is_refused(function, field, value, words):
+    model, state = cart_scene().compile()
+    with pytest.raises(jaxsim.SceneError, match=rf"state\.{field}: found {words}"):
+        function(model, dataclasses.replace(state, **{field: value}))
 
 
 def test_tracing_structure_is_an_error():

@@ -2,6 +2,7 @@
 
 import math
 
+import chex
 import jax
 import numpy as np
 import pytest
@@ -102,13 +103,10 @@ def test_nested_calls_have_forward_and_second_derivatives(x64):
 
 
 def test_a_kept_kernel_needs_no_trace_of_the_calls_inside_it():
-    traces = []
-
+    @chex.assert_max_traces(n=1)
     def inner(x, matrix):
-        traces.append(x)
         return x @ matrix
 
     for _ in ("cold", "warm"):
         function = fuse(fuse(inner, name="inner call"), strict=True, name="outer call")
         assert function(np.ones(20), np.ones((20, 20)))[0] == 20
-    assert len(traces) == 1
