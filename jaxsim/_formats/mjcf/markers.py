@@ -7,33 +7,22 @@ import numpy as np
 from jaxsim._description import Marker
 from jaxsim._description.mass import turned
 from jaxsim._formats.mjcf.geoms import mesh_of, pose_and_size, uses_mesh
-from jaxsim._formats.mjcf.masses import body_masses, inertials, weighing_geoms
+from jaxsim._formats.mjcf.masses import (
+    EQUAL_MOMENTS,
+    body_masses,
+    diagonalised,
+    inertials,
+    weighing_geoms,
+)
 from jaxsim._formats.mjcf.parts import Part
 from jaxsim._formats.mjcf.spec import Spec
 from jaxsim._math import spatial
 from jaxsim._math.spatial import Array, Pose, compose, where
 
-_PLANES = ((0, 1), (0, 2), (1, 2))
-_TURNS = 12  # Of Jacobi's method, which then has converged to rounding.
-
 
 def _principal_axes(inertia: Array) -> Array:
-    """Their rotation, with the greatest moment first.
-
-    Of the four such rotations, MuJoCo's is the one that Jacobi's method reaches if each turn takes
-    out the greatest product of inertia, and quarter turns then sort the moments.
-    """
-    axes, least = spatial.identity(), 1e-12 * inertia.trace()
-    for _ in range(_TURNS):
-        product, gap, about = 0.0, 1.0, np.zeros(3)
-        for i, j in _PLANES:
-            is_greatest = (abs(inertia[i, j]) >= abs(product)) & (abs(inertia[i, j]) > least)
-            product = where(is_greatest, inertia[i, j], product)
-            gap = where(is_greatest, inertia[i, i] - inertia[j, j], gap)
-            about = where(is_greatest, np.cross(np.eye(3)[i], np.eye(3)[j]), about)
-        angle = spatial.angle_of(where(gap > 0, 2.0, -2.0) * product, abs(gap)) / 2
-        turn = spatial.about(about, angle)
-        inertia, axes = turned(spatial.inverse(turn), inertia), compose(axes, turn)
+    """Their rotation. MuJoCo puts the greatest moment first, by quarter turns."""
+    least, (inertia, axes) = EQUAL_MOMENTS * inertia.trace(), diagonalised(inertia)
     for i in (0, 1, 0):
         is_reversed = inertia[i, i] + least < inertia[i + 1, i + 1]
         turn = spatial.about(np.eye(3)[i - 1], where(is_reversed, np.pi / 2, 0.0))

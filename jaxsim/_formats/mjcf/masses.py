@@ -15,6 +15,9 @@ from jaxsim._math.hulls import Solid
 from jaxsim._math.spatial import Array, where
 
 _ROUNDING = 1e-9  # Of the greatest moment. A flat plate's is exactly the sum of the other two.
+EQUAL_MOMENTS = 1e-12  # Of the sum of the three: a smaller difference, or product, is rounding.
+_PLANES = ((0, 1), (0, 2), (1, 2))
+_TURNS = 12  # Of Jacobi's method, which then has converged to rounding.
 
 
 class Mass(NamedTuple):
@@ -74,17 +77,23 @@ def _of_geoms(spec: Spec, body: Part, geoms: list[int]) -> Mass:
     return Mass(mass, centre, mass * spread, spec.pose(first).rotation if is_own else None)
 
 
-def _principal(inertia: Array) -> tuple[Array, Array]:
-    """Its moments, and the rotation of its axes, by Jacobi's method, which a kernel can run."""
-    axes = spatial.identity()
-    for i, j in [(0, 1), (1, 2), (2, 0)] * 5:
-        gap = inertia[i, i] - inertia[j, j]
-        is_done = abs(inertia[i, j]) <= 1e-12 * inertia.trace()
-        twice = where(is_done, 0.0, where(gap < 0, -2.0, 2.0) * inertia[i, j])
-        angle = spatial.angle_of(twice, where(is_done, 1.0, abs(gap))) / 2
-        turn = spatial.about(np.eye(3)[3 - i - j], angle)
+def diagonalised(inertia: Array) -> tuple[Array, Array]:
+    """It in its principal axes, and their rotation, by Jacobi's method, which a kernel can run.
+
+    Each turn takes out the greatest product of inertia, which leads to the axes that MuJoCo has.
+    """
+    axes, least = spatial.identity(), EQUAL_MOMENTS * inertia.trace()
+    for _ in range(_TURNS):
+        product, gap, about = 0.0, 1.0, np.zeros(3)
+        for i, j in _PLANES:
+            is_greatest = (abs(inertia[i, j]) >= abs(product)) & (abs(inertia[i, j]) > least)
+            product = where(is_greatest, inertia[i, j], product)
+            gap = where(is_greatest, inertia[i, i] - inertia[j, j], gap)
+            about = where(is_greatest, np.cross(np.eye(3)[i], np.eye(3)[j]), about)
+        angle = spatial.angle_of(where(gap > 0, 2.0, -2.0) * product, abs(gap)) / 2
+        turn = spatial.about(about, angle)
         inertia, axes = turned(spatial.inverse(turn), inertia), spatial.compose(axes, turn)
-    return spatial.diagonal(inertia), axes
+    return inertia, axes
 
 
 def _is_semidefinite(tensor: Array) -> Array:
@@ -100,7 +109,7 @@ def _bounded(spec: Spec, part: Part, own: Mass, needs_axes: bool) -> Mass:
     lightest, least = spec.compiler["boundmass"], spec.compiler["boundinertia"]
     balances = spec.compiler["balanceinertia"] == "true"
     if own.axes is None and (needs_axes or least or balances):
-        own = own._replace(axes=_principal(own.inertia)[1])
+        own = own._replace(axes=diagonalised(own.inertia)[1])
     if least or balances:
         moments = spatial.diagonal(turned(spatial.inverse(own.axes), own.inertia))
         moments = where(moments < least, least, moments)
