@@ -87,6 +87,27 @@ def test_only_their_own_modules_reach_behind_a_scene_or_a_run():
 
 
 @pytest.mark.parametrize(
+    ("kind", "homes"),
+    [
+        ("capsule", {"_description.shapes", "_physics.collision"}),
+        ("cylinder", {"_description.shapes", "_physics.collision"}),
+        ("ellipsoid", {"_description.shapes", "_physics.collision"}),
+        ("planar", {"_description.joints", "_model.assembly", "_physics.constraints.joints"}),
+    ],
+)
+def test_the_engine_and_the_views_ask_for_traits_instead_of_naming_kinds(kind, homes):
+    """So adding one takes the few files that CONTRIBUTING.md lists."""
+    naming = {
+        module.removeprefix("jaxsim.")
+        for module in FILES.keys() - {"jaxsim"}
+        if top(module) in ("_description", "_model", "_physics", "_runtime", "_view", "envs")
+        for node in ast.walk(ast.parse(FILES[module].read_bytes()))
+        if isinstance(node, ast.Constant) and node.value == kind
+    }
+    assert naming == homes
+
+
+@pytest.mark.parametrize(
     ("layer", "strangers"),
     [
         ("_compiler", {"_math", "_description"}),
