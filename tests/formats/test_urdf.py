@@ -350,7 +350,7 @@ def test_unusable_meshes(load, tmp_path, monkeypatch):
     for filename, why in {
         "package://arm/none.stl": "was not found",
         "https://example.invalid/a.stl": "nothing is downloaded",
-        "broken.stl": "cannot be read",
+        "broken.stl": "only a pointer to Git LFS",
         "part.step": "no format that is read",
     }.items():
         (warning,) = load(with_mesh(filename)).warnings
