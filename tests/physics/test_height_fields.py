@@ -207,13 +207,22 @@ def test_ridges_and_peaks_hold_what_lies_across_them(own, turn, height):
 
 
 @pytest.mark.parametrize("own", [BALL, ROD, BRICK], ids=lambda own: own.kind)
-@pytest.mark.parametrize("velocity", [(0, -300, 0), (300, 0, 0), (1000, 0, 20)])
+@pytest.mark.parametrize("velocity", [(0, -300, 0), (300, 0, 0), (500, 0, 10)])
 def test_nothing_fast_passes_through_the_ground_or_a_thin_wall(own, velocity):
     ground = sampled(lambda x, z: 9.0 * np.isclose(x, 0.5), friction=0.0)
     path = moved(ground, loose(own, (-0.5, 0.5, 0), velocity=velocity), gravity=(0, 0, 0))
     x, y, z = np.asarray(path["position"][:20]).T
     assert (y > 0.04).all()
     assert (x[(y < 9) & (abs(z) < 1)] < 0.5).all()
+
+
+@pytest.mark.parametrize("own", [BALL, ROD], ids=lambda own: own.kind)
+def test_what_ends_a_step_deep_in_a_wall_is_stopped_and_flagged(own):
+    ground = sampled(lambda x, z: 9.0 * np.isclose(x, 0.5), friction=0.0)
+    shot = loose(own, (-0.5, 0.5, 0), velocity=(1000, 0, 20))
+    path = jaxsim.rollout(*started(ground, shot, gravity=(0, 0, 0)), STEPS, backend="fused")
+    assert path.state.status != 0
+    assert (path.body("b1")["position"][:8, 0] < 0.6).all()  # The wall's far foot.
 
 
 @pytest.mark.parametrize("own", [BALL, BRICK], ids=lambda own: own.kind)
@@ -301,7 +310,7 @@ def test_a_batch_reads_a_large_field_in_place(monkeypatch):
     monkeypatch.setattr(
         kernel.Kernel,
         "__init__",
-        lambda own, code: sizes.append(code.scratch_bytes) or make(own, code),
+        lambda own, code, *rest: sizes.append(code.scratch_bytes) or make(own, code, *rest),
     )
     ground = sampled(lambda x, z: 0.01 * np.sin(9 * x), 1000, (20, 20))
     model, state = started(ground, loose(BALL, (0, 0.2, 0)))

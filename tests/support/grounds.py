@@ -55,7 +55,8 @@ def described(ground, *things, gravity=(0, -G, 0), dt=DT):
     for index, (own, *motion) in enumerate(things, 1):
         bodies.append(Body(f"b{index}", "dynamic", *motion, gravity))
         shapes.append(Shape(**{**vars(own), "body": index}))
-    return Description(dt, bodies, shapes, [], [], [], [])
+    # Only MJCF has height fields, and nothing bounces there.
+    return Description(dt, bodies, shapes, [], [], [], [], is_inelastic=ground.heights is not None)
 
 
 def started(*parts, findings=None, **settings):

@@ -11,10 +11,9 @@ from jax import lax
 
 from jaxsim._math.spatial import Array, angular, cross, divide, dot, linear, norm, where
 from jaxsim._model.shapes import Kinds, traits_of
-from jaxsim._physics.collision.fields import Fan, Field
 from jaxsim._physics.collision.moving import Moving
 from jaxsim._physics.collision.solids import LEVEL, Solid, across, separation
-from jaxsim._physics.loops import fold, when
+from jaxsim._physics.loops import when
 
 _DEPTH = 0.125  # Of the thinner shape's inner radius: how far a pair may sink in unseen.
 
@@ -79,32 +78,6 @@ def _horizon(pair: Pairing, skin: Array, dt: Array) -> Array:
     return where(closes & (time(gap, sliding) < wait), time(gap, sliding), wait)
 
 
-def _horizon_over(field: Field, pair: Pairing, skin: Array, dt: Array) -> Array:
-    """The same over a height field: until it may sink too far under the plane of any face that is
-    near, or leave those that were looked at. So skimming over gentle ground takes no stops."""
-    a, b = lax.stop_gradient((pair.a, pair.b))
-    field, own = field.frozen(), field.frozen().in_plan(pair.solids[0].frozen())
-    spin, centre = angular(a.twist - b.twist), a.shape.centre
-    if traits_of(pair.kinds)[0].is_axial:
-        spin = across(spin, a.shape.axes[:, 1])
-    velocity = field.turned_to_plan(a.velocity(centre) - b.velocity(centre))
-    sweep = field.turned_to_plan(spin) * (a.extent - a.shape.radius)  # m/s
-    speed, depth = norm(velocity) + norm(sweep), lax.stop_gradient(_unseen_depth(a, b, skin))
-    look = jnp.minimum(speed * lax.stop_gradient(dt), field.farthest_look(own.shape))
-
-    def visit_cell(rate: Array, _: Array, fan: Fan) -> Array:
-        def visit(rate: Array, face: Array) -> Array:
-            normal = fan.normal(face)
-            gap = dot(own.support(-normal) - fan.point, normal) - own.shape.radius
-            closing = norm(cross(sweep, normal)) - dot(velocity, normal)
-            return jnp.maximum(rate, closing / (jnp.maximum(gap, 0) + depth))
-
-        return fold(visit, rate, 2)
-
-    rate = field.each_cell(own, look, visit_cell, speed / field.farthest_look(own.shape))  # 1/s
-    return where(rate * dt > 1, divide(1.0, rate, rate * dt > 1), np.inf)
-
-
 def _tumbling(is_axial: bool, own: Moving, normal: Array) -> Array:
     spin = angular(own.twist)
     if is_axial:
@@ -121,15 +94,13 @@ def _racing(a: Moving, normal: Array) -> Array:
 
 def hastened(haste: Haste, pair: Pairing, restitution: Array, skin: Array, dt: Array) -> Haste:
     """With one more pair."""
+    assert pair.kinds[1] != "heightfield", "only scenes without timed impacts have height fields"
     a, b, normal = lax.stop_gradient((pair.a, pair.b, pair.normal))
     traits = traits_of(pair.kinds)
     width = a.shape.inner + b.shape.inner
 
     def look_ahead(haste: Haste) -> Haste:
-        if isinstance(field := pair.solids[1], Field):
-            wait = _horizon_over(field, pair, skin, dt)
-        else:
-            wait = _horizon(pair, skin, dt)
+        wait = _horizon(pair, skin, dt)
         speed = norm(linear(a.twist - b.twist)) + sum(
             norm(angular(x.twist)) * x.arm for x in (a, b)
         )
