@@ -23,6 +23,15 @@ from jaxsim._scene.scene import loaded_of
 if TYPE_CHECKING:
     from jaxsim._playground.shelf import SceneFile
 
+_ENDINGS = [own for own in signal.Signals if own.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+
+
+def _stop(*_: object) -> None:
+    """The uploads are then deleted. A terminal that closes signals twice, and must not end that."""
+    for ending in _ENDINGS:
+        signal.signal(ending, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
 
 def _opened(file: Path, loading: options.Loading) -> SceneFile:
     from jaxsim._playground.shelf import Options, SceneFile
@@ -58,8 +67,9 @@ def view(
         ) from None
     warnings.filterwarnings("ignore", "this run cannot be trusted")  # The page shows these.
     warnings.simplefilter("ignore", SceneWarning)
-    for ending in (own for own in signal.Signals if own.name in ("SIGTERM", "SIGHUP")):
-        signal.signal(ending, signal.default_int_handler)  # So that the uploads are deleted.
+    for ending in _ENDINGS:
+        if signal.getsignal(ending) != signal.SIG_IGN:  # As `nohup` leaves one.
+            signal.signal(ending, _stop)
     with stopping_on_interrupt(), listening:
         typer.echo(f"The playground is at {listening.url} (Ctrl-C stops it)")
         if browser:  # Some browsers do not return until they are closed.

@@ -49,6 +49,7 @@ class Request(pydantic.BaseModel):
     body: str | None = None
     until: float | None = None
     clip: str | None = None  # None is the first, and "" is none.
+    held: frozenset[str] = frozenset()  # The digests of the meshes that the page has already.
 
 
 class _Source(NamedTuple):
@@ -64,6 +65,10 @@ def _request(text: bytes) -> Request:
     except pydantic.ValidationError as error:
         fault = error.errors()[0]
         raise SceneError(f"request: {'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
+
+
+def meshes_held(text: bytes) -> frozenset[str]:
+    return _request(text).held
 
 
 @functools.lru_cache(maxsize=8)

@@ -12,7 +12,7 @@ from typing import Any
 
 from jaxsim._base.errors import SceneError
 from jaxsim._playground import uploads
-from jaxsim._playground.playground import Playground
+from jaxsim._playground.playground import Playground, meshes_held
 from jaxsim._view import page
 
 HOST = "127.0.0.1"
@@ -73,7 +73,8 @@ class _Handler(BaseHTTPRequestHandler):
                 content = self._content()
                 with self.server.turn:
                     if address.path == "/run":
-                        return "application/json", page.to_json(playground.run(content))
+                        reply = playground.run(content)
+                        return "application/json", page.to_json(reply, held=meshes_held(content))
                     if address.path == "/download":
                         return "text/plain", playground.download(content)
                     name = dict(urllib.parse.parse_qsl(address.query)).get("name", "the upload")

@@ -6,6 +6,7 @@ import collections
 import dataclasses
 import re
 import tempfile
+import threading
 import uuid
 from pathlib import Path
 from typing import Any
@@ -80,11 +81,15 @@ class Shelf:
     def __init__(self) -> None:
         self._opened: collections.deque[_Opened] = collections.deque()  # The latest used is last.
         self._listed: dict[str, _Opened] = {}  # Of those with one name, the latest that has run.
+        self._storing, self._is_closed = threading.Lock(), False
 
     def close(self) -> None:
-        for opened in self._opened:
-            if opened.folder:
-                opened.folder.cleanup()
+        """Another thread may be serving a request. An upload that it is storing is waited for."""
+        with self._storing:
+            self._is_closed = True
+            for opened in self._opened:
+                if opened.folder:
+                    opened.folder.cleanup()
 
     def listing(self) -> list[dict[str, Any]]:
         return [
@@ -116,14 +121,17 @@ class Shelf:
             files, names = {path: content}, {path: name}
         else:
             names = {path: path for path in uploads.scenes_among(name, files)}
-        folder = tempfile.TemporaryDirectory(prefix="jaxsim-upload-")
-        try:
-            uploads.write_files(name, files, top := Path(folder.name).resolve())
-        except SceneError:
-            folder.cleanup()
-            raise
-        scenes = [SceneFile(top / path, shown, top) for path, shown in names.items()]
-        return self._add(_Opened(name, _keyed(scenes), folder))
+        with self._storing:
+            if self._is_closed:
+                raise SceneError("The playground has stopped. Start `jaxsim view` again.")
+            folder = tempfile.TemporaryDirectory(prefix="jaxsim-upload-")
+            try:
+                uploads.write_files(name, files, top := Path(folder.name).resolve())
+            except SceneError:
+                folder.cleanup()
+                raise
+            scenes = [SceneFile(top / path, shown, top) for path, shown in names.items()]
+            return self._add(_Opened(name, _keyed(scenes), folder))
 
     def _holder(self, key: str) -> _Opened:
         if (opened := next((each for each in self._opened if key in each.files), None)) is None:
@@ -131,8 +139,9 @@ class Shelf:
         return opened
 
     def file(self, key: str) -> SceneFile:
-        self._opened.remove(opened := self._holder(key))
-        self._opened.append(opened)
+        with self._storing:
+            self._opened.remove(opened := self._holder(key))
+            self._opened.append(opened)
         return opened.files[key]
 
     def count_beside(self, key: str) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -155,15 +156,17 @@ def record_of(run: Run) -> RunRecord:
     return run._record
 
 
-def _records(caller: str, runs: Any) -> tuple[list[RunRecord], list[str] | None]:
-    """And their names, if they are given."""
+def _records(caller: str, runs: Any, most: int) -> tuple[list[RunRecord], list[str] | None]:
+    """And their names, if they are given. A generator is stopped once it has made too many."""
     listed = runs.values() if isinstance(runs, Mapping) else runs
-    found = list(listed) if isinstance(listed, Iterable) else []
+    found = list(itertools.islice(listed, most + 1)) if isinstance(listed, Iterable) else []
     if not found or not all(isinstance(run, Run) for run in found):
         raise SceneError(
             f"{caller} takes a list or a dict of runs. To see some of a sweep's, make each with "
             "scene.replace(values).run(until)."
         )
+    if len(found) > most:
+        raise SceneError(f"{caller}: there are too many runs. The limit is {most}.")
     return list(map(record_of, found)), list(map(str, runs)) if isinstance(runs, Mapping) else None
 
 
@@ -172,13 +175,13 @@ def overlay(runs: Iterable[Run] | Mapping[Any, Run]) -> Overlay:
 
     A dict's keys name them. Those of a list are named by the parameters in which they differ.
     """
-    from jaxsim._view.runs import overlay_of
+    from jaxsim._view.runs import MOST_RUNS, overlay_of
 
-    return overlay_of(*_records("overlay", runs))
+    return overlay_of(*_records("overlay", runs, MOST_RUNS))
 
 
 def grid(runs: Iterable[Run] | Mapping[Any, Run]) -> Grid:
     """Up to 64 runs side by side, to `show` or `save`. They are named as in `overlay`."""
-    from jaxsim._view.runs import grid_of
+    from jaxsim._view.runs import MOST_TILES, grid_of
 
-    return grid_of(*_records("grid", runs))
+    return grid_of(*_records("grid", runs, MOST_TILES))

@@ -141,7 +141,7 @@ def _unseen(
     for part in parts:
         points = part.vertices[None] if isinstance(part, Solid) else part.points
         if part.body not in moving and len(points) == 1:
-            own.add(key := film.points(part.body, points[0])[0].tobytes())
+            own.add(key := film.first_points(part.body, points[0]).tobytes())
             if key in seen:
                 continue
         kept.append(part)
@@ -258,7 +258,7 @@ def _compose(
     solids = [part for part in parts if isinstance(part, Solid)]
     hills = [solid for solid in solids if solid.is_terrain and solid.body < first.position.shape[1]]
     top = max(
-        (first.points(own.body, own.vertices)[0, :, up].max() for own in hills), default=floor
+        (first.first_points(own.body, own.vertices)[:, up].max() for own in hills), default=floor
     )
     lines, letters = space.triad(bounds, up, top, camera, dot) if camera and is_named else ([], [])
     drawing = Drawing(

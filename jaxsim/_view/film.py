@@ -28,6 +28,10 @@ class Film(NamedTuple):
         turned = local @ self.rotation[:, body].swapaxes(-1, -2)
         return self.position[:, body, None] + turned
 
+    def first_points(self, body: int, local: np.ndarray) -> np.ndarray:
+        """(P, D) in the first frame alone. A mesh's points in every frame would take gigabytes."""
+        return np.asarray(self.position[0, body] + local @ self.rotation[0, body].T)
+
     def point(self, body: int, local: np.ndarray) -> np.ndarray:
         return self.points(body, np.asarray(local)[None])[:, 0]
 

@@ -185,7 +185,7 @@ class Flat:
         """Whether its arrow ends at its point: it acts from behind, or would hide what is ahead."""
         at, row = self.film.point(*load.at)[0], load.at.body
         ahead = at + _ARROW * self.dot / 2 * unit(load.force)
-        others = (self.film.points(i, self.clouds[i])[0] for i in self.colours if i != row)
+        others = (self.film.first_points(i, self.clouds[i]) for i in self.colours if i != row)
         hides = any(((each.min(0) < ahead) & (ahead < each.max(0))).all() for each in others)
         return hides or (at - self.film.position[0, row]) @ load.force < 0
 

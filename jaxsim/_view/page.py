@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import dataclasses
 import functools
+import hashlib
 import html
 import importlib.resources
 import json
@@ -12,7 +13,7 @@ import re
 import sys
 import tempfile
 import webbrowser
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ _LEAST_TILED_FRAMES, _MOST_TILED_FRAMES, _MOST_TILED_POSES = 60, 600, 280_000  #
 _KINDS = dict.fromkeys(("t", "position", "values", "bounds", "eye", "target"), "f8")
 _KINDS |= dict.fromkeys(("triangles", "starts"), "u4")
 _TILED_KINDS = _KINDS | {"position": "f4", "rotation": "i2"}  # That is for numbers from -1 to 1.
+_MESHES = ("vertices", "triangles")
 _NOTEBOOK_HEIGHT = 480  # Pixels.
 
 
@@ -40,12 +42,21 @@ def most_frames(runs: Sequence[RunRecord], *, is_grid: bool = False) -> int:
     return int(np.clip(_MOST_POSES // bodies, _LEAST_FRAMES, MOST_FRAMES))
 
 
+def _digest(array: np.ndarray) -> str:
+    """Rounding differs as a robot is posed, so only what single precision shows is counted."""
+    if array.dtype.kind == "f":
+        # With these odd factors, no round number lies where the result steps.
+        size = np.frexp(1.1 * abs(array).max(initial=0))[1]
+        array = np.append(np.floor(np.ldexp(array, 25 - size) + 1 / 3), size)
+    return hashlib.sha256(array.dtype.str.encode() + array.tobytes()).hexdigest()[:24]
+
+
 class _Packer:
     """An array is its shape and its bytes, which `assets/data.js` reads. One that has been written
     before, as a mesh of each leg or each run is, is its place among those."""
 
-    def __init__(self, kinds: Mapping[str, str]) -> None:
-        self._kinds = kinds
+    def __init__(self, kinds: Mapping[str, str], held: Collection[str] | None) -> None:
+        self._kinds, self._held = kinds, held
         self._written: dict[tuple[str, tuple[int, ...], bytes], int] = {}
 
     def _array(self, array: np.ndarray, key: str) -> dict[str, Any]:
@@ -55,8 +66,13 @@ class _Packer:
         content, count = numbers.astype(f"<{kind}").tobytes(), len(self._written)
         if (place := self._written.setdefault((kind, array.shape, content), count)) < count:
             return {"packed": place}
+        packed: dict[str, Any] = {"packed": place}
+        if self._held is not None and key in _MESHES:
+            packed["digest"] = _digest(array)
+            if packed["digest"] in self._held:
+                return packed
         letters = base64.b64encode(content).decode()
-        return {"packed": place, "kind": kind, "shape": array.shape, "bytes": letters}
+        return packed | {"kind": kind, "shape": array.shape, "bytes": letters}
 
     def plain(self, item: Any, key: str = "") -> Any:
         """What JSON can hold."""
@@ -75,9 +91,15 @@ class _Packer:
         return item.item() if isinstance(item, np.generic) else item
 
 
-def to_json(item: Any, kinds: Mapping[str, str] = _KINDS) -> str:
-    """Text that cannot end the script element that it is put in."""
-    return json.dumps(_Packer(kinds).plain(item), separators=(",", ":")).replace("<", "\\u003c")
+def to_json(
+    item: Any, kinds: Mapping[str, str] = _KINDS, held: Collection[str] | None = None
+) -> str:
+    """Text that cannot end the script element that it is put in.
+
+    If `held` is given, the arrays of meshes have digests, and those that it lists have no bytes.
+    """
+    plain = _Packer(kinds, held).plain(item)
+    return json.dumps(plain, separators=(",", ":")).replace("<", "\\u003c")
 
 
 def asset(name: str) -> str:

@@ -172,20 +172,16 @@ class Overlay(_Runs):
         return figures.graph_figure(panels, f"{self._title}: {', '.join(bodies)}", legend)
 
 
-def _names_of(
-    caller: str, runs: Sequence[RunRecord], names: Sequence[str] | None, most: int
-) -> Sequence[str]:
+def _names_of(caller: str, runs: Sequence[RunRecord], names: Sequence[str] | None) -> Sequence[str]:
     """Without `names`, they go by the parameters in which they differ."""
-    if len(runs) > most:
-        raise SceneError(f"{caller}: found {len(runs):,} runs, and the limit is {most}.")
     if len({run.topology.dimensions for run in runs}) > 1:
         raise SceneError(f"{caller}: runs in the plane and in space cannot share a stage.")
     return _differences(runs) if names is None else names
 
 
 def overlay_of(runs: Sequence[RunRecord], names: Sequence[str] | None) -> Overlay:
-    return Overlay(runs, _names_of("overlay", runs, names, MOST_RUNS))
+    return Overlay(runs, _names_of("overlay", runs, names))
 
 
 def grid_of(runs: Sequence[RunRecord], names: Sequence[str] | None) -> Grid:
-    return Grid(runs, _names_of("grid", runs, names, MOST_TILES))
+    return Grid(runs, _names_of("grid", runs, names))

@@ -242,7 +242,7 @@ class Space:
 
     def _field(self, shape: Shape, own: str | None) -> Solid:
         """What lies within the bounds of a height field."""
-        frame = self.film.points(shape.body, on_body(self.film.scene, shape, np.eye(4, 3)))[0]
+        frame = self.film.first_points(shape.body, on_body(self.film.scene, shape, np.eye(4, 3)))
         seen = (meshes.corners(*self.bounds) - frame[3]) @ (frame[:3] - frame[3]).T
         vertices, triangles = thinning.creased(*meshes.field(shape, seen))
         placed = on_body(self.film.scene, shape, vertices)
@@ -259,7 +259,7 @@ class Space:
     def _slab(self, shape: Shape, own: str | None) -> Iterator[Solid | Outline]:
         """What lies within the bounds of a box or a half-space that never moves."""
         frame = on_body(self.film.scene, shape, np.eye(4, 3))
-        frame = self.film.points(shape.body, frame)[0]
+        frame = self.film.first_points(shape.body, frame)
         origin, axes = frame[3], frame[:3] - frame[3]
         low, high = -shape.half, shape.half
         if shape.kind == "halfspace":

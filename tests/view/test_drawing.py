@@ -1,6 +1,7 @@
 """The geometry that every picture is painted from."""
 
 import itertools
+import json
 from pathlib import Path
 
 import numpy as np
@@ -145,3 +146,14 @@ def test_a_robot_stands_on_z_with_its_shapes_about_their_centre_of_mass(tmp_path
 def test_an_empty_scene_has_a_picture(document):
     drawing = drawn(jaxsim.from_dict(document))
     assert np.ptp(drawing.bounds, axis=0).min() > 0 and "NaN" not in page.to_json(drawing)
+
+
+def test_a_mesh_that_a_page_holds_is_sent_again_if_it_has_changed_by_more_than_rounding():
+    def packed(vertices, *held):
+        return json.loads(page.to_json({"vertices": vertices}, held=held))["vertices"]
+
+    digest = packed(corners := np.eye(4, 3))["digest"]
+    for rounded in (corners, corners + 3e-16, corners - 3e-16):
+        assert "bytes" not in packed(rounded, digest)
+    for changed in (2 * corners, corners + 1e-6, corners[::-1], corners[:3]):
+        assert "bytes" in packed(changed, digest)

@@ -1,16 +1,20 @@
 """The playground's server, and the command that starts it."""
 
+import contextlib
 import http.client
 import json
+import os
 import signal
 import subprocess
 import sys
+import time
 import urllib.request
 from pathlib import Path
 
 import browsing
 import pytest
 import sights
+import uploading
 
 import jaxsim
 from jaxsim._cli.options import Loading
@@ -168,3 +172,42 @@ def test_the_command_serves_its_file_until_it_is_ended(tmp_path, monkeypatch, en
         finally:
             process.send_signal(signal.Signals[ending])
     assert process.returncode == 130 and not list(temporary.glob("jaxsim-upload-*"))
+
+
+@contextlib.contextmanager
+def _command(temporary, *wrapper):
+    command = [*wrapper, sys.executable, "-m", "jaxsim", "view", "--no-browser"]
+    settings = os.environ | {"TMPDIR": str(temporary)}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=settings) as process:
+        try:
+            yield process, process.stdout.readline().decode().split()[4]
+        finally:
+            process.kill()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("is_stored", [True, False])
+def test_no_upload_is_left_by_many_signals_or_by_one_while_it_is_stored(tmp_path, is_stored):
+    files = {f"{index}.txt": b"" for index in range(3000)} | {"robot.urdf": b""}
+    with _command(tmp_path) as (process, url):
+        connection = http.client.HTTPConnection(url.split("/")[2])
+        connection.request("POST", "/open-folder", uploading.packed(files))
+        if is_stored:
+            assert connection.getresponse().status == 200
+        while not any(tmp_path.glob("jaxsim-upload-*")):
+            assert process.poll() is None
+        process.terminate()
+        while process.poll() is None:
+            if is_stored:
+                process.terminate()
+            time.sleep(0.002)
+        connection.close()
+    assert process.returncode == 130 and not list(tmp_path.glob("jaxsim-upload-*"))
+
+
+@pytest.mark.long
+def test_under_nohup_the_command_outlives_its_terminal(tmp_path):
+    with _command(tmp_path, "nohup") as (process, url):
+        urllib.request.urlopen(url)
+        process.send_signal(signal.SIGHUP)
+        assert all(urllib.request.urlopen(url).status == 200 for _ in range(3))

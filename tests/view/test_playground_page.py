@@ -6,6 +6,7 @@ import math
 import re
 
 import browsing
+import dressed
 import numpy as np
 import pytest
 import sights
@@ -511,6 +512,32 @@ def test_joints_stay_within_their_limits_and_drives_take_commands(page, tmp_path
     unfold(page, "elbow")
     type_in(page, "elbow.upper", "3")
     assert ends("elbow.position") == [-1, 3]
+
+
+def test_a_slider_neither_sends_nor_builds_a_mesh_again(page, tmp_path):
+    def enter(name, value):
+        """The reply's size, and what three.js has made of the largest mesh."""
+        with page.expect_response("**/run") as reply:
+            type_in(page, name, value)
+        scrub(page, 0)
+        assert not said(page) and len(dressed.spots(pixels(page), dressed.BLUE)) > 20
+        shapes = page.evaluate(
+            "() => player.stage.sets[0].solids.map(({geometry: x}) => [x.index.count, x.id])"
+        )
+        return len(reply.value.body()), max(shapes)
+
+    (folder := tmp_path / "arm").mkdir()
+    dressed.load(folder, dressed.ARM, detail=5)
+    upload(page, folder)
+    _, first = enter("until", "0.02")
+    size, posed = enter("pivot.position", "0.3")
+    assert posed == first and size < first[0] == 3 * 20 * 4**5
+    held = page.evaluate("player.stage.props.shapes.size")
+    source = page.input_value("#scenario")
+    choose(page, "atwood")
+    choose(page, source)
+    assert enter("until", "0.02")[1] != first
+    assert page.evaluate("player.stage.props.shapes.size") == held
 
 
 def test_a_folder_offers_its_scenes_and_a_model_its_keyframes(page, tmp_path, monkeypatch):

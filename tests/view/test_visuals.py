@@ -297,13 +297,16 @@ def test_a_grid_has_a_tile_for_each_run_at_one_scale(tmp_path):
     across, down = np.nonzero(blue - red > 100)
     quarters = set(zip(2 * across // last.width, 2 * down // last.height, strict=True))
     assert quarters == {(0, 0), (1, 0), (0, 1)}
+    unmade = iter(runs[:1] * 100)
     for call, message in (
         (lambda: jaxsim.grid(runs[:1] * 65), "limit is 64"),
+        (lambda: jaxsim.grid(unmade), "limit is 64"),
         (lambda: jaxsim.grid(runs[0]), "grid takes a list or a dict of runs"),
         (lambda: jaxsim.grid(runs).save(path, follow="ball"), "this scene is planar"),
     ):
         with pytest.raises(jaxsim.SceneError, match=message):
             call()
+    assert len(list(unmade)) == 100 - 65
 
 
 @pytest.mark.long

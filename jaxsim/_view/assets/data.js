@@ -7,12 +7,15 @@ const FONT = 'system-ui, "Segoe UI", "DejaVu Sans", sans-serif';
 
 const NUMBERS = { f4: Float32Array, f8: Float64Array, i2: Int16Array, u2: Uint16Array, u4: Uint32Array };
 
-/** Parses JSON, with each packed array as `{shape, data}`. Equal arrays are one object. */
-function parse(text) {
-  const arrays = [];
+/** Parses JSON, with each packed array as `{shape, data}`. Equal arrays are one object.
+ * `held` has the last text's arrays by their digests, and is left with this one's. */
+function parse(text, held = new Map()) {
+  const arrays = [], earlier = new Map(held);
+  held.clear();
   return JSON.parse(text, (key, value) => {
     if (typeof value?.packed !== "number") return value;
-    const array = arrays[value.packed] ??= {};
+    const array = arrays[value.packed] ??= earlier.get(value.digest) ?? {};
+    if (value.digest) held.set(value.digest, array);
     if (!value.kind) return array;
     const letters = atob(value.bytes), bytes = new Uint8Array(letters.length);
     for (let i = 0; i < letters.length; i++) bytes[i] = letters.charCodeAt(i);

@@ -16,6 +16,7 @@ const REMEDIES = {
   "Solids spin and rub": (request) => setOption(request, { rigid: true }),
   "Hold the joints": (request) => setOption(request, { drives: true }),
 };
+const meshes = new Map(); // The arrays of the last reply's, which the server need not send again.
 let current = null; // The request that is on screen, and its reply.
 let wanted = null; // The latest request, which may not have been answered yet.
 let asking = null; // While requests are under way: a promise of their end.
@@ -69,7 +70,8 @@ async function answer() {
   for (let asked = null; asked !== wanted; ) {
     asked = wanted;
     try {
-      const reply = parse(await (await post("run", JSON.stringify(asked))).text());
+      const response = await post("run", JSON.stringify({ ...asked, held: [...meshes.keys()] }));
+      const reply = parse(await response.text(), meshes);
       if (reply.drawing.camera && !window.THREE) await loadSpaceLibrary();
       if (sceneOf(asked) === sceneOf(wanted)) show(asked, reply);
       if (asked === wanted && reply.doubt) say(reply.doubt, asked);

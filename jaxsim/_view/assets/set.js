@@ -41,12 +41,21 @@ class Props {
     return known.get(triangles);
   }
 
-  dropShapes() {
-    for (const known of this.shapes.values()) for (const shape of known.values()) shape.dispose();
-    this.shapes.clear();
+  /** Frees the shapes that none of these sets has. */
+  keepShapes(sets) {
+    const used = new Set(sets.flatMap((set) => set.scene.children.map((part) => part.geometry)));
+    for (const [vertices, known] of this.shapes) {
+      for (const [triangles, shape] of known) {
+        if (used.has(shape)) continue;
+        shape.dispose();
+        known.delete(triangles);
+      }
+      if (!known.size) this.shapes.delete(vertices);
+    }
   }
 }
 
+const takesShadows = (solid) => solid.layer === LAYER.scenery || solid.is_terrain;
 const rowsAt = ({ starts, rows }, frame) =>
   Array.from({ length: starts.data[frame + 1] - starts.data[frame] }, (_, i) => row(rows, starts.data[frame] + i));
 const mostRows = ({ starts }) => starts.data.reduce((most, end, i) => Math.max(most, end - (starts.data[i - 1] ?? 0)), 1);
@@ -58,7 +67,7 @@ class SpaceSet {
     const { aids } = drawing, { eye, target, fov } = drawing.camera;
     const back = new THREE.Vector3(...eye.data).sub(new THREE.Vector3(...target.data));
     this.thickness = back.length() * Math.tan((fov * Math.PI) / 360) * 0.004;
-    this.light(back.normalize(), shadows);
+    this.light(back.normalize(), drawing.solids.some(takesShadows) ? shadows : 0);
     [this.solids, this.shapes, this.axes] = [drawing.solids, aids?.shapes ?? [], aids?.axes ?? []].map((solids) =>
       solids.map((solid) => this.solid(solid)),
     );
@@ -80,7 +89,7 @@ class SpaceSet {
 
   solid(solid) {
     const mesh = new THREE.Mesh(this.props.shape(solid), this.props.surface(solid));
-    const isGround = solid.layer === LAYER.scenery || solid.is_terrain, isMark = solid.layer === LAYER.marks;
+    const isGround = takesShadows(solid), isMark = solid.layer === LAYER.marks;
     Object.assign(mesh, { castShadow: !isGround && !isMark && solid.opacity === 1, receiveShadow: isGround });
     Object.assign(mesh, { matrixAutoUpdate: false, renderOrder: Number(isMark), userData: { solid, isGround } });
     this.scene.add(mesh);

@@ -27,10 +27,10 @@ class SpaceStage {
   /** A camera that the user has moved stays where it is, unless this is a new scene. */
   load(drawing, isNewScene) {
     for (const set of this.sets) set.dispose();
-    this.props.dropShapes();
     const tiles = drawing.tiles ?? [drawing];
     const shadows = tiles.length > MOST_SHADOWED ? 0 : drawing.tiles ? 512 : 1024;
     Object.assign(this, { drawing, sets: tiles.map((tile) => new SpaceSet(tile, this.props, shadows)) });
+    this.props.keepShapes(this.sets);
     this.captions = drawing.tiles && new Captions(this.holder, drawing.names);
     this.offer(tiles, isNewScene ? drawing.followed?.name : byId("follow").value);
     if (isNewScene || !this.isMoved) this.aim();
