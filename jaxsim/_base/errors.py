@@ -28,10 +28,14 @@ class FitWarning(SceneWarning):
     """One of a `Fit`'s own `warnings`, which its summary lists too."""
 
 
+# Ours, and those that a cached property or `numpy.errstate` calls ours through.
+_NOT_CALLERS = ("jaxsim.", "functools", "contextlib", "numpy._core._ufunc_config")
+
+
 def warn_caller(message: str, category: type[Warning] = SceneWarning) -> None:
     """Issue a warning at the line that called into this package."""
     frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").startswith("jaxsim."):
+    while frame and frame.f_globals.get("__name__", "").startswith(_NOT_CALLERS):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 

@@ -33,7 +33,10 @@ from jaxsim._view.film import film_of, spread, times_of
 
 FIRST_SCENARIO = "projectile"
 _MOST_GAIN = 1e12
-_LIMP = "Nothing holds the joints, so they give way under gravity. “Hold the joints” adds drives."
+_LIMP = (
+    "Nothing holds the joints, so they give way under gravity. "
+    f"{wording.button('Hold the joints')} adds drives."
+)
 _SAGGING = (
     "The default gains suit a free limb. If legs sag, give the drives a stiffness, such as 100."
 )

@@ -1,4 +1,4 @@
-"""The engine's messages, in the page's terms. The page makes a button of a remedy in “quotes”."""
+"""The engine's messages, in the page's terms."""
 
 from __future__ import annotations
 
@@ -9,11 +9,19 @@ from pathlib import Path
 
 from jaxsim._scenarios import Scenario
 
-_BRING_ALONG = "To bring such files along, “Open a folder” that holds them and the scene."
+
+def button(remedy: str) -> str:
+    """The page makes one of it. Unicode keeps this mark out of all text, so no name has it."""
+    return f"\uffff{remedy}\uffff"
+
+
+_BRING_ALONG = (
+    f"To bring such files along, {button('Open a folder')} that holds them and the scene."
+)
 _REMEDIES = {
-    r"load the file with skip_missing=True \(--skip-missing\)": "“Leave them out”",
-    r'with hollows="fill" \(--hollows fill\)': "with “Fill the hollows”",
-    r"no effect unless rigid": "no effect unless “Solids spin and rub”",
+    r"load the file with skip_missing=True \(--skip-missing\)": button("Leave them out"),
+    r'with hollows="fill" \(--hollows fill\)': f"with {button('Fill the hollows')}",
+    r"no effect unless rigid": f"no effect unless {button('Solids spin and rub')}",
     r"it starts outside its limits.*": r"\g<0>. Its slider is under Joints.",
 }
 _SHORTER_STEP = ("non-finite", "joint parted", "too many impacts", "step too long")

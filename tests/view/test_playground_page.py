@@ -1,6 +1,7 @@
 """The playground as a user works it, in headless Chromium."""
 
 import contextlib
+import html
 import json
 import math
 import re
@@ -166,6 +167,18 @@ def test_a_files_text_stays_text_in_the_playground(page, tmp_path):
     assert page.title() == page.text_content("#title") == page.text_content("#caption") == HOSTILE
     assert page.input_value("#body") == HOSTILE and list(table(page, "stated")) == [HOSTILE]
     assert HOSTILE in page.locator("summary").all_text_contents()
+    assert page.evaluate("[window.hacked, document.images.length]") == [None, 0]
+
+
+def test_a_robots_names_and_its_folders_stay_text(page, tmp_path):
+    name = "<img src=x onerror=hacked=1> “Leave them out”"
+    (folder := tmp_path / name).mkdir()
+    for stem in ("a", "b"):  # Its mesh is missing, so a warning names the link.
+        (folder / f"{stem}.urdf").write_text(dressed.ARM.replace("bob", html.escape(name)))
+    upload(page, folder)
+    assert page.input_value("#body") == name and page.text_content("#notes").count(name) == 2
+    buttons = page.locator("#notes button").all_text_contents()
+    assert buttons == ["Hold the joints", "Open a folder"]
     assert page.evaluate("[window.hacked, document.images.length]") == [None, 0]
 
 

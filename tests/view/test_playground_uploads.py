@@ -76,7 +76,7 @@ def test_no_path_of_a_scene_leaves_the_upload(playground, tmp_path, monkeypatch)
         {"a.json": json.dumps(wrapped | {"folder": str(outside)}).encode()},
     ):
         options = {"floating": True} if "arm_description/urdf/arm.urdf" in files else {}
-        with pytest.raises(jaxsim.SceneError, match=r"not found.*“Open a folder”") as refusal:
+        with pytest.raises(jaxsim.SceneError, match=r"not found.*Open a folder") as refusal:
             read(playground, files, **options)
         assert "jaxsim-upload" not in str(refusal.value)
         # Without the playground, the same path does lead to the file.

@@ -78,6 +78,7 @@ def test_a_visual_that_fails_is_named_once_and_its_link_is_drawn_as_it_collides(
     with pytest.warns(jaxsim.SceneWarning, match=f"not drawn: bob: line 7.*{why}") as said:
         found = boxes(drawn(scene))
         drawn(scene)
+    assert said[0].filename == __file__
     assert len(said) == 1 and found.keys() == {"#ff0000", "#00ff00", colour(0)}
     assert np.ptp(found[colour(0)], axis=0) == pytest.approx([0.3] * 3)
 

@@ -8,7 +8,7 @@ const duration = new NumberBox(byId("until"), "Duration (s)", (until) => change(
 const gains = ["stiffness", "damping"].map((id) =>
   new NumberBox(byId(id), `The drives' ${id}`, (gain) => change({ gains: { ...wanted.gains, [id]: gain ?? undefined } }), refuse));
 const OPTIONS = ["rigid", "floating", "self_collision", "drives"]; // Each has a checkbox of that id.
-// What a button does in a message about a request. `wording.py` puts their names in quotes.
+// What a button does in a message about a request. `wording.py` marks their names.
 const REMEDIES = {
   "Open a folder": () => byId("folder").click(),
   "Leave them out": (request) => setOption(request, { skip_missing: true }),
@@ -42,7 +42,7 @@ function loadSpaceLibrary() {
 
 /** The parts of a text, with a button for each remedy in it. */
 function withRemedies(text, request) {
-  return text.split(new RegExp(`“(${Object.keys(REMEDIES).join("|")})”`)).map((part, i) =>
+  return text.split(new RegExp(`\\uffff(${Object.keys(REMEDIES).join("|")})\\uffff`)).map((part, i) =>
     i % 2 ? element("button", { type: "button", onclick: () => REMEDIES[part](request) }, part) : part);
 }
 
