@@ -70,7 +70,7 @@ def measure(document: dict, runs: int, dtype: str) -> Cost:
     with mock.patch.object(program, "Kernel", wraps=program.Kernel) as made:
         sweep(0)  # Any length of run has the same kernel.
     compiling = time.process_time() - start
-    scratch = max(code.scratch_bytes / code.lanes for (code,), _ in made.call_args_list)
+    scratch = max(code.scratch_bytes / code.lanes for (code, _), _ in made.call_args_list)
     seconds = best_time(sweep, REPEATS, ENOUGH_SECONDS, processor_time)
     with jax.enable_x64(dtype == "float64"):
         arrays = sum(leaf.nbytes for leaf in jax.tree.leaves(scene.compile()))
