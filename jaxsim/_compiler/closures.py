@@ -20,7 +20,6 @@ from jax.interpreters import partial_eval
 from jax.tree_util import keystr
 
 from jaxsim._compiler.program import Program, chosen, is_float
-from jaxsim._compiler.stack_room import with_room
 from jaxsim._compiler.tracing import plain_primitives
 
 _ORDERS = 2  # Of the custom derivatives that a digest follows.
@@ -58,7 +57,7 @@ class Closure:
 def close_over(function: Callable[..., Any], *arguments: Any) -> Closure:
     """Traces `function`, which may close over tracers. Only the arguments' types are read."""
     with plain_primitives():
-        traced, shapes = with_room(jax.make_jaxpr(function, return_shape=True), *arguments)
+        traced, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
     jaxpr, needed, used = partial_eval.dce_jaxpr_consts(
         traced.jaxpr, [True] * len(traced.out_avals)
     )

@@ -30,7 +30,6 @@ from jaxsim._compiler.interrupts import raise_beyond_xla
 from jaxsim._compiler.lockstep import in_lockstep
 from jaxsim._compiler.nesting import FUSED
 from jaxsim._compiler.program import Choices, Flags, Program, at_hand, chosen, is_float
-from jaxsim._compiler.stack_room import with_room
 from jaxsim._compiler.successors import successors
 from jaxsim._compiler.tracing import plain_primitives
 
@@ -98,7 +97,7 @@ def fuse(
                 compiling(),
             ):
                 tracer = jax.make_jaxpr(on_plain_arrays, return_shape=True)
-                return with_room(tracer, *structure.unflatten(shapes))
+                return tracer(*structure.unflatten(shapes))
 
         # A function with a name is the same whenever it is traced, so its trace need not be kept.
         traced = at_hand(traced) if name else functools.cache(traced)
@@ -150,7 +149,7 @@ def _run_on_xla(*arguments: Any, program: Program, batched: Flags) -> Any:
     if not any(batched):
         return program.function(*arguments)
     with plain_primitives():
-        return with_room(in_lockstep, program.pruned(), arguments, batched)
+        return in_lockstep(program.pruned(), arguments, batched)
 
 
 @contextlib.contextmanager

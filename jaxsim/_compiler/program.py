@@ -30,7 +30,6 @@ from jaxsim._compiler.nesting import inlined
 from jaxsim._compiler.reverse import pull_back
 from jaxsim._compiler.schedule import schedule
 from jaxsim._compiler.skipping import leave_idle_loops, sink_into_branches
-from jaxsim._compiler.stack_room import with_room
 from jaxsim._compiler.tracing import plain_primitives
 
 T = TypeVar("T")
@@ -113,7 +112,7 @@ class Program:
 
     def _inlined(self) -> core.ClosedJaxpr:
         with jax.enable_x64(self._is_x64), plain_primitives():
-            return with_room(inlined, with_room(self._trace))
+            return inlined(self._trace())
 
     @property
     def function(self) -> Callable[..., list[Any]]:
@@ -174,7 +173,7 @@ class Program:
         try:
             # Custom derivatives are traced on the way.
             with jax.enable_x64(self._is_x64), plain_primitives():
-                return with_room(cached, self._key_for(*target), make)
+                return cached(self._key_for(*target), make)
         except UnsupportedError as error:
             if self.choices.strict:
                 raise
