@@ -17,7 +17,7 @@ from jaxsim._model.tree import Branch, grow_forest, grow_tree
 from jaxsim._model.types import Alignment, Bodies, Dofs, Joints
 
 _MOST_UNROLLED = 12  # Dofs. More would take too long to compile.
-_ROUNDING = 1e-15  # What composing a few rotations leaves of a 0 or a 1.
+_ROUNDING = 1e-14  # What posing a chain of joints leaves of a 0 or a 1.
 
 
 def find_forest(scene: Description, joints: Sequence[JointSpec]) -> Forest:
