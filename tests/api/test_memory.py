@@ -42,7 +42,7 @@ def doubled(x):
 
 
 def call(size):
-    return engine._call(doubled, "fused", True, np.ones(size, np.float32))
+    return engine._call(doubled, "fused", np.ones(size, np.float32))
 
 
 def test_programs_level_off_and_a_loop_over_fewer_compiles_each_once(alive, monkeypatch):

@@ -64,6 +64,6 @@ def test_a_loose_tolerance_excuses_no_residual_where_impacts_are_solved_apart():
         kick = step.find_kick(model, ready, control, np.int32(Purpose.MOVE), None)
         residual *= kick.small.push_out
         kick = dataclasses.replace(kick, residual=residual, tolerance=kick.small.push_out)
-        return step._handed_on(kick, departure(kick, False), control).unconverged
+        return step._handed_on(kick, departure(kick, kick.memory.loads, False), control).unconverged
 
     assert jax.jit(jax.vmap(steps_far_from_solved))(np.array([0, 1.5])).tolist() == [0, 1]
