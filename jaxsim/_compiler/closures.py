@@ -110,7 +110,8 @@ def _without_numbers(equations: Sequence[Any]) -> tuple[list[Any], dict[Any, flo
 def _words(value: Any, orders: int) -> Iterator[str]:
     """All that a jaxpr, or one of its parameters, computes. JAX's own text abridges that."""
     if isinstance(value, core.ClosedJaxpr):
-        yield from _words([value.jaxpr, *value.consts], orders)
+        yield from _words_of_jaxpr(value.jaxpr, orders)  # In newer JAX, that is itself.
+        yield from _words(value.consts, orders)
     elif isinstance(value, core.Jaxpr):
         yield from _words_of_jaxpr(value, orders)
     elif type(value).__name__ == "PRNGImpl":  # A generator of `jax.random`: a tuple of functions.
