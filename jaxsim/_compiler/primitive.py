@@ -171,11 +171,9 @@ def _run_on_cpu(*arguments: Any, program: Program, batched: Flags) -> Any:
     # Each array that is passed costs about a microsecond, so those that are not read are not.
     read = [position for position in range(len(arguments)) if position in kernel.arguments]
     places = np.array([*read, *range(len(arguments), len(strides))], np.intp)
+    steps = np.array(strides, np.int64)
     # A call that may be begun again must keep its arguments.
-    steps, reused = (
-        np.array(strides, np.int64),
-        {} if kernel.alone else program.overwritten(batched),
-    )
+    reused = {} if kernel.alone else program.overwritten(batched)
 
     def launch(_context: Any, results: Sequence[Any], *inputs: Any) -> None:
         with _passing_interrupts():

@@ -148,7 +148,10 @@ def resolve(
     sweeps, accuracy = model.options.iterations, Accuracy(1e-8 * small.slow + small.noise)
 
     def blank() -> tuple[Array, ...]:
-        return tuple(own.blank(x.haste is not None) for own, x in zip(tables, gaps, strict=True))
+        """Contacts are many, so only their active rows are set, or read."""
+        count = len(model.topology.contact_sets)
+        others = (jnp.zeros_like(own.table.bias) for own in tables[count:])
+        return *(own.unset() for own in tables[:count]), *others
 
     def attempt(last: tuple[Any, ...], is_lively: Array) -> tuple[Any, ...]:
         aimed = [

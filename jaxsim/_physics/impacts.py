@@ -103,7 +103,7 @@ def _with_forces_after(
     tables = zip(coupled, gaps, strict=True)
     lasting = [own.aimed(ahead, functools.partial(bending, rows)) for own, rows in tables]
     impulses = [
-        own.scaled(x, span, own.blank(True)) for own, x in zip(coupled, now.loads, strict=False)
+        own.scaled(x, span, own.unset()) for own, x in zip(coupled, now.loads, strict=False)
     ]
     solution = solve(lasting, ahead, unchanged(model), impulses, sweeps, accuracy, ONLY_SWEEPS)
     rows = zip(coupled, solution.impulses, now.loads, strict=False)

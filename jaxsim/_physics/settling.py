@@ -120,10 +120,8 @@ def settle(model: Model, state: State) -> State:
     """The velocities are reported as given until the first step, which drops what joints forbid."""
     model = _apart(model)
     state = _move_to_fit(model, state)
-    pose, memory = (
-        Pose(state.position, state.rotation),
-        without_guests(model.topology, state.memory),
-    )
+    pose = Pose(state.position, state.rotation)
+    memory = without_guests(model.topology, state.memory)
     if model.topology.joints:
         given = join(state.velocity, state.angular_velocity)
         inertia = factorise(model, Posture(pose))

@@ -94,7 +94,7 @@ def _with_new_loads(kick: Kick) -> tuple[Kick, tuple[Array, ...]]:
         return when(is_set, lambda x: put(x, row, jnp.zeros_like(x[0])), loads)
 
     for index, coupled in enumerate(kick.tables[: len(topology.contact_sets)]):
-        loads, old[index] = old[index], coupled.scaled(old[index], 1, coupled.blank(True))
+        loads, old[index] = old[index], coupled.scaled(old[index], 1, coupled.unset())
         new[index] = coupled.scaled(kick.impulses[index], rate, fold(clear, loads, len(loads)))
     return dataclasses.replace(kick, memory=kick.memory._replace(loads=tuple(old))), tuple(new)
 

@@ -110,7 +110,7 @@ def mechanisms(film: Film) -> Mechanisms:
     ends = fixtures(film.scene)
     for row, points in [*parts, *ends, *((row, np.zeros((1, 3))) for row in moving)]:
         if groups[row] in clouds:
-            clouds[groups[row]].append(film.position[0, row] + points @ film.rotation[0, row].T)
+            clouds[groups[row]].append(film.first_points(row, points))
     whole = {group: np.concatenate(own) for group, own in clouds.items()}
     found = Mechanisms(*np.zeros((2, len(scene.bodies))))
     for row in moving:

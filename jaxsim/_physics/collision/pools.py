@@ -13,6 +13,7 @@ No guest is left in what a call returns.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeVar
 
@@ -46,7 +47,11 @@ class _Place(NamedTuple):
 
     group: PairGroup
     table: int
-    start: int
+    start: int  # Within that table.
+
+    def among_all(self, topology: Topology) -> int:
+        """Its start within all the scene's slots."""
+        return int(topology.contact_sets[self.table].slots.start + self.start)
 
 
 class _Move(NamedTuple):
@@ -64,7 +69,7 @@ def _places(topology: Topology) -> Iterator[_Place]:
                 yield _Place(group, table, slots.start)
 
 
-def pair_in(entry: Array) -> Array:
+def _pair_in(entry: Array) -> Array:
     """Whether or not it is a guest."""
     return where(entry < 0, ~entry, entry)
 
@@ -78,7 +83,7 @@ def _near_pairs(model: Model, group: PairGroup, shapes: Placements, margin: Arra
     is_round = traits_of(group.kinds)[0].is_ball
 
     def visit(pool: _Filling, index: Array, first: Array, second: Array) -> _Filling:
-        def test(pool: _Filling) -> _Filling:
+        def test(balls_meet: Array, pool: _Filling) -> _Filling:
             a, b = shapes[first], shapes[second]
             if model.topology.is_planar:
                 b = with_sides(model, b, second, pairs[:, 1])
@@ -94,12 +99,11 @@ def _near_pairs(model: Model, group: PairGroup, shapes: Placements, margin: Arra
 
             return when(in_any_lane(close), enter, pool)
 
-        balls_meet = np.True_
         if not is_bounded:
-            return test(pool)
+            return test(np.True_, pool)
         (a, reach_a), (b, reach_b) = (take((shapes.centre, radii), i) for i in (first, second))
         balls_meet = dot(a - b, a - b) < (reach_a + reach_b) ** 2
-        return when(in_any_lane(balls_meet), test, pool)
+        return when(in_any_lane(balls_meet), functools.partial(test, balls_meet), pool)
 
     empty = jnp.full(capacity + 1, VACANT, np.int32), jnp.int32(0)
     return fold(visit, empty, np.column_stack([indices(range(len(pairs))), pairs]))[0]
@@ -114,7 +118,7 @@ def _move(old: Array, new: Array) -> _Move:
 
         def bisect(place: Array, stride: Array) -> Array:
             further = jnp.minimum(place + stride, capacity - 1)
-            return where(pair_in(take(old, further)) <= pair, further, place)
+            return where(_pair_in(take(old, further)) <= pair, further, place)
 
         place = fold(bisect, jnp.int32(0), strides)
         return where((take(old, place) == pair) & (pair >= 0) & (pair != VACANT), place, -1)
@@ -191,18 +195,16 @@ def without_guests(topology: Topology, memory: Memory) -> Memory:
 
 def slots_without_guests(topology: Topology, memory: Memory, rows: T) -> T:
     """The same for arrays with a row for each of the scene's slots, and zeros where it is idle."""
-    for (group, table, start), pool in zip(_places(topology), memory.pools, strict=True):
-        first = topology.contact_sets[table].slots.start + start
-        rows = _moved(rows, first, group, _parting_with_guests(pool))
+    for place, pool in zip(_places(topology), memory.pools, strict=True):
+        rows = _moved(rows, place.among_all(topology), place.group, _parting_with_guests(pool))
     return rows
 
 
 def pairs_in_slots(topology: Topology, memory: Memory) -> Array:
-    pairs, start, pools = jnp.asarray(topology.pair_of_slot), 0, iter(memory.pools)
-    for group in topology.pairs.groups:
-        if group.capacity:
-            pairs = put(pairs, start, jnp.repeat(next(pools)[:-1], slots_of(group.kinds)))
-        start += group.slot_count
+    pairs = jnp.asarray(topology.pair_of_slot)
+    for place, pool in zip(_places(topology), memory.pools, strict=True):
+        own = jnp.repeat(pool[:-1], slots_of(place.group.kinds))
+        pairs = put(pairs, place.among_all(topology), own)
     return pairs
 
 

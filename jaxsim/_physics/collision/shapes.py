@@ -91,6 +91,11 @@ class Touch(NamedTuple):
         """One slot: the first, if none is valid."""
         return take(self, where(self.valid, self.core_gap, np.inf).argmin())
 
+    def between_surfaces(self, a: Placed, b: Placed) -> tuple[Array, Array]:
+        """The gaps (slots,) of the shapes with their radii, and the points midway across those."""
+        gap = self.core_gap - a.radius - b.radius
+        return gap, self.on_a - (a.radius + gap / 2)[:, None] * self.normal
+
     def swapped(self) -> Touch:
         return Touch(-self.normal, self.on_b, self.on_a, self.valid)
 

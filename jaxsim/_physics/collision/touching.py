@@ -36,6 +36,5 @@ def touching_points(model: Model, met: Encounter) -> Array:
         solids.append(solid(model, np.unique(among), index, placed))
     a, b = solids
     touch = collide(group.kinds, a, b, Outlook(jnp.zeros(3, met.reach.dtype), met.reach, met.reach))
-    gap = touch.core_gap - a.shape.radius - b.shape.radius
-    points = touch.on_a - (a.shape.radius + gap / 2)[:, None] * touch.normal
+    gap, points = touch.between_surfaces(a.shape, b.shape)
     return where((touch.valid & (gap < met.reach))[:, None], points, np.nan)

@@ -72,11 +72,10 @@ def pair_rows(
         meet, (a.shape, b.shape), (a.rate(), b.rate()), has_aux=True
     )
     normal = touch.normal
-    gap = touch.core_gap - a.shape.radius - b.shape.radius
+    gap, point = touch.between_surfaces(a.shape, b.shape)
     frame = _frames(normal)
 
     # Both bodies are pushed at one point, midway between the surfaces, to keep angular momentum.
-    point = touch.on_a - (a.shape.radius + gap / 2)[:, None] * normal
     levers = [cross((point - a.pivot)[:, None], frame), cross(frame, (point - b.pivot)[:, None])]
 
     # The second derivative of the gap n·(on_a - on_b), with both points fixed in their bodies.

@@ -63,10 +63,9 @@ class Coupled:
         """In its active rows."""
         return self.over_active(lambda x, row: put(x, row, jnp.zeros_like(x[0])), values)
 
-    def blank(self, is_contact: bool) -> Array:
-        """(C, D) for impulses. Contacts are many, so their rows are left unset."""
-        like = self.table.bias
-        return placeholder(like.shape, like.dtype) if is_contact else jnp.zeros_like(like)
+    def unset(self) -> Array:
+        """(C, D) for impulses, of which only the rows that are then set may be read."""
+        return placeholder(self.table.bias.shape, self.table.bias.dtype)
 
     def aimed(self, start: Twists, bias: Callable[[Array], Array] | None = None) -> Coupled:
         """With its table's bias, or else `bias(row)`."""
