@@ -1,8 +1,8 @@
 """The kernel's intermediate form: scalar operations of one scene, in nested blocks.
 
 A value is *varying* if it can differ between the scenes that share a SIMD register, and
-*uniform* otherwise. Whatever crosses a loop or a branch goes through a buffer, so there are no
-phi nodes.
+*uniform* otherwise. Whatever crosses a loop or a branch goes through a buffer, which only the
+writer may turn into `registers`.
 """
 
 from __future__ import annotations

@@ -13,12 +13,14 @@ import functools
 import itertools
 import re
 import struct
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxsim._compiler.elementwise import LIBRARY_FUNCTIONS
 from jaxsim._compiler.ir import BOOL, Address, Block, Buffer, Leave, Store, Value
 from jaxsim._compiler.polling import polled_loops
+from jaxsim._compiler.registers import plan_registers
 from jaxsim._compiler.sharing import SHARING
 
 Typed = tuple[str, str]  # A type, and an operand of that type.
@@ -70,6 +72,21 @@ def _suffix(kind: str) -> str:
     return (lanes and f"v{lanes}") + _SUFFIXES.get(element, element)
 
 
+class _Way(NamedTuple):
+    """One way into a join: the basic block that it comes from, and what the registers hold."""
+
+    label: str
+    held: list[str]
+
+
+class _Exit(NamedTuple):
+    """Where the innermost loop ends, and the ways there so far."""
+
+    label: str
+    changed: list[Address]
+    ways: list[_Way]
+
+
 class Writer:
     """Plain scalar code. Its subclasses run many scenes at once: in SIMD lanes, or GPU threads."""
 
@@ -97,6 +114,9 @@ class Writer:
         self._label = "entry"
         self._reusable: dict[str, str] = {}  # Address and splat instructions in this basic block.
         self._scene = ""
+        self._registers = plan_registers(root)
+        self._held: dict[Address, str] = {}  # What the buffers that are in registers hold now.
+        self._exit = _Exit("done", [], [])
         self.text = "\n".join([*self._kernel(root), *self._globals.values()])
 
     def _kernel(self, root: Block) -> list[str]:
@@ -108,7 +128,7 @@ class Writer:
         self._fork(self._emit(f"icmp slt i64 {first}, %scenes"), "work", "done")
         self._scene = self._scenes_from(first)
         self._declarations[self._scene] = self._widen("i64")
-        self._block(root, self._first_free, "done")
+        self._block(root, self._first_free)
         self._jump("again")
         return [
             "define void @kernel(ptr %pointers, ptr %strides, ptr noalias %scratch,",
@@ -125,29 +145,59 @@ class Writer:
         flag = self._emit("load atomic i8, ptr %stop monotonic, align 1")
         self._fork(self._emit(f"icmp eq i8 {flag}, 0"), self._fresh("go"), "done")
 
-    def _block(self, block: Block, free_byte: int, loop_exit: str) -> None:
+    def _block(self, block: Block, free_byte: int) -> None:
         for statement in block.body:
             match statement:
                 case Value():
                     self._name(statement, self._compute(statement))
+                case Store(address=address) if address.buffer in self._registers.buffers:
+                    self._hold(address, self._masked(statement, self._holding(address)))
                 case Store():
                     self._store(statement)
-                case Buffer():
+                case Buffer() if statement not in self._registers.buffers:
                     free_byte = self._allocate(statement, free_byte)
                 case Leave():
-                    self._fork(self._operand(statement.condition), self._fresh("stay"), loop_exit)
+                    self._exit.ways.append(self._way(self._exit.changed))
+                    stay = self._fresh("stay")
+                    self._fork(self._operand(statement.condition), stay, self._exit.label)
                 case Block(condition=Value() as condition):
-                    then, after = self._fresh("then"), self._fresh("after")
-                    self._fork(self._operand(condition), then, after)
-                    first = len(self._lines)
-                    self._block(statement, free_byte, loop_exit)
-                    if len(self._lines) - first > self._longest_branch:
-                        self._lines[first:] = [self._outline(then, self._lines[first:])]
-                        if "%stop" in self._lines[-1]:  # It may have returned half way.
-                            self._poll()
-                    self._jump(after)
+                    self._branch(statement, condition, free_byte)
                 case Block():
                     self._loop(statement, free_byte)
+
+    def _branch(self, block: Block, condition: Value, free_byte: int) -> None:
+        then, after = self._fresh("then"), self._fresh("after")
+        skipped = self._way(changed := self._registers.changed[block])
+        self._fork(self._operand(condition), then, after)
+        first = len(self._lines)
+        self._block(block, free_byte)
+        if len(self._lines) - first > self._longest_branch and not changed:
+            self._lines[first:] = [self._outline(then, self._lines[first:])]
+            self._label = then
+            if "%stop" in self._lines[-1]:  # It may have returned half way.
+                self._poll()
+        taken = self._way(changed)
+        self._jump(after)
+        self._join(changed, [skipped, taken])
+
+    def _holding(self, address: Address) -> str:
+        return self._held.get(address, "zeroinitializer")
+
+    def _hold(self, address: Address, name: str) -> None:
+        self._held[address] = name
+        self._declarations[name] = self._type(address.buffer.dtype, True)
+
+    def _masked(self, store: Store, old: str) -> str:
+        """What an element holds after a store. With one scene, none that is reached is masked."""
+        return self._operand(store.value)
+
+    def _way(self, changed: list[Address]) -> _Way:
+        return _Way(self._label, [*map(self._holding, changed)])
+
+    def _join(self, changed: list[Address], ways: list[_Way]) -> None:
+        for index, address in enumerate(changed):
+            sources = ", ".join(f"[{way.held[index]}, %{way.label}]" for way in ways)
+            self._hold(address, self._emit(f"phi {self._type(address.buffer.dtype, True)} {sources}"))
 
     def _allocate(self, buffer: Buffer, free_byte: int) -> int:
         self._places[buffer] = free_byte
@@ -177,18 +227,26 @@ class Writer:
 
     def _loop(self, block: Block, free_byte: int) -> None:
         assert block.counter is not None
-        before = self._label
+        before = self._way(changed := self._registers.changed[block])
         head, latch, after, step = map(self._fresh, ("loop", "latch", "after", "step"))
         self._jump(head)
-        counter = self._emit(f"phi i32 [0, %{before}], [%{step}, %{latch}]")
+        counter = self._emit(f"phi i32 [0, %{before.label}], [%{step}, %{latch}]")
         self._name(block.counter, counter)
-        self._block(block, free_byte, after)
+        first = len(self._lines)
+        self._join(changed, [before])  # The way round is added once it is known.
+        outer, self._exit = self._exit, _Exit(after, changed, [])
+        self._block(block, free_byte)
         if block in self._polled:
             self._poll()
         self._jump(latch)
         self._lines.append(f"%{step} = add nuw nsw i32 {counter}, 1")
         done = "0" if block.count is None else self._emit(f"icmp eq i32 %{step}, {block.count}")
+        around = self._way(changed)
+        for index, name in enumerate(around.held):
+            self._lines[first + index] += f", [{name}, %{latch}]"
         self._fork(done, after, head, self._loop_hints(block))
+        self._join(changed, [*self._exit.ways, around])
+        self._exit = outer
 
     def _loop_hints(self, loop: Block) -> str:
         """Metadata for the branch that ends a turn."""
@@ -196,7 +254,8 @@ class Writer:
 
     def _compute(self, value: Value) -> str:
         if value.op == "load":
-            return self._load(value)
+            is_held = value.detail.buffer in self._registers.buffers
+            return self._holding(value.detail) if is_held else self._load(value)
         if value.op == "any":
             return self._any(self._operand(value.args[0]))
         if value.op in SHARING.values():
@@ -258,7 +317,6 @@ class Writer:
         return self._emit(f"load {kind}, {' '.join(pointer)}")
 
     def _store(self, store: Store) -> None:
-        """With one scene, a store that is reached is never masked."""
         element, value = self._stored_type(store.address.buffer), self._operand(store.value)
         if store.value.dtype == BOOL:
             value = self._emit(f"zext i1 {value} to {element}")

@@ -55,7 +55,7 @@ class ThreadWriter(Writer):
         self._scene = self._emit("phi i64 [%first, %entry], [%next, %again]")
         self._declarations[self._scene] = "i64"
         self._fork(self._emit(f"icmp slt i64 {self._scene}, %scenes"), "work", "done")
-        self._block(root, 0, "done")
+        self._block(root, 0)
         self._jump("again")
         memory, table = self._memory, f"ptr byval([{len(self.passed)} x i64]) align 8"
         registers = {"thread": "tid", "block": "ctaid", "blocks": "nctaid"}
