@@ -108,6 +108,8 @@ class Arrays(Builder):
     def __init__(self) -> None:
         super().__init__()
         self._held: list[Any] = []
+        self._pristine: set[Buffer] = set()  # The copies of arguments that nothing has claimed.
+        self._borrowed: set[Buffer] = set()  # Those that `in_memory` may hand out again.
 
     @contextlib.contextmanager
     def holding(self, arrays: Any) -> Iterator[None]:
@@ -122,11 +124,18 @@ class Arrays(Builder):
             isinstance(array, View)
             and array.buffer.is_scratch
             and array == View.of(array.buffer, array.shape)
+            and array.buffer not in self._borrowed
             and array.buffer not in _buffers(itertools.chain(others, *self._held))
         ):
+            self._pristine.discard(array.buffer)
             array.buffer.pattern = None
             return array
         return self.duplicate(array, dtype)
+
+    def read(self, argument: View) -> View:
+        self.transfer(own := self.empty(argument.shape, argument.buffer.dtype), argument)
+        self._pristine.add(own.buffer)
+        return own
 
     def empty(self, shape: Sequence[int], dtype: np.dtype) -> View:
         return View.of(self.allocate(dtype, math.prod(shape)), shape)
@@ -189,8 +198,15 @@ class Arrays(Builder):
         if all(value.op == "const" for value in array.flat):
             numbers = np.array([value.detail for value in array.flat], dtype)
             return self._constant_view(numbers.reshape(array.shape))
-        view = self.duplicate(array, dtype)
-        view.buffer.pattern = [value if value.op == "const" else None for value in array.flat]
+        view = _source(array)
+        if view is None or view.buffer not in self._pristine:
+            view = self.once(("in memory", *array.flat), lambda: self._spilled(array))
+        self._borrowed.add(view.buffer)
+        return view if view.shape == array.shape else View.of(view.buffer, array.shape)
+
+    def _spilled(self, values: np.ndarray) -> View:
+        view = self.duplicate(values, values.flat[0].dtype)
+        view.buffer.pattern = [value if value.op == "const" else None for value in values.flat]
         return view
 
     def reshape(self, array: Array, shape: Sequence[int]) -> Array:
@@ -321,6 +337,16 @@ class Arrays(Builder):
         result = self.empty(shape, dtype)
         self.write(result, function, *spread, unrolled=min(unrolled, TINY))
         return result
+
+
+def _source(values: np.ndarray) -> View | None:
+    """The view that these were loaded from, if there is one."""
+    if any(value.op != "load" for value in values.flat):
+        return None
+    buffer, base, offset = values.flat[0].detail
+    nexts = (np.moveaxis(values, axis, -1).flat[int(n > 1)] for axis, n in enumerate(values.shape))
+    view = View(buffer, values.shape, tuple(x.detail.offset - offset for x in nexts), offset, base)
+    return view if [*view.addresses()] == [value.detail for value in values.flat] else None
 
 
 def _buffers(arrays: Iterable[Array]) -> list[Buffer]:

@@ -6,11 +6,13 @@ import contextlib
 import dataclasses
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from jaxsim._compiler.ir import BOOL, INDEX, Address, Block, Buffer, Leave, Store, Value, divisor
+
+T = TypeVar("T")
 
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _ACROSS_LANES = ("any", "some", "first", "give_up")  # Their results are uniform.
@@ -42,7 +44,7 @@ class _Scope:
 
     block: Block
     mask: Value | None  # The lanes whose results count; None is all.
-    terms: dict[tuple[Any, ...], Value]
+    terms: dict[tuple[Any, ...], Any]
     contents: dict[Buffer, dict[Address, Value]]
     written: set[Buffer] = dataclasses.field(default_factory=set)
 
@@ -142,12 +144,19 @@ class Builder:
 
     def _append(self, op: str, args: tuple[Value, ...], dtype: np.dtype) -> Value:
         key = (op, dtype, *args)
-        value = self._scope.terms.get(key)
+        value: Value | None = self._scope.terms.get(key)
         if value is None:
             varying = op not in _ACROSS_LANES and any(arg.varying for arg in args)
             value = self._scope.terms[key] = Value(op, args, dtype, varying)
             self.block.body.append(value)
         return value
+
+    def once(self, key: tuple[Any, ...], make: Callable[[], T]) -> T:
+        """What was made for this key in the current block or one around it, or else a new one."""
+        if key not in self._scope.terms:
+            self._scope.terms[key] = make()
+        made: T = self._scope.terms[key]
+        return made
 
     def allocate(self, dtype: np.dtype, size: int, within: Block | None = None) -> Buffer:
         """Scratch memory that lasts until the end of the current block, or of one around it."""

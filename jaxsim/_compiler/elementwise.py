@@ -100,7 +100,7 @@ def _inverse_tanh(b: Builder, x: Value) -> Value:
 
 
 def _power(b: Builder, x: Value, y: Value, **_: Any) -> Value:
-    return b.op("pow", x, b.convert(y, x.dtype))
+    return b.op("sqrt", x) if y.equals(0.5) else b.op("pow", x, b.convert(y, x.dtype))
 
 
 def _integer_power(b: Builder, x: Value, *, y: int) -> Value:

@@ -9,13 +9,14 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import jax
+import numpy as np
 from jax.extend import core
 
 from jaxsim._compiler import analysis
 from jaxsim._compiler.arrays import SMALL, Array, Arrays, View, dtype_of, pack
 from jaxsim._compiler.draws import DRAWING_RULES
 from jaxsim._compiler.elementwise import SCALAR_RULES, lower_elementwise
-from jaxsim._compiler.ir import BOOL, Block, Buffer, UnsupportedError, Value, remove_dead_code
+from jaxsim._compiler.ir import BOOL, INDEX, Block, Buffer, UnsupportedError, Value, remove_dead_code
 from jaxsim._compiler.nesting import inlined
 from jaxsim._compiler.products import is_large_product, large_product
 from jaxsim._compiler.shaping import SHAPING_RULES, cut
@@ -77,10 +78,6 @@ def lower(
 class _Lowering(Arrays):
     _unrolls = False  # Whether the next scan was asked to be unrolled.
     _is_in_rule = False  # Whether this is a part of a `custom_jvp`'s rule.
-
-    def read(self, argument: View) -> View:
-        self.transfer(own := self.empty(argument.shape, argument.buffer.dtype), argument)
-        return own
 
     def give(self, output: View, result: Array) -> None:
         if isinstance(result, View) and result.buffer.is_scratch and result.is_contiguous:
@@ -243,6 +240,7 @@ class _Lowering(Arrays):
         if self._unrolls:
             unroll, self._unrolls, carry = True, False, [*map(self.values, carry)]
         stacks = [self.empty(aval.shape, dtype_of(aval)) for aval in results[carried:]]
+        counts = [not unroll and self._counts_up(x) for x in sequences]
         if not unroll:
             carry = slots = self._claim_all(carry, results, [*constants, *sequences])
             sequences = [self.in_memory(x) if x.size else x for x in sequences]
@@ -254,7 +252,10 @@ class _Lowering(Arrays):
                 index = counter
                 if params["reverse"]:
                     index = self.op("sub", self.constant(length - 1), counter)
-                items = [self.row(sequence, index) for sequence in sequences]
+                items = [
+                    pack([index]) if is_count else self.row(sequence, index)
+                    for sequence, is_count in zip(sequences, counts, strict=True)
+                ]
                 outputs = self.call(body, [*constants, *carry, *items])
                 for stack, output in zip(stacks, outputs[carried:], strict=True):
                     self.copy(self.row(stack, index), output)
@@ -265,6 +266,16 @@ class _Lowering(Arrays):
                 else:
                     self.assign(slots, outputs[:carried])
         return [*carry, *(self.detach(stack) if unroll else stack for stack in stacks)]
+
+    def _counts_up(self, sequence: Array) -> bool:
+        """Whether it is 0, 1, 2 and so on, as a loop's own counter is."""
+        if len(sequence.shape) != 1:
+            return False
+        if isinstance(sequence, View):
+            table = sequence.buffer.table
+            is_whole = table is not None and sequence == View.of(sequence.buffer, table.shape)
+            return is_whole and table.dtype == INDEX and np.array_equal(table, range(table.size))
+        return all(x.dtype == INDEX and x.equals(i) for i, x in enumerate(sequence))
 
     def _spill_indexed(self, arrays: Sequence[Array], body: Any) -> list[Array]:
         """Put what a loop may index into memory beforehand, rather than on every turn."""

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from jaxsim._compiler.flags import fill_of, packed_flags
 from jaxsim._compiler.ir import BOOL, Address, Block, Buffer, Store, Value
 from jaxsim._compiler.llvm import Typed, Writer
-from jaxsim._compiler.transfers import Routines, transfer_of, unchanged_copies
+from jaxsim._compiler.transfers import Routines, Transfer, transfer_of, unchanged_copies
 
 
 class LaneWriter(Writer):
@@ -12,6 +13,7 @@ class LaneWriter(Writer):
 
     def __init__(self, root: Block, word_bytes: int, lanes: int) -> None:
         self.lanes = lanes
+        self._packed = packed_flags(root)
         super().__init__(root, word_bytes)
 
     def _kernel(self, root: Block) -> list[str]:
@@ -26,9 +28,17 @@ class LaneWriter(Writer):
         return free_byte if buffer in self._kept else super()._allocate(buffer, free_byte)
 
     def _loop(self, block: Block, free_byte: int) -> None:
-        if (transfer := transfer_of(block)) is None:
+        if transfer := transfer_of(block):
+            self._transfer(transfer, block.count)
+        elif (fill := fill_of(block)) and fill.address.buffer in self._packed:
+            size = block.count * self._row_bytes(fill.address.buffer)
+            arguments = [("i8", "-1" if fill.value.detail else "0"), ("i64", str(size)), ("i1", "0")]
+            start = self._pointer(fill.address._replace(base=None))
+            self._intrinsic("memset", ["ptr", "i64"], "void", [start, *arguments])
+        else:
             super()._loop(block, free_byte)
-            return
+
+    def _transfer(self, transfer: Transfer, count: int) -> None:
         outside, inside, is_read = transfer
         bits = [8 * self._stored_bytes(address.buffer) for address in (outside, inside)]
         name = f"{'read' if is_read else 'write'}.{bits[0]}.{bits[1]}"
@@ -43,7 +53,7 @@ class LaneWriter(Writer):
             ("i64", self._entry("i64", "%strides", position)),
             (self._widen("i64"), self._scene),
             self._pointer(inside),
-            ("i32", str(block.count)),
+            ("i32", str(count)),
             ("i1", "%is_later" if inside.buffer in self._kept else "0"),
         ]
         self._lines.append(f"call void @{name}({', '.join(map(' '.join, arguments))})")
@@ -77,6 +87,8 @@ class LaneWriter(Writer):
 
     def _load(self, value: Value) -> str:
         buffer = value.detail.buffer
+        if buffer in self._packed:
+            return self._unpacked(self._pointer(value.detail))
         element = self._stored_type(buffer)
         kind = self._widen(element) if value.varying else element
         pointer = self._pointer(value.detail)
@@ -92,6 +104,9 @@ class LaneWriter(Writer):
 
     def _store(self, store: Store) -> None:
         buffer = store.address.buffer
+        if buffer in self._packed:
+            self._store_packed(store)
+            return
         kind, value = self._widen(self._stored_type(buffer)), self._operand(store.value, True)
         if buffer.dtype == BOOL:
             widen = "sext" if buffer.is_scratch else "zext"
@@ -106,6 +121,19 @@ class LaneWriter(Writer):
             old = self._emit(f"load volatile {kind}, {' '.join(pointer)}")
             value = self._emit(f"select {' '.join(mask)}, {kind} {value}, {kind} {old}")
         self._lines.append(f"store {kind} {value}, {' '.join(pointer)}")
+
+    def _unpacked(self, pointer: Typed) -> str:
+        bits = self._emit(f"load i{self.lanes}, {' '.join(pointer)}")
+        return self._emit(f"bitcast i{self.lanes} {bits} to {self._widen('i1')}")
+
+    def _store_packed(self, store: Store) -> None:
+        pointer = self._pointer(store.address)
+        flags = self._masked(store, self._unpacked(pointer))
+        bits = self._emit(f"bitcast {self._widen('i1')} {flags} to i{self.lanes}")
+        self._lines.append(f"store i{self.lanes} {bits}, {' '.join(pointer)}")
+
+    def _row_bytes(self, buffer: Buffer) -> int:
+        return -(-self.lanes // 8) if buffer in self._packed else super()._row_bytes(buffer)
 
     def _masked(self, store: Store, old: str) -> str:
         kind, new = self._type(store.value.dtype, True), self._operand(store.value, True)
@@ -125,7 +153,6 @@ class LaneWriter(Writer):
         return self._advance(pointer, self._stored_type(address.buffer), lanes)
 
     def _stored_bytes(self, buffer: Buffer) -> int:
-        # Flags as wide as the floats blend with them freely.
         flags = buffer.dtype == BOOL and buffer.is_scratch
         return self._word_bytes if flags else buffer.dtype.itemsize
 

@@ -1,0 +1,34 @@
+"""Arrays of flags that take one bit for each lane.
+
+Flags as wide as the floats blend with them freely. But a robot has one for each of thousands of
+slots, and clearing so many words in every step would sweep all else out of the cache.
+"""
+
+from __future__ import annotations
+
+from jaxsim._compiler.ir import BOOL, Block, Buffer, Store, address_of, statements
+from jaxsim._compiler.transfers import transfer_of
+
+_FEW = 16
+
+
+def packed_flags(root: Block) -> set[Buffer]:
+    """The long arrays of flags in which all lanes always read and write the same element."""
+    found, wide = set[Buffer](), set[Buffer]()
+    for statement in statements(root):
+        if isinstance(statement, Buffer) and statement.dtype == BOOL and statement.size > _FEW:
+            found.add(statement)
+        elif isinstance(statement, Block) and (transfer := transfer_of(statement)):
+            wide.add(transfer.inside.buffer)
+        elif (address := address_of(statement)) and address.base and address.base.varying:
+            wide.add(address.buffer)
+    return found - wide
+
+
+def fill_of(loop: Block) -> Store | None:
+    """The store, if all that a loop does is to set consecutive elements to one constant."""
+    match loop.body:
+        case [Store(mask=None) as store] if loop.count and store.value.op == "const":
+            is_consecutive = store.address.base is loop.counter and not store.address.buffer.frame
+            return store if is_consecutive else None
+    return None
