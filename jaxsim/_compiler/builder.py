@@ -221,11 +221,26 @@ class Builder:
         with self._enter(Block(condition=self._in_any_lane(condition)), mask, contents):
             yield
 
+    @contextlib.contextmanager
+    def routine(self) -> Iterator[Value]:
+        """A block that takes no value from outside but through a `parameter`. Yields the first of
+        those, which is the lanes that run."""
+        block = Block(condition=self.constant(True, BOOL))
+        mask = parameter(block, self.running, varying=True)
+        with self._enter(block, mask, {}):
+            self._scope.terms = {}
+            yield mask
+
+    @property
+    def running(self) -> Value:
+        """The lanes whose results count."""
+        return self._running(self.constant(True, BOOL))
+
     def across_lanes(self, op: str, value: Value) -> Value:
         """One of `sharing`'s operations, over the lanes that run."""
         if not value.varying and op != "give_up":
             return value
-        return self._append(op, (self._running(self.constant(True, BOOL)), value), value.dtype)
+        return self._append(op, (self.running, value), value.dtype)
 
     def _running(self, condition: Value) -> Value:
         mask = self._scope.mask
@@ -251,6 +266,11 @@ class Builder:
             outer.contents.pop(buffer, None)
         outer.written |= inner.written
         self._scope = outer
+
+
+def parameter(routine: Block, given: Value, varying: bool) -> Value:
+    routine.body.insert(0, value := Value("parameter", (given,), given.dtype, varying))
+    return value
 
 
 def _is_product(value: Value) -> bool:

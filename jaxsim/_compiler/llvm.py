@@ -197,7 +197,9 @@ class Writer:
     def _join(self, changed: list[Address], ways: list[_Way]) -> None:
         for index, address in enumerate(changed):
             sources = ", ".join(f"[{way.held[index]}, %{way.label}]" for way in ways)
-            self._hold(address, self._emit(f"phi {self._type(address.buffer.dtype, True)} {sources}"))
+            self._hold(
+                address, self._emit(f"phi {self._type(address.buffer.dtype, True)} {sources}")
+            )
 
     def _allocate(self, buffer: Buffer, free_byte: int) -> int:
         self._places[buffer] = free_byte
@@ -271,6 +273,8 @@ class Writer:
             if value.args[0].dtype.kind in "bu":
                 instruction = _UNSIGNED.get(op, instruction)
             return self._emit(f"{instruction} {first_type} {first}, {typed[1][1]}")
+        if op == "parameter":
+            return first
         if op == "select":
             return self._emit("select " + ", ".join(map(" ".join, typed)))
         if op == "neg":

@@ -16,7 +16,15 @@ from jaxsim._compiler import analysis
 from jaxsim._compiler.arrays import SMALL, Array, Arrays, View, dtype_of, pack
 from jaxsim._compiler.draws import DRAWING_RULES
 from jaxsim._compiler.elementwise import SCALAR_RULES, lower_elementwise
-from jaxsim._compiler.ir import BOOL, INDEX, Block, Buffer, UnsupportedError, Value, remove_dead_code
+from jaxsim._compiler.ir import (
+    BOOL,
+    INDEX,
+    Block,
+    Buffer,
+    UnsupportedError,
+    Value,
+    remove_dead_code,
+)
 from jaxsim._compiler.nesting import inlined
 from jaxsim._compiler.products import is_large_product, large_product
 from jaxsim._compiler.shaping import SHAPING_RULES, cut

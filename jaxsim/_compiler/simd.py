@@ -32,7 +32,11 @@ class LaneWriter(Writer):
             self._transfer(transfer, block.count)
         elif (fill := fill_of(block)) and fill.address.buffer in self._packed:
             size = block.count * self._row_bytes(fill.address.buffer)
-            arguments = [("i8", "-1" if fill.value.detail else "0"), ("i64", str(size)), ("i1", "0")]
+            arguments = [
+                ("i8", "-1" if fill.value.detail else "0"),
+                ("i64", str(size)),
+                ("i1", "0"),
+            ]
             start = self._pointer(fill.address._replace(base=None))
             self._intrinsic("memset", ["ptr", "i64"], "void", [start, *arguments])
         else:

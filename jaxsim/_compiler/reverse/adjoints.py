@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from jaxsim._compiler.arrays import Arrays
 from jaxsim._compiler.ir import (
@@ -41,7 +41,10 @@ def pull_back(program: Block, results: Mapping[int, Buffer], longest_tape: int) 
     adjoints |= cleared(old for old in buffers if old in plan.active and old.size > _LARGE)
     # What is unset is multiplied by an adjoint of zero. It may be stale, but must be a number.
     blanks = cleared(old for old in buffers if old.is_blank)
-    _WayBack(b, plan, adjoints).body(program, Tape(b, lambda value: value, blanks, plan, program))
+    way_back = _WayBack(b, plan, adjoints)
+    way_back.body(program, Tape(b, lambda value: value, blanks, plan, b.root).record(program))
+    for finish in way_back.unfinished:
+        finish()
     for position, total in sums.items():
         b.copy(whole(results[position]), total)
     remove_dead_code(b.root)
@@ -54,6 +57,7 @@ class _WayBack:
     def __init__(self, b: Arrays, plan: Plan, adjoints: dict[Buffer, Buffer]) -> None:
         self._b, self._plan, self._adjoints = b, plan, adjoints
         self._cells: dict[Value, Address] = {}  # Where inner blocks add to a value's adjoint.
+        self.unfinished: list[Callable[[], None]] = []
 
     def body(self, block: Block, tape: Tape) -> None:
         b, active = self._b, self._plan.active
@@ -120,6 +124,4 @@ class _WayBack:
                 self.body(block, self._tape_of(block, tape))
 
     def _tape_of(self, block: Block, around: Tape) -> Tape:
-        if block not in self._plan.repeated:
-            return around
-        return Tape(self._b, around.recall, around.restored(block), self._plan, block)
+        return around.of_turn(block, self.unfinished) if block in self._plan.repeated else around

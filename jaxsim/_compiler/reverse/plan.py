@@ -11,6 +11,8 @@ from jaxsim._compiler.reverse.rules import sloped_arguments
 
 Node = Value | Buffer
 
+_FEW_TURNS = 3  # To run so few again would hardly shorten the tape.
+
 
 def _reached(starts: Iterable[Node], edges: Mapping[Node, list[Node]]) -> set[Node]:
     found, pending = set(), list(starts)
@@ -61,6 +63,8 @@ class Plan:
         self.captured: set[Value] = set()  # Those whose adjoints come from a block within theirs.
         self.repeated: set[Block] = set()  # Those that are run again, for the sake of
         self._untaped: set[Block] = set()  # these loops.
+        # Of those that are run again, the ones that mostly run once. Their last turn's tape is kept.
+        self.brief: set[Block] = set()
         self._longest_tape = longest_tape
         self._survey(root)
 
@@ -99,8 +103,12 @@ class Plan:
         innermost = block.is_checkpoint and not any(
             inner.is_checkpoint for inner in statements(block) if inner in self._untaped
         )
-        if innermost or (block.count * length > self._longest_tape and 2 * state < length):
-            self._untaped.add(block)
-            self.repeated.add(_busy_part(block))
+        is_long = block.count > _FEW_TURNS and block.count * length > self._longest_tape
+        if not (innermost or (is_long and 2 * state < length)):
+            return block.count * length
+        self._untaped.add(block)
+        self.repeated.add(busy := _busy_part(block))
+        if busy is block or block.is_checkpoint:
             return block.count * state
-        return block.count * length
+        self.brief.add(busy)
+        return block.count * state + length

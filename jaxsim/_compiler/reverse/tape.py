@@ -7,10 +7,12 @@ branch that is not taken leaves its memory untouched.
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Callable
 
 import numpy as np
 
 from jaxsim._compiler.arrays import Arrays, View
+from jaxsim._compiler.builder import parameter
 from jaxsim._compiler.ir import (
     BOOL,
     Address,
@@ -21,6 +23,7 @@ from jaxsim._compiler.ir import (
     Value,
     statements,
 )
+from jaxsim._compiler.reverse.copies import copy_of
 from jaxsim._compiler.reverse.plan import Plan
 from jaxsim._compiler.reverse.replay import Lookup, Replay
 
@@ -38,13 +41,14 @@ class _Frame:
 
 
 class Tape(Replay):
-    """The forward pass of `root`'s body. What it keeps lasts until the current block ends."""
+    """The forward pass of a block's body. What it keeps lasts until the block `lasting` ends."""
 
     def __init__(
-        self, b: Arrays, outer: Lookup, buffers: dict[Buffer, Buffer], plan: Plan, root: Block
+        self, b: Arrays, outer: Lookup, buffers: dict[Buffer, Buffer], plan: Plan, lasting: Block
     ) -> None:
         super().__init__(b, outer, buffers)
-        self._plan, self._lasting = plan, b.block
+        self._plan, self._lasting = plan, lasting
+        self._last_turns: dict[Block, _LastTurn] = {}
         self._frames: dict[Block, _Frame] = {}
         self._homes: dict[Value, _Frame] = {}
         self._turns: dict[Value, Value] = {}  # The counters, on the way back.
@@ -52,9 +56,12 @@ class Tape(Replay):
         # For each block that is run again: the buffers that it needs put back, and their copies.
         self._lost: dict[Block, list[Buffer]] = {}
         self._copies: dict[tuple[Block, Buffer], Buffer] = {}
+
+    def record(self, root: Block) -> Tape:
         self._find_overwritten(root, set())
-        with b.branch(b.constant(True, BOOL)):  # In a block of its own, to compile apart.
-            self._record(root, 1, b.constant(0))
+        with self.b.branch(self.b.constant(True, BOOL)):  # In a block of its own, to compile apart.
+            self._record(root, 1, self.b.constant(0))
+        return self
 
     def _find_overwritten(self, block: Block, later: set[Buffer]) -> None:
         """`later` holds the buffers that are stored to after `block`, and gains its own."""
@@ -101,8 +108,22 @@ class Tape(Replay):
                     copies = self.b.allocate(old.dtype, visits * old.size, self._lasting)
                     self._copies[block, old] = copies
                     self.b.copy(self._copy(block, old, visit), whole(self.buffers[old]))
-            if not block.transposes:
+            if block in self._plan.brief:
+                self._last_turns[block] = _LastTurn(self, block)
+            elif not block.transposes:
                 self.body(block)
+
+    def of_turn(self, block: Block, unfinished: list[Callable[[], None]]) -> Tape:
+        """The tape of the turn of a repeated block that the way back has reached.
+
+        What is added to `unfinished` must be called once all of the way back is written.
+        """
+        if block not in self._last_turns:
+            return Tape(self.b, self.recall, self.restored(block), self._plan, self.b.block).record(
+                block
+            )
+        unfinished.append(self._last_turns[block].run_again_unless_last())
+        return self._last_turns[block]
 
     def _nested(self, visit: Value, loop: Block, turn: Value) -> Value:
         return self.b.op("add", self.b.op("mul", visit, self.b.constant(loop.count)), turn)
@@ -162,6 +183,45 @@ class Tape(Replay):
         offset = tape.frame or 0
         tape.frame, tape.size = offset + 1, tape.size + frame.visits
         return Address(tape, frame.visit, offset)
+
+
+class _LastTurn(Tape):
+    """The tape of a block that mostly runs once. Each turn overwrites it, so the last need not be
+    run again. It keeps all that it reads of the memory that its rerun has copies of."""
+
+    def __init__(self, around: Tape, block: Block) -> None:
+        b, self._around, self._block = around.b, around, block
+        super().__init__(b, self._parameter, dict(around.buffers), around._plan, around._lasting)
+        self._parameters: dict[Value, Value] = {}
+        self._is_fresh = Address(b.allocate(BOOL, 1, self._lasting), None, 0)
+        self._mark(True)
+        self._find_overwritten(block, {*around._lost[block], *self._plan.stored(block)})
+        with b.routine() as self._running:
+            self._routine = b.block
+            self._record(block, 1, b.constant(0))
+        self.outer = around.recall
+
+    def _parameter(self, old: Value) -> Value:
+        if (given := self._around.value(old)).op == "const":
+            return given
+        if old not in self._parameters:
+            self._parameters[old] = parameter(self._routine, given, old.varying)
+        return self._parameters[old]
+
+    def _mark(self, is_fresh: bool) -> None:
+        """In every lane, as the tape is written in all."""
+        self.b.block.body.append(Store(self._is_fresh, self.b.constant(is_fresh, BOOL), None))
+
+    def run_again_unless_last(self) -> Callable[[], None]:
+        """Gives what finishes that, once the tape is complete."""
+        b, around = self.b, self._around
+        with b.branch(b.op("xor", b.load(self._is_fresh), b.constant(True, BOOL))):
+            restored = around.restored(self._block)
+            buffers = {around.buffers[old]: restored[old] for old in around.buffers}
+            given = {new: around.recall(old) for old, new in self._parameters.items()}
+            given[self._running], body = b.running, b.block.body
+        self._mark(False)
+        return lambda: body.append(copy_of(self._routine, given, buffers))
 
 
 def whole(buffer: Buffer) -> View:
