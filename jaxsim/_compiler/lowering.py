@@ -19,6 +19,7 @@ from jaxsim._compiler.elementwise import SCALAR_RULES, lower_elementwise
 from jaxsim._compiler.ir import (
     BOOL,
     INDEX,
+    Address,
     Block,
     Buffer,
     UnsupportedError,
@@ -333,10 +334,23 @@ class _Lowering(Arrays):
                 reused.add(source)
                 operands[source] = target = self.claim(operands[source], dtype_of(aval), targets)
                 targets.append(target)
+        outcomes = []
         for index, branch in enumerate(branches):
             with self.branch(self._is_case(which, index)):
-                self.assign(targets, self.call(branch, operands))
-        return targets
+                outcomes.append(self.call(branch, operands))
+                self.assign(targets, outcomes[-1])
+        return [*map(self._without_repeats, targets, zip(*outcomes, strict=True))]
+
+    def _without_repeats(self, result: View, outcomes: Sequence[Array]) -> Array:
+        """Elements that are one value in every branch stay one, so what follows is done once."""
+        if any(isinstance(own, View) for own in outcomes):
+            return result
+        firsts: dict[tuple[Value, ...], Address] = {}
+        sources = zip(*(own.flat for own in outcomes), strict=True)
+        places = [*map(firsts.setdefault, sources, result.addresses())]
+        return (
+            result if len(firsts) == result.size else pack([*map(self.load, places)], result.shape)
+        )
 
     def _is_case(self, which: Value, index: int) -> Value:
         if which.op == "select":  # JAX turns a flag into 0 or 1: test the flag itself.

@@ -34,7 +34,7 @@ from jaxsim._physics.loops import take, when, with_rows
 from jaxsim._physics.reports import ledger, readings, sensors
 from jaxsim._physics.reports.events import Journal
 from jaxsim._physics.reports.readings import Readings
-from jaxsim._physics.step import Control, flag
+from jaxsim._physics.step import Control, flag, loaded_anywhere
 from jaxsim._physics.time_loops import (
     checkpoint_spacing,
     repeat_until,
@@ -316,7 +316,9 @@ def simulate(
             sample = sample._replace(controls=_coming_command(model, now.progress, schedule))
         return now.progress, sample
 
-    run = run._replace(state=take_edits(model, run.state))
+    state = take_edits(model, run.state)
+    memory = state.memory._replace(loaded=loaded_anywhere(topology))
+    run = run._replace(state=dataclasses.replace(state, memory=memory))
     run, samples = scan_in_groups(stretch, run, counts, spacing // ticks, -1)
-    memory = without_guests(topology, run.state.memory)
+    memory = without_guests(topology, run.state.memory)._replace(loaded=())
     return run._replace(state=dataclasses.replace(run.state, memory=memory)), samples

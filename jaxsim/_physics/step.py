@@ -10,6 +10,7 @@ import numpy as np
 from jax import lax
 
 from jaxsim._math.spatial import Array, dot, linear, where
+from jaxsim._model.topology import Topology
 from jaxsim._model.types import Books, Memory, Model, State, Status
 from jaxsim._physics import passes
 from jaxsim._physics.breaking import Borne, bear
@@ -28,7 +29,7 @@ from jaxsim._physics.impacts import (
     move_through_impacts,
 )
 from jaxsim._physics.kick import Kick, solve_kick
-from jaxsim._physics.loops import collect, fold, put, rarely, take, when, with_rows
+from jaxsim._physics.loops import Sparse, collect, put, rarely, take, when, with_rows
 from jaxsim._physics.problem import pose_problem
 from jaxsim._physics.reports import ledger
 from jaxsim._physics.reports.events import Journal, note_step
@@ -95,7 +96,8 @@ def _with_new_loads(kick: Kick) -> tuple[Kick, tuple[Array, ...]]:
 
     for index, coupled in enumerate(kick.tables[: len(topology.contact_sets)]):
         loads, old[index] = old[index], coupled.scaled(old[index], 1, coupled.unset())
-        new[index] = coupled.scaled(kick.impulses[index], rate, fold(clear, loads, len(loads)))
+        loaded = Sparse(np.ones(len(loads), bool), kick.memory.loaded[index])
+        new[index] = coupled.scaled(kick.impulses[index], rate, loaded.fold(clear, loads))
     return dataclasses.replace(kick, memory=kick.memory._replace(loads=tuple(old))), tuple(new)
 
 
@@ -152,6 +154,22 @@ def _handed_on(kick: Kick, passage: Passage, control: Control) -> Memory:
         unconverged=where(is_far, old.unconverged + 1, 0),
         rounding=_rounding(kick),
         recent_impacts=_recent_impacts(kick, passage),
+        loaded=_loaded(kick, passage),
+    )
+
+
+def loaded_anywhere(topology: Topology) -> tuple[tuple[Array, ...], ...]:
+    """`Memory.loaded` as a run begins."""
+    sets = (Sparse.empty(contacts.slot_count) for contacts in topology.contact_sets)
+    return tuple(tuple(map(jnp.ones_like, own.groups)) for own in sets)
+
+
+def _loaded(kick: Kick, passage: Passage) -> tuple[tuple[Array, ...], ...]:
+    """Impacts load rows that the kick did not, and a pool moves its loads about."""
+    is_struck = passage.has_blow | passage.overrun
+    return tuple(
+        tuple(flags | (is_struck | contacts.has_pool) for flags in coupled.active.groups)
+        for contacts, coupled in zip(kick.model.topology.contact_sets, kick.tables, strict=False)
     )
 
 

@@ -64,24 +64,29 @@ def box_box(a: Placed, b: Placed) -> Touch:
     across = cross(np.eye(3, dtype=turn.dtype)[:, None], turn.T[None])  # b's edge × a's edge.
     width_b = dot(jnp.abs(across), b.half)
     width_a = dot(jnp.abs(cross(turn[:, None], np.eye(3, dtype=turn.dtype)[None])), a.half)
-    length = jnp.sqrt(jnp.maximum(dot(across, across), 1e-12))
-    off_edges = (jnp.abs(dot(across, shift)) - width_a - width_b) / length
-    off_edges = where(length > 1e-3, off_edges, -np.inf)
-    edges = _best(off_edges)
-    edge_normal = _choose(edges.ravel(), (across / length[..., None]).reshape(9, 3))
+    squared = dot(across, across)
+    apart = lax.stop_gradient(jnp.abs(dot(across, shift)) - width_a - width_b)
+    least = jnp.maximum(off_a.max(), off_b.max()) + slack
+    # Gaps are compared by their signed squares, which spares boxes at rest nine roots.
+    beats_faces = (squared > 1e-6) & (apart * jnp.abs(apart) > least * jnp.abs(least) * squared)
     face_normal = where(on_a, _choose(face, turn.T), face.astype(turn.dtype))
-    by_edges = (off_edges.max() > jnp.maximum(off_a.max(), off_b.max()) + slack) & (
-        jnp.abs(dot(edge_normal, face_normal)) < _FACE_COSINE
-    )
+
+    def best_edges(_: tuple[Array, ...]) -> tuple[Array, ...]:
+        edges = _best(where(beats_faces, apart * jnp.abs(apart) / squared, -np.inf))
+        normal = unit(_choose(edges.ravel(), across.reshape(9, 3)))
+        wins = jnp.abs(dot(normal, face_normal)) < _FACE_COSINE
+        return wins, where(wins, normal, face_normal), edges.any(0), edges.any(1)
+
+    none = np.False_, face_normal, np.zeros(3, bool), np.zeros(3, bool)
+    by_edges, normal, *edges = when(beats_faces.any(), best_edges, none)
 
     def by_face() -> Touch:
         reference, incident = jax.tree.map(lambda x, y: where(on_a, x, y), (a, b), (b, a))
         touch = _face_touch(incident, reference, face, slack)
         return choose(on_a, touch.swapped(), touch)
 
-    touch = lax.cond(by_edges, lambda: _edge_touch(a, b, edges.any(0), edges.any(1)), by_face)
+    touch = lax.cond(by_edges, lambda: _edge_touch(a, b, *edges), by_face)
     # Without this, a box sliding over two flush tiles would trip on the side of the second.
-    normal = where(by_edges, edge_normal, face_normal)
     sideways = jnp.abs(jnp.append(normal, apply_transposed(turn, normal))) < 0.5
     brushes = (sideways & (jnp.append(off_b, off_a) > -slack * (BRUSH / SLACK))).any()
     return touch._replace(valid=touch.valid & ~brushes)

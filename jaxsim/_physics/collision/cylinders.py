@@ -65,6 +65,17 @@ def _against(points: Array, cylinder: Cylinder) -> Touch:
     return Touch(in_world(way), points, points - in_world(offset), jnp.ones(len(points), bool))
 
 
+def _recedes(point: Array, direction: Array, half: Array) -> Array:
+    """Whether a direction leads along the normal of `_against`, all in the cylinder's own frame."""
+    radius = norm(point[::2])
+    beyond = jnp.stack([radius, jnp.abs(point[1])]) - half[:2]
+    weights = where(beyond.max() > 0, jnp.maximum(beyond, 0), jnp.arange(2) == beyond.argmax())
+    # Both rates are times the radius, which spares a division.
+    outward = where(radius > 0, dot(point[::2], direction[::2]), direction[0])
+    upward = where(point[1] < 0, -direction[1], direction[1]) * where(radius > 0, radius, 1.0)
+    return weights[0] * outward + weights[1] * upward > 0
+
+
 def sphere_cylinder(a: Placed, b: Cylinder) -> Touch:
     return _against(a.centre[None], b)
 
@@ -72,13 +83,14 @@ def sphere_cylinder(a: Placed, b: Cylinder) -> Touch:
 def capsule_cylinder(a: Placed, b: Cylinder) -> Touch:
     """The two ends of the stretch that lies over the side or a cap, and the closest point."""
     length, direction = a.half[1], a.axes[:, 1]
-    whole, core, still = jnp.stack([-length, length]), lax.stop_gradient(a), b.frozen()
+    whole, core, still = jnp.stack([-length, length]), lax.stop_gradient(a), b.frozen().shape
+    origin, way = still.to_local(core.centre), apply_transposed(still.axes, core.axes[:, 1])
 
     # The distance is convex along the core, so its slope has one root.
     def halve(shares: Array, _: Array) -> Array:
         middle = shares.mean()
-        normal = _against(along_core(core, middle[None] * core.half[1]), still).normal[0]
-        return where((dot(normal, core.axes[:, 1]) > 0) == np.array([False, True]), middle, shares)
+        recedes = _recedes(origin + middle * core.half[1] * way, way, still.half)
+        return where(recedes == np.array([False, True]), middle, shares)
 
     bracket = length * fold(halve, jnp.array([-1, 1], length.dtype), _HALVINGS)
     normals = _against(along_core(a, bracket), b).normal
