@@ -30,8 +30,8 @@ from jaxsim._sweep.plan import Plan, Wishes, start_at
 
 _BATCH_BYTES = 64 * 2**20
 _RUNS_PER_CORE = 128  # In a batch: enough to hide the cost of a call, few enough to show progress.
-_LIGHT_RUNS_PER_CORE = 1024
-_WORK_PER_CORE = 2**30  # In a batch. Work is a scene's bytes times its steps.
+_LIGHT_RUNS_PER_CORE = 2048
+_WORK_PER_CORE = 2**33  # In a batch. Work is a scene's bytes times its steps.
 _WORK_IN_A_SECOND = 2**34  # Of one core. The benchmark scenes lie between 2**32 and 2**37.
 _BATCH_BYTES_ON_XLA, _RUNS_ON_XLA = 2**30, 16_384  # On any device but a CPU.
 _RUNS_PER_MULTIPROCESSOR = 2048  # Eight times the threads that it has the registers for.
