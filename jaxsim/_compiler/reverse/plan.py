@@ -108,7 +108,6 @@ class Plan:
             return block.count * length
         self._untaped.add(block)
         self.repeated.add(busy := _busy_part(block))
-        if busy is block or block.is_checkpoint:
-            return block.count * state
-        self.brief.add(busy)
-        return block.count * state + length
+        if not (busy is block or block.is_checkpoint):
+            self.brief.add(busy)
+        return block.count * state
