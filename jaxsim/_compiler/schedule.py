@@ -2,13 +2,14 @@
 
 Array code makes every element of one intermediate before any of the next, far more than there are
 registers. Here a value is made just before its first use, and one that still sits in memory is
-loaded again rather than kept.
+loaded again rather than kept, also by a block within.
 """
 
 from __future__ import annotations
 
 import collections
 import dataclasses
+from collections.abc import Collection
 
 from jaxsim._compiler.ir import (
     Address,
@@ -25,7 +26,8 @@ from jaxsim._compiler.ir import (
 _RELOAD_AFTER = 32  # Statements since a load was last used.
 
 
-def schedule(block: Block) -> None:
+def schedule(block: Block, left_in_memory: Collection[Value] = ()) -> None:
+    """The loads that are `left_in_memory` are from outside, and the block must make its own."""
     if block.is_ordered:
         return
     order: list[Statement] = []
@@ -38,6 +40,12 @@ def schedule(block: Block) -> None:
     recorded: set[Statement] = set()
 
     def fresh(value: Value) -> Value:
+        if value in left_in_memory:
+            copy, used = latest.get(value, (value, None))
+            if used is None or len(order) - used > _RELOAD_AFTER:
+                order.append(copy := dataclasses.replace(value))
+            latest[value] = copy, len(order)
+            return copy
         if value not in latest:
             return value
         copy, used = latest[value]
@@ -45,6 +53,11 @@ def schedule(block: Block) -> None:
             order.append(copy := dataclasses.replace(value))
         latest[value] = copy, len(order)
         return copy
+
+    def is_repeatable(value: Value, written: set[Buffer]) -> bool:
+        if value.op != "load" or value.dtype.kind != "f" or not _is_cheap(value.detail):
+            return False
+        return value.detail.buffer not in written and value in intact.get(value.detail.buffer, ())
 
     def place(wanted: Value | None) -> None:
         stack = [wanted]
@@ -72,19 +85,27 @@ def schedule(block: Block) -> None:
                 intact[statement.detail.buffer][statement] = None
             continue
         inside = statements(statement)
-        for operand in [x for inner in inside for x in operands(inner) if x in waiting]:
-            place(operand)
+        used = dict.fromkeys(x for inner in inside for x in operands(inner))
+        stores = [x for x in inside if isinstance(x, Store)]
+        left: set[Value] = set()
+        if isinstance(statement, Block):
+            written = {store.address.buffer for store in stores}
+            left = {x for x in used if x in left_in_memory or is_repeatable(x, written)}
+            ordered = [x for x in inside if isinstance(x, Block) and x.is_ordered]
+            left -= {x for own in ordered for inner in statements(own) for x in operands(inner)}
+        for operand in used:
+            place(operand.detail.base if operand in left else operand)
         if statement in recorded:
             continue
         if isinstance(statement, Store):
             statement.value = fresh(statement.value)
-        for store in [x for x in inside if isinstance(x, Store) and x.address.buffer in intact]:
+        for store in [x for x in stores if x.address.buffer in intact]:
             loads = intact[store.address.buffer]
             for load in [load for load in loads if may_overlap(load.detail, store.address)]:
                 place(load)
                 del loads[load]
         if isinstance(statement, Block):
-            schedule(statement)
+            schedule(statement, left)
         order.append(statement)
     block.body = order
 

@@ -355,6 +355,11 @@ class Topology:
             tables.append(TableSpec("tendons", count))
         return tables + [TableSpec("turning", len(own), 3) for own in self.turning_slots.values()]
 
+    @property
+    def sparse_tables(self) -> list[int]:
+        """Those with a row for each slot, of which few are active."""
+        return [*self.tables_of("contacts"), *self.tables_of("turning")]
+
     def tables_of(self, kind: str) -> dict[int, TableSpec]:
         """By their places among the `tables`."""
         return {index: table for index, table in enumerate(self.tables) if table.kind == kind}

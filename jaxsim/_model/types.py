@@ -470,7 +470,7 @@ class Memory(NamedTuple):
     unconverged: Array  # () int32, steps in a row.
     rounding: Array  # (roots, 3) m of motion lost to rounding.
     pools: tuple[Array, ...]  # (capacity + 1,) int32: the pairs in each of `Topology.pools`.
-    # Only within a run. For each contact set, the groups of a `Sparse` in which loads may lie.
+    # Only within a run. For each of the `sparse_tables`, the groups of rows that may have loads.
     loaded: tuple[tuple[Array, ...], ...] = ()
 
 

@@ -66,7 +66,7 @@ class Kick(Problem):
         return self.survey.gaps
 
     def impulse(self, index: int, row: Array) -> Array:
-        """(D,) of any row of a table. In `impulses`, those of contacts that are idle are unset."""
+        """(D,) of any row of a table. In `impulses`, idle rows of the `sparse_tables` are unset."""
         own, is_active = take((self.impulses[index], self.tables[index].table.active), row)
         return where(is_active, own, 0.0)
 
@@ -201,13 +201,12 @@ def solve_kick(problem: Problem) -> Kick:
 
     direct = None if joints is None else jnp.zeros_like(joints.error)
     rest, zero = jax.tree.map(jnp.zeros_like, start), jnp.zeros_like(duration)
-    # Of a table of contacts, only the active rows may be read.
-    count, has_failed = len(model.topology.contact_sets), np.False_
-    idle = tuple(placeholder(own.shape, own.dtype) for own in memory.loads[:count])
-    idle += tuple(map(jnp.zeros_like, memory.loads[count:]))
-    if (
-        model.topology.is_inelastic
-    ):  # The last step's forces may be far off, so passes hand on theirs.
+    sparse, has_failed = model.topology.sparse_tables, np.False_
+    idle = tuple(
+        placeholder(own.shape, own.dtype) if index in sparse else jnp.zeros_like(own)
+        for index, own in enumerate(memory.loads)
+    )
+    if model.topology.is_inelastic:  # Old forces may be far off, so passes hand on theirs.
         rows = zip(tables, memory.loads, idle, strict=True)
         idle = tuple(own.scaled(loads, duration, into) for own, loads, into in rows)
     blank = _Solved(rest, idle, direct, zero, np.False_, rest.momentum)

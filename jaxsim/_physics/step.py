@@ -94,9 +94,10 @@ def _with_new_loads(kick: Kick) -> tuple[Kick, tuple[Array, ...]]:
         is_set = (take(loads, row)[0] != 0) | topology.is_planar
         return when(is_set, lambda x: put(x, row, jnp.zeros_like(x[0])), loads)
 
-    for index, coupled in enumerate(kick.tables[: len(topology.contact_sets)]):
+    for index, groups in zip(topology.sparse_tables, kick.memory.loaded, strict=True):
+        coupled = kick.tables[index]
         loads, old[index] = old[index], coupled.scaled(old[index], 1, coupled.unset())
-        loaded = Sparse(np.ones(len(loads), bool), kick.memory.loaded[index])
+        loaded = Sparse(np.ones(len(loads), bool), groups)
         new[index] = coupled.scaled(kick.impulses[index], rate, loaded.fold(clear, loads))
     return dataclasses.replace(kick, memory=kick.memory._replace(loads=tuple(old))), tuple(new)
 
@@ -160,17 +161,16 @@ def _handed_on(kick: Kick, passage: Passage, control: Control) -> Memory:
 
 def loaded_anywhere(topology: Topology) -> tuple[tuple[Array, ...], ...]:
     """`Memory.loaded` as a run begins."""
-    sets = (Sparse.empty(contacts.slot_count) for contacts in topology.contact_sets)
-    return tuple(tuple(map(jnp.ones_like, own.groups)) for own in sets)
+    tables = (Sparse.empty(topology.tables[index].rows) for index in topology.sparse_tables)
+    return tuple(tuple(map(jnp.ones_like, own.groups)) for own in tables)
 
 
 def _loaded(kick: Kick, passage: Passage) -> tuple[tuple[Array, ...], ...]:
     """Impacts load rows that the kick did not, and a pool moves its loads about."""
-    is_struck = passage.has_blow | passage.overrun
-    return tuple(
-        tuple(flags | (is_struck | contacts.has_pool) for flags in coupled.active.groups)
-        for contacts, coupled in zip(kick.model.topology.contact_sets, kick.tables, strict=False)
-    )
+    topology = kick.model.topology
+    is_unknown = passage.has_blow | passage.overrun | bool(topology.pools)
+    groups = (kick.tables[index].active.groups for index in topology.sparse_tables)
+    return tuple(tuple(flags | is_unknown for flags in own) for own in groups)
 
 
 def _recent_impacts(kick: Kick, passage: Passage) -> Array:
