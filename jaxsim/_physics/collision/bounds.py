@@ -1,4 +1,7 @@
-"""The cheapest tests of whether two shapes may touch: by the balls and the rods round them."""
+"""The cheapest tests of whether two shapes may touch: by the balls and the rods round them.
+
+A cylinder fills those, and its box, badly. So its pairs have a further test before their search.
+"""
 
 from __future__ import annotations
 
@@ -7,11 +10,15 @@ from collections.abc import Callable
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._math.spatial import Array, clip, dot
+from jaxsim._description.shapes import SHAPES
+from jaxsim._math.spatial import Array, apply_transposed, clip, dot, norm, where
 from jaxsim._model.shapes import Kinds, traits_of
 from jaxsim._model.topology import PairGroup, Topology
 from jaxsim._physics.collision.moving import Placements
-from jaxsim._physics.loops import take
+from jaxsim._physics.collision.shapes import Placed
+from jaxsim._physics.loops import fold, take
+
+_PROJECTIONS = 2  # On each shape.
 
 Test = Callable[[Placements, Array, Array, Array], Array]  # Of two shapes, within a margin.
 
@@ -43,6 +50,42 @@ def _rod_and_halfspace(shapes: Placements, first: Array, second: Array, margin: 
     rods = shapes.centre, shapes.spine, shapes.model.shapes.spine_length, shapes.girth
     (a, along, half, one), (b, up, _, other) = take(rods, first), take(rods, second)
     return dot(a - b, up) - half * jnp.abs(dot(along, up)) < one + other + margin
+
+
+def _nearest(kind: str, shape: Placed, point: Array) -> Array:
+    """The nearest point of a cylinder, or of any other shape's box."""
+    local = shape.to_local(point)
+    inside = clip(local, -shape.half, shape.half)
+    if kind == "cylinder":
+        radial = local * (shape.half[0] / jnp.maximum(norm(local[::2]), shape.half[0]))
+        inside = where(np.array([True, False, True]), radial, inside)
+    return shape.to_world(inside)
+
+
+def _width(kind: str, shape: Placed, line: Array) -> Array:
+    """How far its core reaches from its centre along a line, times the length of that."""
+    return SHAPES[kind].reach(shape.half, 0.0, apply_transposed(shape.axes, line))
+
+
+def has_rims(kinds: Kinds) -> bool:
+    return "cylinder" in kinds and kinds[0] != "sphere" and kinds[1] != "heightfield"
+
+
+def rims_may_touch(kinds: Kinds, a: Placed, b: Placed, reach: Array) -> Array:
+    """Along the line between points that are roughly nearest. Any line would be safe."""
+
+    def project(points: tuple[Array, Array], _: Array) -> tuple[Array, Array]:
+        on_a = _nearest(kinds[0], a, points[1])
+        return on_a, _nearest(kinds[1], b, on_a)
+
+    if kinds[1] == "halfspace":
+        line, width = b.axes[:, 1], 0.0
+    else:
+        on_a, on_b = fold(project, (a.centre, _nearest(kinds[1], b, a.centre)), _PROJECTIONS)
+        line = on_a - on_b
+        width = _width(kinds[1], b, line)
+    gap = dot(line, a.centre - b.centre) - _width(kinds[0], a, line) - width
+    return gap <= norm(line) * (reach + a.radius + b.radius)
 
 
 def bounds_for(topology: Topology, group: PairGroup) -> list[Test]:

@@ -27,7 +27,7 @@ from jaxsim._model.stacking import given, indices
 from jaxsim._model.topology import VACANT, ContactSet, PairGroup, Pairs
 from jaxsim._model.types import Materials, Memory, Model, Surfaces
 from jaxsim._physics.collision import Outlook, Placed, Solid, seams, solid
-from jaxsim._physics.collision.bounds import bounds_for, needs_boxes
+from jaxsim._physics.collision.bounds import bounds_for, has_rims, needs_boxes, rims_may_touch
 from jaxsim._physics.collision.haste import Pairing, glimpsed, hastened, no_haste, thinner
 from jaxsim._physics.collision.moving import (
     Moving,
@@ -147,6 +147,12 @@ def _collide_all(
             if needs_boxes(group.kinds, bounds):
                 tests.append(
                     lambda: may_touch(group.kinds, shapes[first], whole(1, second), reach())
+                )
+            if has_rims(group.kinds):
+                tests.append(
+                    lambda: rims_may_touch(
+                        group.kinds, shapes[first].shape, shapes[second].shape, reach()
+                    )
                 )
             return _if_all(tests, find, slots)
 
