@@ -20,7 +20,8 @@ from jaxsim._compiler.machine import MachineCode, loaded
 
 _ENTRY = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5, ctypes.c_int64)
 _WORD_AT, _HEADER_BYTES = ctypes.c_size_t.from_address, object.__basicsize__
-_MOST_KEPT = 2**24  # Bytes of scratch memory that a thread keeps between calls.
+_MOST_KEPT = 2**24  # Bytes of scratch memory that a thread keeps while it is idle,
+_IDLE = 1.0  # which it is after so many seconds without a call.
 _GLANCE = 0.05  # s between looks for an interrupt, which need not wake the thread that waits.
 
 
@@ -48,12 +49,14 @@ class _Scratch:
         self._kept = np.zeros(0, np.uint8)
 
     def at_least(self, size: int) -> np.ndarray:
-        if self._kept.size >= size:
-            return self._kept
-        memory = np.zeros(size, np.uint8)
-        if size <= _MOST_KEPT:
-            self._kept = memory
-        return memory
+        if self._kept.size < size:
+            self._kept = np.zeros(size, np.uint8)
+        return self._kept
+
+    @property
+    def patience(self) -> float | None:
+        """s after which to let go of it."""
+        return _IDLE if self._kept.size > _MOST_KEPT else None
 
 
 @functools.cache
@@ -71,7 +74,10 @@ def _workers(process_id: int) -> queue.SimpleQueue[Any]:
     def loop() -> None:
         scratch = _Scratch()
         while True:
-            serve(scratch, *tasks.get())
+            try:
+                serve(scratch, *tasks.get(timeout=scratch.patience))
+            except queue.Empty:
+                scratch = _Scratch()
 
     # Python would wait for an executor's threads at exit, however long ago Ctrl-C was pressed.
     for _ in range(core_count()):

@@ -11,7 +11,9 @@ from jaxsim._compiler.reverse.rules import sloped_arguments
 
 Node = Value | Buffer
 
-_FEW_TURNS = 3  # To run so few again would hardly shorten the tape.
+# A loop of few turns may have a longer tape. To run them again would save less, and such loops are
+# mostly sweeps over rows, of which few are active and touch their part of the tape.
+_FEW_TURNS, _LONGER = 16, 4
 
 
 def _reached(starts: Iterable[Node], edges: Mapping[Node, list[Node]]) -> set[Node]:
@@ -103,7 +105,9 @@ class Plan:
         innermost = block.is_checkpoint and not any(
             inner.is_checkpoint for inner in statements(block) if inner in self._untaped
         )
-        is_long = block.count > _FEW_TURNS and block.count * length > self._longest_tape
+        is_long = block.count * length > self._longest_tape * (
+            _LONGER if block.count <= _FEW_TURNS else 1
+        )
         if not (innermost or (is_long and 2 * state < length)):
             return block.count * length
         self._untaped.add(block)
