@@ -28,7 +28,7 @@ def packed_flags(root: Block) -> set[Buffer]:
 def fill_of(loop: Block) -> Store | None:
     """The store, if all that a loop does is to set consecutive elements to one constant."""
     match loop.body:
-        case [Store(mask=None) as store] if loop.count and store.value.op == "const":
+        case [Store(mask=None) as store] if store.value.op == "const":
             is_consecutive = store.address.base is loop.counter and not store.address.buffer.frame
             return store if is_consecutive else None
     return None

@@ -280,11 +280,12 @@ class _Lowering(Arrays):
         """Whether it is 0, 1, 2 and so on, as a loop's own counter is."""
         if len(sequence.shape) != 1:
             return False
-        if isinstance(sequence, View):
-            table = sequence.buffer.table
-            is_whole = table is not None and sequence == View.of(sequence.buffer, table.shape)
-            return is_whole and table.dtype == INDEX and np.array_equal(table, range(table.size))
-        return all(x.dtype == INDEX and x.equals(i) for i, x in enumerate(sequence))
+        if not isinstance(sequence, View):
+            return all(x.dtype == INDEX and x.equals(i) for i, x in enumerate(sequence))
+        if (table := sequence.buffer.table) is None or table.dtype != INDEX:
+            return False
+        is_whole = sequence == View.of(sequence.buffer, table.shape)
+        return is_whole and np.array_equal(table, range(table.size))
 
     def _spill_indexed(self, arrays: Sequence[Array], body: Any) -> list[Array]:
         """Put what a loop may index into memory beforehand, rather than on every turn."""
@@ -346,7 +347,7 @@ class _Lowering(Arrays):
         if any(isinstance(own, View) for own in outcomes):
             return result
         firsts: dict[tuple[Value, ...], Address] = {}
-        sources = zip(*(own.flat for own in outcomes), strict=True)
+        sources = zip(*(self.values(own).flat for own in outcomes), strict=True)
         places = [*map(firsts.setdefault, sources, result.addresses())]
         return (
             result if len(firsts) == result.size else pack([*map(self.load, places)], result.shape)

@@ -28,19 +28,19 @@ class LaneWriter(Writer):
         return free_byte if buffer in self._kept else super()._allocate(buffer, free_byte)
 
     def _loop(self, block: Block, free_byte: int) -> None:
-        if transfer := transfer_of(block):
+        if block.count and (transfer := transfer_of(block)):
             self._transfer(transfer, block.count)
-        elif (fill := fill_of(block)) and fill.address.buffer in self._packed:
-            size = block.count * self._row_bytes(fill.address.buffer)
-            arguments = [
-                ("i8", "-1" if fill.value.detail else "0"),
-                ("i64", str(size)),
-                ("i1", "0"),
-            ]
-            start = self._pointer(fill.address._replace(base=None))
-            self._intrinsic("memset", ["ptr", "i64"], "void", [start, *arguments])
+        elif block.count and (fill := fill_of(block)) and fill.address.buffer in self._packed:
+            self._fill_packed(fill, block.count)
         else:
             super()._loop(block, free_byte)
+
+    def _fill_packed(self, fill: Store, count: int) -> None:
+        # LLVM takes the bits of a byte beyond the lanes to be clear.
+        byte = "i8", str(2 ** min(self.lanes, 8) - 1 if fill.value.detail else 0)
+        size = "i64", str(count * self._row_bytes(fill.address.buffer))
+        start = self._pointer(fill.address._replace(base=None))
+        self._intrinsic("memset", ["ptr", "i64"], "void", [start, byte, size, ("i1", "0")])
 
     def _transfer(self, transfer: Transfer, count: int) -> None:
         outside, inside, is_read = transfer

@@ -9,6 +9,8 @@ from jax import lax
 from programs import EIGHTHS, EXACT, SCENES, SMOOTH, large
 
 from jaxsim._compiler import fuse, program
+from jaxsim._compiler.reverse import tape
+from jaxsim._physics.loops import fold, rarely
 from jaxsim._physics.time_loops import repeat_while, scan_in_groups
 
 pytestmark = pytest.mark.usefixtures("x64")
@@ -70,6 +72,29 @@ def checkpointed(x, y, i):
     return scan_in_groups(stretch, x[0], jnp.clip(jnp.arange(5, dtype=i.dtype) + i, 0, 7), 2, 0)
 
 
+def ends_early(x, y, i):
+    """Nested loops that each scene leaves at its own turn. Their tables change afterwards."""
+
+    def until(is_done, change, value, most):
+        return fold(lambda own, _: rarely(~is_done(own), change, own), value, most)
+
+    def outer(carry):
+        count, table, total = carry
+
+        def inner(own):
+            return own[0] + 1, jnp.sin(own[1] * table[own[0] % 4] / 4 + y[0] * scale)
+
+        scale = jnp.cos(total) * x[0, 0] / 4
+        total = until(lambda own: own[0] > (i + count) % 3, inner, (count * 0, total), 20)[1]
+        return count + 1, table.at[count % 4].add(total), total
+
+    def step(carry, row):
+        _, table, total = until(lambda own: own[0] >= i % 4, outer, (i * 0, *carry), 20)
+        return (table / 2 + row, total), total
+
+    return lax.scan(step, (x, y[1]), y)
+
+
 CASES = {
     name: function
     for name, function in (EXACT | SMOOTH).items()
@@ -93,6 +118,7 @@ CASES |= REAL | {
     )[2],
 }
 LOOPS = {"nested": nested_loops, "checkpointed": checkpointed, "solve": solves_a_full_system}
+LOOPS["ends early"] = ends_early
 LOOPS |= {name: SMOOTH[name] for name in ("updates in place", "scan", "reversed scan")}
 
 
@@ -138,6 +164,14 @@ def test_adjoints_do_not_depend_on_which_loops_run_again(
     monkeypatch.setattr(program, "_TAPE_ON_CPU", longest_tape)
     compare(LOOPS[name])
     assert len(pull_backs) == 1
+
+
+def test_a_loop_that_ends_early_keeps_the_tape_of_its_last_turn(monkeypatch):
+    copy_of, copied = tape.copy_of, []
+    monkeypatch.setattr(tape, "copy_of", lambda *x: copied.append(x) or copy_of(*x))
+    monkeypatch.setattr(program, "_TAPE_ON_CPU", 0)
+    compare(ends_early)
+    assert len(copied) == 2
 
 
 def test_a_custom_pull_back_is_left_to_jax(pull_backs):

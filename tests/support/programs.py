@@ -67,6 +67,50 @@ def loops_in_a_branch(x, y, i):
     return lax.cond(y[1, 1] > 0, inner, lambda table: table, x)
 
 
+def long_flags(x, y, i):
+    """Arrays of flags that are filled, set in some lanes, and read with one index or with many."""
+
+    def mark(flags, row):
+        def flipped(flags):
+            return tuple(
+                own.at[7 * row].set(~own[7 * row + 1] ^ (y[row % 4, 0] > 0)) for own in flags
+            )
+
+        return lax.cond(x[row % 4, row % 3] > 0, flipped, lambda same: same, flags), None
+
+    blank = jnp.zeros(300, bool), jnp.ones(300, bool), jnp.ones(300, bool)
+    clear, full, scattered = lax.scan(mark, blank, jnp.arange(40, dtype=np.int32))[0]
+    return where_set(clear, x), where_set(full, y), scattered[7 * abs(i)] * x
+
+
+def where_set(flags, x):
+    return lax.scan(lambda total, flag: (total / 2 + flag * x, None), x, flags[::7])[0]
+
+
+def indexes_and_then_changes(x, y, i):
+    """A loop indexes a part of an argument where that lies, and another then updates it."""
+
+    def turn(carry, row):
+        table, total = carry
+        total = lax.cond(y[row, 0] > 0, lambda: total + x[1:, ::2][i % 3], lambda: total)
+        return (table.at[row].add(total[0]), total + x[::-1][row, :2]), None
+
+    def gather(total, row):
+        return lax.cond(i > row, lambda: total + x[1:][row % 3] * (x + y)[row], lambda: total), None
+
+    first = lax.scan(gather, y[0], jnp.arange(4))
+    return first[0], lax.scan(turn, (x, y[0, :2]), jnp.arange(4))[0], (x + y)[abs(i) % 4]
+
+
+def repeats_in_branches(x, y, i):
+    """Elements that are equal in one branch, but not in the other, must stay apart."""
+    return lax.cond(
+        i > 2,
+        lambda: jnp.stack([x[0], x[0], x[0], y[1]]) * 2,
+        lambda: jnp.stack([y[0], y[0], x[1], x[1]]) * 3,
+    )
+
+
 def solves(x, y, i):
     diagonal = 1 + x * x
     return lax.custom_linear_solve(lambda v: diagonal * v, y, lambda _, v: v / diagonal)
@@ -96,6 +140,10 @@ EXACT = {
     "extreme reductions": lambda x, y, i: (x.max(0), x.min(), (x > 0).all(1), (y > 0).any()),
 }
 SMOOTH = {
+    "long flags": long_flags,
+    "indexes and then changes": indexes_and_then_changes,
+    "repeats in branches": repeats_in_branches,
+    "half powers": lambda x, y, i: (abs(x) + 1) ** 0.5,
     "powers": lambda x, y, i: (x**3, (abs(x) + 1) ** -2, jnp.square(x), (abs(x) + 1) ** y),
     "roots": lambda x, y, i: (jnp.sqrt(x), lax.rsqrt(abs(x) + 1), jnp.log(abs(x) + 1), jnp.exp(x)),
     "angles": lambda x, y, i: (jnp.sin(x), jnp.cos(x), jnp.tan(x / 4), jnp.tanh(x)),

@@ -65,7 +65,7 @@ class Plan:
         self.captured: set[Value] = set()  # Those whose adjoints come from a block within theirs.
         self.repeated: set[Block] = set()  # Those that are run again, for the sake of
         self._untaped: set[Block] = set()  # these loops.
-        # Of those that are run again, the ones that mostly run once. Their last turn's tape is kept.
+        # Those of the repeated that mostly run once. Their last turn's tape is kept.
         self.brief: set[Block] = set()
         self._longest_tape = longest_tape
         self._survey(root)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._description.shapes import SHAPES
+from jaxsim._description.shapes import ShapeTraits
 from jaxsim._math.spatial import Array, apply_transposed, clip, dot, norm, where
 from jaxsim._model.shapes import Kinds, traits_of
 from jaxsim._model.topology import PairGroup, Topology
@@ -62,9 +62,9 @@ def _nearest(kind: str, shape: Placed, point: Array) -> Array:
     return shape.to_world(inside)
 
 
-def _width(kind: str, shape: Placed, line: Array) -> Array:
+def _width(traits: ShapeTraits, shape: Placed, line: Array) -> Array:
     """How far its core reaches from its centre along a line, times the length of that."""
-    return SHAPES[kind].reach(shape.half, 0.0, apply_transposed(shape.axes, line))
+    return traits.reach(shape.half, 0.0, apply_transposed(shape.axes, line))
 
 
 def has_rims(kinds: Kinds) -> bool:
@@ -78,13 +78,14 @@ def rims_may_touch(kinds: Kinds, a: Placed, b: Placed, reach: Array) -> Array:
         on_a = _nearest(kinds[0], a, points[1])
         return on_a, _nearest(kinds[1], b, on_a)
 
+    of_a, of_b = traits_of(kinds)
     if kinds[1] == "halfspace":
         line, width = b.axes[:, 1], 0.0
     else:
         on_a, on_b = fold(project, (a.centre, _nearest(kinds[1], b, a.centre)), _PROJECTIONS)
         line = on_a - on_b
-        width = _width(kinds[1], b, line)
-    gap = dot(line, a.centre - b.centre) - _width(kinds[0], a, line) - width
+        width = _width(of_b, b, line)
+    gap = dot(line, a.centre - b.centre) - _width(of_a, a, line) - width
     return gap <= norm(line) * (reach + a.radius + b.radius)
 
 
