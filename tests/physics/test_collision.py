@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from solids import cylinder, mesh, scene
 
 from jaxsim._compiler import fuse
-from jaxsim._physics.collision import Outlook, Placed, collide, solid
+from jaxsim._physics.collision import Outlook, Placed, bounds, collide, solid
 
 pytestmark = pytest.mark.long
 
@@ -133,3 +133,13 @@ def test_derivatives_are_those_of_the_values_and_finite_when_aligned(kinds, x64)
     assert np.isfinite(slopes).all()
     differences = [(values(step) - values(-step)) @ weights / 2e-7 for step in 1e-7 * np.eye(6)]
     close(slopes[5:], np.transpose(differences)[5:], 1e-3, 1e-3)
+
+
+@pytest.mark.parametrize("kinds", [x for x in PAIRS if bounds.has_rims(x)], ids="-".join)
+def test_rims_rule_out_no_pair_within_reach_and_most_beyond(kinds, x64):
+    _, a, b, gap, normal = encounters(kinds, 40)
+    may_touch = jax.vmap(functools.partial(bounds.rims_may_touch, kinds))
+    assert may_touch(a, b, gap + 1e-6).all()  # The programme is solved to about 1e-7.
+    lifted = a._replace(centre=a.centre + 0.5 * normal)
+    assert may_touch(lifted, b, gap + 0.5 + 1e-6).all()
+    assert may_touch(lifted, b, gap).mean() < 0.5

@@ -356,3 +356,24 @@ def test_loops_are_closed_before_the_first_sample_and_gain_no_speed(load):
         assert np.asarray(path.joint(joint)["position"]) == pytest.approx(0.5, abs=0.02)
     assert np.asarray(path.frame("block")["position"][:, 2]) == pytest.approx(0.15, abs=1e-6)
     assert np.abs(path.qvel).max() < 1e-5
+
+
+@pytest.mark.long
+def test_no_load_is_left_on_a_contact_that_has_parted(load, x64):
+    """A run clears only the groups of rows that it has loaded, and a single step all of them."""
+    balls = "".join(
+        f'<body pos="{i / 6} 0 {0.1 + i / 8}"><freejoint/><geom size="0.1" condim="6"/></body>'
+        for i in range(10)
+    )
+    text = f'<mujoco><worldbody><geom type="plane" size="9 9 1"/>{balls}</worldbody></mujoco>'
+    model, state = load(text).compile()
+
+    def step(state, _):
+        state = jaxsim.step(model, state)
+        return state, state.memory.loads
+
+    whole = jaxsim.rollout(model, state, 300, 300).state
+    stepped, loads = jax.lax.scan(step, state, length=300)
+    for one, other, ever in zip(whole.memory.loads, stepped.memory.loads, loads, strict=True):
+        np.testing.assert_allclose(one, other, rtol=0, atol=1e-6)
+        assert len(one) <= 32 or (ever.any(axis=(0, 2)) & ~other.any(axis=1)).any()
