@@ -72,7 +72,7 @@ def test_a_worker_of_another_release_is_refused(client, monkeypatch):
 
 
 def test_a_sweep_that_loses_a_worker_midway_equals_the_local_one(client, tmp_path, monkeypatch):
-    values = {"ball.velocity.y": np.linspace(-3, 3, 5001)}
+    values = {"ball.velocity.y": np.linspace(-3, 3, 40_001)}
     sweep = functools.partial(jaxsim.sweep, jaxsim.scenario("projectile"), values, until=1.0)
     learn, arrivals = cluster._Sender.learn, []
 

@@ -25,8 +25,8 @@ def test_short_runs_get_wider_batches_and_large_ones_narrower():
         return batching._batch_size(run_bytes, run_work, "auto")
 
     assert size(1, 2**40) == 128 * core_count()
-    assert size(1, 2**21) == 512 * core_count()
-    assert size(1, 1) == 1024 * core_count()
+    assert size(1, 2**24) == 512 * core_count()
+    assert size(1, 1) == 2048 * core_count()
     assert size(2**20, 1) == 64  # They fill 64 MiB.
     assert size(2**30, 1) == 8
 

@@ -10,7 +10,6 @@ from collections.abc import Callable
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._description.shapes import ShapeTraits
 from jaxsim._math.spatial import Array, apply_transposed, clip, dot, norm, where
 from jaxsim._model.shapes import Kinds, traits_of
 from jaxsim._model.topology import PairGroup, Topology
@@ -52,41 +51,39 @@ def _rod_and_halfspace(shapes: Placements, first: Array, second: Array, margin: 
     return dot(a - b, up) - half * jnp.abs(dot(along, up)) < one + other + margin
 
 
-def _nearest(kind: str, shape: Placed, point: Array) -> Array:
+def _nearest(has_rim: bool, shape: Placed, point: Array) -> Array:
     """The nearest point of a cylinder, or of any other shape's box."""
     local = shape.to_local(point)
     inside = clip(local, -shape.half, shape.half)
-    if kind == "cylinder":
+    if has_rim:
         radial = local * (shape.half[0] / jnp.maximum(norm(local[::2]), shape.half[0]))
         inside = where(np.array([True, False, True]), radial, inside)
     return shape.to_world(inside)
 
 
-def _width(traits: ShapeTraits, shape: Placed, line: Array) -> Array:
-    """How far its core reaches from its centre along a line, times the length of that."""
-    return traits.reach(shape.half, 0.0, apply_transposed(shape.axes, line))
-
-
 def has_rims(kinds: Kinds) -> bool:
-    return "cylinder" in kinds and kinds[0] != "sphere" and kinds[1] != "heightfield"
+    """A ball's contact with one costs no more than the test."""
+    a, b = traits_of(kinds)
+    return (a.has_rim or b.has_rim) and not a.is_ball and kinds[1] != "heightfield"
 
 
 def rims_may_touch(kinds: Kinds, a: Placed, b: Placed, reach: Array) -> Array:
     """Along the line between points that are roughly nearest. Any line would be safe."""
+    of_a, of_b = traits_of(kinds)
 
     def project(points: tuple[Array, Array], _: Array) -> tuple[Array, Array]:
-        on_a = _nearest(kinds[0], a, points[1])
-        return on_a, _nearest(kinds[1], b, on_a)
+        on_a = _nearest(of_a.has_rim, a, points[1])
+        return on_a, _nearest(of_b.has_rim, b, on_a)
 
-    of_a, of_b = traits_of(kinds)
+    # The cores' reaches, like the gap, are times the line's length.
     if kinds[1] == "halfspace":
-        line, width = b.axes[:, 1], 0.0
+        line, widths = b.axes[:, 1], 0.0
     else:
-        on_a, on_b = fold(project, (a.centre, _nearest(kinds[1], b, a.centre)), _PROJECTIONS)
+        on_a, on_b = fold(project, (a.centre, _nearest(of_b.has_rim, b, a.centre)), _PROJECTIONS)
         line = on_a - on_b
-        width = _width(of_b, b, line)
-    gap = dot(line, a.centre - b.centre) - _width(of_a, a, line) - width
-    return gap <= norm(line) * (reach + a.radius + b.radius)
+        widths = of_b.reach(b.half, 0.0, apply_transposed(b.axes, line))
+    widths += of_a.reach(a.half, 0.0, apply_transposed(a.axes, line))
+    return dot(line, a.centre - b.centre) - widths <= norm(line) * (reach + a.radius + b.radius)
 
 
 def bounds_for(topology: Topology, group: PairGroup) -> list[Test]:
