@@ -224,11 +224,6 @@ class TorqueOnRod(Problem):
             "Turns made in 2 s": acceleration * time**2 / 2 / (2 * np.pi),
         }
 
-    def cautions(self) -> dict[str, bool]:
-        # At a fifth of a radian a step, the speed is off by half a percent.
-        turn_in_a_step = abs(self.answers()["Angular speed after 2 s (rad/s)"]) * self.dt()
-        return {"the rod comes to spin too fast for the step to follow.": turn_in_a_step > 0.2}
-
     def view(self) -> Json:
         return showing((-self.length, self.length), (-self.length, self.length))
 

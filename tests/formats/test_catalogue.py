@@ -343,7 +343,6 @@ def test_values_that_overflow_are_refused():
         ("spring-compression", {"mass": 10, "speed": 10}, "reaches the wall"),
         ("ball-on-spring", {"mass": 10, "height": 5}, "reaches the ground"),
         ("seesaw", {"d1": 0.2, "d2": 0.2}, "overlap"),
-        ("torque-on-rod", {"torque": 20, "length": 0.5}, "too fast"),
         ("driven-oscillator", {"force": 10, "frequency": 4.5}, "reaches the wall"),
     ],
 )

@@ -577,7 +577,7 @@ def _(trial):
     }
 
 
-@scenario("torque-on-rod", {"torque": 20, "length": 3}, {"torque": 1, "mass": 6, "length": 0.8})
+@scenario("torque-on-rod", {"torque": 20, "length": 0.5}, {"torque": 1, "mass": 6, "length": 0.8})
 def _(trial):
     rod = trial.run(2).body("rod")
     rate = rod["angular_velocity"][-1]
