@@ -82,7 +82,9 @@ def lasting(
 
     def sort(row: Array) -> tuple[Array, ...]:
         gap, bend, load = take((gaps.gap, gaps.bend, loads), row)
-        small, rate = usual.of_row(gaps.rows, row), opening_rate(gaps, row, lagging, owed)
+        # What its own bend closes by the kick's end is no impact either. Without gravity, that is
+        # all that keeps a contact whose load was lost, as when it moves to another slot.
+        small, rate = usual.of_row(gaps.rows, row), opening_rate(gaps, row, lagging, owed + dt / 2)
         closed = (load[0] > 0) | ((gap <= small.skin) & (rate >= -small.slow))
         # A ball that rolls up to a seam nears the next tile's corner, but will only graze it.
         grazes = (load[0] <= 0) & (rate < 0) & (rate**2 < 2 * bend[0] * (gap + small.skin))
