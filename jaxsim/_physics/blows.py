@@ -5,12 +5,17 @@ create energy. Such an impact is blended with an inelastic one until it creates 
 restitution is above 1. Touching bodies share an impact, unless they bear no force and their
 restitution is above `_LIVELY`. Those pass it on in turn, so Newton's cradle needs no gaps.
 
+A bounce is not shared with a gap that is about to close, or has just opened, however narrow it is.
+Those come in their turn, so the outcome does not depend on the skin. Turns that go on within the
+skin are a *collapse*: endless bounces in next to no time, whose limit is an inelastic impact.
+
 Dry friction in a joint takes no part in impacts. A joint's damper does, if it would stop the joint
 within a hundredth of a step.
 """
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -34,6 +39,7 @@ from jaxsim._physics.solver.gauss_seidel import Accuracy, Method, solve
 
 _LIVELY = 0.5  # A restitution.
 _LATE = 1e-3  # Of a body's size.
+_TIE = 1e-6  # Of a body's size: gaps that differ by less close together.
 _SLIVER = 0.01  # Of a step.
 
 
@@ -45,6 +51,7 @@ class Closed(NamedTuple):
     is_late: Array  # (C,) bool, where near: those that closed too long ago.
     has_late: Array  # () bool
     has_new: Array  # () bool: some row has just closed.
+    first: Array  # () m: the narrowest gap of those that bounce, or infinity.
 
 
 def find_closed(
@@ -71,14 +78,51 @@ def find_closed(
         size = take(kick.model.bodies.size, gaps.rows.body(gaps.rows.sides[0], row))
         is_late = (gap < -3 * small.skin - _LATE * size) & (rate[0] < -small.slow) & (load[0] <= 0)
         is_new = shares & begins & (is_due | (load[0] <= 0))
-        sharing, rows, has_late, has_new = found
+        sharing, rows, has_late, has_new, first = found
         rows = put(rows, row, (bias, begins, is_late))
-        return sharing.marked(row, shares), rows, has_late | is_late, has_new | is_new
+        first = where(shares & (bias[0] < 0) & (gap < first), gap, first)
+        return sharing.marked(row, shares), rows, has_late | is_late, has_new | is_new, first
 
     unset = tuple(placeholder(own.shape, own.dtype) for own in (gaps.bend, due, due))
-    blank = Sparse.empty(len(gaps.rows)), unset, np.False_, np.False_
+    never = jnp.full((), np.inf, gaps.gap.dtype)
+    blank = Sparse.empty(len(gaps.rows)), unset, np.False_, np.False_, never
     sharing, (bias, *flags), *anywhere = gaps.nearby.fold(sort, blank)
     return Closed(gaps.table(sharing, bias), *flags, *anywhere)
+
+
+def in_turn(
+    kick: Kick,
+    gaps: list[Gaps],
+    closed: list[Closed],
+    due: list[Array],
+    loads: Sequence[Array],
+    twist: Twists,
+    chatters: Array,
+) -> list[Table]:
+    """The tables, without the rows whose turn is not now. If it `chatters`, parting ones stay."""
+    first = jnp.array([own.first for own in closed]).min()
+
+    def thinned(rows: Gaps, table: Table, due: Array, loads: Array) -> Table:
+        def stays(row: Array) -> Array:
+            gap, is_due, load, bias = take((rows.gap, due, loads, table.bias), row)
+            small, rate = kick.small.of_row(rows.rows, row), rows.rows.rate(row, twist)[0]
+            size = take(kick.model.bodies.size, rows.rows.body(rows.rows.sides[0], row))
+            is_later = (bias[0] < 0) & (gap > jnp.maximum(first, 0) + _TIE * size + small.blur)
+            has_parted = (rate > small.slow) & (load[0] <= 0) & ~chatters
+            return is_due | ~(is_later | has_parted)
+
+        return table.only(stays)
+
+    def thin(_: list[Sparse]) -> list[Sparse]:
+        rows = zip(gaps, tables, due, loads, strict=False)
+        return [thinned(*own).sparse for own in rows]
+
+    tables = [own.table for own in closed]
+    left = when(first < np.inf, thin, [own.sparse for own in tables])
+    return [
+        dataclasses.replace(table, active=own.flags, groups=own.groups)
+        for table, own in zip(tables, left, strict=True)
+    ]
 
 
 def struck_inertia(kick: Kick, posture: Posture) -> Inertia:
@@ -134,8 +178,29 @@ def _meant_gain(gaps: list[Gaps], tables: Sequence[Coupled], impulses: Sequence[
     return total
 
 
+def _turns_back(
+    kick: Kick, tables: Sequence[Coupled], impulses: Sequence[Array], before: Twists
+) -> Array:
+    """Whether an impulse falls on a row that was parting."""
+    found = jnp.array(False)
+    for coupled, own in zip(tables, impulses, strict=True):
+
+        def visit(found: Array, row: Array) -> Array:
+            rows = coupled.table.rows
+            parts = rows.rate(row, before)[0] > kick.small.of_row(rows, row).slow
+            return found | (parts & (take(own, row)[0] > 0))
+
+        found = coupled.over_active(visit, found)
+    return found
+
+
 def resolve(
-    kick: Kick, inertia: Inertia, gaps: list[Gaps], tables: Sequence[Coupled], before: Twists
+    kick: Kick,
+    inertia: Inertia,
+    gaps: list[Gaps],
+    tables: Sequence[Coupled],
+    before: Twists,
+    may_collapse: Array,
 ) -> tuple[Velocity, tuple[Array, ...]]:
     """The change of velocity in an impact, and its impulses.
 
@@ -177,13 +242,14 @@ def resolve(
             return jax.tree.map(lambda x, y: x + share * y, dead, more)
 
         gains = gain > 10 * jnp.finfo(gain.dtype).eps ** 0.5 * jnp.abs(lost)
-        return when(~is_lively, blended, found), gains, meant
+        ends = may_collapse & is_lively
+        ends = when(ends, lambda _: _turns_back(kick, tables, found[1], before), ends)
+        return when(~is_lively & ~last[3], blended, found), gains | ends, meant, ends
 
     def maybe(last: tuple[Any, ...], turn: Array) -> Any:
         return when(last[1], lambda last: attempt(last, turn == 0), last)
 
     rest = jax.tree.map(jnp.zeros_like, kick.now)
-    found: tuple[Velocity, tuple[Array, ...]] = fold(
-        maybe, ((rest, blank()), jnp.array(True), jnp.zeros_like(model.dt)), 2
-    )[0]
+    first = (rest, blank()), jnp.array(True), jnp.zeros_like(model.dt), jnp.array(False)
+    found: tuple[Velocity, tuple[Array, ...]] = fold(maybe, first, 2)[0]
     return found

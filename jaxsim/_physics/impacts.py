@@ -24,7 +24,7 @@ import numpy as np
 from jaxsim._math.spatial import Array, where
 from jaxsim._model.motion import Configuration, Velocity
 from jaxsim._model.types import Books, Model
-from jaxsim._physics.blows import damped_work, find_closed, resolve, struck_inertia
+from jaxsim._physics.blows import damped_work, find_closed, in_turn, resolve, struck_inertia
 from jaxsim._physics.constraints import mechanism
 from jaxsim._physics.constraints.rows import Gaps
 from jaxsim._physics.constraints.survey import survey
@@ -49,6 +49,7 @@ _MOST_IN_A_STEP = 32
 _MOST_IN_A_PILE = 4  # For scenes in space, which are often piles, and one for each limited joint.
 _MOST_STOPS = 128  # In all. Fast bodies take a few for each impact, and none is left for later.
 _MOST_RETREATS = 8
+_CHATTER = 8  # Blows in a step, from which bounces within the skin are taken for a collapse.
 
 
 class Passage(NamedTuple):
@@ -63,7 +64,7 @@ class Passage(NamedTuple):
     books: Books | None  # With the work since the step's start.
     struck: list[Array]  # (C,) s for each `Gaps`: when each row first took an impulse, or inf.
     overrun: Array  # () bool: impacts come faster than the steps can take them.
-    has_blow: Array  # () bool: some stop was not only to look.
+    blows: Array  # () int32: the stops that were not only to look.
     impacts: Array  # () int32: the stops that count towards crowding.
     retreats: Array  # () int32: stops that came too late.
 
@@ -76,7 +77,7 @@ def departure(kick: Kick, loads: tuple[Array, ...], keeps_books: bool) -> Passag
     if keeps_books:
         books = Books(jnp.zeros_like(memory.work), memory.jolts, memory.contact_jolts, memory.felt)
     motion = kick.memory.configuration, kick.now, kick.acceleration
-    return Passage(time, *motion, loads, jolts, books, never, no, no, jnp.int32(0), jnp.int32(0))
+    return Passage(time, *motion, loads, jolts, books, never, no, *[jnp.int32(0)] * 3)
 
 
 def _with_forces_after(
@@ -149,10 +150,14 @@ def _strike(kick: Kick, progress: tuple[Passage, Next]) -> tuple[Passage, Next]:
     retreats = jnp.array([own.has_late for own in closed]).any()
     retreats &= (wait > 0) & (now.retreats < _MOST_RETREATS)
     is_blow = jnp.array([own.has_new for own in closed]).any() & ~retreats  # Or it is only to look.
-    seeds = [own.begins for own in closed]
-    tables = within_reach(model.topology, [own.table for own in closed], seeds, is_blow)
+    chatters = is_stride | (now.blows >= min(_CHATTER, _most_impacts(model) - 1))
+    sharing = in_turn(kick, gaps, closed, due, now.loads, before, chatters)
+    tables = within_reach(model.topology, sharing, [own.begins for own in closed], is_blow)
     coupled = [couple(model, table, inertia, joints) for table in tables]
-    change, impulses = resolve(kick, inertia, gaps, coupled, before)
+    bounces = jnp.array([own.first < np.inf for own in closed]).any()
+    change, impulses = resolve(
+        kick, inertia, gaps, coupled, before, bounces & chatters & ~is_stride
+    )
     velocity += change
 
     after, time, books = twists(velocity), now.time + wait, now.books
@@ -172,14 +177,14 @@ def _strike(kick: Kick, progress: tuple[Passage, Next]) -> tuple[Passage, Next]:
         jolts=now.jolts + row_impulses(reactions),
         books=books,
         struck=struck,
-        has_blow=now.has_blow | is_blow,
+        blows=now.blows + is_blow,
         impacts=now.impacts + (stopped > 0),
         retreats=now.retreats + retreats,
     )
     now = _with_forces_after(model, small, inertia, gaps, coupled, now)
 
     def is_held(table: int, row: Array) -> Array:
-        is_active, is_late = take((closed[table].table.active, closed[table].is_late), row)
+        is_active, is_late = take((sharing[table].active, closed[table].is_late), row)
         return is_active & ~(retreats & is_late)
 
     return now, next_after(

@@ -122,7 +122,7 @@ def _travel(kick: Kick, loads: tuple[Array, ...], keeps_books: bool) -> Passage:
         start = departure(kick, same.loads, keeps_books)
         passage = move_through_impacts(kick, with_work(start), first_impact(kick))
         # Stops make a step less exact, so if they have all been only to look, it goes without.
-        return when(passage.has_blow | passage.overrun, lambda _: passage, same)
+        return when((passage.blows > 0) | passage.overrun, lambda _: passage, same)
 
     return rarely(meets_impact(kick), through_impacts, plain)
 
@@ -168,7 +168,7 @@ def loaded_anywhere(topology: Topology) -> tuple[tuple[Array, ...], ...]:
 def _loaded(kick: Kick, passage: Passage) -> tuple[tuple[Array, ...], ...]:
     """Impacts load rows that the kick did not, and a pool moves its loads about."""
     topology = kick.model.topology
-    is_unknown = passage.has_blow | passage.overrun | bool(topology.pools)
+    is_unknown = (passage.blows > 0) | passage.overrun | bool(topology.pools)
     groups = (kick.tables[index].active.groups for index in topology.sparse_tables)
     return tuple(tuple(flags | is_unknown for flags in own) for own in groups)
 

@@ -16,6 +16,7 @@ from jaxsim._physics.dynamics.kinematics import Twists
 class Tolerances(NamedTuple):
     slow: Array  # m/s: what gravity adds in four steps. A slower approach is no impact.
     skin: Array  # m: within this of touching, a contact is left where it is.
+    blur: Array  # m: the rounding error of a gap.
     push_out: Array  # m/s: the fastest that overlap is undone.
     noise: Array  # m/s: the rounding error of a velocity.
     trifle: Array  # N s: a smaller impulse in a kick is no load, but what a solve has left.
@@ -54,7 +55,8 @@ def tolerances(
     slow = fastest = 4 * gravity * dt + 1e-6
     if falling is not None:
         fastest = jnp.maximum(slow, 4 * norm(linear(falling.bodies[rows])).max() * dt)
-    skin = slow * dt / 4 + rounding * (jnp.abs(pose.position[rows]).max() + size.max())
+    blur = rounding * (jnp.abs(pose.position[rows]).max() + size.max())
+    skin = slow * dt / 4 + blur
     # The second term, a fiftieth of a body a second, is for scenes without gravity.
     push_out = slow / 4 + 0.02 * size.min()
     noise = 4 * rounding * (fastest + jnp.abs(linear(twist[rows])).max())
@@ -65,4 +67,4 @@ def tolerances(
         # What is struck may move as fast as any.
         margin += 2.5 * dt * norm(linear(twist[rows])).max()
     parts = lax.stop_gradient(whole_step) / dt
-    return Tolerances(slow, skin, push_out, noise, trifle, margin, dt, parts, falling)
+    return Tolerances(slow, skin, blur, push_out, noise, trifle, margin, dt, parts, falling)
