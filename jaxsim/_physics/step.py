@@ -18,6 +18,7 @@ from jaxsim._physics.collision.pools import overflows
 from jaxsim._physics.constraints.actuators import advance_set_points
 from jaxsim._physics.constraints.holding import Revision
 from jaxsim._physics.crowding import count_impacts, may_crowd, with_impacts
+from jaxsim._physics.crushing import is_crushed
 from jaxsim._physics.dating import first_impact, meets_impact
 from jaxsim._physics.dynamics import clips
 from jaxsim._physics.dynamics.applied import find_pushes
@@ -130,9 +131,12 @@ def _travel(kick: Kick, loads: tuple[Array, ...], keeps_books: bool) -> Passage:
 def _handed_on(kick: Kick, passage: Passage, control: Control) -> Memory:
     model, old, end = kick.model, kick.memory, passage.configuration
     allowed = 0.1 * kick.small.push_out + 1e3 * kick.small.noise
+    is_doubtful = passage.blows > 0
     if model.topology.is_inelastic or may_crowd(model.topology):  # Their tolerances may be above.
+        is_doubtful |= kick.residual > allowed
         allowed += 2 * kick.tolerance
     is_far = (kick.residual > allowed) & bool(kick.tables)
+    is_far = when(is_doubtful & ~is_far, lambda _: is_crushed(kick), is_far)
     is_smooth = (old.owed == model.dt / 2) & (passage.time == model.dt / 2)
     pushes = control.pushes
     may_be_struck = kick.may_touch if model.topology.is_inelastic and kick.gaps else None

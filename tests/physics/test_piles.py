@@ -118,3 +118,15 @@ def test_a_heavy_box_rests_on_a_light_one_in_the_midst_of_a_crowd():
     run = scene(floor(), light, heavy, *heap, dt=DT).run(1.5, dtype="float64")
     assert run.status == "ok"
     close(run.body("heavy")["position"][20:], (5, 0.3, 0), 4 * G * DT**2)  # Two skins for each.
+
+
+@pytest.mark.parametrize("speed", [0.005, 0.05])  # As a lasting contact, and as an impact a step.
+def test_a_crowd_that_is_crushed_is_not_ok_though_a_fast_body_loosens_its_tolerance(speed):
+    places = itertools.product(np.linspace(-0.45, 0.45, 4), repeat=2)
+    balls = [body(f"ball{i}", (x, 0.1, z), sphere()) for i, (x, z) in enumerate(places)]
+    fast = body("fast", (0, 0.1, 3), sphere(friction=0), velocity=(3, 0, 0))
+    press = body("press", (0, 0.3, 0), box(1, 0.1, 1), bodyType="kinematic")
+    crowd = scene(floor(), press, fast, *balls)
+    assert crowd.run(2.0).status == "ok"
+    with pytest.warns(RuntimeWarning, match="unconverged"):
+        crowd.replace({"press.velocity.y": -speed}).run(2.0)
