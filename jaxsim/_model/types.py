@@ -33,13 +33,13 @@ class Status(enum.IntFlag):
     Attributes:
         INVALID_PARAMETER: A swept or traced value is one that a file could not hold.
         NON_FINITE: A position or velocity became infinite or NaN.
-        UNCONVERGED: Contacts or limits stayed far from solved for 50 steps.
+        UNCONVERGED: Contacts or limits stayed far from solved for 50 steps, or parts of steps.
         JOINT_PARTED: A joint that is solved as a constraint was open by 2 % of its size or 0.02
             rad, or a rope stretched by 2 % of the length of all ropes.
         LOST_PRECISION: Rounding has swallowed motion worth 1 % of a body's size.
         TOO_MANY_IMPACTS: A body rattled faster than the steps could resolve its impacts.
         TOO_MANY_CONTACTS: More shapes were near each other than there is room for.
-        STEP_TOO_LONG: Something moved or vibrated too fast even for a 64th of the time step.
+        STEP_TOO_LONG: Something moved or vibrated too fast even for a 256th of the time step.
     """
 
     INVALID_PARAMETER = 1
@@ -445,7 +445,7 @@ class Memory(NamedTuple):
     owed: Array  # () s of acceleration that `velocity` has yet to receive.
     trend: tuple[Velocity, ...]  # With trees, armature or a fluid: this acceleration, and the next.
     strain: Array  # () 1/s² of late, which decides into how many parts a step is split.
-    doubt: Array  # () how much, and how often, even the shortest part has been too long.
+    doubt: Array  # () how near, and how often, the shortest part has come to being too long.
     recent_impacts: Array  # () a fading count, kept only for scenes that may become crowded.
     shown: Shown
     coordinates: Array  # (J,) of late, to count a hinge's turns.

@@ -23,8 +23,9 @@ from jaxsim._physics.reports.events import Journal
 from jaxsim._physics.splitting import Part, Verdict
 from jaxsim._physics.step import Control, find_kick, move
 from jaxsim._physics.strains import can_strain
+from jaxsim._physics.strains.measuring import MOST_PARTS
 
-MOST = splitting.MOST_PARTS + splitting.MOST_REFUSALS + MOST_REVISIONS  # Kicks in a step.
+MOST = MOST_PARTS + splitting.MOST_REFUSALS + MOST_REVISIONS  # Kicks in a step.
 
 
 class Attempt(NamedTuple):
@@ -96,9 +97,9 @@ def try_kick(
         return Trial(find_kick(model, state, control, purpose, None), control)
     moves = purpose == Purpose.MOVE
     part = splitting.next_part(model, state.memory, attempt.done, attempt.asked)
-    elapsed = model.dt * (attempt.done.astype(model.dt.dtype) / splitting.MOST_PARTS)
+    elapsed = model.dt * (attempt.done.astype(model.dt.dtype) / MOST_PARTS)
     control = control._replace(step=control.step._replace(elapsed=elapsed))
     kick = find_kick(
         part.model(model), part.state(model, state), control, purpose, attempt.revision
     )
-    return Trial(kick, control, part, splitting.judge(kick, part, state.memory.steps, moves))
+    return Trial(kick, control, part, splitting.judge(kick, part, state, moves))

@@ -7,10 +7,11 @@ A refused kick is begun again in parts that are half as long as the bound allows
 ordinary step of a model with a shorter `dt`, and of a state whose `steps` count such parts, so the
 rest of the physics knows nothing of splitting. Commands and pushes hold through all the parts.
 
-The status is `STEP_TOO_LONG` if even the shortest part is 3.5 times too long (a spring of over 22
-rad a step, or a spin of over 180), or if a mechanism stays too fast for long enough to drift by
-about 1 % of its energy. Drag never sets it, as it is stable at any rate. After `_LAST_STEP` no step
-is split, and the same test applies to a whole one.
+The status is `STEP_TOO_LONG` if even the shortest part is too long (a spring of over 25 rad a step,
+or a spin of over 200), or if a mechanism stays near that for long enough to drift by about 1 % of
+its energy. Drag never sets it, as it is stable at any rate. A run with that status goes on in
+longer parts, so as not to hold up its batch. After `_LAST_STEP` no step is split, and one that is
+3.5 times too long sets the status.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from jaxsim._math.spatial import Array, where
@@ -29,17 +31,17 @@ from jaxsim._physics.kick import Kick
 from jaxsim._physics.loops import when
 from jaxsim._physics.step import flag
 from jaxsim._physics.strains import find_strain
+from jaxsim._physics.strains.measuring import MOST_PARTS, ROUGH_PARTS
 
-_HALVINGS = 6
-MOST_PARTS = 2**_HALVINGS
-# A refusal adds a halving or more, and the fading within one step undoes less than one.
-MOST_REFUSALS = _HALVINGS + 1
+_HALVINGS = MOST_PARTS.bit_length() - 1
+# A refusal adds a halving or more, and the fading within one step undoes less than two.
+MOST_REFUSALS = _HALVINGS + 2
 _FADING = 0.99  # In a part.
 # These are the strain times the square of a part's length.
 _REFUSED = 1.0  # The part is begun again, shorter. Up to this, a step stays whole.
 _AIMED = _REFUSED / 4
-_UNTRUSTED = 12.5  # In a part that can be no shorter.
-_MOST_DOUBT = 2000  # Their squares, summed over such parts: about 1 % of a mechanism's energy.
+_UNTRUSTED = 12.5  # In a step that cannot be split.
+_MOST_DOUBT = 2000  # Squares, summed over parts that can be no shorter: about 1 % of the energy.
 _LAST_STEP = 2**31 // MOST_PARTS - 1  # After it, the parts could not be counted in an int32.
 
 
@@ -86,17 +88,22 @@ class Verdict(NamedTuple):
     is_untrusted: Array
 
 
-def judge(kick: Kick, part: Part, steps: Array, moves: Array) -> Verdict:
+def judge(kick: Kick, part: Part, whole: State, moves: Array) -> Verdict:
     span = lax.stop_gradient(kick.model.dt) ** 2
     strain, felt, swerving = find_strain(kick)
-    doubt = kick.memory.doubt + where(swerving * span > _REFUSED, (swerving * span) ** 2, 0.0)
-    is_untrusted = (felt * span > _UNTRUSTED) | (doubt > _MOST_DOUBT)
+    is_shortest, is_lost = part.count == MOST_PARTS, (whole.status & Status.STEP_TOO_LONG) != 0
+    is_doubtful = swerving * span > where(is_shortest, _AIMED, _REFUSED)
+    doubt = kick.memory.doubt + where(is_doubtful, (swerving * span) ** 2, 0.0)
+    is_untrusted = (felt * span > where(is_shortest, _REFUSED, _UNTRUSTED)) | (doubt > _MOST_DOUBT)
     # A failed kick has left out the very forces that would have shown the strain.
     strain = where(kick.has_failed, jnp.maximum(strain, _UNTRUSTED / span), strain)
-    can_split = (part.count < MOST_PARTS) & (steps < _LAST_STEP)
+    finest = where(is_lost, np.int32(ROUGH_PARTS), np.int32(MOST_PARTS))
+    can_split = (part.count < finest) & (whole.memory.steps < _LAST_STEP)
     is_refused = can_split & (strain * span > 1.01 * _REFUSED)  # Clear of rounding.
     faded = _FADING * kick.memory.strain
-    most = _REFUSED * part.length.astype(span.dtype) ** 2 / span  # It asks for the shortest parts.
+    # It asks for the finest parts. If those are the shortest, it does so for long.
+    most = where(is_lost, _FADING * _AIMED * ROUGH_PARTS**2, _REFUSED * MOST_PARTS**2)
+    most /= lax.stop_gradient(kick.step.dt) ** 2
     strain = jnp.minimum(where(strain > faded, strain, faded), most)
     return Verdict(strain, doubt, moves, is_refused, is_untrusted | kick.has_failed)
 

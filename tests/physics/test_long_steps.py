@@ -36,7 +36,7 @@ def driven_slider(stiffness=5e6):
 
 @pytest.mark.parametrize("make", [planar_spring, rig_spring, driven_slider])
 def test_a_stiff_spring_keeps_its_amplitude_and_its_pitch_or_is_not_ok(make):
-    for stiffness in (1e4, 5e6, 3e7):
+    for stiffness in (1e4, 5e6, 3e7, 4e8):
         run = make(stiffness).run(0.1, 1)
         stretch, phase = run.body("it")["position"][:, 0] - 1, stiffness**0.5 * run.t
         assert 0.0099 < np.abs(stretch[1:]).max() < 0.01 * (1 + PHASE**2)

@@ -134,5 +134,24 @@ def test_a_random_scene_over_six_decades_is_right_or_is_not_ok(family, also):
     assert all(status == "ok" for status, _ in fates[8:])
 
 
+@pytest.mark.parametrize(
+    ("family", "seed"),
+    [
+        ("box and box", 21),  # An edge slides over an edge at 10,000 rad/s.
+        ("hull and hull", 19),  # A contact moves to another slot, without gravity to hold it.
+        ("planar, rod, free", 140),  # A body glides far out over a spinning one.
+        ("ball, planar, hung", 145),
+        ("rope, spring, free", 31),  # A rope snaps taut at some phase of a stiff spring.
+        ("rod, rope, hung", 111),  # A link of 3 g snaps straight under 8.5 kg.
+        ("ball, in a room", 32),  # An impact spins a mechanism up.
+        ("planar box and disc with a pin in a room", 47),
+        ("planar disc and box in a room", 123),  # A wedge under 6,000 times its weight.
+        ("planar box and disc with a rope in a room", 189),  # A disc rolls round a corner.
+    ],
+)
+def test_a_random_scene_that_needs_short_parts_is_right(family, seed):
+    assert try_scene(FAMILIES[family], seed) == ("ok", {})
+
+
 def test_a_slide_that_is_whirled_too_fast_for_long_is_not_ok():
     assert try_scene(FAMILIES["ball, planar, hung"], 93)[0] == "step too long"  # It gained 280 %.

@@ -18,7 +18,7 @@ from jaxsim._model.shapes import traits_of
 from jaxsim._model.topology import Topology
 from jaxsim._physics.kick import Kick
 from jaxsim._physics.loops import when
-from jaxsim._physics.strains import bodies, forces, joints, levers
+from jaxsim._physics.strains import bodies, contacts, forces, joints, levers
 
 
 class Strain(NamedTuple):
@@ -34,11 +34,15 @@ def _measures(topology: Topology) -> list[Callable[[Kick], Array]]:
     has_servo = any(own.mode == "position" and own.tendon is None for own in topology.actuators)
     has_servo |= any(own.is_sprung for own in topology.joints)
     has_skin = len(topology.pairs) and not topology.tight_contacts
+    is_timed = len(topology.pairs) and not topology.is_inelastic
     present = {
         joints.of_row_joints: len(joints.swinging(topology)),
+        joints.of_crossed_slides: len(joints.crossed_slides(topology)),
         bodies.of_roots: not topology.is_planar,
         bodies.of_small_bodies: has_skin and len(forest.loose),
         bodies.of_tumbling: len(topology.pairs),
+        contacts.of_fast_contacts: is_timed,
+        contacts.of_stalls: is_timed and len(forest.bodies_of("dynamic")),
         bodies.of_thin_shapes: len(topology.pairs) and topology.is_planar,
         joints.of_ropes: topology.strands,
         bodies.of_rims: any(traits_of(own.kinds)[0].has_rim for own in topology.pairs.groups),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -23,6 +25,7 @@ from jaxsim._physics.strains.measuring import PHASE, SWERVE, greatest, trusted
 _RINGS = 0.7  # A damping ratio. With more, there is no swing to speak of.
 _DAMPED = 0.6  # rad² more in a step for each unit of that ratio, as there are fewer swings.
 _MOST_SWERVE = 0.1  # rad
+_WHIRLED = 0.01  # Of the trees' kinetic energy.
 _FAINT = 1e-5  # rad, or of a joint's size: an amplitude whose phase does not matter.
 
 
@@ -72,6 +75,40 @@ def of_bodies_in_trees(kick: Kick) -> Array:
         slides = (kick.acceleration.rates * model.dofs.per_size)[sliders]
         felt = jnp.maximum(felt, jnp.abs(slides).max())
     return felt * (1 / swerve_bound(kick))
+
+
+def crossed_slides(topology: Topology) -> np.ndarray:
+    """Each slide that rides on another, that other, the body they turn with, and the one moved."""
+    dofs = topology.forest.dofs
+    return indices(
+        [
+            (index, index - 1, last.parent, own.body)
+            for index, (last, own) in enumerate(itertools.pairwise(dofs), 1)
+            if last.kind == own.kind == "slider" and own.parent == last.body
+            if topology.bodies[last.parent] != "static"
+        ]
+    )
+
+
+def of_crossed_slides(kick: Kick) -> Array:
+    """A body that glides over a spinning one goes straight, while its coordinates whirl.
+
+    Half a kick of their acceleration is then left in its velocity, where it shows as energy.
+    """
+    model, forest, twists = kick.model, kick.model.topology.forest, kick.lagging
+    spins, floats = norm(angular(twists.bodies)), np.isin(forest.root_of, forest.trunks)
+    speeds = norm(linear(twists.bodies)) + spins * model.bodies.size + kick.small.slow
+    energy = dot(model.bodies.mass[forest.in_trees], speeds[forest.in_trees] ** 2)
+
+    def measure(one: Array, other: Array, frame: Array, body: Array) -> Array:
+        mass, whole, is_free = take((model.bodies.mass, model.tree_mass, floats), body)
+        mass *= 1 - divide(mass, whole, is_free)  # Reduced, as the rest gives way.
+        squared = take(twists.rates, one) ** 2 + take(twists.rates, other) ** 2
+        return mass * squared * take(spins, frame) ** 2 / 4
+
+    return divide(
+        greatest(kick, measure, crossed_slides(model.topology)), _WHIRLED * energy, energy > 0
+    )
 
 
 def swinging(topology: Topology) -> np.ndarray:

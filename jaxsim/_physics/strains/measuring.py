@@ -14,6 +14,8 @@ from jaxsim._physics.loops import fold
 SWERVE = 0.004  # rad: angular acceleration times dt². Whipping chains then keep 1 % of energy.
 PHASE = 0.1  # rad of a vibration, whose energy then swings by 0.25 %.
 CROSSING = 0.5  # Of two shapes' inner radii.
+MOST_PARTS = 256  # Of a step.
+ROUGH_PARTS = 64  # The most that are taken where the status does not depend on them.
 
 
 def greatest(kick: Kick, measure: Callable[..., Array], over: np.ndarray) -> Array:
@@ -21,6 +23,7 @@ def greatest(kick: Kick, measure: Callable[..., Array], over: np.ndarray) -> Arr
     return fold(lambda most, *row: jnp.maximum(most, measure(*row)), zero, over)
 
 
-def trusted(kick: Kick, strain: Array) -> Array:
-    """A measure that asks for shorter parts, but does no harm where there are none."""
-    return jnp.minimum(strain, 8 / kick.model.dt**2)
+def trusted(kick: Kick, strain: Array, parts: int = ROUGH_PARTS) -> Array:
+    """A measure that asks for shorter parts, up to so many, but does no harm without them."""
+    most = (0.49 * parts / kick.step.dt) ** 2  # Parts aim at half of what a measure allows.
+    return jnp.minimum(strain, jnp.minimum(8 / kick.model.dt**2, most))
