@@ -22,7 +22,6 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 
 from jaxsim._math.spatial import Array, where
@@ -31,7 +30,7 @@ from jaxsim._physics.kick import Kick
 from jaxsim._physics.loops import when
 from jaxsim._physics.step import flag
 from jaxsim._physics.strains import find_strain
-from jaxsim._physics.strains.measuring import MOST_PARTS, ROUGH_PARTS
+from jaxsim._physics.strains.measuring import MOST_PARTS, ROUGH_PARTS, asking_for
 
 _HALVINGS = MOST_PARTS.bit_length() - 1
 # A refusal adds a halving or more, and the fading within one step undoes less than two.
@@ -91,21 +90,23 @@ class Verdict(NamedTuple):
 def judge(kick: Kick, part: Part, whole: State, moves: Array) -> Verdict:
     span = lax.stop_gradient(kick.model.dt) ** 2
     strain, felt, swerving = find_strain(kick)
-    is_shortest, is_lost = part.count == MOST_PARTS, (whole.status & Status.STEP_TOO_LONG) != 0
+    is_shortest, is_rough = part.count == MOST_PARTS, part.count < ROUGH_PARTS
     is_doubtful = swerving * span > where(is_shortest, _AIMED, _REFUSED)
     doubt = kick.memory.doubt + where(is_doubtful, (swerving * span) ** 2, 0.0)
-    is_untrusted = (felt * span > where(is_shortest, _REFUSED, _UNTRUSTED)) | (doubt > _MOST_DOUBT)
+    bound = where(is_rough, _UNTRUSTED, _REFUSED * part.length.astype(span.dtype) ** 2)
+    is_too_fast = felt * span > bound
     # A failed kick has left out the very forces that would have shown the strain.
     strain = where(kick.has_failed, jnp.maximum(strain, _UNTRUSTED / span), strain)
-    finest = where(is_lost, np.int32(ROUGH_PARTS), np.int32(MOST_PARTS))
-    can_split = (part.count < finest) & (whole.memory.steps < _LAST_STEP)
+    # Only from rough parts is it seen whether shorter ones can save the run.
+    is_lost = (is_too_fast & ~is_rough) | ((whole.status & Status.STEP_TOO_LONG) != 0)
+    can_split = (is_rough | ~(is_shortest | is_lost)) & (whole.memory.steps < _LAST_STEP)
     is_refused = can_split & (strain * span > 1.01 * _REFUSED)  # Clear of rounding.
     faded = _FADING * kick.memory.strain
-    # It asks for the finest parts. If those are the shortest, it does so for long.
-    most = where(is_lost, _FADING * _AIMED * ROUGH_PARTS**2, _REFUSED * MOST_PARTS**2)
+    most = where(is_rough | is_lost, asking_for(ROUGH_PARTS), _REFUSED * MOST_PARTS**2)
     most /= lax.stop_gradient(kick.step.dt) ** 2
     strain = jnp.minimum(where(strain > faded, strain, faded), most)
-    return Verdict(strain, doubt, moves, is_refused, is_untrusted | kick.has_failed)
+    is_untrusted = is_too_fast | (doubt > _MOST_DOUBT) | kick.has_failed
+    return Verdict(strain, doubt, moves, is_refused, is_untrusted)
 
 
 def joined(

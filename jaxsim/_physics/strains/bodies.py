@@ -6,12 +6,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._math.spatial import Array, angular, dot, linear, norm
+from jaxsim._math.spatial import Array, angular, dot, linear, norm, where
 from jaxsim._physics.collision.haste import Haste
 from jaxsim._physics.dynamics.drift import wobble
 from jaxsim._physics.kick import Kick
 from jaxsim._physics.loops import take, when
-from jaxsim._physics.strains.measuring import CROSSING, greatest, trusted
+from jaxsim._physics.strains.measuring import CROSSING, MOST_PARTS, greatest, trusted
 
 _TURN = 0.8  # rad of a free body. It can be followed up to 2.8.
 _WOBBLE = 0.03  # rad: the same as `SWERVE` for a free body, which keeps its energy in any case.
@@ -61,9 +61,11 @@ def _hastes(kick: Kick) -> Haste:
 
 
 def of_tumbling(kick: Kick) -> Array:
-    """A contact is solved along one normal for the whole step."""
+    """A contact is solved along one normal for the whole step. Impacts each have their own."""
     squared = _hastes(kick).tumbling.max() ** 2
-    return jnp.maximum(trusted(kick, squared * _TUMBLE**-2), squared * _LOST_TUMBLE**-2)
+    lost, lasts = squared * _LOST_TUMBLE**-2, kick.may_touch | kick.model.topology.is_inelastic
+    lost = where(lasts, lost, trusted(kick, lost, MOST_PARTS))
+    return jnp.maximum(trusted(kick, squared * _TUMBLE**-2), lost)
 
 
 def of_thin_shapes(kick: Kick) -> Array:

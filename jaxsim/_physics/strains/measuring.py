@@ -23,7 +23,12 @@ def greatest(kick: Kick, measure: Callable[..., Array], over: np.ndarray) -> Arr
     return fold(lambda most, *row: jnp.maximum(most, measure(*row)), zero, over)
 
 
+def asking_for(parts: int) -> float:
+    """The strain, times a whole step squared, that is met with just so many parts."""
+    return (0.49 * parts) ** 2  # They aim at half the length that a measure allows.
+
+
 def trusted(kick: Kick, strain: Array, parts: int = ROUGH_PARTS) -> Array:
     """A measure that asks for shorter parts, up to so many, but does no harm without them."""
-    most = (0.49 * parts / kick.step.dt) ** 2  # Parts aim at half of what a measure allows.
-    return jnp.minimum(strain, jnp.minimum(8 / kick.model.dt**2, most))
+    most = jnp.minimum(8 / kick.model.dt**2, asking_for(parts) / kick.step.dt**2)
+    return jnp.minimum(strain, most)
