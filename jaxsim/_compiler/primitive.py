@@ -31,7 +31,7 @@ from jaxsim._compiler.lockstep import in_lockstep
 from jaxsim._compiler.nesting import FUSED
 from jaxsim._compiler.program import Choices, Flags, Program, at_hand, chosen, is_float
 from jaxsim._compiler.successors import successors
-from jaxsim._compiler.tracing import plain_primitives
+from jaxsim._compiler.tracing import plain_primitives, without_collections
 
 _fused = core.Primitive(FUSED)
 _fused.multiple_results = True
@@ -94,6 +94,7 @@ def fuse(
                 jax.enable_x64(default_float == np.float64),
                 jax.threefry_partitionable(threefry_mode),
                 plain_primitives(),
+                without_collections(),
                 compiling(),
             ):
                 tracer = jax.make_jaxpr(on_plain_arrays, return_shape=True)

@@ -30,7 +30,7 @@ from jaxsim._compiler.nesting import inlined
 from jaxsim._compiler.reverse import pull_back
 from jaxsim._compiler.schedule import schedule
 from jaxsim._compiler.skipping import leave_idle_loops, sink_into_branches
-from jaxsim._compiler.tracing import plain_primitives
+from jaxsim._compiler.tracing import plain_primitives, without_collections
 
 T = TypeVar("T")
 Flags = tuple[bool, ...]
@@ -172,7 +172,7 @@ class Program:
             return None
         try:
             # Custom derivatives are traced on the way.
-            with jax.enable_x64(self._is_x64), plain_primitives():
+            with jax.enable_x64(self._is_x64), plain_primitives(), without_collections():
                 return cached(self._key_for(*target), make)
         except UnsupportedError as error:
             if self.choices.strict:

@@ -11,6 +11,7 @@ import collections
 import dataclasses
 from collections.abc import Collection
 
+from jaxsim._compiler.footprints import Footprints
 from jaxsim._compiler.ir import (
     Address,
     Block,
@@ -20,13 +21,16 @@ from jaxsim._compiler.ir import (
     Value,
     may_overlap,
     operands,
-    statements,
 )
 
 _RELOAD_AFTER = 32  # Statements since a load was last used.
 
 
-def schedule(block: Block, left_in_memory: Collection[Value] = ()) -> None:
+def schedule(root: Block) -> None:
+    _schedule(root, (), Footprints())
+
+
+def _schedule(block: Block, left_in_memory: Collection[Value], footprints: Footprints) -> None:
     """The loads that are `left_in_memory` are from outside, and the block must make its own."""
     if block.is_ordered:
         return
@@ -84,28 +88,24 @@ def schedule(block: Block, left_in_memory: Collection[Value] = ()) -> None:
             if statement.op == "load":
                 intact[statement.detail.buffer][statement] = None
             continue
-        inside = statements(statement)
-        used = dict.fromkeys(x for inner in inside for x in operands(inner))
-        stores = [x for x in inside if isinstance(x, Store)]
+        used, stored, pinned = footprints.of(statement)
         left: set[Value] = set()
         if isinstance(statement, Block):
-            written = {store.address.buffer for store in stores}
-            left = {x for x in used if x in left_in_memory or is_repeatable(x, written)}
-            ordered = [x for x in inside if isinstance(x, Block) and x.is_ordered]
-            left -= {x for own in ordered for inner in statements(own) for x in operands(inner)}
+            written = {address.buffer for address in stored}
+            left = {x for x in used if x in left_in_memory or is_repeatable(x, written)} - pinned
         for operand in used:
             place(operand.detail.base if operand in left else operand)
         if statement in recorded:
             continue
         if isinstance(statement, Store):
             statement.value = fresh(statement.value)
-        for store in [x for x in stores if x.address.buffer in intact]:
-            loads = intact[store.address.buffer]
-            for load in [load for load in loads if may_overlap(load.detail, store.address)]:
+        for address in [x for x in stored if x.buffer in intact]:
+            loads = intact[address.buffer]
+            for load in [load for load in loads if may_overlap(load.detail, address)]:
                 place(load)
                 del loads[load]
         if isinstance(statement, Block):
-            schedule(statement, left)
+            _schedule(statement, left, footprints)
         order.append(statement)
     block.body = order
 

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import collections
+from collections.abc import Iterable
 
-from jaxsim._compiler.ir import Block, Buffer, Leave, Statement, Store, Value, operands, statements
+from jaxsim._compiler.footprints import Footprints
+from jaxsim._compiler.ir import Block, Buffer, Leave, Statement, Value, operands
 
 
-def sink_into_branches(block: Block) -> None:
+def sink_into_branches(block: Block, footprints: Footprints | None = None) -> None:
     """Move each value that only one branch uses into that branch."""
+    footprints = footprints or Footprints()
     user: dict[Value, int | None] = {}  # The position of that branch, or None if there are others.
     next_store: dict[Buffer, int] = {}
     sunk: dict[int, list[Statement]] = collections.defaultdict(list)
     kept: list[Statement] = []
 
-    def use(statement: Statement, position: int | None) -> None:
-        for operand in operands(statement):
+    def use(values: Iterable[Value], position: int | None) -> None:
+        for operand in values:
             user[operand] = position if user.get(operand, position) == position else None
 
     for position, statement in reversed(list(enumerate(block.body))):
@@ -24,22 +27,20 @@ def sink_into_branches(block: Block) -> None:
             if branch is not None and statement.op == "load":
                 is_overwritten = next_store.get(statement.detail.buffer, branch) < branch
                 branch = None if is_overwritten else branch
-            use(statement, branch)
+            use(operands(statement), branch)
             (kept if branch is None else sunk[branch]).append(statement)
             continue
         kept.append(statement)
-        use(statement, None)
+        use(operands(statement), None)
         is_branch = isinstance(statement, Block) and statement.condition is not None
-        for inner in statements(statement):
-            if inner is not statement:
-                use(inner, position if is_branch else None)
-            if isinstance(inner, Store):
-                next_store[inner.address.buffer] = position
+        used, stored, _ = footprints.of(statement)
+        use(used, position if is_branch else None)
+        next_store.update((address.buffer, position) for address in stored)
 
     for position, statement in enumerate(block.body):
         if isinstance(statement, Block):
             statement.body[:0] = sunk[position][::-1]
-            sink_into_branches(statement)
+            sink_into_branches(statement, footprints)
     block.body = kept[::-1]
 
 
