@@ -13,7 +13,7 @@ Node = Value | Buffer
 
 # A loop of few turns may have a longer tape. To run them again would save less, and such loops are
 # mostly sweeps over rows, of which few are active and touch their part of the tape.
-_FEW_TURNS, _LONGER = 16, 4
+_FEW_TURNS, _LONGER = 20, 4
 
 
 def _reached(starts: Iterable[Node], edges: Mapping[Node, list[Node]]) -> set[Node]:
