@@ -226,7 +226,8 @@ class Builder:
         """A block that takes no value from outside but through a `parameter`. Yields the first of
         those, which is the lanes that run."""
         block = Block(condition=self.constant(True, BOOL))
-        mask = parameter(block, self.running, varying=True)
+        mask = parameter(block, BOOL, varying=True)
+        mask.args = (self.running,)
         with self._enter(block, mask, {}):
             self._scope.terms = {}
             yield mask
@@ -268,8 +269,9 @@ class Builder:
         self._scope = outer
 
 
-def parameter(routine: Block, given: Value, varying: bool) -> Value:
-    routine.body.insert(0, value := Value("parameter", (given,), given.dtype, varying))
+def parameter(routine: Block, dtype: np.dtype, varying: bool) -> Value:
+    """Its one argument, which is yet to be set, is the value that it stands for."""
+    routine.body.insert(0, value := Value("parameter", (), dtype, varying))
     return value
 
 

@@ -78,11 +78,13 @@ def ends_early(x, y, i):
     def until(is_done, change, value, most):
         return fold(lambda own, _: rarely(~is_done(own), change, own), value, most)
 
+    bias = jnp.cos(x[1, 1] * y[2, 2])  # From outside every loop.
+
     def outer(carry):
         count, table, total = carry
 
         def inner(own):
-            return own[0] + 1, jnp.sin(own[1] * table[own[0] % 4] / 4 + y[0] * scale)
+            return own[0] + 1, jnp.sin(own[1] * table[own[0] % 4] / 4 + y[0] * scale + bias)
 
         scale = jnp.cos(total) * x[0, 0] / 4
         total = until(lambda own: own[0] > (i + count) % 3, inner, (count * 0, total), 20)[1]
@@ -92,7 +94,7 @@ def ends_early(x, y, i):
         _, table, total = until(lambda own: own[0] >= i % 4, outer, (i * 0, *carry), 20)
         return (table / 2 + row, total), total
 
-    return lax.scan(step, (x, y[1]), y)
+    return lax.scan(jax.checkpoint(step), (x, y[1]), y)
 
 
 CASES = {

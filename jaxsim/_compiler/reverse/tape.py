@@ -199,13 +199,18 @@ class _LastTurn(Tape):
         with b.routine() as self._running:
             self._routine = b.block
             self._record(block, 1, b.constant(0))
+        # A value that `around` must itself recall is made when asked for, so ahead of the routine.
+        b.block.body.pop()
+        for old, new in self._parameters.items():
+            new.args = (around.value(old),)
+        b.block.body.append(self._routine)
         self.outer = around.recall
 
     def _parameter(self, old: Value) -> Value:
-        if (given := self._around.value(old)).op == "const":
-            return given
+        if (known := self._around.values.get(old)) and known.op == "const":
+            return known
         if old not in self._parameters:
-            self._parameters[old] = parameter(self._routine, given, old.varying)
+            self._parameters[old] = parameter(self._routine, old.dtype, old.varying)
         return self._parameters[old]
 
     def _mark(self, is_fresh: bool) -> None:
