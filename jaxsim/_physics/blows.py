@@ -34,7 +34,7 @@ from jaxsim._physics.dynamics.kinematics import Posture, Twists, spread
 from jaxsim._physics.dynamics.momentum import response
 from jaxsim._physics.kick import Kick
 from jaxsim._physics.loops import Sparse, fold, put, take, when
-from jaxsim._physics.solver.coupling import Coupled
+from jaxsim._physics.solver.coupling import Coupled, blank_impulses
 from jaxsim._physics.solver.gauss_seidel import Accuracy, Method, solve
 
 _LIVELY = 0.5  # A restitution.
@@ -93,14 +93,17 @@ def find_closed(
 def in_turn(
     kick: Kick,
     gaps: list[Gaps],
-    closed: list[Closed],
+    tables: list[Table],
+    first: Array,
     due: list[Array],
     loads: Sequence[Array],
     twist: Twists,
     chatters: Array,
 ) -> list[Table]:
-    """The tables, without the rows whose turn is not now. If it `chatters`, parting ones stay."""
-    first = jnp.array([own.first for own in closed]).min()
+    """The tables, without the rows whose turn is not now. If it `chatters`, parting ones stay.
+
+    `first` is the least `Closed.first` of them all.
+    """
 
     def thinned(rows: Gaps, table: Table, due: Array, loads: Array) -> Table:
         def stays(row: Array) -> Array:
@@ -117,7 +120,6 @@ def in_turn(
         rows = zip(gaps, tables, due, loads, strict=False)
         return [thinned(*own).sparse for own in rows]
 
-    tables = [own.table for own in closed]
     left = when(first < np.inf, thin, [own.sparse for own in tables])
     return [
         dataclasses.replace(table, active=own.flags, groups=own.groups)
@@ -211,12 +213,7 @@ def resolve(
     twists = functools.partial(spread, model, inertia.posture)
     # Far tighter than for forces: no later step can correct what an impact leaves.
     sweeps, accuracy = model.options.iterations, Accuracy(1e-8 * small.slow + small.noise)
-
-    def blank() -> tuple[Array, ...]:
-        """Contacts are many, so only their active rows are set, or read."""
-        count = len(model.topology.contact_sets)
-        others = (jnp.zeros_like(own.table.bias) for own in tables[count:])
-        return *(own.unset() for own in tables[:count]), *others
+    blank = functools.partial(blank_impulses, model.topology, tables)
 
     def attempt(last: tuple[Any, ...], is_lively: Array) -> tuple[Any, ...]:
         aimed = [

@@ -151,13 +151,12 @@ def _strike(kick: Kick, progress: tuple[Passage, Next]) -> tuple[Passage, Next]:
     retreats &= (wait > 0) & (now.retreats < _MOST_RETREATS)
     is_blow = jnp.array([own.has_new for own in closed]).any() & ~retreats  # Or it is only to look.
     chatters = is_stride | (now.blows >= min(_CHATTER, _most_impacts(model) - 1))
-    sharing = in_turn(kick, gaps, closed, due, now.loads, before, chatters)
+    sharing, first = [own.table for own in closed], jnp.array([own.first for own in closed]).min()
+    sharing = in_turn(kick, gaps, sharing, first, due, now.loads, before, chatters)
     tables = within_reach(model.topology, sharing, [own.begins for own in closed], is_blow)
     coupled = [couple(model, table, inertia, joints) for table in tables]
-    bounces = jnp.array([own.first < np.inf for own in closed]).any()
-    change, impulses = resolve(
-        kick, inertia, gaps, coupled, before, bounces & chatters & ~is_stride
-    )
+    may_collapse = (first < np.inf) & chatters & ~is_stride
+    change, impulses = resolve(kick, inertia, gaps, coupled, before, may_collapse)
     velocity += change
 
     after, time, books = twists(velocity), now.time + wait, now.books

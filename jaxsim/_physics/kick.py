@@ -10,7 +10,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._compiler import placeholder
 from jaxsim._math.spatial import Array, linear, where
 from jaxsim._model.motion import Velocity
 from jaxsim._physics import passes
@@ -33,7 +32,7 @@ from jaxsim._physics.dynamics.kinematics import (
 from jaxsim._physics.dynamics.links import on_bodies
 from jaxsim._physics.loops import add_to, take, when
 from jaxsim._physics.problem import Problem
-from jaxsim._physics.solver.coupling import push_all
+from jaxsim._physics.solver.coupling import blank_impulses, push_all
 from jaxsim._physics.solver.gauss_seidel import least_slip, solve
 
 
@@ -201,11 +200,7 @@ def solve_kick(problem: Problem) -> Kick:
 
     direct = None if joints is None else jnp.zeros_like(joints.error)
     rest, zero = jax.tree.map(jnp.zeros_like, start), jnp.zeros_like(duration)
-    sparse, has_failed = model.topology.sparse_tables, np.False_
-    idle = tuple(
-        placeholder(own.shape, own.dtype) if index in sparse else jnp.zeros_like(own)
-        for index, own in enumerate(memory.loads)
-    )
+    idle, has_failed = blank_impulses(model.topology, tables), np.False_
     if model.topology.is_inelastic:  # Old forces may be far off, so passes hand on theirs.
         rows = zip(tables, memory.loads, idle, strict=True)
         idle = tuple(own.scaled(loads, duration, into) for own, loads, into in rows)

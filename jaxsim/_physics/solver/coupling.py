@@ -11,6 +11,7 @@ import numpy as np
 
 from jaxsim._compiler import placeholder
 from jaxsim._math.spatial import Array, apply_transposed, cross, divide, dot
+from jaxsim._model.topology import Topology
 from jaxsim._model.types import Model
 from jaxsim._physics.constraints.ends import End, pushed, rate_of
 from jaxsim._physics.constraints.mechanism import Mechanism
@@ -103,6 +104,14 @@ class Coupled:
         if self.table.compliance is None:
             return rate
         return rate.at[0].add(take(self.table.compliance, row) * impulse[0])
+
+
+def blank_impulses(topology: Topology, tables: Sequence[Coupled]) -> tuple[Array, ...]:
+    """Zeros, but that the `sparse_tables` are unset."""
+    return tuple(
+        own.unset() if index in topology.sparse_tables else jnp.zeros_like(own.table.bias)
+        for index, own in enumerate(tables)
+    )
 
 
 def push_all(tables: Sequence[Coupled], change: Whitened, impulses: Sequence[Array]) -> Whitened:
