@@ -29,7 +29,7 @@ class Value:
     """One scalar. `detail` is a "const"'s number, a "load"'s `Address` or a "counter"'s count."""
 
     op: str
-    args: tuple[Value, ...]
+    args: tuple[Value, ...] = dataclasses.field(repr=False)  # As a tree, they have no end.
     dtype: np.dtype
     varying: bool
     detail: Any = None

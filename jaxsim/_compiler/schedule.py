@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import math
 from collections.abc import Collection
 
 from jaxsim._compiler.footprints import Footprints
@@ -37,23 +38,18 @@ def _schedule(block: Block, left_in_memory: Collection[Value], footprints: Footp
     order: list[Statement] = []
     waiting: set[Value] = set()
     intact: dict[Buffer, dict[Value, None]] = collections.defaultdict(dict)  # Repeatable loads.
-    latest: dict[Value, tuple[Value, int]] = {}  # A load's newest copy, and when it was last used.
+    latest: dict[Value, tuple[Value, float]] = {}  # A load's newest copy, and its last use.
 
     # A value goes on tape as soon as it is made, which then need not be any sooner.
     records = {x.value: x for x in block.body if isinstance(x, Store) and x.address.buffer.frame}
     recorded: set[Statement] = set()
 
     def fresh(value: Value) -> Value:
-        if value in left_in_memory:
-            copy, used = latest.get(value, (value, None))
-            if used is None or len(order) - used > _RELOAD_AFTER:
-                order.append(copy := dataclasses.replace(value))
-            latest[value] = copy, len(order)
-            return copy
-        if value not in latest:
+        is_outer = value in left_in_memory
+        if not (is_outer or value in latest):
             return value
-        copy, used = latest[value]
-        if len(order) - used > _RELOAD_AFTER and value in intact[value.detail.buffer]:
+        copy, used = latest.get(value, (value, -math.inf))
+        if len(order) - used > _RELOAD_AFTER and (is_outer or value in intact[value.detail.buffer]):
             order.append(copy := dataclasses.replace(value))
         latest[value] = copy, len(order)
         return copy

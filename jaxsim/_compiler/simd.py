@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from jaxsim._compiler.flags import fill_of, packed_flags
+from jaxsim._compiler.instructions import Typed
 from jaxsim._compiler.ir import BOOL, Address, Block, Buffer, Store, Value
-from jaxsim._compiler.llvm import Typed, Writer
+from jaxsim._compiler.llvm import Writer
 from jaxsim._compiler.transfers import Routines, Transfer, transfer_of, unchanged_copies
 
 

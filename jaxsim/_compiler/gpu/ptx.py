@@ -14,8 +14,9 @@ import llvmlite.binding as llvm
 
 from jaxsim._compiler.elementwise import LIBRARY_FUNCTIONS
 from jaxsim._compiler.gpu import toolkit
+from jaxsim._compiler.instructions import Typed
 from jaxsim._compiler.ir import Block, Buffer, Value, address_of, statements
-from jaxsim._compiler.llvm import Typed, Writer
+from jaxsim._compiler.llvm import Writer
 from jaxsim._compiler.machine import COMPILING, without_passes
 
 WARP = 32

@@ -119,9 +119,8 @@ class Tape(Replay):
         What is added to `unfinished` must be called once all of the way back is written.
         """
         if block not in self._last_turns:
-            return Tape(self.b, self.recall, self.restored(block), self._plan, self.b.block).record(
-                block
-            )
+            again = Tape(self.b, self.recall, self.restored(block), self._plan, self.b.block)
+            return again.record(block)
         unfinished.append(self._last_turns[block].run_again_unless_last())
         return self._last_turns[block]
 
