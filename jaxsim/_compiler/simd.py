@@ -46,10 +46,12 @@ class LaneWriter(Writer):
     def _transfer(self, transfer: Transfer, count: int) -> None:
         outside, inside, is_read = transfer
         bits = [8 * self._stored_bytes(address.buffer) for address in (outside, inside)]
-        name = f"{'read' if is_read else 'write'}.{bits[0]}.{bits[1]}"
+        # A power of two, so that few routines serve all the arrays.
+        width = min(self.lanes, 1 << (count.bit_length() - 1))
+        name = f"{'read' if is_read else 'write'}.{width}.{bits[0]}.{bits[1]}"
         if name not in self._globals:
-            routines = Routines(self.lanes, bits[0], bits[1], self._attributes)
-            self._globals.update((routines.reader if is_read else routines.writer)(name).items())
+            routines = Routines(self.lanes, width, bits[0], bits[1], self._attributes)
+            self._globals[name] = (routines.reader if is_read else routines.writer)(name)
         position = outside.buffer.argument
         assert position is not None
         start = "ptr", self._entry("ptr", "%pointers", position)

@@ -47,14 +47,14 @@ def unchanged_copies(root: Block) -> list[Buffer]:
 class Routines:
     """LLVM assembly for elements of `outer` bits in the caller's arrays and `inner` in scratch.
 
-    The two differ only for flags, which are 0 or 1 outside, and 0 or all ones inside.
+    The two differ only for flags, which are 0 or 1 outside, and 0 or all ones inside. A square
+    takes `width` elements of each scene: at most `lanes`, and no more than the array has.
     """
 
-    def __init__(self, lanes: int, outer: int, inner: int, attributes: str) -> None:
-        self._lanes, self._attributes = lanes, attributes
+    def __init__(self, lanes: int, width: int, outer: int, inner: int, attributes: str) -> None:
+        self._lanes, self._width, self._attributes = lanes, width, attributes
         self._element, self._word = f"i{outer}", f"i{inner}"
-        self._outer, self._inner = self._vector(self._element), self._vector(self._word)
-        self._overload = f"v{lanes}i{outer}.p0"
+        self._piece, self._inner = f"<{width} x {self._element}>", self._vector(self._word)
 
     def _vector(self, kind: str) -> str:
         return f"<{self._lanes} x {kind}>"
@@ -66,20 +66,28 @@ class Routines:
             f"{name} = shufflevector {vector} {name}.0, {vector} poison, {zeros}",
         ]
 
-    def _widened(self, name: str, value: str) -> list[str]:
-        if self._outer == self._inner:
-            return [f"{name} = bitcast {self._outer} {value} to {self._inner}"]
+    def _resized(self, name: str, value: str, old: int, new: int) -> str:
+        """A row of `old` words as one of `new`, of which those beyond the `old` are unset."""
+        row = f"<{old} x {self._word}>"
+        picks = ", ".join(f"i32 {i if i < old else 'poison'}" for i in range(new))
+        return f"{name} = shufflevector {row} {value}, {row} poison, <{new} x i32> <{picks}>"
+
+    def _widened(self, name: str, value: str, count: int) -> list[str]:
+        outer, inner, flags = (f"<{count} x {x}>" for x in (self._element, self._word, "i1"))
+        if outer == inner:
+            return [f"{name} = bitcast {outer} {value} to {inner}"]
         return [
-            f"{name}.set = icmp ne {self._outer} {value}, zeroinitializer",
-            f"{name} = sext {self._vector('i1')} {name}.set to {self._inner}",
+            f"{name}.set = icmp ne {outer} {value}, zeroinitializer",
+            f"{name} = sext {flags} {name}.set to {inner}",
         ]
 
-    def _narrowed(self, name: str, value: str) -> list[str]:
-        if self._outer == self._inner:
-            return [f"{name} = bitcast {self._inner} {value} to {self._outer}"]
+    def _narrowed(self, name: str, value: str, count: int) -> list[str]:
+        outer, inner, flags = (f"<{count} x {x}>" for x in (self._element, self._word, "i1"))
+        if outer == inner:
+            return [f"{name} = bitcast {inner} {value} to {outer}"]
         return [
-            f"{name}.set = icmp slt {self._inner} {value}, zeroinitializer",
-            f"{name} = zext {self._vector('i1')} {name}.set to {self._outer}",
+            f"{name}.set = icmp slt {inner} {value}, zeroinitializer",
+            f"{name} = zext {flags} {name}.set to {outer}",
         ]
 
     def _transposed(self) -> list[str]:
@@ -96,11 +104,12 @@ class Routines:
         return lines
 
     def _squares(self, body: list[str]) -> list[str]:
-        """A loop over squares. %outside and %inside are their rows, and %mask their columns."""
-        lanes, indices = range(self._lanes), self._vector("i32")
-        ramp = ", ".join(f"i32 {lane}" for lane in lanes)
-        lines = ["squares:"]
-        for i in lanes:
+        """A loop over squares, whose rows are %outside and %inside.
+
+        The last overlaps the one before it, as a masked store takes ten times as long on AMD.
+        """
+        lines = ["squares:", f"%last = sub i32 %count, {self._width}"]
+        for i in range(self._lanes):
             lines += [
                 f"%scene{i} = extractelement {self._vector('i64')} %scenes, i32 {i}",
                 f"%skipped{i} = mul i64 %scene{i}, %stride",
@@ -108,26 +117,21 @@ class Routines:
         lines += [
             "br label %square\nsquare:",
             "%done = phi i32 [0, %squares], [%next, %square]",
-            "%left = sub i32 %count, %done",
-            "%last = sub i32 %left, 1",
-            *self._spread("%limit", "i32", "%left"),
-            f"%mask = icmp slt {indices} <{ramp}>, %limit",
-            f"%columns = getelementptr {self._element}, ptr %array, i32 %done",
-            f"%rows = getelementptr {self._inner}, ptr %copy, i32 %done",
+            "%more = icmp slt i32 %done, %last",
+            "%first = select i1 %more, i32 %done, i32 %last",
+            f"%columns = getelementptr {self._element}, ptr %array, i32 %first",
+            f"%rows = getelementptr {self._inner}, ptr %copy, i32 %first",
         ]
-        for i in lanes:
-            # Rows past the end stand for the last one.
+        for i in range(self._lanes):
+            row = min(i, self._width - 1)  # Those past the end stand for the last.
             lines += [
                 f"%outside{i} = getelementptr {self._element}, ptr %columns, i64 %skipped{i}",
-                f"%has{i} = icmp sgt i32 %left, {i}",
-                f"%row{i} = select i1 %has{i}, i32 {i}, i32 %last",
-                f"%inside{i} = getelementptr {self._inner}, ptr %rows, i32 %row{i}",
+                f"%inside{i} = getelementptr {self._inner}, ptr %rows, i32 {row}",
             ]
         return [
             *lines,
             *body,
-            f"%next = add i32 %done, {self._lanes}",
-            "%more = icmp slt i32 %next, %count",
+            f"%next = add i32 %done, {self._width}",
             "br i1 %more, label %square, label %end",
         ]
 
@@ -136,16 +140,16 @@ class Routines:
         head = f"define void @{name}({parameters}, i32 %count, i1 %is_kept) {self._attributes} {{"
         return "\n".join([head, *body, "end:\nret void\n}"])
 
-    def reader(self, name: str) -> dict[str, str]:
+    def reader(self, name: str) -> str:
         """It skips an array that all scenes share, if the copy `is_kept` from the last tile."""
-        load, mask = f"llvm.masked.load.{self._overload}", self._vector("i1")
-        body = []
-        for i in range(self._lanes):
-            arguments = f"ptr %outside{i}, i32 1, {mask} %mask, {self._outer} zeroinitializer"
-            body.append(f"%read{i} = call {self._outer} @{load}({arguments})")
-            body += self._widened(f"%in{i}", f"%read{i}")
-        # Downwards, so that the last row is written after those that stand for it.
-        stores = (f"store {self._inner} %out{i}, ptr %inside{i}" for i in range(self._lanes))
+        lanes, width, body = self._lanes, self._width, []
+        for i in range(lanes):
+            body += [
+                f"%read{i} = load {self._piece}, ptr %outside{i}, align 1",
+                *self._widened(f"%wide{i}", f"%read{i}", width),
+                self._resized(f"%in{i}", f"%wide{i}", width, lanes),
+            ]
+        stores = (f"store {self._inner} %out{i}, ptr %inside{i}" for i in range(width))
         lines = [
             "%is_shared = icmp eq i64 %stride, 0",
             "br i1 %is_shared, label %shared, label %squares\nshared:",
@@ -155,23 +159,22 @@ class Routines:
             f"%to = getelementptr {self._inner}, ptr %copy, i32 %index",
             f"%one = load {self._element}, ptr %from",
             *self._spread("%all", self._element, "%one"),
-            *self._widened("%wide", "%all"),
+            *self._widened("%wide", "%all", lanes),
             f"store {self._inner} %wide, ptr %to",
             "%after = add i32 %index, 1",
             "%goes_on = icmp slt i32 %after, %count",
             "br i1 %goes_on, label %spread, label %end",
-            *self._squares([*body, *self._transposed(), *[*stores][::-1]]),
+            *self._squares([*body, *self._transposed(), *stores]),
         ]
-        declaration = f"declare {self._outer} @{load}(ptr, i32, {mask}, {self._outer})"
-        return {load: declaration, name: self._function(name, lines)}
+        return self._function(name, lines)
 
-    def writer(self, name: str) -> dict[str, str]:
-        store, mask = f"llvm.masked.store.{self._overload}", self._vector("i1")
+    def writer(self, name: str) -> str:
         body = [f"%in{i} = load {self._inner}, ptr %inside{i}" for i in range(self._lanes)]
         body += self._transposed()
         for i in range(self._lanes):
-            body += self._narrowed(f"%narrow{i}", f"%out{i}")
-            arguments = f"{self._outer} %narrow{i}, ptr %outside{i}, i32 1, {mask} %mask"
-            body.append(f"call void @{store}({arguments})")
-        declaration = f"declare void @{store}({self._outer}, ptr, i32, {mask})"
-        return {store: declaration, name: self._function(name, self._squares(body))}
+            body += [
+                self._resized(f"%wide{i}", f"%out{i}", self._lanes, self._width),
+                *self._narrowed(f"%narrow{i}", f"%wide{i}", self._width),
+                f"store {self._piece} %narrow{i}, ptr %outside{i}, align 1",
+            ]
+        return self._function(name, self._squares(body))
