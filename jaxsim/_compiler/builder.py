@@ -17,7 +17,7 @@ T = TypeVar("T")
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _ACROSS_LANES = ("any", "some", "first", "give_up")  # Their results are uniform.
 
-_FOLDS: dict[str, Callable[..., Any]] = {
+FOLDS: dict[str, Callable[..., Any]] = {
     "add": np.add,
     "sub": np.subtract,
     "mul": np.multiply,
@@ -74,9 +74,9 @@ class Builder:
     def op(self, op: str, *args: Value) -> Value:
         """The result of `op`, in the type of its last argument unless it is a comparison."""
         dtype = BOOL if op in COMPARISONS else args[-1].dtype
-        if op in _FOLDS and args[0].op == args[-1].op == "const":  # None takes three.
+        if op in FOLDS and args[0].op == args[-1].op == "const":  # None takes three.
             with np.errstate(all="ignore"):
-                return self.constant(_FOLDS[op](*(arg.detail for arg in args)), dtype)
+                return self.constant(FOLDS[op](*(arg.detail for arg in args)), dtype)
         return self._simplify(op, args) or self._append(op, args, dtype)
 
     def convert(self, value: Value, dtype: np.dtype) -> Value:

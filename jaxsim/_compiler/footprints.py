@@ -2,9 +2,20 @@
 
 from __future__ import annotations
 
+import collections
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from jaxsim._compiler.ir import Address, Block, Buffer, Statement, Store, Value, operands
+from jaxsim._compiler.ir import (
+    Address,
+    Block,
+    Buffer,
+    Statement,
+    Store,
+    Value,
+    address_of,
+    operands,
+)
 
 
 class Footprint(NamedTuple):
@@ -45,3 +56,33 @@ class Footprints:
         outer = dict.fromkeys(value for value in used if value not in own)
         changed = dict.fromkeys(address for address in stored if address.buffer not in own)
         return Footprint(outer, changed, set(outer) if block.is_ordered else pinned - own)
+
+
+class Buffers:
+    """Which statements touch which buffers. It too reads each block once."""
+
+    def __init__(self) -> None:
+        self._users: dict[Block, dict[Buffer, list[int]]] = {}
+
+    def users(self, block: Block) -> dict[Buffer, list[int]]:
+        """For each buffer, the positions of the statements that declare, load or store to it."""
+        if block not in self._users:
+            found = self._users[block] = collections.defaultdict(list)
+            for position, statement in enumerate(block.body):
+                if isinstance(statement, Block):
+                    for buffer, own in self.users(statement).items():
+                        if statement.body[own[0]] is not buffer:
+                            found[buffer].append(position)
+                elif isinstance(statement, Buffer):
+                    found[statement].append(position)
+                elif address := address_of(statement):
+                    found[address.buffer].append(position)
+        return self._users[block]
+
+    def accesses(self, statement: Statement, buffer: Buffer) -> Iterator[Statement]:
+        """The loads and stores in one of a buffer's `users`, in their order."""
+        if not isinstance(statement, Block):
+            yield statement
+            return
+        for position in self.users(statement)[buffer]:
+            yield from self.accesses(statement.body[position], buffer)

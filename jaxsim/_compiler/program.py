@@ -21,6 +21,7 @@ from jaxsim._base.recent import recent
 from jaxsim._compiler import machine
 from jaxsim._compiler.analysis import large_factors
 from jaxsim._compiler.arrays import SMALL
+from jaxsim._compiler.fills import trim_fills
 from jaxsim._compiler.gpu import ptx
 from jaxsim._compiler.gpu.launch import DeviceKernel, HostKernel, Shorten
 from jaxsim._compiler.ir import Block, Buffer, UnsupportedError
@@ -60,6 +61,7 @@ def at_hand(make: Callable[[], T]) -> Callable[[], T]:
 
 
 def _ordered(lowered: Block) -> Block:
+    trim_fills(lowered)
     sink_into_branches(lowered)
     schedule(lowered)
     leave_idle_loops(lowered)

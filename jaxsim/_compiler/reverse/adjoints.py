@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 
-from jaxsim._compiler.arrays import Arrays
+from jaxsim._compiler.arrays import Arrays, View
 from jaxsim._compiler.ir import (
     Address,
     Block,
@@ -18,7 +18,7 @@ from jaxsim._compiler.ir import (
 from jaxsim._compiler.reverse.plan import Plan
 from jaxsim._compiler.reverse.replay import Replay, lanes_of
 from jaxsim._compiler.reverse.rules import share, sloped_arguments
-from jaxsim._compiler.reverse.tape import Tape, whole
+from jaxsim._compiler.reverse.tape import Tape
 
 # Elements. The adjoint of a larger buffer is cleared once, not at each visit to its block: the way
 # back through a store clears it again, and little of such a buffer may be stored to at all.
@@ -46,7 +46,7 @@ def pull_back(program: Block, results: Mapping[int, Buffer], longest_tape: int) 
     for finish in way_back.unfinished:
         finish()
     for position, total in sums.items():
-        b.copy(whole(results[position]), total)
+        b.copy(View.of(results[position], total.shape), total)
     remove_dead_code(b.root)
     remove_dead_stores(b.root)
     remove_dead_code(b.root)

@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from jaxsim._compiler.arrays import Arrays, View
+from jaxsim._compiler.arrays import Arrays
 from jaxsim._compiler.builder import parameter
 from jaxsim._compiler.ir import (
     BOOL,
@@ -26,6 +26,7 @@ from jaxsim._compiler.ir import (
 from jaxsim._compiler.reverse.copies import copy_of
 from jaxsim._compiler.reverse.plan import Plan
 from jaxsim._compiler.reverse.replay import Lookup, Replay
+from jaxsim._compiler.reverse.snapshots import Snapshots
 
 
 @dataclasses.dataclass
@@ -55,7 +56,7 @@ class Tape(Replay):
         self._overwritten: set[Value] = set()  # The loads that cannot be repeated later.
         # For each block that is run again: the buffers that it needs put back, and their copies.
         self._lost: dict[Block, list[Buffer]] = {}
-        self._copies: dict[tuple[Block, Buffer], Buffer] = {}
+        self._copies: dict[tuple[Block, Buffer], Snapshots] = {}
 
     def record(self, root: Block) -> Tape:
         self._find_overwritten(root, set())
@@ -105,9 +106,10 @@ class Tape(Replay):
             self._frames[block] = _Frame(self.b.block, visits, visit, visit)
             for old in self._lost[block]:
                 if old not in block.transposes:
-                    copies = self.b.allocate(old.dtype, visits * old.size, self._lasting)
-                    self._copies[block, old] = copies
-                    self.b.copy(self._copy(block, old, visit), whole(self.buffers[old]))
+                    copies = self._copies[block, old] = Snapshots(
+                        self.b, old, visits, self._lasting
+                    )
+                    copies.save(self.buffers[old], visit)
             if block in self._plan.brief:
                 self._last_turns[block] = _LastTurn(self, block)
             elif not block.transposes:
@@ -127,10 +129,6 @@ class Tape(Replay):
     def _nested(self, visit: Value, loop: Block, turn: Value) -> Value:
         return self.b.op("add", self.b.op("mul", visit, self.b.constant(loop.count)), turn)
 
-    def _copy(self, block: Block, old: Buffer, visit: Value) -> View:
-        base = self.b.op("mul", visit, self.b.constant(old.size))
-        return View(self._copies[block, old], (old.size,), (1,), 0, base)
-
     def go_back_into(self, block: Block, around: Block, turn: Value | None) -> None:
         visit = self._frames[around].visit_back
         if block.counter and turn:
@@ -143,8 +141,7 @@ class Tape(Replay):
         for old in self._plan.stored(block) | dict.fromkeys(self._lost[block]):
             buffers[old] = self.b.allocate(old.dtype, old.size)
             if (block, old) in self._copies:
-                visit = self._frames[block].visit_back
-                self.b.copy(whole(buffers[old]), self._copy(block, old, visit))
+                self._copies[block, old].restore(buffers[old], self._frames[block].visit_back)
         return buffers
 
     def recall(self, old: Value) -> Value:
@@ -226,10 +223,6 @@ class _LastTurn(Tape):
             given[self._running], body = b.running, b.block.body
         self._mark(False)
         return lambda: body.append(copy_of(self._routine, given, buffers))
-
-
-def whole(buffer: Buffer) -> View:
-    return View.of(buffer, (buffer.size,))
 
 
 def _declared(block: Block) -> list[Buffer]:
