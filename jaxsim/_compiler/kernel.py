@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from jaxsim._compiler import interrupts
+from jaxsim._compiler.cores import core_count
 from jaxsim._compiler.llvm import ALIGNMENT
 from jaxsim._compiler.machine import MachineCode, loaded
 
@@ -23,17 +24,6 @@ _WORD_AT, _HEADER_BYTES = ctypes.c_size_t.from_address, object.__basicsize__
 _MOST_KEPT = 2**24  # Bytes of scratch memory that a thread keeps while it is idle,
 _IDLE = 1.0  # which it is after so many seconds without a call.
 _GLANCE = 0.05  # s between looks for an interrupt, which need not wake the thread that waits.
-
-
-def core_count() -> int:
-    """The cores that this process may use. Processes that share some set `JAXSIM_THREADS`."""
-    if given := os.environ.get("JAXSIM_THREADS", "").strip():
-        if not given.isdecimal() or int(given) < 1:
-            raise ValueError(f"JAXSIM_THREADS: found {given!r}. Give a whole number, 1 or more.")
-        return int(given)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def _address(array: np.ndarray) -> int:
@@ -108,7 +98,7 @@ class Kernel:
         self.alone = alone
         self._lanes, self._scratch_bytes = code.lanes, code.scratch_bytes
         self.arguments = code.arguments
-        address, self._engine = loaded("kernel", object_file=code.object_file)
+        address, self._engine = loaded("kernel", object_files=code.object_files)
         self._entry = _ENTRY(address)
 
     def __call__(

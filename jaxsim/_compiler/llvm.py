@@ -61,7 +61,7 @@ class Writer(Instructions):
         self._registers = plan_registers(root)
         self._held: dict[Address, str] = {}  # What the buffers that are in registers hold now.
         self._exit = _Exit("done", [], [])
-        self.text = "\n".join([*self._kernel(root), *self._globals.values()])
+        self.definitions = ["\n".join(self._kernel(root)), *self._globals.values()]
 
     def _kernel(self, root: Block) -> list[str]:
         self._polled = polled_loops(root)

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import llvmlite.binding as llvm
+from llvmlite.binding import ffi
 
+from jaxsim._compiler.cores import core_count
 from jaxsim._compiler.ir import Block
 from jaxsim._compiler.llvm import Writer
+from jaxsim._compiler.shares import in_shares
 from jaxsim._compiler.simd import LaneWriter
 
 COMPILING = threading.Lock()
@@ -45,7 +50,7 @@ def this_processor() -> Processor:
 
 
 class MachineCode(NamedTuple):
-    object_file: bytes
+    object_files: tuple[bytes, ...]
     lanes: int
     scratch_bytes: int  # For each thread.
     arguments: frozenset[int]  # The positions of the caller's arrays that it reads or writes.
@@ -64,13 +69,13 @@ def without_passes(*names: str) -> Iterator[None]:
             llvm.set_option("jaxsim", f"-disable-{name}=false")
 
 
-def loaded(name: str, assembly: str = "", object_file: bytes = b"") -> tuple[int, object]:
+def loaded(name: str, assembly: str = "", object_files: Sequence[bytes] = ()) -> tuple[int, object]:
     """The address in this process of a function of either, and what keeps it there."""
     with COMPILING:
         engine = llvm.create_mcjit_compiler(
             llvm.parse_assembly(assembly), this_processor().target()
         )
-        if object_file:
+        for object_file in object_files:
             engine.add_object_file(llvm.ObjectFileRef.from_data(object_file))
         engine.finalize_object()
         return engine.get_function_address(name), engine
@@ -80,11 +85,24 @@ def machine_code(
     program: Block, processor: Processor, lanes: int, word_bytes: int, optimised: bool = True
 ) -> MachineCode:
     code = LaneWriter(program, word_bytes, lanes) if lanes > 1 else Writer(program, word_bytes)
-    with COMPILING, without_passes(*_SLOW_PASSES):
-        # The builder has already folded, merged and pruned, so LLVM's optimiser is not run.
-        context = llvm.create_context()  # The global one keeps every constant for ever.
-        module, target = llvm.parse_assembly(code.text, context), processor.target(optimised)
-        module.triple, module.data_layout = processor.triple, str(target.target_data)
-        module.verify()
-        made, arguments = target.emit_object(module), frozenset(code.arguments)
-        return MachineCode(made, lanes, code.scratch_bytes, arguments, code.may_give_up)
+    modules = in_shares(code.definitions, core_count())
+    with COMPILING, without_passes(*_SLOW_PASSES), ThreadPoolExecutor(len(modules)) as threads:
+        made = tuple(threads.map(functools.partial(_object_file, processor, optimised), modules))
+    return MachineCode(made, lanes, code.scratch_bytes, frozenset(code.arguments), code.may_give_up)
+
+
+def _object_file(processor: Processor, optimised: bool, assembly: str) -> bytes:
+    """The builder has already folded, merged and pruned, so LLVM's optimiser is not run."""
+    context = llvm.create_context()  # The global one keeps every constant for ever.
+    module, target = llvm.parse_assembly(assembly, context), processor.target(optimised)
+    module.triple, module.data_layout = processor.triple, str(target.target_data)
+    module.verify()
+    # This is `target.emit_object` without llvmlite's one lock for the whole process. LLVM needs
+    # none for a context and a target that no other thread has.
+    with ffi.OutputString() as error:
+        if not (made := ffi.lib.LLVMPY_TargetMachineEmitToMemory._cfn(target, module, 1, error)):
+            raise RuntimeError(str(error))
+    start, size = ffi.lib.LLVMPY_GetBufferStart(made), ffi.lib.LLVMPY_GetBufferSize(made)
+    object_file = ctypes.string_at(start, size)
+    ffi.lib.LLVMPY_DisposeMemoryBuffer(made)
+    return object_file

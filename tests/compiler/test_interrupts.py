@@ -14,7 +14,7 @@ from experiments import STONE
 from jax import lax
 
 import jaxsim
-from jaxsim._compiler import fuse, interrupts, kernel, llvm
+from jaxsim._compiler import core_count, fuse, interrupts, kernel, llvm
 from jaxsim._compiler.ir import INDEX, Block, Value
 from jaxsim._compiler.polling import polled_loops
 from jaxsim._jobs.batches import interruptibly
@@ -61,7 +61,7 @@ def pressing(monkeypatch):
 
 
 def all_workers_are_free():
-    meeting = threading.Barrier(kernel.core_count())
+    meeting = threading.Barrier(core_count())
     kernel._on_workers(lambda _: meeting.wait(30), meeting.parties)
 
 

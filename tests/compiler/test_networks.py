@@ -134,7 +134,9 @@ def test_shared_weights_are_not_copied_and_give_the_same_bits(kernels):
     np.testing.assert_array_equal(shared, own)
     np.testing.assert_array_equal(shared[3], function(weights, x[3]))
     assert kernels[0].scratch_bytes < weights[0].nbytes < kernels[1].scratch_bytes
-    assert len(kernels[0].object_file) < 256 * 256  # Not even a byte for each weight: loops.
+    assert (
+        sum(map(len, kernels[0].object_files)) < 256 * 256
+    )  # Not even a byte for each weight: loops.
 
 
 def test_one_kernel_serves_however_other_arguments_are_batched(kernels):

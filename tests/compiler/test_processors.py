@@ -7,7 +7,7 @@ from programs import EIGHTHS, EXACT, SMOOTH
 from rigs import balls, close, shipped
 
 import jaxsim
-from jaxsim._compiler import fuse, machine
+from jaxsim._compiler import fuse, machine, shares
 from jaxsim._compiler.lowering import lower
 from jaxsim._runtime import engine
 
@@ -74,10 +74,24 @@ def test_a_single_scene_gives_the_same_bits_whether_llvm_optimises_it_or_not(x64
     jax.tree.map(np.testing.assert_array_equal, results(), plain)
 
 
+def test_a_kernel_gives_the_same_bits_however_many_cores_compile_it(monkeypatch):
+    rng = np.random.default_rng(0)
+    arguments = *rng.choice(EIGHTHS, (2, 19, 4, 3)), rng.integers(-2, 7, 19, np.int32)
+    made, compile, results = [], machine.machine_code, []
+    monkeypatch.setattr(machine, "machine_code", lambda *x: made.append(compile(*x)) or made[-1])
+    monkeypatch.setattr(machine.LaneWriter, "_longest_branch", 10)
+    monkeypatch.setattr(shares, "_LEAST", 1)
+    for cores in (1, 7):
+        monkeypatch.setattr(machine, "core_count", lambda: cores)
+        results.append(jax.device_get(jax.vmap(fuse(everything, strict=True))(*arguments)))
+    assert [len(code.object_files) for code in made] == [1, 7]
+    jax.tree.map(np.testing.assert_array_equal, *results)
+
+
 @pytest.mark.parametrize("processor", ARM, ids=lambda processor: processor.name)
 def test_every_rule_compiles_for_arm(processor, x64):
     jaxpr = jax.make_jaxpr(everything)(np.zeros((4, 3)), np.zeros((4, 3)), np.int32(0))
     code = machine.machine_code(lower(jaxpr), processor, processor.lanes(8), 8)
-    header = code.object_file[:20]
+    header = code.object_files[0][:20]
     assert code.lanes == 2
     assert header[18] == 183 if header.startswith(b"\x7fELF") else header[4:8] == b"\x0c\0\0\x01"

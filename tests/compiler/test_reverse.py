@@ -97,6 +97,17 @@ def ends_early(x, y, i):
     return lax.scan(jax.checkpoint(step), (x, y[1]), y)
 
 
+def mostly_zeros(x, y, i):
+    """Each scene sets a few rows of a large table, the last among them. Signs of zero matter."""
+
+    def step(table, row):
+        place = jnp.where(i > 4, 100, (17 * i + (8 * row[0]).astype(i.dtype)) % 100)
+        seen = jnp.sin(table[place] + table[0] + x[0]) * jnp.copysign(1.0, table[50, 0])
+        return table.at[place].add(seen * row / 8), seen
+
+    return lax.scan(jax.checkpoint(step), jnp.zeros((101, 3)).at[50].set(-0.0), jnp.tile(y, (2, 1)))
+
+
 CASES = {
     name: function
     for name, function in (EXACT | SMOOTH).items()
@@ -120,7 +131,7 @@ CASES |= REAL | {
     )[2],
 }
 LOOPS = {"nested": nested_loops, "checkpointed": checkpointed, "solve": solves_a_full_system}
-LOOPS["ends early"] = ends_early
+LOOPS |= {"ends early": ends_early, "mostly zeros": mostly_zeros}
 LOOPS |= {name: SMOOTH[name] for name in ("updates in place", "scan", "reversed scan")}
 
 

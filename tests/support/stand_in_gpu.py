@@ -43,7 +43,7 @@ def thread_of(assembly):
     text = text.replace("i64 %scenes)", "i64 %scenes, i32 %tid, i32 %ctaid, i32 %nctaid)")
     target = machine.this_processor().target(optimised=False)
     code = target.emit_object(llvm.parse_assembly(text.replace("@__nv_", "@")))
-    address, engine = machine.loaded("kernel", object_file=code)
+    address, engine = machine.loaded("kernel", object_files=[code])
     thread = ctypes.CFUNCTYPE(None, *[_U64] * 3, *[_U32] * 3)(address)
     thread.engine = engine
     return thread

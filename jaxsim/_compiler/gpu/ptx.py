@@ -50,6 +50,7 @@ class ThreadWriter(Writer):
         self.needs_library = False
         word_bytes = max([4, *(buffer.dtype.itemsize for buffer in buffers if buffer.is_scratch)])
         super().__init__(root, word_bytes)
+        self.text = "\n".join(self.definitions)
 
     def _kernel(self, root: Block) -> list[str]:
         self._jump("tile")
