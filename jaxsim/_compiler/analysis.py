@@ -22,6 +22,9 @@ CALLS = {
     "custom_vjp_call": "call_jaxpr",
     "custom_vmap_call": "call",
 }
+# Unrolling turns indices into constants, so zeros fold away and values stay in registers; past
+# this many operations the compile time outweighs it.
+_UNROLL_BUDGET = 300
 _HASHES = ("random_bits", "random_split", "random_fold_in")
 # These give a view of their first operand, and copy nothing.
 _VIEWS = (
@@ -96,6 +99,23 @@ def indexed(jaxpr: Any) -> set[Any]:
         for atom in equation.invars
         if isinstance(atom, core.Var)
     }
+
+
+def indexed_by_loops(jaxpr: Any) -> set[Any]:
+    """What a scan right here, and so not in a branch, may index in every turn."""
+    found = set()
+    for equation in jaxpr.eqns:
+        if equation.primitive.name == "scan" and not is_unrolled(equation.params):
+            body, fixed = opened(equation.params["jaxpr"]), scan_counts(equation.params)[0]
+            pairs, inside = zip(equation.invars[:fixed], body.invars, strict=False), indexed(body)
+            found |= {x for x, own in pairs if own in inside and isinstance(x, core.Var)}
+    return found
+
+
+def is_unrolled(scan: Any) -> bool:
+    """From its parameters."""
+    length = scan["length"]
+    return bool(length <= 1 or length * unrolled_cost(opened(scan["jaxpr"])) <= _UNROLL_BUDGET)
 
 
 def large_factors(function: Any) -> set[int]:

@@ -31,10 +31,6 @@ from jaxsim._compiler.products import is_large_product, large_product
 from jaxsim._compiler.shaping import SHAPING_RULES, cut
 from jaxsim._compiler.sharing import SHARING
 
-# Unrolling turns indices into constants, so zeros fold away and values stay in registers; past
-# this many operations the compile time outweighs it.
-_UNROLL_BUDGET = 300
-
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def placeholder(shape: tuple[int, ...], dtype: Any) -> jax.Array:
@@ -109,6 +105,8 @@ class _Lowering(Arrays):
             if isinstance(var, core.Var)
         }
         live = {var: array for var, array in live.items() if var in last_use}
+        # These go to memory as they are made, so that the branches on the way share the one copy.
+        indexed = set() if self._unrolls else analysis.indexed_by_loops(jaxpr)
 
         def read(atom: Any) -> Array:
             if isinstance(atom, core.Literal):
@@ -123,6 +121,9 @@ class _Lowering(Arrays):
                         live.pop(atom, None)
                 results = zip(equation.outvars, self._apply(equation, inputs), strict=True)
                 live.update((var, array) for var, array in results if var in last_use)
+                for var in equation.outvars:
+                    if var in indexed and live[var].size > 1:
+                        self.in_memory(live[var])
         return [read(atom) for atom in jaxpr.outvars]
 
     def _apply(self, equation: Any, inputs: list[Array]) -> Sequence[Array]:
@@ -243,9 +244,7 @@ class _Lowering(Arrays):
         fixed, carried = analysis.scan_counts(params)
         constants, sequences = inputs[:fixed], inputs[fixed + carried :]
         carry: Sequence[Array] = inputs[fixed : fixed + carried]
-        unroll = (
-            length <= 1 or length * analysis.unrolled_cost(analysis.opened(body)) <= _UNROLL_BUDGET
-        )
+        unroll = analysis.is_unrolled(params)
         if self._unrolls:
             unroll, self._unrolls, carry = True, False, [*map(self.values, carry)]
         stacks = [self.empty(aval.shape, dtype_of(aval)) for aval in results[carried:]]
