@@ -28,6 +28,10 @@ from jaxsim._compiler.reverse.plan import Plan
 from jaxsim._compiler.reverse.replay import Lookup, Replay
 from jaxsim._compiler.reverse.snapshots import Snapshots
 
+# A store to the tape misses the caches, and costs as much as several of these.
+_CHEAP = frozenset(["add", "sub", "mul", "fma", "neg", "abs"])
+_DEEPEST = 2  # Operations, one after another.
+
 
 @dataclasses.dataclass
 class _Frame:
@@ -161,8 +165,7 @@ class Tape(Replay):
             return self._turns[old]
         if old not in self._homes:
             return self.value(old)
-        intact = old.op == "load" and old not in self._overwritten
-        if intact or not old.varying or old.op in ("neg", "stop"):
+        if old.op in ("neg", "stop") or self._is_repeatable(old, self._homes[old], _DEEPEST):
             return self.compute(old, recall)
         frame, new = self._homes[old], self.values[old]
         if new.op == "const":
@@ -171,6 +174,19 @@ class Tape(Replay):
             frame.places[new] = self._extend(frame, new.dtype)
             frame.written.body.append(Store(frame.places[new], new, None))
         return self.b.load(frame.places[new]._replace(base=frame.visit_back))
+
+    def _is_repeatable(self, old: Value, frame: _Frame, depth: int) -> bool:
+        """Whether a few operations give it again, with nothing more on the tape of this `frame`."""
+        if not old.varying:
+            return True
+        if old not in self._homes:
+            return False
+        if self._homes[old].visits < frame.visits:
+            return True
+        if old.op == "load":
+            return old not in self._overwritten
+        is_cheap = depth > 0 and old.op in _CHEAP
+        return is_cheap and all(self._is_repeatable(x, frame, depth - 1) for x in old.args)
 
     def _extend(self, frame: _Frame, dtype: np.dtype) -> Address:
         if dtype not in frame.tapes:
