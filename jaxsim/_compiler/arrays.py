@@ -20,7 +20,7 @@ from jaxsim._compiler.builder import Builder
 from jaxsim._compiler.ir import Address, Buffer, UnsupportedError, Value
 
 SMALL = 256  # Elements; above this, straight-line code costs more to compile than it saves.
-TINY = 16  # Elements; above this, what is in memory already is worked on there, by a loop.
+TINY = 32  # Elements; above this, what is in memory already is worked on there, by a loop.
 
 KEY = np.dtype(np.uint64)  # Holds a key of `jax.random`.
 

@@ -10,7 +10,7 @@ import numpy as np
 from jax import lax
 
 from jaxsim._compiler import exponentials
-from jaxsim._compiler.arrays import SMALL, TINY, Array, Arrays, dtype_of
+from jaxsim._compiler.arrays import SMALL, Array, Arrays, dtype_of
 from jaxsim._compiler.builder import COMPARISONS, Builder
 from jaxsim._compiler.ir import BOOL, UnsupportedError, Value
 from jaxsim._compiler.trigonometry import atan2, sine
@@ -135,7 +135,7 @@ def _round(b: Builder, x: Value, *, rounding_method: lax.RoundingMethod) -> Valu
 
 # The most elements for which each of these long functions is written out, rather than looped.
 _UNROLLED = {
-    **dict.fromkeys(("exp", "expm1", "tanh", "logistic", "log", "log1p"), TINY),
+    **dict.fromkeys(("exp", "expm1", "tanh", "logistic", "log", "log1p"), 16),
     **dict.fromkeys(("erf", "erfc", "erf_inv"), 4),
 }
 
