@@ -14,7 +14,7 @@ import numpy as np
 
 from jaxsim._compiler.builder import FOLDS
 from jaxsim._compiler.footprints import Buffers
-from jaxsim._compiler.ir import BOOL, Block, Leave, Statement, Store, Value, address_of
+from jaxsim._compiler.ir import BOOL, Block, Leave, Statement, Store, Value, address_of, bulk_store
 
 _MOST_LEFT = 48  # Elements, which are then set one by one.
 _LONGEST = 4096  # Turns of a loop that is followed.
@@ -45,20 +45,10 @@ def trim_fills(block: Block, buffers: Buffers | None = None) -> None:
 
 
 def _fill_of(loop: Block) -> Store | None:
-    """The store, if a loop only sets consecutive elements to a constant, or to another buffer's."""
-    match loop.body:
-        case [Store() as store] if store.value.op == "const":
-            addresses = [store.address]
-        case [Value(op="load") as load, Store() as store] if store.value is load:
-            addresses = [store.address, load.detail]
-        case _:
-            return None
-    is_plain = all(
-        buffer.is_scratch and buffer.dtype != BOOL and not buffer.frame and base is loop.counter
-        for buffer, base, _ in addresses
-    )
-    are_apart = len({address.buffer for address in addresses}) == len(addresses)
-    return store if is_plain and are_apart and 0 < (loop.count or 0) <= _LONGEST else None
+    if (loop.count or 0) > _LONGEST or not (store := bulk_store(loop)):
+        return None
+    buffers = (x.buffer for x in (store.address, address_of(store.value)) if x)
+    return store if all(x.is_scratch and x.dtype != BOOL for x in buffers) else None
 
 
 def _turn_of(fill: Store, turn: int) -> Iterator[Statement]:

@@ -6,7 +6,7 @@ slots, and clearing so many words in every step would sweep all else out of the 
 
 from __future__ import annotations
 
-from jaxsim._compiler.ir import BOOL, Block, Buffer, Store, address_of, statements
+from jaxsim._compiler.ir import BOOL, Block, Buffer, address_of, statements
 from jaxsim._compiler.transfers import transfer_of
 
 _FEW = 16
@@ -23,12 +23,3 @@ def packed_flags(root: Block) -> set[Buffer]:
         elif (address := address_of(statement)) and address.base and address.base.varying:
             wide.add(address.buffer)
     return found - wide
-
-
-def fill_of(loop: Block) -> Store | None:
-    """The store, if all that a loop does is to set consecutive elements to one constant."""
-    match loop.body:
-        case [Store(mask=None) as store] if store.value.op == "const":
-            is_consecutive = store.address.base is loop.counter and not store.address.buffer.frame
-            return store if is_consecutive else None
-    return None

@@ -118,6 +118,20 @@ def address_of(statement: Statement) -> Address | None:
     return statement.address if isinstance(statement, Store) else None
 
 
+def bulk_store(loop: Block) -> Store | None:
+    """The store, if a loop only sets consecutive elements to a constant, or to another buffer's."""
+    match loop.body:
+        case [Store() as store] if store.value.op == "const":
+            addresses = [store.address]
+        case [Value(op="load") as load, Store() as store] if store.value is load:
+            addresses = [store.address, load.detail]
+        case _:
+            return None
+    are_consecutive = all(x.base is loop.counter and not x.buffer.frame for x in addresses)
+    are_apart = len({x.buffer for x in addresses}) == len(addresses)
+    return store if loop.count and are_consecutive and are_apart else None
+
+
 def statements(statement: Statement) -> list[Statement]:
     """It, and all inside it."""
     found = [statement]

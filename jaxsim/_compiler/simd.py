@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from jaxsim._compiler.flags import fill_of, packed_flags
+from jaxsim._compiler.flags import packed_flags
 from jaxsim._compiler.instructions import Typed
-from jaxsim._compiler.ir import BOOL, Address, Block, Buffer, Store, Value
-from jaxsim._compiler.llvm import Writer
+from jaxsim._compiler.ir import BOOL, Address, Block, Buffer, Store, Value, address_of, bulk_store
+from jaxsim._compiler.llvm import ALIGNMENT, Writer
 from jaxsim._compiler.transfers import Routines, Transfer, transfer_of, unchanged_copies
 
 
@@ -31,17 +31,39 @@ class LaneWriter(Writer):
     def _loop(self, block: Block, free_byte: int) -> None:
         if block.count and (transfer := transfer_of(block)):
             self._transfer(transfer, block.count)
-        elif block.count and (fill := fill_of(block)) and fill.address.buffer in self._packed:
-            self._fill_packed(fill, block.count)
+        elif block.count and (store := bulk_store(block)) and self._is_all_packed(store):
+            self._set_packed(store, block.count)
         else:
             super()._loop(block, free_byte)
 
-    def _fill_packed(self, fill: Store, count: int) -> None:
+    def _is_all_packed(self, store: Store) -> bool:
+        return all(x.buffer in self._packed for x in (store.address, address_of(store.value)) if x)
+
+    def _set_packed(self, store: Store, count: int) -> None:
+        """A `bulk_store`, with as many elements at a time as fill a register."""
+        row_bytes, source = self._row_bytes(store.address.buffer), address_of(store.value)
+        row, most = f"i{8 * row_bytes}", ALIGNMENT // row_bytes
         # LLVM takes the bits of a byte beyond the lanes to be clear.
-        byte = "i8", str(2 ** min(self.lanes, 8) - 1 if fill.value.detail else 0)
-        size = "i64", str(count * self._row_bytes(fill.address.buffer))
-        start = self._pointer(fill.address._replace(base=None))
-        self._intrinsic("memset", ["ptr", "i64"], "void", [start, byte, size, ("i1", "0")])
+        mask = self._emit(f"bitcast {' '.join(self._mask(store.mask))} to i{self.lanes}")
+        mask = mask if self.lanes >= 8 else self._emit(f"zext i{self.lanes} {mask} to {row}")
+
+        def pointer(address: Address, start: int) -> str:
+            place = Address(address.buffer, None, address.offset + start)
+            return f"{' '.join(self._pointer(place))}, align 1"
+
+        for start in range(0, count, most):
+            size, target = min(most, count - start), pointer(store.address, start)
+            kind = f"<{size} x {row}>"
+            if source:
+                new = self._emit(f"load {kind}, {pointer(source, start)}")
+            else:
+                new = f"splat ({row} {2**self.lanes - 1 if store.value.detail else 0})"
+            if store.mask is not None:
+                old = self._emit(f"load {kind}, {target}")
+                changes = self._emit(f"xor {kind} {old}, {new}")
+                changes = self._emit(f"and {kind} {changes}, {self._repeated(row, mask, size)}")
+                new = self._emit(f"xor {kind} {old}, {changes}")
+            self._lines.append(f"store {kind} {new}, {target}")
 
     def _transfer(self, transfer: Transfer, count: int) -> None:
         outside, inside, is_read = transfer
@@ -164,11 +186,14 @@ class LaneWriter(Writer):
         return self._word_bytes if flags else buffer.dtype.itemsize
 
     def _spread(self, kind: str, uniform: str) -> str:
+        return self._repeated(kind, uniform, self.lanes)
+
+    def _repeated(self, kind: str, uniform: str, count: int) -> str:
         if not uniform.startswith("%"):
             return f"splat ({kind} {uniform})"
-        vector = self._widen(kind)
+        vector = f"<{count} x {kind}>"
         first = self._reuse(f"insertelement {vector} poison, {kind} {uniform}, i32 0")
-        spread = f"{self._widen('i32')} zeroinitializer"
+        spread = f"<{count} x i32> zeroinitializer"
         return self._reuse(f"shufflevector {vector} {first}, {vector} poison, {spread}")
 
     def _ramp(self, kind: str) -> str:

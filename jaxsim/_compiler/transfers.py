@@ -10,7 +10,7 @@ import collections
 import itertools
 from typing import NamedTuple
 
-from jaxsim._compiler.ir import Address, Block, Buffer, Store, Value, statements
+from jaxsim._compiler.ir import Address, Block, Buffer, Store, address_of, bulk_store, statements
 
 
 class Transfer(NamedTuple):
@@ -22,16 +22,12 @@ class Transfer(NamedTuple):
 
 
 def transfer_of(loop: Block) -> Transfer | None:
-    match loop.body:
-        case [Value(op="load") as load, Store(mask=None) as store] if store.value is load:
-            source, target = load.detail, store.address
-        case _:
-            return None
-    is_read = target.buffer.is_scratch
-    outside, inside = (source, target) if is_read else (target, source)
-    is_across = inside.buffer.is_scratch and outside.buffer.argument is not None
-    is_consecutive = source.base is target.base is loop.counter and not inside.buffer.frame
-    if not (loop.count and is_across and is_consecutive):
+    store = bulk_store(loop)
+    if not (store and store.mask is None and (source := address_of(store.value))):
+        return None
+    is_read = store.address.buffer.is_scratch
+    outside, inside = (source, store.address) if is_read else (store.address, source)
+    if not (inside.buffer.is_scratch and outside.buffer.argument is not None):
         return None
     return Transfer(outside._replace(base=None), inside._replace(base=None), is_read)
 
