@@ -160,6 +160,7 @@ class _Stretch(NamedTuple):
     left: Array  # () int32: the steps of this leg, and then the solves of its sample.
     beyond: Array | None  # () int32: the steps after this leg, or -1 if it is the last.
     attempt: Attempt | None  # At the coming step or sample, if its kick can be refused.
+    lead: Array  # () int32: as in `repeat_until`.
 
     @property
     def progress(self) -> Progress:
@@ -294,7 +295,11 @@ def simulate(
 
     def settle(now: _Stretch) -> _Stretch:
         most = attempts.MOST + clearing.PASSES * clears
-        return act(now) if first is None else repeat_until(_is_settled, act, now, most)
+        if first is None:
+            return act(now)
+        # Scenes wait for each other before a sample, so that the register takes it only once.
+        now, lead = repeat_until(_is_settled, lambda x: x.left > solves, act, now, now.lead, most)
+        return now._replace(lead=lead)
 
     def tick(now: _Stretch) -> _Stretch:
         now = act(now) if longest is None else settle(now)
@@ -306,7 +311,7 @@ def simulate(
     blank = readings.blank_readings(topology, fields, model.dt.dtype)
 
     def stretch(run: Progress, count: Array) -> tuple[Progress, Readings]:
-        now = _with_leg(_Stretch(*run, blank, count, None, first), count, solves)
+        now = _with_leg(_Stretch(*run, blank, count, None, first, jnp.int32(0)), count, solves)
         if longest is None:
             now = lax.while_loop(lambda now: now.left > 0, tick, now)
         else:

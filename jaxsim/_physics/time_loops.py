@@ -15,6 +15,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from jaxsim._compiler import in_any_lane
 from jaxsim._math.spatial import Array
 from jaxsim._physics.loops import fold, rarely, when
 
@@ -41,18 +42,34 @@ def repeat_while(
     return lax.scan(turn, value, length=most)[0]
 
 
-def repeat_until(is_done: Callable[[T], Array], change: Callable[[T], T], value: T, most: int) -> T:
-    """A loop that mostly takes one turn. The rest are in groups, to be skipped quickly."""
+def repeat_until(
+    is_done: Callable[[T], Array],
+    may_go_on: Callable[[T], Array],
+    change: Callable[[T], T],
+    value: T,
+    lead: Array,
+    most: int,
+) -> tuple[T, Array]:
+    """A loop that mostly takes one turn. The rest are in groups, to be skipped quickly.
+
+    While one scene in a register takes more, those that `may_go_on` start on the next call's turns
+    rather than idle. Their `lead`, which is also returned, counts the calls that they have done.
+    """
     size = math.isqrt(most - 1) + 1
 
-    def once(carry: tuple[T, Array]) -> tuple[T, Array]:
+    def with_flag(value: T, lead: Array) -> tuple[T, Array, Array]:
+        is_behind = lead <= 0
+        return value, lead, is_behind | (in_any_lane(is_behind) & may_go_on(value))
+
+    def once(carry: tuple[T, Array, Array]) -> tuple[T, Array, Array]:
         changed = change(carry[0])
-        return changed, ~is_done(changed)
+        return with_flag(changed, carry[1] + is_done(changed))
 
-    def repeated(body: Callable[[Any], Any], carry: tuple[T, Array]) -> tuple[T, Array]:
-        return fold(lambda own, _: rarely(own[1], body, own), carry, size)
+    def repeated(body: Callable[[Any], Any], carry: Any) -> Any:
+        return fold(lambda own, _: rarely(own[2], body, own), carry, size)
 
-    return repeated(functools.partial(repeated, once), (value, jnp.array(True)))[0]
+    value, lead, _ = repeated(functools.partial(repeated, once), with_flag(value, lead))
+    return value, lead - 1
 
 
 def scan_in_groups(
