@@ -134,6 +134,7 @@ class Program:
                 flags = iter(weighted)
                 wanted = [is_float(aval) and next(flags) for aval in original.outputs]
                 forward = lower(original.pruned(wanted), in_place, shared, differentiable=True)
+                sink_into_branches(forward)  # So that the way back skips as much.
                 results = {
                     position: Buffer(np.dtype(aval.dtype), aval.size, argument=argument)
                     for argument, (position, aval) in enumerate(

@@ -87,7 +87,9 @@ class _WayBack:
                     if arg in active:
                         gain(arg, share(b, old, position, adjoint, tape.recall))
         for value, amount in sums.items():
-            self._add_to(self._cells[value], amount)
+            is_direct = value in self._plan.direct
+            place = self._address(value.detail, tape) if is_direct else self._cells[value]
+            self._add_to(place, amount)
 
     def _clear(self, block: Block) -> None:
         """Start the adjoints that a block keeps in memory."""

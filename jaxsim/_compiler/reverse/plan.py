@@ -69,6 +69,9 @@ class Plan:
         self.brief: set[Block] = set()
         self._longest_tape = longest_tape
         self._survey(root)
+        # Those of the captured whose adjoints can go straight to those of the memory they read.
+        self.direct = self.captured.intersection(self._lasting_loads(root))
+        self.captured -= self.direct
 
     def is_active(self, block: Block) -> bool:
         return not self.active.isdisjoint(self.stored(block))
@@ -83,6 +86,20 @@ class Plan:
                 found[address.buffer] = None
         own = set(block.body)
         return {buffer: None for buffer in found if buffer not in own}
+
+    def _lasting_loads(self, block: Block) -> Iterable[Value]:
+        """Those whose place is the same in all lanes, and unchanged until their block ends."""
+        later: set[Buffer] = set()
+        for statement in reversed(block.body):
+            match statement:
+                case Store():
+                    later.add(statement.address.buffer)
+                case Block():
+                    later.update(self.stored(statement))
+                    yield from self._lasting_loads(statement)
+                case Value(op="load", detail=(buffer, base, _)):
+                    if buffer not in later and not (base and base.varying):
+                        yield statement
 
     def _survey(self, block: Block) -> int:
         """About how long a tape the block needs at most, if every branch is taken."""
