@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 
 import jax.numpy as jnp
+import numpy as np
 
 from jaxsim._math.spatial import Array, angular, divide, linear, norm, where
 from jaxsim._physics.constraints.rows import Gaps, Jacobian
@@ -31,6 +32,16 @@ def _pressing(kick: Kick, gaps: Gaps, row: Array) -> Array:
     return divide(-take(gaps.bend, row)[0], speed, speed > kick.small.slow)
 
 
+def _is_in_crowd(kick: Kick, gaps: Gaps, row: Array) -> Array:
+    """() bool: the step is speculative, and each of the contact's bodies is loose or static."""
+    if kick.speculates is None:
+        return np.False_
+    forest, bodies = kick.model.topology.forest, range(len(kick.model.topology.bodies))
+    is_plain = np.isin(bodies, [*forest.loose, *forest.bodies_of("static")])
+    one, other = (take(is_plain, gaps.rows.body(side, row)) for side in (0, 1))
+    return kick.speculates & one & other
+
+
 def _jolting(kick: Kick, gaps: Gaps, row: Array) -> Array:
     """rad/s: about the most spin that its impact gives, if that is in this step."""
     rows, most = gaps.rows, jnp.zeros_like(kick.duration)
@@ -49,7 +60,7 @@ def of_fast_contacts(kick: Kick) -> Array:
     """A contact that bends a body's course, as a corner does, acts for a whole kick or not at all.
 
     And after an impact, the rest of the step goes without the forces of the spin that it gave. A
-    pile has too many impacts to be split for that.
+    pile has too many impacts to be split for that, and a crowd too many corners that press.
     """
     zero, topology = jnp.zeros_like(kick.duration), kick.model.topology
     count = len(topology.contact_sets)
@@ -60,7 +71,8 @@ def of_fast_contacts(kick: Kick) -> Array:
 
             def visit(most: tuple[Array, Array], row: Array) -> tuple[Array, Array]:
                 is_closed = take(coupled.table.active, row)
-                pressing = when(is_closed, lambda _: _pressing(kick, gaps, row), zero)
+                is_followed = is_closed & ~_is_in_crowd(kick, gaps, row)
+                pressing = when(is_followed, lambda _: _pressing(kick, gaps, row), zero)
                 is_timed = ~is_closed & (not may_crowd(topology))
                 jolting = when(is_timed, lambda _: _jolting(kick, gaps, row), zero)
                 return jnp.maximum(most[0], pressing), jnp.maximum(most[1], jolting)
