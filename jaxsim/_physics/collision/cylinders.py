@@ -171,7 +171,10 @@ def _first_guess(a: Cylinder, cap: Array, b: Faced, which: Array) -> Array:
     return centre + reach * toward + where(dot(apart, along) < 0, -chord, chord) * along
 
 
-def _by_rim(a: Cylinder, b: Faced, margin: Array, slack: Array) -> tuple[Array, Touch]:
+def _by_rim(
+    a: Cylinder, b: Faced, margin: Array, slack: Array, rival: tuple[Array, Touch]
+) -> tuple[Array, Touch]:
+    """The greater of its own gap and the `rival`'s, whose contact wins ties within `slack`."""
     first, second = a.frozen(), b.frozen()
 
     def visit_cap(best: tuple[Array, ...], cap: Array) -> tuple[Array, ...]:
@@ -197,10 +200,14 @@ def _by_rim(a: Cylinder, b: Faced, margin: Array, slack: Array) -> tuple[Array, 
     one = jnp.ones((), np.int32)
     none = jnp.full_like(margin, -np.inf), one, one, jnp.tile(second.shape.centre, (2, 1))
     gap, cap, which, points = first.each_face(visit_cap, none)
-    # Further steps should change nothing, but give the points their derivatives.
-    touch = one_point(*_meet(a, cap, _line(b, which), points, _NEWTON_STEPS)[:3])
-    converged = touch.core_gap > gap - jnp.abs(gap) / 2 - slack
-    return gap, touch._replace(valid=touch.valid & converged)
+
+    def refined(_: Touch) -> Touch:
+        """Further steps should change nothing, but give the points their derivatives."""
+        touch = one_point(*_meet(a, cap, _line(b, which), points, _NEWTON_STEPS)[:3])
+        converged = touch.core_gap > gap - jnp.abs(gap) / 2 - slack
+        return touch._replace(valid=touch.valid & converged)
+
+    return jnp.maximum(gap, rival[0]), when(gap > rival[0] + slack, refined, rival[1])
 
 
 def crossing(a: Cylinder, b: Faced, margin: Array, slack: Array) -> tuple[Array, Touch]:
@@ -211,8 +218,7 @@ def crossing(a: Cylinder, b: Faced, margin: Array, slack: Array) -> tuple[Array,
         other, theirs, also = _by_side(b, a)
         gap, touch = choose(other > gap + slack, (other, theirs.swapped()), (gap, touch))
         clear = jnp.maximum(clear, also)
-    other, by_rim = _by_rim(a, b, margin, slack)
-    gap, touch = jnp.maximum(other, gap), choose(other > gap + slack, by_rim, touch)
+    gap, touch = _by_rim(a, b, margin, slack, (gap, touch))
     # Rims that are farther apart than they are wide may not be found, but do not overlap for that.
     lost = (gap < 0) & (clear > slack)
     return where(lost, clear, gap), touch._replace(valid=touch.valid & ~lost)

@@ -17,7 +17,7 @@ from jax import lax
 from jaxsim._compiler import placeholder
 from jaxsim._math.spatial import Array, cross, divide, dot, norm, unit, where
 from jaxsim._physics.collision.solids import Best, Polygon
-from jaxsim._physics.loops import collect, fold, take
+from jaxsim._physics.loops import collect, fold, take, when
 
 _UNCUT = -1
 
@@ -55,14 +55,15 @@ def cutters(
         corner, inward = _side(face, index, face.normal) if known is None else take(known, index)
         depth = dot(ends - corner, inward)
         outside = depth < -slack
-        share = where(
-            outside.all(), 2.0, divide(depth, depth - depth[::-1], outside & ~outside.all())
-        )
-        share = where(outside.all(), share, jnp.minimum(share, 1.0))
+        share = jnp.minimum(divide(depth, depth - depth[::-1], outside & ~outside.all()), 1.0)
+        share = where(outside.all(), 2.0, share)
         return where(share > lost, share, lost), where(share > lost, index, sides)
 
+    def while_it_may_pass(found: tuple[Array, ...], index: Array) -> tuple[Array, ...]:
+        return when((index < face.count) & (found[0].sum() <= 1), lambda x: visit(x, index), found)
+
     start = jnp.zeros(2, ends.dtype), jnp.full(2, _UNCUT, np.int32)
-    lost, sides = fold(visit, start, len(face.corners) - 1, only=_in_use(face))
+    lost, sides = fold(while_it_may_pass, start, len(face.corners) - 1)
     return sides, lost.sum() <= 1
 
 
