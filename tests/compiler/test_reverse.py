@@ -11,7 +11,7 @@ from programs import EIGHTHS, EXACT, SCENES, SMOOTH, large
 from jaxsim._compiler import fuse, program
 from jaxsim._compiler.reverse import tape
 from jaxsim._physics.loops import fold, rarely
-from jaxsim._physics.time_loops import repeat_while, scan_in_groups
+from jaxsim._physics.time_loops import repeat_until, repeat_while, scan_in_groups
 
 pytestmark = pytest.mark.usefixtures("x64")
 
@@ -97,6 +97,25 @@ def ends_early(x, y, i):
     return lax.scan(jax.checkpoint(step), (x, y[1]), y)
 
 
+def runs_ahead(x, y, i):
+    """Each scene retries its own steps. Only in the kernel do the others go on meanwhile."""
+
+    def attempt(own):
+        left, tries, value = own
+        is_done = tries >= (i + left) % 4
+        return (
+            left - is_done,
+            jnp.where(is_done, 0, tries + 1),
+            jnp.sin(value + y[left % 4]) * x[1] / 4,
+        )
+
+    def tick(carry):
+        return repeat_until(lambda own: own[1] == 0, lambda own: own[0] > 1, attempt, *carry, 4)
+
+    start = (jnp.clip(i + 3, 0, 7), i * 0, x[0]), i * 0
+    return repeat_while(lambda carry: carry[0][0] > 0, tick, start, 7, 3)[0][2]
+
+
 def mostly_zeros(x, y, i):
     """Each scene sets a few rows of a large table, the last among them. Signs of zero matter."""
 
@@ -131,7 +150,7 @@ CASES |= REAL | {
     )[2],
 }
 LOOPS = {"nested": nested_loops, "checkpointed": checkpointed, "solve": solves_a_full_system}
-LOOPS |= {"ends early": ends_early, "mostly zeros": mostly_zeros}
+LOOPS |= {"ends early": ends_early, "runs ahead": runs_ahead, "mostly zeros": mostly_zeros}
 LOOPS |= {name: SMOOTH[name] for name in ("updates in place", "scan", "reversed scan")}
 
 

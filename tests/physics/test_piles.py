@@ -37,6 +37,17 @@ def test_solids_that_are_poured_into_a_bin_lose_energy_and_stay_in_it():
             assert np.abs([x, z]).max() < 0.65 + late
 
 
+@pytest.mark.usefixtures("x64")
+def test_the_corners_of_tumbling_solids_do_not_split_the_steps_of_their_crowd():
+    model, state = rig_of(poured()).compile()
+    strains = []
+    for _ in range(50):
+        state = jaxsim.rollout(model, state, 10, 10).state
+        strains += [state.memory.strain * DT**2] * bool(is_crowded(state.memory))
+    assert len(strains) > 25
+    assert np.mean(np.array(strains) > 1) < 0.2  # Each split is of all 100 solids.
+
+
 def test_a_tall_stack_that_is_dropped_comes_to_rest():
     boxes = enumerate(stack(12))
     apart = [own._replace(position=(*np.add(own.position, (0, 0.002 * i, 0)),)) for i, own in boxes]
