@@ -9,6 +9,7 @@ and is also checked against its CPU results.
 """
 
 import argparse
+import os
 import resource
 import statistics
 import sys
@@ -138,6 +139,7 @@ def main() -> int:
     if unknown := set(arguments.scenes) - set(names):
         parser.error(f"no scene named {unknown.pop()!r}")
 
+    os.environ["JAXSIM_CACHE"] = "off"  # Or a second run would report no compiling.
     print(f"{arguments.dtype}, {STEPS} steps, {core_count()} cores. Targets are in brackets.\n")
     print(
         "| Scene | Steps/s | MuJoCo steps/s | Ratio "
