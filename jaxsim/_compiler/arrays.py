@@ -20,7 +20,9 @@ from jaxsim._compiler.builder import Builder
 from jaxsim._compiler.ir import Address, Buffer, UnsupportedError, Value
 
 SMALL = 256  # Elements; above this, straight-line code costs more to compile than it saves.
-TINY = 32  # Elements; above this, what is in memory already is worked on there, by a loop.
+# Elements; above this, what is in memory already is worked on there, by a loop. It takes in a
+# humanoid's coordinates. With 31, a GPU's registers no longer hold a chain of eight links.
+TINY = 26
 
 KEY = np.dtype(np.uint64)  # Holds a key of `jax.random`.
 
