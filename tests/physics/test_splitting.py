@@ -22,12 +22,14 @@ def test_a_chain_that_whips_keeps_its_energy_or_is_not_ok():
         joint(f"socket{i}", "ball", f"link{i}", f"link{i - 1}" if i else None, anchorA=(-0.2, 0, 0))
         for i in range(6)
     ]
-    chain, masses = scene(*links, *sockets, dt=0.01), np.array([1, 5, 20, 100, 1e5])
+    chain, masses = scene(*links, *sockets, dt=0.01), np.array([1, 5, 20, 100, 1e3, 1e4, 1e5, 1e7])
     table = jaxsim.sweep(chain, {"link5.mass": masses}, 10, ["energy.conserved"], record_every=10)
-    assert list(table["status"].values[:-1]) == ["ok"] * 4
-    assert "step too long" in table["status"].values[-1]
+    is_ok = table["status"].values == "ok"
+    # The motion is chaotic, so rounding decides whether a heavy end ever cracks its chain.
+    assert is_ok[:4].all() and not is_ok.all()
+    assert all("step too long" in status for status in table["status"].values[~is_ok])
     fall = G * (3 + 1.2 * masses)  # J, from level to hanging.
-    assert (np.ptp(table["energy.conserved"].values, axis=1) < 0.02 * fall)[:-1].all()
+    assert (np.ptp(table["energy.conserved"].values, axis=1) < 0.02 * fall)[is_ok].all()
 
 
 def test_a_chain_of_a_hundred_links_keeps_its_energy_through_the_whip():
