@@ -14,7 +14,17 @@ import numpy as np
 
 from jaxsim._compiler.builder import FOLDS
 from jaxsim._compiler.footprints import Buffers
-from jaxsim._compiler.ir import BOOL, Block, Leave, Statement, Store, Value, address_of, bulk_store
+from jaxsim._compiler.ir import (
+    BOOL,
+    Block,
+    Leave,
+    Statement,
+    Store,
+    Value,
+    address_of,
+    bulk_buffers,
+    bulk_store,
+)
 
 _MOST_LEFT = 48  # Elements, which are then set one by one.
 _LONGEST = 4096  # Turns of a loop that is followed.
@@ -47,8 +57,7 @@ def trim_fills(block: Block, buffers: Buffers | None = None) -> None:
 def _fill_of(loop: Block) -> Store | None:
     if (loop.count or 0) > _LONGEST or not (store := bulk_store(loop)):
         return None
-    buffers = (x.buffer for x in (store.address, address_of(store.value)) if x)
-    return store if all(x.is_scratch and x.dtype != BOOL for x in buffers) else None
+    return store if all(x.is_scratch and x.dtype != BOOL for x in bulk_buffers(store)) else None
 
 
 def _turn_of(fill: Store, turn: int) -> Iterator[Statement]:

@@ -132,6 +132,11 @@ def bulk_store(loop: Block) -> Store | None:
     return store if loop.count and are_consecutive and are_apart else None
 
 
+def bulk_buffers(store: Store) -> list[Buffer]:
+    """What a `bulk_store` writes, and what it reads if it copies."""
+    return [x.buffer for x in (store.address, address_of(store.value)) if x]
+
+
 def statements(statement: Statement) -> list[Statement]:
     """It, and all inside it."""
     found = [statement]

@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from jaxsim._compiler.flags import packed_flags
 from jaxsim._compiler.instructions import Typed
-from jaxsim._compiler.ir import BOOL, Address, Block, Buffer, Store, Value, address_of, bulk_store
+from jaxsim._compiler.ir import (
+    BOOL,
+    Address,
+    Block,
+    Buffer,
+    Store,
+    Value,
+    address_of,
+    bulk_buffers,
+    bulk_store,
+)
 from jaxsim._compiler.llvm import ALIGNMENT, Writer
 from jaxsim._compiler.transfers import Routines, Transfer, transfer_of, unchanged_copies
 
@@ -37,7 +47,7 @@ class LaneWriter(Writer):
             super()._loop(block, free_byte)
 
     def _is_all_packed(self, store: Store) -> bool:
-        return all(x.buffer in self._packed for x in (store.address, address_of(store.value)) if x)
+        return self._packed.issuperset(bulk_buffers(store))
 
     def _set_packed(self, store: Store, count: int) -> None:
         """A `bulk_store`, with as many elements at a time as fill a register."""
