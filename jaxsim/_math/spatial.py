@@ -121,6 +121,11 @@ def norm(v: Array) -> Array:
     return where(zero, 0.0, namespace(v).sqrt(where(zero, 1.0, squared)))
 
 
+def longest(vectors: Array) -> Array:
+    """The greatest `norm`, for one root. Unlike that, it has no gradient at zero."""
+    return namespace(vectors).sqrt(dot(vectors, vectors).max())
+
+
 def unit(v: Array, fallback: Array = (0, 1, 0)) -> Array:
     """The direction of `v`, or `fallback` if it has none."""
     squared = dot(v, v)[..., None]

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxsim._math.spatial import Array, angular, cross, divide, dot, linear, norm, where
+from jaxsim._math.spatial import Array, angular, cross, divide, dot, linear, longest, norm, where
 from jaxsim._model.shapes import Kinds, traits_of
 from jaxsim._physics.collision.moving import Moving
 from jaxsim._physics.collision.solids import LEVEL, Solid, across, separation
@@ -136,7 +136,7 @@ def glimpsed(haste: Haste, pair: Pairing, slip: Array, swing: Array, is_jointed:
         width, speed = a.shape.inner + b.shape.inner, norm(slip[0])
         crossing = divide(speed, width, width > 0)
         if kinds[1] != "heightfield":  # Whose next face may have any normal.
-            crossing = jnp.minimum(crossing, jnp.sqrt(dot(swing, swing).max()))
+            crossing = jnp.minimum(crossing, longest(swing))
         shapes = zip(traits, (a, b), strict=True)
         turns = [_tumbling(x.is_axial, own, normal) for x, own in shapes if not x.is_rod]
         racing = _racing(a, normal) if traits[0].has_rim and not is_jointed else 0.0

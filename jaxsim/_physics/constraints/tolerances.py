@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxsim._math.spatial import Array, Pose, dot, linear
+from jaxsim._math.spatial import Array, Pose, linear, longest
 from jaxsim._model.types import Model
 from jaxsim._physics.constraints.rows import Rows
 from jaxsim._physics.dynamics.kinematics import Twists
@@ -43,10 +43,6 @@ class Tolerances(NamedTuple):
         )
 
 
-def _longest(vectors: Array) -> Array:
-    return jnp.sqrt(dot(vectors, vectors).max())
-
-
 def tolerances(
     model: Model, pose: Pose, twist: Array, falling: Twists | None, whole_step: Array
 ) -> Tolerances:
@@ -54,12 +50,12 @@ def tolerances(
     rows = dynamic if len(dynamic) else np.zeros(1, np.int32)
     model, pose, twist, falling = lax.stop_gradient((model, pose, twist, falling))
     dt, size, rounding = model.dt, model.bodies.size[rows], 8 * jnp.finfo(twist.dtype).eps
-    gravity = _longest(model.bodies.gravity[rows])
+    gravity = longest(model.bodies.gravity[rows])
     if model.lifts is not None:
-        gravity = jnp.maximum(gravity, _longest(model.lifts))
+        gravity = jnp.maximum(gravity, longest(model.lifts))
     slow = fastest = 4 * gravity * dt + 1e-6
     if falling is not None:
-        fastest = jnp.maximum(slow, 4 * _longest(linear(falling.bodies[rows])) * dt)
+        fastest = jnp.maximum(slow, 4 * longest(linear(falling.bodies[rows])) * dt)
     blur = rounding * (jnp.abs(pose.position[rows]).max() + size.max())
     skin = slow * dt / 4 + blur
     # The second term, a fiftieth of a body a second, is for scenes without gravity.
@@ -70,6 +66,6 @@ def tolerances(
     if model.topology.tight_contacts:  # For long steps, whose usual skin could be seen.
         slow, skin = slow / 2, skin - 0.99 * slow * dt / 4
         # What is struck may move as fast as any.
-        margin += 2.5 * dt * _longest(linear(twist[rows]))
+        margin += 2.5 * dt * longest(linear(twist[rows]))
     parts = lax.stop_gradient(whole_step) / dt
     return Tolerances(slow, skin, blur, push_out, noise, trifle, margin, dt, parts, falling)
