@@ -7,6 +7,7 @@ Python tells that thread nothing, so a native handler in front of Python's count
 What a user sees, apart from the usual `KeyboardInterrupt`:
 
 - Reading an array of the interrupted call raises, so no unfinished result is returned.
+- In a loop of brief calls, only some look for it, about fifty a second (see `handler`).
 - A compilation is abandoned once the pass of LLVM or XLA that is under way has ended.
 - Under the user's own `jit`, JAX may report a `ValueError` or a `JaxRuntimeError` whose text ends
   in `KeyboardInterrupt`.
@@ -37,6 +38,7 @@ _CALL_ON_MAIN = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p
     ("Py_AddPendingCall", _PYTHON)
 )
 
+_CALLED_BY_XLA = ("jax._src.buffer_callback", "jaxsim._compiler.handler")
 _JAX_GLANCE = 0.25  # s. `block_until_ready` looks for a signal five times a second.
 
 _WATCHING = threading.Lock()  # Or `_native` might make two of a function, and free one in use.
@@ -113,7 +115,7 @@ def raise_beyond_xla(error: BaseException) -> None:
     runs in time, and Python removes one that raises. A debugger's is left alone.
     """
     frame = inspect.currentframe()
-    while frame and frame.f_globals.get("__name__") != "jax._src.buffer_callback":
+    while frame and frame.f_globals.get("__name__") not in _CALLED_BY_XLA:
         frame = frame.f_back
     if not (frame and frame.f_back):
         time.sleep(_JAX_GLANCE)  # Then the main thread's own interrupt comes before this error.

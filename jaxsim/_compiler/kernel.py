@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
+import math
 import os
 import queue
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,16 +21,9 @@ from jaxsim._compiler.llvm import ALIGNMENT
 from jaxsim._compiler.machine import MachineCode, loaded
 
 _ENTRY = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5, ctypes.c_int64)
-_WORD_AT, _HEADER_BYTES = ctypes.c_size_t.from_address, object.__basicsize__
 _MOST_KEPT = 2**24  # Bytes of scratch memory that a thread keeps while it is idle,
 _IDLE = 1.0  # which it is after so many seconds without a call.
 _GLANCE = 0.05  # s between looks for an interrupt, which need not wake the thread that waits.
-
-
-def _address(array: np.ndarray) -> int:
-    """`array.ctypes.data`, which for all of a call's arrays takes longer than a scene's step."""
-    # In NumPy's C interface, the pointer to the data follows the object's header.
-    return _WORD_AT(id(array) + _HEADER_BYTES).value
 
 
 class _Scratch:
@@ -50,8 +44,11 @@ class _Scratch:
 
 
 @functools.cache
-def _workers(process_id: int) -> queue.SimpleQueue[Any]:
-    """Takes a function, and a queue for its error or None. Threads do not survive a fork."""
+def _workers(process_id: int, flushes_denormals: bool) -> queue.SimpleQueue[Any]:
+    """Takes a function, and a queue for its error or None.
+
+    Threads do not survive a fork, and they treat denormals as the one that started them does.
+    """
     tasks: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
     def serve(scratch: _Scratch, work: Callable[[_Scratch], None], ends: Any) -> None:
@@ -79,7 +76,7 @@ def _on_workers(work: Callable[[_Scratch], None], count: int) -> None:
     is_interrupted = interrupts.watch()
     ends: queue.SimpleQueue[Exception | None] = queue.SimpleQueue()
     for _ in range(count):
-        _workers(os.getpid()).put((work, ends))
+        _workers(os.getpid(), math.ulp(0.0) == 0).put((work, ends))
     while count:
         if is_interrupted():
             raise KeyboardInterrupt
@@ -96,41 +93,40 @@ class Kernel:
     def __init__(self, code: MachineCode, alone: Kernel | None = None) -> None:
         """If the code gives up, `alone` takes the scenes one at a time."""
         self.alone = alone
-        self._lanes, self._scratch_bytes = code.lanes, code.scratch_bytes
+        self.lanes, self.scratch_bytes = code.lanes, code.scratch_bytes
         self.arguments = code.arguments
-        address, self._engine = loaded("kernel", object_files=code.object_files)
-        self._entry = _ENTRY(address)
+        self.address, self._engine = loaded("kernel", object_files=code.object_files)
+        self._entry = _ENTRY(self.address)
 
-    def __call__(
-        self, arrays: Sequence[np.ndarray], places: np.ndarray, strides: np.ndarray, scenes: int
-    ) -> None:
-        """Fill the outputs. The `arrays` are C-contiguous, and include all of `arguments`.
+    @property
+    def is_light(self) -> bool:
+        """Any thread can run it to its end, in memory taken for the one call."""
+        return self.alone is None and self.scratch_bytes <= _MOST_KEPT
 
-        `places` holds their positions among the inputs and then the outputs. If it raises, as on
-        Ctrl-C, they are unfinished, and no thread touches them any more.
+    def threads(self, scenes: int) -> int:
+        return min(core_count(), -(-scenes // self.lanes))
+
+    def __call__(self, pointers: int, strides: int, scenes: int) -> None:
+        """Fill the outputs. The two tables are given by address, and are as `llvm` describes them.
+
+        If it raises, as on Ctrl-C, the outputs are unfinished, and no thread touches them any more.
         """
-        pointers, next_scene = np.zeros(len(strides), np.uintp), np.zeros(1, np.int64)
-        pointers[places] = [*map(_address, arrays)]
-        stop, busy = np.zeros(1, np.uint8), set[_Scratch]()
+        next_scene, stop, busy = ctypes.c_int64(), ctypes.c_uint8(), set[_Scratch]()
+        shared = ctypes.byref(next_scene), ctypes.byref(stop)
 
         def work(scratch: _Scratch) -> None:
-            memory = scratch.at_least(self._scratch_bytes + ALIGNMENT)
-            aligned = _address(memory) + -_address(memory) % ALIGNMENT
-            tables = _address(pointers), _address(strides)
+            memory = scratch.at_least(self.scratch_bytes + ALIGNMENT).ctypes.data
             busy.add(scratch)  # If that comes too late, the kernel finds `stop` set at once.
-            self._entry(*tables, aligned, _address(next_scene), _address(stop), scenes)
+            self._entry(pointers, strides, memory + -memory % ALIGNMENT, *shared, scenes)
             busy.remove(scratch)
 
-        # The caller only waits, so that Ctrl-C reaches it, and so that a scene's result does not
-        # depend on whether the thread that took it flushes denormals.
-        threads = min(core_count(), -(-scenes // self._lanes))
         try:
-            _on_workers(work, threads)
+            _on_workers(work, self.threads(scenes))  # The caller only waits, so Ctrl-C reaches it.
         except BaseException:
-            stop[0] = 1
+            stop.value = 1
             while busy:  # XLA is about to free the arrays, so not even a second Ctrl-C ends this.
                 with contextlib.suppress(BaseException):
                     time.sleep(0.001)
             raise
-        if stop[0] and self.alone:
-            self.alone(arrays, places, strides, scenes)
+        if stop.value and self.alone:
+            self.alone(pointers, strides, scenes)

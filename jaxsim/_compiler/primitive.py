@@ -26,6 +26,7 @@ from jaxsim._compiler.arrays import is_key
 from jaxsim._compiler.gpu import devices
 from jaxsim._compiler.gpu.driver import DeviceError, Stream
 from jaxsim._compiler.gpu.launch import Shorten, warn_of_fallback
+from jaxsim._compiler.handler import call_kernel
 from jaxsim._compiler.interrupts import raise_beyond_xla
 from jaxsim._compiler.lockstep import in_lockstep
 from jaxsim._compiler.nesting import FUSED
@@ -162,28 +163,17 @@ def _passing_interrupts() -> Iterator[None]:
         raise
 
 
-def _run_on_cpu(*arguments: Any, program: Program, batched: Flags) -> Any:
+def _run_on_cpu(context: Any, *arguments: Any, program: Program, batched: Flags) -> Any:
     scenes, strides = math.prod(_batch_shape(arguments, batched)), program.strides(batched)
     if scenes >= devices.SCENES_PER_CORE:
         devices.mention_unusable_gpu()
     if (kernel := program.cpu_kernel(scenes == 1, batched)) is None:
         return _run_on_xla(*arguments, program=program, batched=batched)
 
-    # Each array that is passed costs about a microsecond, so those that are not read are not.
-    read = [position for position in range(len(arguments)) if position in kernel.arguments]
-    places = np.array([*read, *range(len(arguments), len(strides))], np.intp)
-    steps = np.array(strides, np.int64)
     # A call that may be begun again must keep its arguments.
     reused = {} if kernel.alone else program.overwritten(batched)
-
-    def launch(_context: Any, results: Sequence[Any], *inputs: Any) -> None:
-        with _passing_interrupts():
-            kernel([buffer.__array__() for buffer in (*inputs, *results)], places, steps, scenes)
-
     shapes = _result_shapes(*arguments, program=program, batched=batched)
-    aliases = {index: reused[position] for index, position in enumerate(read) if position in reused}
-    call = buffer_callback(launch, shapes, input_output_aliases=aliases)
-    return call(*(arguments[position] for position in read))
+    return call_kernel(context, kernel, arguments, shapes, strides, scenes, reused)
 
 
 def _on_stream(run: Callable[[Stream, list[int]], None], shapes: list[Any], *arguments: Any) -> Any:
@@ -225,6 +215,10 @@ def _lowering(rule: Callable[..., Any]) -> Any:
     return compiling(then_xla=True)(mlir.lower_fun(rule, multiple_results=True))
 
 
+def _lower_for_cpu(context: Any, *arguments: Any, **params: Any) -> Any:
+    return _lowering(functools.partial(_run_on_cpu, context))(context, *arguments, **params)
+
+
 def _lower_for_cuda(context: Any, *arguments: Any, **params: Any) -> Any:
     """What `jax.export` writes can hold no callback."""
     is_exported = context.module_context.lowering_parameters.for_export
@@ -232,7 +226,7 @@ def _lower_for_cuda(context: Any, *arguments: Any, **params: Any) -> Any:
 
 
 mlir.register_lowering(_fused, _lowering(_run_on_xla))
-mlir.register_lowering(_fused, _lowering(_run_on_cpu), "cpu")
+mlir.register_lowering(_fused, _lower_for_cpu, "cpu")
 mlir.register_lowering(_fused, _lower_for_cuda, "cuda")
 
 

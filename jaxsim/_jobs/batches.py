@@ -88,7 +88,7 @@ def over_devices(function: Callable[..., Any], in_axes: tuple[int | None, ...]) 
             x if axis is None else jax.tree.map(lambda leaf: jnp.asarray(leaf)[rows], x)
             for x, axis in zip(arguments, in_axes, strict=True)
         ]
-        # XLA cannot partition the kernel's callback, so each device is handed its own rows.
+        # XLA cannot partition a call of the kernel, so each device is handed its own rows.
         results = jax.shard_map(
             batched,
             mesh=Mesh(np.array(among), "runs"),

@@ -271,13 +271,13 @@ def test_cuda_gets_plain_xla_and_the_cpu_gets_the_kernel():
         return swing(speed, entity("wall", (0.3, -1, 0), box()))
 
     speeds = jnp.ones(4)
-    assert "callback" in jax.jit(jax.vmap(swing)).lower(speeds).as_text()
+    assert "@jaxsim_kernel" in jax.jit(jax.vmap(swing)).lower(speeds).as_text()
     # JAX is slow to differentiate a contact, which test_gradients.py has it do.
     for function in (strike, jax.grad(swing)):
         exported = jax.export.export(jax.jit(jax.vmap(function)), platforms=["cuda"])(speeds)
         text = exported.mlir_module()
         assert "stablehlo.while" in text
-        assert not re.findall(r"custom_call @\w*callback", text)
+        assert not re.findall(r"custom_call @\w*(callback|kernel)", text)
 
 
 @pytest.mark.parametrize("backend", ["fused", "xla"])

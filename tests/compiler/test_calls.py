@@ -1,5 +1,8 @@
 """How arrays get into a kernel and out of it."""
 
+import itertools
+from concurrent.futures import ThreadPoolExecutor
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,7 +10,7 @@ import pytest
 from jax import lax
 from programs import swing
 
-from jaxsim._compiler import fuse, machine
+from jaxsim._compiler import fuse, handler, machine
 from jaxsim._compiler.kernel import Kernel
 from jaxsim._compiler.successors import successors
 
@@ -69,11 +72,60 @@ def test_successors_are_told_by_their_names():
     assert successors(({"position": x[:2]}, state, x), (state, x)) == {1: 0, 2: 1, 3: 2}
 
 
-def test_arrays_that_are_not_read_are_not_passed(monkeypatch):
-    passed, call = [], Kernel.__call__
-    monkeypatch.setattr(Kernel, "__call__", lambda *x: passed.append(len(x[1])) or call(*x))
-    assert fuse(lambda x, y, z: 2 * y, strict=True)(1.0, 2.0, 3.0) == 4
-    assert passed == [2]
+def test_arrays_that_are_not_read_are_not_passed():
+    function = jax.jit(fuse(lambda x, y, z: 2 * y, strict=True))
+    assert function(1.0, 2.0, 3.0) == 4
+    assert "@jaxsim_kernel(%arg1)" in function.lower(1.0, 2.0, 3.0).as_text()
+
+
+@pytest.fixture
+def watched(monkeypatch):
+    """The calls that go through Python, if all count as brief however busy the machine is."""
+    calls, call = [], Kernel.__call__
+    monkeypatch.setattr(handler, "_UNWATCHED", 1e6)
+    monkeypatch.setattr(Kernel, "__call__", lambda *x: calls.append(x[-1]) or call(*x))
+    return calls
+
+
+def stir(state, gain):
+    """The last of these passes through the denormal numbers."""
+    x, faint = state["x"], state["faint"]
+    return {"x": jnp.sin(gain * x[::-1]) + x / 2, "faint": faint / 2}
+
+
+@pytest.mark.parametrize("threads", [1, 2, 7])
+@pytest.mark.parametrize("scenes", [1, SCENES])
+def test_a_loop_of_brief_calls_leaves_python_out_and_gives_the_same_bits(
+    scenes, threads, watched, monkeypatch
+):
+    monkeypatch.setenv("JAXSIM_THREADS", str(threads))
+    turn, rng = jax.vmap(fuse(stir, strict=True), (0, None)), np.random.default_rng(0)
+    state = {"x": rng.random((scenes, 5), np.float32), "faint": np.full(scenes, 1e-30, np.float32)}
+    loop = jax.jit(lambda x: lax.scan(lambda x, _: (turn(x, 3.0),) * 2, x, length=60)[1])
+    paths = [jax.tree.map(np.asarray, loop(state)) for _ in range(3)]
+    assert watched == [scenes] * 3  # The first of each execution.
+    for index in range(60):
+        state = turn(state, 3.0)
+        for path, name in itertools.product(paths, state):
+            np.testing.assert_array_equal(path[name][index], state[name])
+
+
+def test_several_threads_can_run_one_loop_at_once(watched, monkeypatch):
+    monkeypatch.setenv("JAXSIM_THREADS", "3")
+    turn = jax.vmap(fuse(lambda x: x + 1, strict=True))
+    loop = jax.jit(lambda x: lax.fori_loop(0, 2000, lambda _, x: turn(x), x))
+    starts = np.arange(8 * SCENES, dtype=np.float32).reshape(8, SCENES)
+    with ThreadPoolExecutor(4) as pool:
+        np.testing.assert_array_equal([*pool.map(loop, starts)], starts + 2000)
+
+
+def test_a_call_that_fails_raises_its_own_error_and_the_next_works(monkeypatch):
+    function = jax.jit(fuse(lambda x: x + 1, strict=True))
+    assert function(1.0) == 2
+    with monkeypatch.context() as patch, pytest.raises(Exception, match="JAXSIM_THREADS: found"):
+        patch.setenv("JAXSIM_THREADS", "many")
+        function(1.0).block_until_ready()
+    assert function(2.0) == 3
 
 
 @pytest.mark.parametrize("how", [{"strict": True}, {"native": False}], ids=["kernel", "lockstep"])

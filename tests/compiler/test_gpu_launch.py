@@ -74,7 +74,7 @@ def test_a_small_batch_goes_to_the_cpu_unless_the_kernel_is_asked_for(gpu):
 
 
 def test_xla_is_left_alone_when_it_is_asked_for(gpu):
-    assert "callback" not in swings(native=False).lower(starts(), 1.0).as_text()
+    assert "custom_call" not in swings(native=False).lower(starts(), 1.0).as_text()
 
 
 def test_cuda_gets_a_callback_with_its_scratch_unless_it_is_exported(gpu):

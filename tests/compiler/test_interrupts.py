@@ -99,6 +99,15 @@ def short_calls(x, turns):
     return lax.fori_loop(0, turns, lambda _, x: SETTLE(x, 6), x)
 
 
+@pytest.mark.parametrize("count", [1, 100])
+def test_a_users_loop_of_brief_calls_stops(pressing, count):
+    function = jax.jit(jax.vmap(short_calls, (0, None)))
+    function(start := np.ones(count, np.float32), 1).block_until_ready()
+    with pressing(), pytest.raises(KeyboardInterrupt):
+        function(start, ENDLESS).block_until_ready()
+    np.testing.assert_allclose(function(start, 6), DOTTIE, 1e-5)
+
+
 @pytest.mark.parametrize("function", [SETTLE, short_calls], ids=["one call", "many calls"])
 def test_a_kernel_on_xlas_own_thread_stops_and_gives_no_result(pressing, function):
     function, ones = jax.jit(function), jnp.ones((1000, 1000))

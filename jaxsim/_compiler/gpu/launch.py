@@ -49,8 +49,10 @@ class HostKernel:
 
     def outputs(self, inputs: dict[int, np.ndarray], scenes: int) -> dict[int, np.ndarray]:
         made = {i: self.blank(i, scenes) for i in range(self.input_count, len(self.types))}
-        arrays, strides = inputs | made, np.array(self.strides, np.int64)
-        self.kernel([*arrays.values()], np.array([*arrays], np.intp), strides, scenes)
+        pointers, strides = np.zeros(len(self.types), np.uintp), np.array(self.strides, np.int64)
+        for position, array in (inputs | made).items():
+            pointers[position] = array.ctypes.data
+        self.kernel(pointers.ctypes.data, strides.ctypes.data, scenes)
         return made
 
     def __call__(self, stream: Stream, addresses: Sequence[int], scenes: int) -> None:
