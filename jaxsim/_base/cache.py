@@ -4,7 +4,7 @@ An entry is one file, written whole under another name and then renamed, so proc
 It starts with a digest of its key and content, and is made again if that does not match.
 
 A kernel's key holds the scene's structure and alignment, the processor, the versions of Python,
-JAX, llvmlite and NumPy, and a digest of the source of `KERNEL_MODULES` in `_runtime/engine.py`.
+JAX, llvmlite and NumPy, and a digest of the source of `KERNEL_MODULES` in `_runtime/kernels.py`.
 """
 
 from __future__ import annotations

@@ -53,6 +53,7 @@ class Buffer:
     frame: int | None = None
     is_blank: bool = False  # It begins as a `placeholder`.
     is_shared: bool = False  # It is an argument that is the same for all scenes.
+    is_seldom_used: bool = False  # It is an argument that mostly passes through untouched.
 
     @property
     def is_scratch(self) -> bool:

@@ -51,6 +51,7 @@ def lower(
     function: core.ClosedJaxpr,
     in_place: Collection[int] = (),
     shared: Collection[int] = (),
+    seldom_used: Collection[int] = (),
     differentiable: bool = False,
 ) -> Block:
     """The program that reads one scene's arguments, applies `function` and writes its results.
@@ -69,6 +70,8 @@ def lower(
     inputs, outputs = external[: len(function.in_avals)], external[len(function.in_avals) :]
     for position in shared:
         inputs[position].buffer.is_shared = True
+    for position in seldom_used:
+        inputs[position].buffer.is_seldom_used = True
     arguments = [
         x if position in in_place else lowering.read(x) for position, x in enumerate(inputs)
     ]

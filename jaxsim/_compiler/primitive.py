@@ -68,6 +68,7 @@ def fuse(
     native: bool = True,
     name: str | None = None,
     shorten: Mapping[str, Shorten] | None = None,
+    seldom_used: tuple[str, ...] = (),
 ) -> Callable[..., Any]:
     """`function`, run as one native kernel on the CPU or on an NVIDIA GPU.
 
@@ -76,6 +77,8 @@ def fuse(
     Unless `strict`, a GPU hands the CPU a small batch, and one whose kernel fails there.
     A GPU's kernel is first tried against the CPU's. For that, `shorten` changes the arguments at
     some of `jax.tree_util.keystr`'s paths, whose last axes are then those of one scene.
+    Arguments whose paths begin like one of the `seldom_used` mostly pass through untouched, which
+    in a batch on the CPU can then cost nothing.
     A fused function that it calls becomes part of it, whatever that one's own choices.
     Unless `native` it always runs on XLA, where a batch of it still goes in lockstep.
 
@@ -118,6 +121,7 @@ def fuse(
         program.successors = successors(given, results.unflatten(outputs))
         paths = [jax.tree_util.keystr(x) for x, _ in jax.tree.leaves_with_path(given)]
         program.shorten = {paths.index(path): how for path, how in (shorten or {}).items()}
+        program.seldom_used = {i for i, path in enumerate(paths) if path.startswith(seldom_used)}
         return program, results
 
     def fused(*arguments: Any) -> Any:

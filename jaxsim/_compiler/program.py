@@ -96,6 +96,7 @@ class Program:
         self.choices, self._key = choices, key
         self.successors: dict[int, int] = {}  # For some inputs, the output that replaces each.
         self.shorten: dict[int, Shorten] = {}  # For some inputs, what makes a trial brief.
+        self.seldom_used: set[int] = set()  # The inputs that mostly pass through untouched.
         self.tangent_of: tuple[Program, Flags] | None = None
         self.cotangent_of: tuple[Program, Flags, Flags] | None = None
         self._is_x64 = jnp.result_type(float) == np.float64
@@ -142,7 +143,7 @@ class Program:
                     )
                 }
                 return pull_back(forward, results, tape)
-        return lower(self.pruned(), in_place, shared)
+        return lower(self.pruned(), in_place, shared, self.seldom_used)
 
     @property
     def _word_bytes(self) -> int:

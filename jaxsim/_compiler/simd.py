@@ -16,7 +16,13 @@ from jaxsim._compiler.ir import (
     bulk_store,
 )
 from jaxsim._compiler.llvm import ALIGNMENT, Writer
-from jaxsim._compiler.transfers import Routines, Transfer, transfer_of, unchanged_copies
+from jaxsim._compiler.transfers import (
+    RoundTrip,
+    Routines,
+    round_trips,
+    transfer_of,
+    unchanged_copies,
+)
 
 
 class LaneWriter(Writer):
@@ -30,17 +36,56 @@ class LaneWriter(Writer):
     def _kernel(self, root: Block) -> list[str]:
         # These come first in memory, where no block's buffers overwrite them between tiles.
         self._kept: set[Buffer] = set()
-        for buffer in unchanged_copies(root):
+        self._trips = round_trips(root)
+        for buffer in unchanged_copies(root, [trip.inward for trip in self._trips]):
             self._first_free = self._allocate(buffer, self._first_free)
             self._kept.add(buffer)
+        self._flags_at = self._first_free  # A byte for each, set once its buffer is filled.
+        self._first_free += -(-len(self._trips) // ALIGNMENT) * ALIGNMENT
         return super()._kernel(root)
+
+    def _block(self, block: Block, free_byte: int) -> None:
+        for trip in self._trips:
+            if block in trip.branches:
+                self._make_if(self._is_filled(trip, False), trip.inward, trip)
+        super()._block(block, free_byte)
+
+    def _flag(self, trip: RoundTrip) -> str:
+        place = str(self._flags_at + self._trips.index(trip))
+        return " ".join(self._advance((self._memory, "%scratch"), "i8", ("i64", place)))
+
+    def _is_filled(self, trip: RoundTrip, expected: bool) -> str:
+        flag = self._emit(f"load i8, {self._flag(trip)}")
+        return self._emit(f"icmp eq i8 {flag}, {int(expected)}")
+
+    def _make_if(self, condition: str, copy: Block, trip: RoundTrip) -> None:
+        self._fork(condition, self._fresh("copy"), after := self._fresh("after"))
+        self._transfer(copy)
+        self._lines.append(f"store i8 1, {self._flag(trip)}")
+        self._jump(after)
+
+    def _set_out(self, trip: RoundTrip) -> None:
+        """An argument that is not its own result is copied at once, as it may be another one's."""
+        source, target = map(self._array_of, (trip.inward, trip.outward))
+        self._lines.append(f"store i8 0, {self._flag(trip)}")
+        self._make_if(self._emit(f"icmp ne ptr {source}, {target}"), trip.inward, trip)
+
+    def _array_of(self, copy: Block) -> str:
+        transfer = transfer_of(copy)
+        assert transfer is not None and transfer.outside.buffer.argument is not None
+        return self._entry("ptr", "%pointers", transfer.outside.buffer.argument)
 
     def _allocate(self, buffer: Buffer, free_byte: int) -> int:
         return free_byte if buffer in self._kept else super()._allocate(buffer, free_byte)
 
     def _loop(self, block: Block, free_byte: int) -> None:
-        if block.count and (transfer := transfer_of(block)):
-            self._transfer(transfer, block.count)
+        trip = next((x for x in self._trips if block in (x.inward, x.outward)), None)
+        if trip and block is trip.inward:
+            self._set_out(trip)
+        elif trip:
+            self._make_if(self._is_filled(trip, True), block, trip)
+        elif transfer_of(block):
+            self._transfer(block)
         elif block.count and (store := bulk_store(block)) and self._is_all_packed(store):
             self._set_packed(store, block.count)
         else:
@@ -75,7 +120,9 @@ class LaneWriter(Writer):
                 new = self._emit(f"xor {kind} {old}, {changes}")
             self._lines.append(f"store {kind} {new}, {target}")
 
-    def _transfer(self, transfer: Transfer, count: int) -> None:
+    def _transfer(self, copy: Block) -> None:
+        transfer, count = transfer_of(copy), copy.count
+        assert transfer and count
         outside, inside, is_read = transfer
         bits = [8 * self._stored_bytes(address.buffer) for address in (outside, inside)]
         # A power of two, so that few routines serve all the arrays.

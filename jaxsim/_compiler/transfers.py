@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import collections
 import itertools
+from collections.abc import Collection
 from typing import NamedTuple
 
 from jaxsim._compiler.ir import Address, Block, Buffer, Store, address_of, bulk_store, statements
@@ -32,12 +33,46 @@ def transfer_of(loop: Block) -> Transfer | None:
     return Transfer(outside._replace(base=None), inside._replace(base=None), is_read)
 
 
-def unchanged_copies(root: Block) -> list[Buffer]:
+def unchanged_copies(root: Block, put_off: Collection[Block]) -> list[Buffer]:
     """The buffers that every tile fills from an argument, and that nothing else stores to."""
     stores = (x.address.buffer for x in statements(root) if isinstance(x, Store))
     counts = collections.Counter(stores)
-    found = (transfer_of(x) for x in root.body if isinstance(x, Block))
+    found = (transfer_of(x) for x in root.body if isinstance(x, Block) and x not in put_off)
     return [x.inside.buffer for x in found if x and x.is_read and counts[x.inside.buffer] == 1]
+
+
+class RoundTrip(NamedTuple):
+    """The copies of an argument to a buffer, and of that to a result. Only branches use it between.
+
+    If the two arrays are one, neither copy is needed until such a branch is taken.
+    """
+
+    inward: Block
+    outward: Block
+    branches: set[Block]
+
+
+def round_trips(root: Block) -> list[RoundTrip]:
+    """Of the arguments that are seldom used."""
+    copies = {x: own for x in root.body if isinstance(x, Block) and (own := transfer_of(x))}
+    wanted = {x.inside.buffer for x in copies.values() if x.outside.buffer.is_seldom_used}
+    users: dict[Buffer, set[Block]] = {buffer: set() for buffer in wanted}
+
+    def visit(block: Block, branch: Block) -> None:
+        for statement in block.body:
+            if isinstance(statement, Block) and statement not in copies:
+                visit(statement, branch if statement.condition is None else statement)
+            elif (address := address_of(statement)) and address.buffer in users:
+                users[address.buffer].add(branch)
+
+    visit(root, root)
+    found = []
+    for inward, (_, (buffer, _, _), is_read) in copies.items():
+        if is_read and root not in users.get(buffer, {root}):
+            match [x for x in copies if x is not inward and copies[x].inside.buffer is buffer]:
+                case [outward] if not copies[outward].is_read and outward.count == buffer.size:
+                    found.append(RoundTrip(inward, outward, users[buffer]))
+    return found
 
 
 class Routines:

@@ -8,6 +8,7 @@ import itertools
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from jaxsim._description import (
@@ -122,6 +123,7 @@ class ContactSet(NamedTuple):
         return any(group.capacity for group in self.groups)
 
 
+@jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)
 class Topology:
     forest: Forest

@@ -3,13 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
-import hashlib
-import itertools
-import pathlib
-import sys
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -19,9 +14,8 @@ from jaxsim._base.arguments import one_of, require_shape, whole_number
 from jaxsim._base.errors import SceneError
 from jaxsim._base.forks import refuse_if_forked
 from jaxsim._base.recent import recent
-from jaxsim._compiler import Closure, as_interrupt, fuse
 from jaxsim._model.memory import blank_memory
-from jaxsim._model.types import Backend, Integrator, Model, Names, Options, State
+from jaxsim._model.types import Backend, Integrator, Model, Names, State
 from jaxsim._physics.integrator import Progress, Schedule, simulate
 from jaxsim._physics.reports.linkage import linkage_of
 from jaxsim._physics.reports.readings import Readings, possible_fields
@@ -30,28 +24,13 @@ from jaxsim._physics.restart import misfits, refitted
 from jaxsim._physics.settling import settle
 from jaxsim._runtime.controllers import read_controller
 from jaxsim._runtime.controls import commands, read_controls, with_pushes
+from jaxsim._runtime.kernels import call_compiled, evaluate
 from jaxsim._runtime.laws import close_loop, memory_left
 from jaxsim._runtime.results import Observation, Path, observation_at, recorded_fields
 
 MAX_SAMPLES = 10_000_000
 MAX_ITERATIONS = 1000
-_MOST_PROGRAMS = 64  # In memory. One that is needed again comes back from the disk.
-_TRIAL_SAMPLES, _TRIAL_STEPS = 3, 4  # With which a GPU's kernel is checked, and the steps to each.
-# All the modules that a kernel is made from. The others may change without touching any.
-KERNEL_MODULES = ("_compiler", "_description", "_math", "_model", "_physics", "_runtime/engine")
-
-
-def _code_digest() -> str:
-    package = pathlib.Path(__file__).parents[1]
-    patterns = (f"{module}{ending}" for module in KERNEL_MODULES for ending in (".py", "/**/*.py"))
-    files = sorted(file for pattern in patterns for file in package.glob(pattern))
-    return hashlib.sha256(b"".join(map(pathlib.Path.read_bytes, files))).hexdigest()
-
-
-_CODE = _code_digest()  # On import, as the files may be edited or upgraded under a live process.
 _ONE_SCENE = "Give both from one `model, state = scene.compile()`."
-_JITTED: Any = type(jax.jit(abs))
-_programs_made = itertools.count(1)
 _blank_memory = recent(64)(blank_memory)
 
 
@@ -81,53 +60,6 @@ def with_options(
     one_of("integrator", options.integrator, typing.get_args(Integrator))
     whole_number("iterations", options.iterations, 1, MAX_ITERATIONS)
     return dataclasses.replace(model, options=options)
-
-
-def _forget_inner_traces() -> None:
-    """Our modules' own `jit`s live for ever, and would keep a trace for every structure."""
-    for name, module in sys.modules.copy().items():
-        for value in vars(module).copy().values() if name.startswith("jaxsim.") else ():
-            if isinstance(value, _JITTED):
-                value.clear_cache()
-
-
-def _few_steps(counts: np.ndarray) -> np.ndarray:
-    """Of a `Schedule`. Over many, chaos would blow up the rounding of two devices' libraries."""
-    is_early = np.arange(counts.shape[-1]) < _TRIAL_SAMPLES
-    return np.where(is_early, np.minimum(counts, _TRIAL_STEPS), np.int32(-1))
-
-
-@recent(_MOST_PROGRAMS)
-def _compiled(
-    function: Callable[..., Any], backend: Backend, form: Any, **static: Any
-) -> Callable[..., Any]:
-    """A `jit` for each `form` of arguments, as JAX keeps a function's programs while it lives."""
-    if next(_programs_made) % _MOST_PROGRAMS == 0:
-        _forget_inner_traces()
-    bound = functools.partial(function, **static)
-    ordered = {key: sorted(x) if isinstance(x, frozenset) else x for key, x in static.items()}
-    name = f"{_CODE} {function.__module__}.{function.__name__} {ordered}"
-    strict, native = backend == "fused", backend != "xla"
-    shorten = {"[2].counts": _few_steps} if function is simulate else None
-    return jax.jit(fuse(bound, strict=strict, native=native, name=name, shorten=shorten))
-
-
-def _call(function: Callable[..., Any], backend: Backend, *arguments: Any, **static: Any) -> Any:
-    leaves, structure = jax.tree.flatten(arguments)
-    form = structure, *[getattr(leaf, "shape", ()) for leaf in leaves]
-    with as_interrupt():
-        return _compiled(function, backend, form, **static)(*arguments)
-
-
-def evaluate(function: Callable[[Model, Any], Any], model: Model, given: Any) -> Any:
-    """A function that takes no step, on the model's back end. It compiles once for a structure."""
-    bare = dataclasses.replace(model.rolled(), names=Names(), options=Options())
-    return _call(function, model.options.backend, bare, given)
-
-
-def caller_for(model: Model) -> Callable[..., Any]:
-    """Calls a `Closure` as one kernel, on the back end of the model that it steps."""
-    return functools.partial(_call, Closure.__call__, model.options.backend)
 
 
 def settled(model: Model, state: State) -> State:
@@ -169,7 +101,7 @@ def advance(
     options = dataclasses.replace(model.options, backend="auto")
     bare = dataclasses.replace(model, names=Names(), options=options)
     arguments = bare, run._replace(state=conformed(model, run.state)), schedule
-    results: tuple[Progress, Readings] = _call(
+    results: tuple[Progress, Readings] = call_compiled(
         simulate, model.options.backend, *arguments, **static
     )
     return results
@@ -229,7 +161,7 @@ def observe(model: Model, state: State) -> Observation:
     """Read the poses, velocities, joint coordinates, forces, energy and sensors at a state.
 
     This is a pure function. Under `jit`, reading only poses, velocities, `qpos`, `qvel`, Jacobians,
-    the mass matrix or the bias needs no force solve, and compiles no kernel.
+    the mass matrix or the bias needs no force solve, nor the time to compile one.
     """
     check_pair(model, state)
     schedule = _in_advance(model, state, None, None, np.zeros(1, np.int32))

@@ -11,20 +11,29 @@ import numpy as np
 
 from jaxsim._base.forks import refuse_if_forked
 from jaxsim._model.topology import Topology
+from jaxsim._model.types import Backend
 from jaxsim._physics.reports.joint_space import Motion
 from jaxsim._physics.reports.linkage import Linkage
 from jaxsim._physics.reports.readings import Readings
+from jaxsim._runtime.kernels import call_compiled
 from jaxsim._runtime.precision import precision
 
 Sampled = Motion | Readings
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
 def _mapped(
-    function: Callable[..., Any], topology: Topology, linkage: Linkage, motion: Sampled, *rest: Any
+    function: Callable[..., Any],
+    backend: Backend,
+    topology: Topology,
+    linkage: Linkage,
+    motion: Sampled,
+    *rest: Any,
 ) -> Any:
     def mapped(linkage: Linkage, motion: Sampled) -> Any:
-        return function(topology, linkage, motion, *rest)
+        if backend == "xla":
+            return function(topology, linkage, motion, *rest)
+        return call_compiled(function, backend, topology, linkage, motion, *rest)
 
     # Both have the axes of a batch. Only the motion then has one of time.
     for axis in reversed(range(motion.position.ndim - 2)):
@@ -33,11 +42,16 @@ def _mapped(
 
 
 def at_each_instant(
-    function: Callable[..., Any], topology: Topology, linkage: Linkage, motion: Sampled, *rest: Any
+    function: Callable[..., Any],
+    topology: Topology,
+    linkage: Linkage,
+    motion: Sampled,
+    *rest: Any,
+    backend: Backend = "xla",
 ) -> Any:
     """Samples in NumPy are answered in NumPy, in their own precision, even under a `jit`."""
     refuse_if_forked()
     if not all(isinstance(leaf, np.ndarray) for leaf in jax.tree.leaves((linkage, motion))):
-        return _mapped(function, topology, linkage, motion, *rest)
+        return _mapped(function, backend, topology, linkage, motion, *rest)
     with precision(motion.position.dtype), jax.core.eval_context():
-        return jax.tree.map(np.array, _mapped(function, topology, linkage, motion, *rest))
+        return jax.tree.map(np.array, _mapped(function, backend, topology, linkage, motion, *rest))

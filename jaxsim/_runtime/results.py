@@ -15,7 +15,7 @@ from jaxsim._math import spatial
 from jaxsim._math.spatial import Array
 from jaxsim._model.specs import SENSED
 from jaxsim._model.topology import Topology
-from jaxsim._model.types import Model, Names, State, Status
+from jaxsim._model.types import Backend, Model, Names, State, Status
 from jaxsim._physics.reports import equations_of_motion, joint_space
 from jaxsim._physics.reports.joint_space import Motion
 from jaxsim._physics.reports.linkage import Linkage, linkage_of
@@ -234,7 +234,13 @@ class Result:
         require_space(self._topology, function.__name__)
         assert self._linkage is not None
         index = [] if site is None else [np.int32(find_site(self._names, self._topology, site))]
-        return at_each_instant(function, self._topology, self._linkage, self._motion(), *index)
+        motion, backend = self._motion(), self._backend_for(function)
+        return at_each_instant(
+            function, self._topology, self._linkage, motion, *index, backend=backend
+        )
+
+    def _backend_for(self, function: Callable[..., Any]) -> Backend:
+        return "xla"
 
     @property
     def qpos(self) -> Array:
@@ -307,6 +313,7 @@ class Observation(Result):
 
     # (J,) from the state. Unlike the readings of the joints, they count turns without a solve.
     _turns: Array | None = dataclasses.field(default=None, kw_only=True)
+    _backend: Backend = dataclasses.field(default="xla", kw_only=True, metadata={"static": True})
 
     @property
     def time(self) -> Array:
@@ -315,6 +322,10 @@ class Observation(Result):
 
     def _motion(self) -> Motion:
         return super()._motion()._replace(joint_position=self._turns)
+
+    def _backend_for(self, function: Callable[..., Any]) -> Backend:
+        """XLA takes longer over the coordinates of a batch than the kernel does over its step."""
+        return self._backend if function in (joint_space.qpos, joint_space.qvel) else "xla"
 
     def contacts(self, a: str, b: str) -> dict[str, Array]:
         """The contact points of two bodies: `depth`, `normal` from `b` to `a`, and `force` on `a`.
@@ -350,7 +361,14 @@ def observation_at(model: Model, state: State, sample: Readings) -> Observation:
     # Taken from the state itself, these let `jit` drop the force solve when nothing else is read.
     readings = sample._replace(**{field: getattr(state, field) for field in IN_STATE})
     linkage, turns = linkage_of(model), recent_joint_positions(state)
-    return Observation(readings, model.names, model.topology, _linkage=linkage, _turns=turns)
+    return Observation(
+        readings,
+        model.names,
+        model.topology,
+        _linkage=linkage,
+        _turns=turns,
+        _backend=model.options.backend,
+    )
 
 
 @jax.tree_util.register_dataclass

@@ -14,7 +14,7 @@ from jaxsim._model.types import Model, State
 from jaxsim._model.warm_start import warm_start_of
 from jaxsim._physics.reports.readings import Readings
 from jaxsim._physics.reports.tangents import tangent_motion
-from jaxsim._runtime.engine import evaluate
+from jaxsim._runtime.kernels import evaluate
 from jaxsim._runtime.precision import precision
 from jaxsim._runtime.results import Observation
 

@@ -14,7 +14,7 @@ from scipy.spatial.transform import Rotation
 from jaxsim._math.spatial import Pose, dot, norm
 from jaxsim._model.topology import PairGroup
 from jaxsim._physics.collision.touching import Encounter, touching_points
-from jaxsim._runtime.engine import evaluate
+from jaxsim._runtime.kernels import evaluate
 from jaxsim._view.film import Film
 
 _BATCH = 512  # Encounters in one call. A fixed number, so that films of any length share a kernel.

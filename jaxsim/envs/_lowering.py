@@ -14,7 +14,7 @@ from jax.custom_derivatives import SymbolicZero
 from jaxsim._compiler import by_path, close_over, from_paths
 from jaxsim._math.spatial import Array
 from jaxsim._model.types import Model
-from jaxsim._runtime.engine import caller_for
+from jaxsim._runtime.kernels import caller_for
 from jaxsim.envs._records import TimeStep
 
 Leaves = dict[str, Array]  # Of a `TimeStep`, by their paths.

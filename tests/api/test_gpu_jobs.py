@@ -16,7 +16,7 @@ import jaxsim
 from jaxsim._compiler import core_count
 from jaxsim._compiler.gpu import devices, driver, toolkit
 from jaxsim._jobs import clients, placement
-from jaxsim._runtime import engine
+from jaxsim._runtime import kernels
 
 pytestmark = [pytest.mark.long, pytest.mark.filterwarnings("error::jaxsim.SceneWarning")]
 
@@ -91,7 +91,7 @@ def test_an_error_that_the_cpu_has_too_is_not_blamed_on_the_gpu(gpu):
 
 def test_a_trial_takes_a_few_steps_of_any_schedule():
     counts = np.array([[0, 500, 2, 500, 500], [-1] * 5], np.int32)
-    same(engine._few_steps(counts), [[0, 4, 2, -1, -1], [-1] * 5])
+    same(kernels._few_steps(counts), [[0, 4, 2, -1, -1], [-1] * 5])
 
 
 def landing():

@@ -15,7 +15,7 @@ import jaxsim
 from jaxsim._compiler import fuse, machine, program
 from jaxsim._compiler.ir import Block
 from jaxsim._physics.dynamics import drift
-from jaxsim._runtime import engine
+from jaxsim._runtime import kernels
 
 
 @pytest.fixture
@@ -42,16 +42,16 @@ def doubled(x):
 
 
 def call(size):
-    return engine._call(doubled, "fused", np.ones(size, np.float32))
+    return kernels.call_compiled(doubled, "fused", np.ones(size, np.float32))
 
 
 def test_programs_level_off_and_a_loop_over_fewer_compiles_each_once(alive, monkeypatch):
-    most = engine._MOST_PROGRAMS
+    most = kernels._MOST_PROGRAMS
     for size in range(1, most + 9):
         call(size)
     assert alive() == (most, most)
     with monkeypatch.context() as patch:
-        patch.setattr(engine, "fuse", lambda *_, **__: pytest.fail("compiled again"))
+        patch.setattr(kernels, "fuse", lambda *_, **__: pytest.fail("compiled again"))
         for size in range(9, most + 9):
             call(size)
     np.testing.assert_array_equal(call(3), [2, 2, 2])
@@ -64,7 +64,7 @@ def test_the_traces_of_the_engines_own_jits_do_not_pile_up(monkeypatch):
 
     monkeypatch.setattr(drift, "inner", jax.jit(lambda _, x: x, static_argnums=0), raising=False)
     traces = weakref.ref(drift.inner.trace(Structure(), 1.0).jaxpr)
-    monkeypatch.setattr(engine, "_programs_made", itertools.count(engine._MOST_PROGRAMS - 1))
+    monkeypatch.setattr(kernels, "_programs_made", itertools.count(kernels._MOST_PROGRAMS - 1))
     call((2, 1))
     gc.collect()
     assert traces() is not None
@@ -97,7 +97,7 @@ def test_clearing_jaxs_caches_frees_runs_sweeps_and_gradients(alive):
         model, state = STONE.compile({"stone.velocity.y": speed})
         return jaxsim.rollout(model, state, 2).state.position.sum()
 
-    engine._compiled.cache_clear()
+    kernels._compiled.cache_clear()
     STONE.run(0.1)
     jaxsim.sweep(STONE, {"stone.velocity.y": [1, 2]}, 0.1)
     jax.grad(fall)(1.0)

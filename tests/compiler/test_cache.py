@@ -13,7 +13,7 @@ from rigs import ROOT
 
 from jaxsim._base import cache
 from jaxsim._compiler import fuse, machine
-from jaxsim._runtime import engine
+from jaxsim._runtime import kernels
 
 
 @pytest.fixture(autouse=True)
@@ -80,13 +80,13 @@ def test_another_processor_or_library_compiles_its_own(folder, monkeypatch):
 
 def test_the_digest_of_the_code_covers_all_that_a_kernel_is_made_from():
     plumbing = {"_base"}
-    for module in set(engine.KERNEL_MODULES) - {"_runtime/engine"}:
+    for module in set(kernels.KERNEL_MODULES) - {"_runtime/kernels"}:
         path = ROOT / "jaxsim" / module
         for file in path.rglob("*.py") if path.is_dir() else [path.with_suffix(".py")]:
             for node in ast.walk(ast.parse(file.read_bytes())):
                 if isinstance(node, ast.ImportFrom) and node.module.startswith("jaxsim"):
                     imported = f"{node.module}.{node.names[0].name}".split(".")[1]
-                    assert imported in {*engine.KERNEL_MODULES, *plumbing}, file
+                    assert imported in {*kernels.KERNEL_MODULES, *plumbing}, file
 
 
 @pytest.mark.parametrize(

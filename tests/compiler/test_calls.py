@@ -10,7 +10,7 @@ import pytest
 from jax import lax
 from programs import swing
 
-from jaxsim._compiler import fuse, handler, machine
+from jaxsim._compiler import fuse, handler, machine, simd
 from jaxsim._compiler.kernel import Kernel
 from jaxsim._compiler.successors import successors
 
@@ -64,6 +64,45 @@ def test_a_state_takes_the_memory_of_the_last_but_the_caller_keeps_its_own():
     assert fused.lower(given).as_text().count("output_operand_alias<") == 2
     jax.tree.map(np.testing.assert_array_equal, fused(given), steps(step)(start))
     jax.tree.map(np.testing.assert_array_equal, given, start)
+
+
+def note(state):
+    """Now and then it reads the log, and at other times it writes there."""
+    x, log = state["x"], state["log"]
+    x = lax.cond(x % 29 == 0, lambda: x + log.sum() % 3, lambda: x)
+    log = lax.cond(x % 31 == 0, lambda log: log.at[x % 40].add(x), lambda log: log, log)
+    return {"x": x + 1, "log": log}
+
+
+def only_read(state):
+    return {"x": note(state)["x"], "log": state["log"]}
+
+
+def note_and_swap(state):
+    """The log is told by its name to succeed the spare, whose memory it then takes."""
+    noted = note(state)
+    return {"x": noted["x"], "log": state["spare"], "spare": noted["log"]}
+
+
+@pytest.mark.parametrize("function", [note, only_read, note_and_swap])
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_what_is_seldom_used_is_right_whether_or_not_it_is_copied(function, is_shared, monkeypatch):
+    monkeypatch.setattr(simd.LaneWriter, "_longest_branch", 1)  # Each becomes a function.
+    trips, find = [], simd.round_trips
+    monkeypatch.setattr(simd, "round_trips", lambda x: trips.extend(found := find(x)) or found)
+    rng = np.random.default_rng(0)
+    logs = rng.integers(0, 99, (2, *[SCENES] * (not is_shared), 40), np.int32)
+    start = {"x": np.arange(SCENES, dtype=np.int32) // 3, "log": logs[0]}
+    start |= {"spare": logs[1]} if function is note_and_swap else {}
+    axes = {name: None if is_shared and name != "x" else 0 for name in start}
+
+    def steps(step):
+        first = jax.vmap(step, [axes])
+        return jax.jit(lambda x: lax.fori_loop(0, 80, lambda _, x: jax.vmap(step)(x), first(x)))
+
+    fused = fuse(function, strict=True, seldom_used=("[0]['log']", "[0]['spare']"))
+    jax.tree.map(np.testing.assert_array_equal, steps(fused)(start), steps(function)(start))
+    assert any(trip.branches for trip in trips)
 
 
 def test_successors_are_told_by_their_names():

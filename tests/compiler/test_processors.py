@@ -9,7 +9,7 @@ from rigs import balls, close, shipped
 import jaxsim
 from jaxsim._compiler import fuse, machine, shares
 from jaxsim._compiler.lowering import lower
-from jaxsim._runtime import engine
+from jaxsim._runtime import kernels
 
 pytestmark = pytest.mark.long
 
@@ -42,7 +42,7 @@ def test_every_rule_gives_the_same_bits_with_only_avx2(x64, monkeypatch):
 @needs_avx2
 def test_a_sweep_gives_the_same_bits_with_only_avx2(monkeypatch):
     def landings():
-        engine._compiled.cache_clear()
+        kernels._compiled.cache_clear()
         frictions = {"cube.friction": np.linspace(0.1, 0.9, 19)}
         return jaxsim.sweep(shipped("cube"), frictions, 1, "cube.position")["cube.position"].values
 
@@ -52,7 +52,7 @@ def test_a_sweep_gives_the_same_bits_with_only_avx2(monkeypatch):
     monkeypatch.setattr(machine, "machine_code", lambda *x: made.append(x[1:]) or compile(*x))
     close(landings(), here)
     assert made == [(AVX2, 4, 8)]
-    engine._compiled.cache_clear()
+    kernels._compiled.cache_clear()
 
 
 @pytest.mark.parametrize("x64", [False, True])
@@ -63,7 +63,7 @@ def test_a_single_scene_gives_the_same_bits_whether_llvm_optimises_it_or_not(x64
     world = balls().with_neighbours(2) if x64 else shipped("cube")  # With a pool, and without.
 
     def results():
-        engine._compiled.cache_clear()
+        kernels._compiled.cache_clear()
         with jax.enable_x64(x64):
             path = jaxsim.rollout(*world.compile(), 500, 100)
             return jax.device_get((path.state, fuse(everything, strict=True)(*arguments)))

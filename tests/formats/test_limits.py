@@ -6,7 +6,7 @@ from rigs import ROOT
 from bench.refusals import CASES
 from jaxsim import SceneError
 from jaxsim._formats import limits
-from jaxsim._runtime import engine
+from jaxsim._runtime import kernels
 
 # Other cases meet the same limits, and these take seconds to write.
 SLOW = ("Rig bodies, in the fullest file", "archive members", "archive size", "table cells")
@@ -14,7 +14,7 @@ SLOW = ("Rig bodies, in the fullest file", "archive members", "archive size", "t
 
 @pytest.mark.parametrize("name", [name for name in CASES if name not in SLOW])
 def test_input_past_a_limit_is_refused_before_any_compilation(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(engine, "_compiled", lambda *_, **__: pytest.fail("it compiles"))
+    monkeypatch.setattr(kernels, "_compiled", lambda *_, **__: pytest.fail("it compiles"))
     CASES[name].write(tmp_path)
     with pytest.raises(SceneError, match=CASES[name].words):
         CASES[name].use(tmp_path / "input")
