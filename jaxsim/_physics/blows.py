@@ -241,7 +241,10 @@ def resolve(
         gains = gain > 10 * jnp.finfo(gain.dtype).eps ** 0.5 * jnp.abs(lost)
         ends = may_collapse & is_lively
         ends = when(ends, lambda _: _turns_back(kick, tables, found[1], before), ends)
-        return when(~is_lively & ~last[3], blended, found), gains | ends, meant, ends
+        change, impulses = when(~is_lively & ~last[3], blended, found)
+        rows = zip(tables, impulses, last[0][1], strict=True)  # Few are active, so few are copied.
+        impulses = tuple(own.scaled(new, 1, old) for own, new, old in rows)
+        return (change, impulses), gains | ends, meant, ends
 
     def maybe(last: tuple[Any, ...], turn: Array) -> Any:
         return when(last[1], lambda last: attempt(last, turn == 0), last)

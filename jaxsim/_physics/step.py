@@ -123,7 +123,10 @@ def _travel(kick: Kick, loads: tuple[Array, ...], keeps_books: bool) -> Passage:
         start = departure(kick, same.loads, keeps_books)
         passage = move_through_impacts(kick, with_work(start), first_impact(kick))
         # Stops make a step less exact, so if they have all been only to look, it goes without.
-        return when((passage.blows > 0) | passage.overrun, lambda _: passage, same)
+        # Those leave the loads alone, so only one copy of them is kept.
+        stopped, same = passage._replace(loads=()), same._replace(loads=())
+        chosen = when((passage.blows > 0) | passage.overrun, lambda _: stopped, same)
+        return chosen._replace(loads=passage.loads)
 
     return rarely(meets_impact(kick), through_impacts, plain)
 

@@ -154,8 +154,11 @@ def _like_with_like(parameters: Iterable[np.ndarray]) -> np.ndarray:
     """
     ranks = [np.unique(values, return_inverse=True)[1] for values in parameters]
     varied = [own for own in ranks if own.any()] or ranks
-    halves = (2**k * own // (own.max() + 1) % 2 for k in itertools.count(1) for own in varied)
-    return np.lexsort([*itertools.islice(halves, _HALVINGS)][::-1])
+    # The binary digits of each rank's share of its parameter's, taken in turn, make one key.
+    shares = [(own << _HALVINGS) // (own.max() + 1) for own in varied]
+    halves = (own >> digit & 1 for digit in reversed(range(_HALVINGS)) for own in shares)
+    key = functools.reduce(lambda key, half: 2 * key + half, itertools.islice(halves, _HALVINGS))
+    return key.argsort(kind="stable")
 
 
 def compute(
