@@ -107,11 +107,18 @@ def in_passes(
     def one_pass(now: _Progress, count: Array) -> _Progress:
         solved, result = attempt(now.solved, now.guess)
         before, after = turning(model, now.guess), turning(model, result)
-        last, speed = _Tried(result, after - before), norm(jnp.append(before, after))
-        error = dt * norm(last.miss)
-        is_settled = error * speed <= (_SETTLED[dt.dtype.name] + share) * speed + slack
+        last, allowed = _Tried(result, after - before), _SETTLED[dt.dtype.name] + share
+        # By their squares, as most steps then take no root.
+        is_settled = dt**2 * dot(last.miss, last.miss) <= allowed**2
+
+        def is_slack(_: Array) -> Array:
+            speed = norm(jnp.append(before, after))
+            return dt * norm(last.miss) * speed <= allowed * speed + slack
+
+        is_settled = when(~is_settled, is_slack, is_settled)
 
         def retry(now: _Progress) -> _Progress:
+            error = dt * norm(last.miss)
             guess = when(count >= 2, lambda _: _extrapolated(last, now.earlier), result)
             is_last = count == _MOST - 2
             fails = (count > 0) & ~(error < where(is_last, _FAILED, _HOPELESS))

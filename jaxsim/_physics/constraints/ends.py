@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxsim._math.spatial import Array, apply, apply_transposed, matmul, where
+from jaxsim._math.spatial import Array, angular, apply, apply_transposed, linear, matmul, where
 from jaxsim._model.forest import Forest
 from jaxsim._physics.dynamics.inertia import Inertia, Whitened
 from jaxsim._physics.loops import fold, put, take
@@ -94,7 +94,9 @@ def rate_of(end: End, place: Place, change: Whitened) -> Array:
     """(D,) what a change of velocity adds to the row's rates, through this end."""
     rate: Array = 0.0
     if end.root is not None:
-        rate = apply(end.root, take(change.roots, place.slot))
+        # Two short sums are ready sooner than a long one, and the next row waits for this.
+        own = take(change.roots, place.slot)
+        rate = apply(linear(end.root), linear(own)) + apply(angular(end.root), angular(own))
     if end.path is not None and place.path is not None:
         own = lax.gather(change.dofs, place.path[:, None], _GATHER, (1,), mode="clip")
         rate += apply_transposed(end.path, own)
