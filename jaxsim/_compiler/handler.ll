@@ -195,7 +195,7 @@ end:
   ret void
 }
 
-; Each thread begins with its own share of the scenes, which the last call left in its cache.
+; Each thread begins with its own share of the scenes.
 define private void @work(ptr %job, i64 %own) {
 start:
   %site = load ptr, ptr %job->site

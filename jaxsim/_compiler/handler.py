@@ -52,7 +52,7 @@ class _Site(ctypes.Structure):
     )
 
 
-# The words of what one call's threads share. After its pointers come the `_shares`.
+# The words of what one call's threads share. After its pointers come `Kernel.shares`.
 _JOB = (
     "site",
     "finished",  # A lock, which the last helper that is awaited releases.
@@ -113,20 +113,13 @@ def _failed(error: BaseException, message: int) -> None:
     raise_beyond_xla(error)
 
 
-def _shares(kernel: Kernel, scenes: int) -> np.ndarray:
-    """For each thread, a cache line that holds its first scene and the one after its last."""
-    threads, tiles = max(1, kernel.threads(scenes)), -(-scenes // kernel.lanes)
-    edges = np.minimum(np.arange(threads + 1) * tiles // threads * kernel.lanes, scenes)
-    return np.pad(np.stack([edges[:-1], edges[1:]], axis=1), [(0, 0), (0, 6)])
-
-
 class _Call:
     """A kernel, as one place in a program calls it."""
 
     def __init__(
         self, kernel: Kernel, places: Sequence[int], strides: Sequence[int], scenes: int
     ) -> None:
-        self._kernel, self._scenes, shares = kernel, scenes, _shares(kernel, scenes)
+        self._kernel, self._scenes, shares = kernel, scenes, kernel.shares(scenes)
         self._places, self._strides = np.array(places, np.int64), np.array(strides, np.int64)
         head = np.zeros(_JOB.index("pointers") + len(strides), np.int64)
         self._job = np.append(head, shares)

@@ -103,25 +103,38 @@ class Kernel:
         """Any thread can run it to its end, in memory taken for the one call."""
         return self.alone is None and self.scratch_bytes <= _MOST_KEPT
 
-    def threads(self, scenes: int) -> int:
-        return min(core_count(), -(-scenes // self.lanes))
+    def shares(self, scenes: int) -> np.ndarray:
+        """For each thread, a cache line that holds its next scene and the one after its last.
+
+        A thread helps with the others' only once its own is done, so that they seldom write to one
+        line or page, and each finds in its cache what its last call left there.
+        """
+        tiles = -(-scenes // self.lanes)
+        threads = max(1, min(core_count(), tiles))
+        shares = np.zeros((threads, 8), np.int64)
+        edges = [min(own * tiles // threads * self.lanes, scenes) for own in range(threads + 1)]
+        shares[:, 0], shares[:, 1] = edges[:-1], edges[1:]
+        return shares
 
     def __call__(self, pointers: int, strides: int, scenes: int) -> None:
         """Fill the outputs. The two tables are given by address, and are as `llvm` describes them.
 
         If it raises, as on Ctrl-C, the outputs are unfinished, and no thread touches them any more.
         """
-        next_scene, stop, busy = ctypes.c_int64(), ctypes.c_uint8(), set[_Scratch]()
-        shared = ctypes.byref(next_scene), ctypes.byref(stop)
+        shares, stop, busy = self.shares(scenes), ctypes.c_uint8(), set[_Scratch]()
+        rows, tickets = [*shares], iter(range(len(shares)))
 
         def work(scratch: _Scratch) -> None:
             memory = scratch.at_least(self.scratch_bytes + ALIGNMENT).ctypes.data
+            aligned, own = memory + -memory % ALIGNMENT, next(tickets)
             busy.add(scratch)  # If that comes too late, the kernel finds `stop` set at once.
-            self._entry(pointers, strides, memory + -memory % ALIGNMENT, *shared, scenes)
+            for share in rows[own:] + rows[:own]:
+                if share[0] < (end := share[1]):
+                    self._entry(pointers, strides, aligned, share.ctypes, ctypes.byref(stop), end)
             busy.remove(scratch)
 
         try:
-            _on_workers(work, self.threads(scenes))  # The caller only waits, so Ctrl-C reaches it.
+            _on_workers(work, len(shares))  # The caller only waits, so Ctrl-C reaches it.
         except BaseException:
             stop.value = 1
             while busy:  # XLA is about to free the arrays, so not even a second Ctrl-C ends this.
