@@ -16,10 +16,11 @@ import threading
 import time
 import traceback
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxsim._compiler.interrupts import raise_beyond_xla
@@ -153,17 +154,22 @@ def call_kernel(
     strides: Sequence[int],
     scenes: int,
     reused: Mapping[int, int],
+    unused: Collection[int],
 ) -> Any:
     """Within a lowering that has this `context`. `reused` gives the result that may take the memory
-    of each of some arguments."""
+    of each of some arguments. The `unused` results may come back as zeros."""
     with _REGISTERING:
         _register()
-    # XLA need not work out what is not read.
-    read = [position for position in range(len(arguments)) if position in kernel.arguments]
-    call = _Call(kernel, [*read, *range(len(arguments), len(strides))], strides, scenes)
+    # XLA need neither work out what is not read, nor find fresh pages for what is not used.
+    first = len(arguments)
+    read = [position for position in range(first) if position in kernel.arguments]
+    made = [i for i in range(len(results)) if not (i in unused and first + i in kernel.optional)]
+    call = _Call(kernel, [*read, *(first + i for i in made)], strides, scenes)
     # So it lives as long as the program, which JAX then neither stores nor sends elsewhere.
     context.module_context.add_host_callback(call)
-    aliases = {index: reused[position] for index, position in enumerate(read) if position in reused}
-    return jax.ffi.ffi_call(_TARGET, results, input_output_aliases=aliases)(
+    aliases = {i: made.index(reused[own]) for i, own in enumerate(read) if reused.get(own) in made}
+    found = jax.ffi.ffi_call(_TARGET, [results[i] for i in made], input_output_aliases=aliases)(
         *(arguments[position] for position in read), site=np.uint64(ctypes.addressof(call.site))
     )
+    given = dict(zip(made, found, strict=True))
+    return [given[i] if i in given else jnp.zeros(x.shape, x.dtype) for i, x in enumerate(results)]

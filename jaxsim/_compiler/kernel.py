@@ -94,7 +94,7 @@ class Kernel:
         """If the code gives up, `alone` takes the scenes one at a time."""
         self.alone = alone
         self.lanes, self.scratch_bytes = code.lanes, code.scratch_bytes
-        self.arguments = code.arguments
+        self.arguments, self.optional = code.arguments, code.optional
         self.address, self._engine = loaded("kernel", object_files=code.object_files)
         self._entry = _ENTRY(self.address)
 

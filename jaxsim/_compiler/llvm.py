@@ -4,7 +4,7 @@ The entry point is `kernel(pointers, strides, scratch, next_scene, stop, scenes)
 the elements from one scene to the next in each array, 0 for an array that all share. Every thread
 that calls it takes scenes from the counter `next_scene` until none is left. Once the byte `stop` is
 set, it soon returns, and leaves the results unfinished. It sets that itself where scenes outgrow
-their `sharing`.
+their `sharing`. The pointer of an `optional` result may be null.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from jaxsim._compiler.ir import BOOL, Address, Block, Buffer, Leave, Store, Valu
 from jaxsim._compiler.polling import polled_loops
 from jaxsim._compiler.registers import plan_registers
 from jaxsim._compiler.sharing import SHARING
+from jaxsim._compiler.transfers import optional_copies
 
 ALIGNMENT = 64  # Bytes: a cache line, and the widest vector.
 
@@ -52,6 +53,7 @@ class Writer(Instructions):
         self.scratch_bytes = 0
         self.may_give_up = False
         self.arguments: set[int] = set()  # The positions of the caller's arrays that are used.
+        self.optional: dict[Block, int] = {}  # Copies, and the positions of the results they make.
         self._word_bytes = word_bytes
         # Of the names that a branch may take from outside.
         self._declarations = {"%pointers": "ptr", "%strides": "ptr", "%stop": "ptr"}
@@ -64,7 +66,7 @@ class Writer(Instructions):
         self.definitions = ["\n".join(self._kernel(root)), *self._globals.values()]
 
     def _kernel(self, root: Block) -> list[str]:
-        self._polled = polled_loops(root)
+        self._polled, self.optional = polled_loops(root), optional_copies(root)
         self._jump("tile")
         self._lines.append("%is_later = phi i1 [0, %entry], [1, %again]")
         self._poll()
@@ -106,8 +108,16 @@ class Writer(Instructions):
                     self._fork(self._operand(statement.condition), stay, self._exit.label)
                 case Block(condition=Value() as condition):
                     self._branch(statement, condition, free_byte)
+                case Block() if statement in self.optional:
+                    self._if_wanted(statement, free_byte)
                 case Block():
                     self._loop(statement, free_byte)
+
+    def _if_wanted(self, copy: Block, free_byte: int) -> None:
+        result, after = self._entry("ptr", "%pointers", self.optional[copy]), self._fresh("after")
+        self._fork(self._emit(f"icmp ne ptr {result}, null"), self._fresh("wanted"), after)
+        self._loop(copy, free_byte)
+        self._jump(after)
 
     def _branch(self, block: Block, condition: Value, free_byte: int) -> None:
         then, after = self._fresh("then"), self._fresh("after")

@@ -54,6 +54,7 @@ class MachineCode(NamedTuple):
     lanes: int
     scratch_bytes: int  # For each thread.
     arguments: frozenset[int]  # The positions of the caller's arrays that it reads or writes.
+    optional: frozenset[int]  # Those of the results that it can do without.
     may_give_up: bool  # Its scenes share a list, which may not hold them all.
 
 
@@ -88,7 +89,8 @@ def machine_code(
     modules = in_shares(code.definitions, core_count())
     with COMPILING, without_passes(*_SLOW_PASSES), ThreadPoolExecutor(len(modules)) as threads:
         made = tuple(threads.map(functools.partial(_object_file, processor, optimised), modules))
-    return MachineCode(made, lanes, code.scratch_bytes, frozenset(code.arguments), code.may_give_up)
+    positions = frozenset(code.arguments), frozenset(code.optional.values())
+    return MachineCode(made, lanes, code.scratch_bytes, *positions, code.may_give_up)
 
 
 def _object_file(processor: Processor, optimised: bool, assembly: str) -> bytes:

@@ -58,7 +58,7 @@ def _are_same(these: Any, those: Any) -> bool:
     return all(this is that for this, that in zip(these, those, strict=True))
 
 
-def _body(avals: list[Any], *, program: Any, batched: tuple[bool, ...]) -> Any:
+def _body(avals: list[Any], *, program: Any, batched: tuple[bool, ...], **_: Any) -> Any:
     if not any(batched):
         return program.jaxpr
 

@@ -1,7 +1,8 @@
 """The fused call as a JAX primitive, so that it composes with `jit`, `vmap` and derivatives.
 
 Its parameters are the `program` of one scene and which arguments are `batched` along their first
-axis. If any is, every result is too.
+axis. If any is, every result is too. Once JAX has looked for dead code, `unused` lists the results
+that nothing reads. Only the CPU's kernel takes note of that.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 from jax.extend import core
-from jax.interpreters import ad, batching, mlir
+from jax.interpreters import ad, batching, mlir, partial_eval
 
 from jaxsim._base.cache import cached
 from jaxsim._base.notices import compiling
@@ -140,18 +141,18 @@ def _batch_shape(arguments: Sequence[Any], batched: Flags) -> tuple[int, ...]:
 
 
 @_fused.def_abstract_eval
-def _result_shapes(*arguments: Any, program: Program, batched: Flags) -> list[Any]:
+def _result_shapes(*arguments: Any, program: Program, batched: Flags, **_: Any) -> list[Any]:
     batch = _batch_shape(arguments, batched)
     return [jax.core.ShapedArray((*batch, *a.shape), a.dtype) for a in program.outputs]
 
 
 @_fused.def_impl
-@functools.partial(jax.jit, static_argnames=("program", "batched"))
-def _run_eagerly(*arguments: Any, program: Program, batched: Flags) -> Any:
-    return _fused.bind(*arguments, program=program, batched=batched)
+@functools.partial(jax.jit, static_argnames=("program", "batched", "unused"))
+def _run_eagerly(*arguments: Any, **params: Any) -> Any:
+    return _fused.bind(*arguments, **params)
 
 
-def _run_on_xla(*arguments: Any, program: Program, batched: Flags) -> Any:
+def _run_on_xla(*arguments: Any, program: Program, batched: Flags, **_: Any) -> Any:
     if not any(batched):
         return program.function(*arguments)
     with plain_primitives():
@@ -167,7 +168,9 @@ def _passing_interrupts() -> Iterator[None]:
         raise
 
 
-def _run_on_cpu(context: Any, *arguments: Any, program: Program, batched: Flags) -> Any:
+def _run_on_cpu(
+    context: Any, *arguments: Any, program: Program, batched: Flags, unused: tuple[int, ...] = ()
+) -> Any:
     scenes, strides = math.prod(_batch_shape(arguments, batched)), program.strides(batched)
     if scenes >= devices.SCENES_PER_CORE:
         devices.mention_unusable_gpu()
@@ -177,7 +180,7 @@ def _run_on_cpu(context: Any, *arguments: Any, program: Program, batched: Flags)
     # A call that may be begun again must keep its arguments.
     reused = {} if kernel.alone else program.overwritten(batched)
     shapes = _result_shapes(*arguments, program=program, batched=batched)
-    return call_kernel(context, kernel, arguments, shapes, strides, scenes, reused)
+    return call_kernel(context, kernel, arguments, shapes, strides, scenes, reused, unused)
 
 
 def _on_stream(run: Callable[[Stream, list[int]], None], shapes: list[Any], *arguments: Any) -> Any:
@@ -191,7 +194,7 @@ def _on_stream(run: Callable[[Stream, list[int]], None], shapes: list[Any], *arg
     return buffer_callback(launch, shapes)(*arguments)
 
 
-def _run_on_cuda(*arguments: Any, program: Program, batched: Flags) -> Any:
+def _run_on_cuda(*arguments: Any, program: Program, batched: Flags, **_: Any) -> Any:
     scenes, choices = math.prod(_batch_shape(arguments, batched)), program.choices
     host = None
     if scenes and (gpu := devices.tightest_gpu()):
@@ -234,7 +237,7 @@ mlir.register_lowering(_fused, _lower_for_cpu, "cpu")
 mlir.register_lowering(_fused, _lower_for_cuda, "cuda")
 
 
-def _batch(arguments: Any, axes: Any, *, program: Program, batched: Flags) -> Any:
+def _batch(arguments: Any, axes: Any, *, program: Program, batched: Flags, **_: Any) -> Any:
     """Merge a new batch axis with the one there may already be."""
     mapped = [axis is not None for axis in axes]
     leading = [
@@ -263,7 +266,7 @@ def _batch(arguments: Any, axes: Any, *, program: Program, batched: Flags) -> An
     return [x.reshape(*outer, *inner, *x.shape[1:]) for x in results], [0] * len(results)
 
 
-def _jvp(arguments: Any, tangents: Any, *, program: Program, batched: Flags) -> Any:
+def _jvp(arguments: Any, tangents: Any, *, program: Program, batched: Flags, **_: Any) -> Any:
     # Tangents come from a call of their own, linear in them, which reverse mode can transpose.
     moved = tuple(not isinstance(tangent, ad.Zero) for tangent in tangents)
     results = _fused.bind(*arguments, program=program, batched=batched)
@@ -280,7 +283,7 @@ def _jvp(arguments: Any, tangents: Any, *, program: Program, batched: Flags) -> 
     ]
 
 
-def _transpose(cotangents: Any, *arguments: Any, program: Program, batched: Flags) -> Any:
+def _transpose(cotangents: Any, *arguments: Any, program: Program, batched: Flags, **_: Any) -> Any:
     if program.tangent_of:
         original, moved = program.tangent_of
         weighted = tuple(not isinstance(cotangent, ad.Zero) for cotangent in cotangents)
@@ -306,6 +309,14 @@ def _transpose(cotangents: Any, *arguments: Any, program: Program, batched: Flag
     return [None] * count + [x if flag else None for x, flag in zip(summed, wanted, strict=True)]
 
 
+def _note_unused(used: Sequence[bool], *rest: Any) -> tuple[list[bool], Any]:
+    equation = rest[-1]  # Newer JAX passes more before it.
+    unused = tuple(index for index, is_used in enumerate(used) if not is_used)
+    noted = equation.replace(params=equation.params | {"unused": unused})
+    return [any(used)] * len(equation.invars), noted if any(used) else None
+
+
+partial_eval.dce_rules[_fused] = _note_unused
 batching.primitive_batchers[_fused] = _batch
 ad.primitive_jvps[_fused] = _jvp
 ad.primitive_transposes[_fused] = _transpose

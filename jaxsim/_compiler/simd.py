@@ -18,11 +18,11 @@ from jaxsim._compiler.ir import (
 from jaxsim._compiler.llvm import ALIGNMENT, Writer
 from jaxsim._compiler.transfers import (
     RoundTrip,
-    Routines,
     round_trips,
     transfer_of,
     unchanged_copies,
 )
+from jaxsim._compiler.transposes import Routines
 
 
 class LaneWriter(Writer):

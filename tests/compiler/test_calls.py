@@ -1,6 +1,7 @@
 """How arrays get into a kernel and out of it."""
 
 import itertools
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import jax
@@ -115,6 +116,18 @@ def test_arrays_that_are_not_read_are_not_passed():
     function = jax.jit(fuse(lambda x, y, z: 2 * y, strict=True))
     assert function(1.0, 2.0, 3.0) == 4
     assert "@jaxsim_kernel(%arg1)" in function.lower(1.0, 2.0, 3.0).as_text()
+
+
+@pytest.mark.parametrize("scenes", [1, SCENES])
+def test_results_that_are_not_used_are_not_made(scenes):
+    both = jax.vmap(fuse(lambda x: (2 * x, jnp.sin(x[:3]), x[::-1]), strict=True))
+    x = np.arange(5.0 * scenes, dtype=np.float32).reshape(scenes, 5)
+    second = jax.jit(lambda x: both(x)[1])
+    assert re.search(rf"@jaxsim_kernel.*-> tensor<{scenes}x3xf32>", second.lower(x).as_text())
+    np.testing.assert_allclose(second(x), np.sin(x[:, :3]), atol=1e-6)
+    slopes = jax.jit(jax.grad(lambda x: jax.checkpoint(second)(x).sum()))(x)
+    np.testing.assert_allclose(slopes, np.cos(x) * (np.arange(5) < 3), atol=1e-6)
+    np.testing.assert_array_equal(jax.jit(both)(x)[2], x[:, ::-1])
 
 
 @pytest.fixture
