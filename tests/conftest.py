@@ -1,15 +1,19 @@
 """Nearly all of the suite's time is compilation, which these settings shorten."""
 
+import ctypes
 import functools
 import gc
 import os
+import platform
 import signal
 import tempfile
+import time
 
 import jax
 import pytest
 
 from jaxsim._compiler import machine
+from jaxsim._runtime import kernels
 
 # A compilation makes millions of small objects, which full collections crawl through.
 # Yet only those free a program that has been let go, so they must still come now and then.
@@ -64,6 +68,23 @@ def pytest_collection_modifyitems(items):
 
 def pytest_sessionfinish():
     gc.freeze()  # Or pytest and then Python make several full collections on the way out.
+
+
+_tidied = time.monotonic()
+
+
+@pytest.fixture(autouse=True, scope="module")
+def tidying_once_a_minute():
+    """Files share few programs, and a kernel that is needed again comes back from the disk."""
+    global _tidied
+    yield
+    if time.monotonic() - _tidied > 60:
+        kernels._compiled.cache_clear()
+        jax.clear_caches()
+        gc.collect()
+        if platform.libc_ver()[0] == "glibc":
+            ctypes.CDLL(None).malloc_trim(0)
+        _tidied = time.monotonic()
 
 
 @pytest.fixture(autouse=True)
