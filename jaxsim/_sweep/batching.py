@@ -35,7 +35,7 @@ _WORK_PER_CORE = 2**33  # In a batch. Work is a scene's bytes times its steps.
 _WORK_IN_A_SECOND = 2**34  # Of one core. The benchmark scenes lie between 2**32 and 2**37.
 _BATCH_BYTES_ON_XLA, _RUNS_ON_XLA = 2**30, 16_384  # On any device but a CPU.
 _RUNS_PER_MULTIPROCESSOR = 2048  # Eight times the threads that it has the registers for.
-_FEWEST_RUNS = 8
+_FEWEST_RUNS, _MOST_LANES = 8, 16
 _SHARED_BYTES = 16 * 2**20  # Of one scene's models. More runs than that repay a compilation.
 
 
@@ -48,18 +48,23 @@ def _gpu_batch_size(run_bytes: int) -> int | None:
     return min(gpu.multiprocessors * _RUNS_PER_MULTIPROCESSOR, affordable)
 
 
+def _fitting_on_cpu(run_bytes: int) -> int:
+    """Whole registers of runs. Large ones get more memory, lest lanes or cores stand idle."""
+    busy = min(2 * _MOST_LANES * core_count(), budget.memory_limit() // 8 // run_bytes)
+    runs = max(_BATCH_BYTES // run_bytes, busy)
+    return max(runs - runs % _MOST_LANES, _FEWEST_RUNS)
+
+
 def _batch_size(run_bytes: int, run_work: int, backend: Backend) -> int:
     among = devices.default_devices()
     if among[0].platform == "cpu":
         runs = _RUNS_PER_CORE
         while runs < _LIGHT_RUNS_PER_CORE and 2 * runs * run_work <= _WORK_PER_CORE:
             runs *= 2
-        usual, room, copies = runs * core_count(), _BATCH_BYTES, 1
-    elif backend != "xla" and (size := _gpu_batch_size(run_bytes)):
+        return min(runs * core_count(), _fitting_on_cpu(run_bytes))
+    if backend != "xla" and (size := _gpu_batch_size(run_bytes)):
         return len(among) * size
-    else:
-        usual, room, copies = _RUNS_ON_XLA, _BATCH_BYTES_ON_XLA, len(among)
-    return copies * min(usual, max(room // run_bytes, _FEWEST_RUNS))
+    return len(among) * min(_RUNS_ON_XLA, max(_BATCH_BYTES_ON_XLA // run_bytes, _FEWEST_RUNS))
 
 
 def _start_bytes(plan: Plan) -> int:

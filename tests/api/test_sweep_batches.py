@@ -20,14 +20,20 @@ def test_the_runs_of_a_register_are_neighbours_in_every_parameter(sides, spans):
     close(np.ptp(places[order].reshape(-1, LANES, len(sides)), axis=1), spans)
 
 
-def test_short_runs_get_wider_batches_and_large_ones_narrower():
+def test_short_runs_get_wider_batches_and_large_ones_narrower(monkeypatch):
+    monkeypatch.setenv("JAXSIM_THREADS", "2")
+    monkeypatch.setattr(batching.budget, "memory_limit", lambda: 2**33)
+
     def size(run_bytes, run_work):
         return batching._batch_size(run_bytes, run_work, "auto")
 
     assert size(1, 2**40) == 128 * core_count()
     assert size(1, 2**24) == 512 * core_count()
     assert size(1, 1) == 2048 * core_count()
-    assert size(2**20, 1) == 64  # They fill 64 MiB.
+    assert size(2**19, 1) == 128  # They fill 64 MiB,
+    assert size(2**19 + 1, 1) == 112  # in whole registers,
+    assert size(2**22, 1) == 64  # unless that leaves a core fewer than two,
+    assert size(2**25, 1) == 32  # and an eighth of the memory has room for more.
     assert size(2**30, 1) == 8
 
 
