@@ -34,30 +34,40 @@ def convex_halfspace(a: Faced, b: Placed) -> Touch:
 
 def _parting_face(own: Faced, other: Faced, least: Best) -> Best:
     """The face with the greatest gap to the other solid, if that is more than `least`'s."""
+    other = other.seen_from(own.shape)
 
     def visit(found: tuple[Best, Array], face: Array) -> tuple[Best, Array]:
         normal, offset = own.plane(face)
 
         def measure(found: tuple[Best, Array]) -> tuple[Best, Array]:
-            point = own.shape.to_local(other.support(-apply(own.shape.axes, normal)))
+            point = other.support(-normal)
             gap = dot(normal, point) - offset
             return choose(gap > found[0].score, (Best(gap, face), point), found)
 
         # Any point of the other bounds the gap, and the last winner's rules out most faces.
         return when(dot(normal, found[1]) - offset > found[0].score, measure, found)
 
-    nearest = other.support(own.shape.centre - other.shape.centre)
-    return own.each_face(visit, (least, own.shape.to_local(nearest)))[0]
+    return own.each_face(visit, (least, other.support(-other.shape.centre)))[0]
 
 
-def _brushes(own: Faced, other: Faced, normal: Array, least: Array) -> Array:
-    """Whether the other reaches less than `least` into own's box, along an axis off the normal."""
+def _brushes(own: Faced, other: Faced, normal: Array, least: Array, known: Array) -> Array:
+    """Whether the other reaches less than `least` into own's box, along an axis off the normal.
+
+    `known` is one of its points.
+    """
 
     def visit(brushes: Array, index: Array) -> Array:
         axis, half = take((own.shape.axes.T, own.shape.half), index)
         axis = where(dot(axis, other.shape.centre - own.shape.centre) < 0, -axis, axis)
-        depth = half - dot(axis, other.support(-axis) - own.shape.centre)
-        return brushes | ((jnp.abs(dot(axis, normal)) < _SIDEWAYS) & (jnp.abs(depth) < least))
+
+        def depth(point: Array) -> Array:
+            return half - dot(axis, point - own.shape.centre)
+
+        # Any point of the other bounds the depth, which mostly spares the search.
+        may_brush = (jnp.abs(dot(axis, normal)) < _SIDEWAYS) & (depth(known) < 2 * least)
+        return when(
+            may_brush, lambda x: x | (jnp.abs(depth(other.support(-axis))) < least), brushes
+        )
 
     return fold(visit, jnp.array(False), 3)
 
@@ -137,7 +147,8 @@ def convex_convex(a: Faced, b: Faced, outlook: Outlook) -> Touch:
         # Without this, a hull sliding over two flush tiles would trip on the side of the second.
         way = lax.stop_gradient(touch.deepest().normal)
         least = jnp.minimum(slack + skin, BRUSH * size)
-        brushes = _brushes(first, second, way, least) | _brushes(second, first, way, least)
+        brushes = _brushes(first, second, way, least, second.support(way))
+        brushes |= _brushes(second, first, way, least, first.support(-way))
         return touch._replace(valid=touch.valid & ~brushes)
 
     apart = against_plane(jnp.tile(a.shape.centre, (_SLOTS, 1)), origin, normal)

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxsim._math.spatial import Array, apply, apply_transposed, cross, dot, norm, unit, where
+from jaxsim._math.spatial import Array, apply, cross, dot, norm, unit, where
 from jaxsim._physics.collision import faces
 from jaxsim._physics.collision.rounded import capsule_capsule, closest_points, without_repeats
 from jaxsim._physics.collision.shapes import Placed, Touch, against_plane, choose, one_point
@@ -58,16 +58,17 @@ def crossing_edges(a: Polytope, b: Polytope, face: Array, margin: Array) -> tupl
 
     Only edges of a within `margin` of b's `face` can matter.
     """
-    first, second = a.frozen(), b.frozen()
+    second = b.frozen()
+    first = a.frozen().seen_from(second.shape)
     plane, offset = second.plane(face)
 
     def visit_a(best: Best, edge_a: Array) -> Best:
         ends, normals = first.edge(edge_a)
-        ends = second.shape.to_local(first.shape.to_world(ends))
+        ends = first.shape.to_world(ends)
 
         def against_all(best: Best) -> Best:
             along = unit(ends[1] - ends[0])
-            own = apply_transposed(second.shape.axes, apply(first.shape.axes, normals))
+            own = apply(first.shape.axes, normals)
 
             def visit_b(best: Best, edge_b: Array) -> Best:
                 (start, end), others = second.edge(edge_b)

@@ -65,6 +65,11 @@ class Solid:
     def frozen(self) -> Self:
         return dataclasses.replace(self, shape=lax.stop_gradient(self.shape))
 
+    def seen_from(self, frame: Placed) -> Self:
+        """With another shape's own frame for the world."""
+        centre, axes = frame.to_local(self.shape.centre), matmul(frame.axes.T, self.shape.axes)
+        return dataclasses.replace(self, shape=self.shape._replace(centre=centre, axes=axes))
+
     def support(self, direction: Array) -> Array:
         """A point of its core that lies farthest along a direction."""
         local = apply_transposed(self.shape.axes, direction)
@@ -162,7 +167,11 @@ class Polytope(Solid):
 
         def visit(best: Best, first: Array) -> Best:
             reach = dot(lax.dynamic_slice_in_dim(vertices, first, 4), local)
-            return best.versus(reach.max(), first + reach.argmax().astype(np.int32))
+            # In pairs, which takes half the operations of `max` and `argmax`, and waits less.
+            one, other = (
+                Best(reach[i], first + i).versus(reach[i + 1], first + i + 1) for i in (0, 2)
+            )
+            return best.versus(*one.versus(*other))
 
         return self._each(_VERTICES, visit, Best.none(local), stride=4).which
 
