@@ -1,6 +1,8 @@
 ; The native half of `handler.py`, which writes each `%structure->field` out as an address.
 
 declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
+declare i32 @timespec_get(ptr, i32)
+declare ptr @PyGILState_GetThisThreadState()
 declare ptr @PyMem_RawMalloc(i64)
 declare void @PyMem_RawFree(ptr)
 declare ptr @PyThread_allocate_lock()
@@ -20,10 +22,12 @@ declare void @Py_DecRef(ptr)
 
 ; Gives XLA an error, or null.
 define ptr @handle(ptr %frame) {
+  %request = alloca [4 x i64]
+  %now = alloca [2 x i64]
   %extension = load ptr, ptr %frame->extension
   %is_call = icmp eq ptr %extension, null
   br i1 %is_call, label %call, label %introduce
-introduce:
+introduce:  ; XLA asks which version of its interface this is written for: 0.3.
   %metadata = load ptr, ptr %extension->metadata
   store {i64, ptr, i32, i32} {i64 24, ptr null, i32 0, i32 3}, ptr %metadata->version
   ret ptr null
@@ -41,15 +45,21 @@ call:
   %rest = call ptr @gather(ptr %frame->arguments, ptr %places, ptr %job->pointers)
   call ptr @gather(ptr %frame->results, ptr %rest, ptr %job->pointers)
 
-  %request = alloca [4 x i64]
   %context = load ptr, ptr %frame->context
   store ptr %context, ptr %request->first
   call ptr @ask(ptr %api->execution, ptr %request, i64 32)
   %execution = load i64, ptr %request->second
   %last = atomicrmw xchg ptr %site->execution, i64 %execution monotonic
-  %allowance = atomicrmw sub ptr %site->allowance, i64 1 monotonic
+  call i32 @timespec_get(ptr %now, i32 1)
+  %seconds = load i64, ptr %now->seconds
+  %nanoseconds = load i64, ptr %now->nanoseconds
+  %whole = mul i64 %seconds, 1000000000
+  %time = add i64 %whole, %nanoseconds
+  %brief_at = load atomic i64, ptr %site->brief_at monotonic, align 8
+  %since = sub i64 %time, %brief_at
+  %patience = load i64, ptr %site->patience
   %is_same = icmp eq i64 %execution, %last
-  %is_allowed = icmp sgt i64 %allowance, 0
+  %is_allowed = icmp ult i64 %since, %patience  ; Unsigned, as the clock may be set back.
   %is_brief = and i1 %is_same, %is_allowed
   br i1 %is_brief, label %brief, label %watched
 brief:
@@ -61,7 +71,7 @@ watched:
   ret ptr %error
 }
 
-; Calls one of XLA's functions. Each takes a structure that begins with its size.
+; Calls one of XLA's functions. Each takes a structure that begins with its own size in bytes.
 define private ptr @ask(ptr %slot, ptr %request, i64 %size) {
   store i64 %size, ptr %request->size
   store ptr null, ptr %request->extension
@@ -94,39 +104,64 @@ end:
   ret ptr %left
 }
 
-; A callback of ctypes would lose a Ctrl-C that Python takes as it enters the function.
+; XLA's own threads are counted in and out, and turned away once Python is about to end.
 define private ptr @through_python(ptr %api, ptr %site, ptr %pointers) {
-  %exception = alloca [3 x ptr]
+start:
   %request = alloca [4 x i64]
   %message = alloca [1024 x i8]
+  store [19 x i8] c"\0AKeyboardInterrupt\00", ptr %message  ; Unless Python gets to say more.
+  %door = load ptr, ptr %site->door
+  %state = call ptr @PyGILState_GetThisThreadState()
+  %is_visitor = icmp eq ptr %state, null
+  %visitor = zext i1 %is_visitor to i64
+  atomicrmw add ptr %door->visitors, i64 %visitor seq_cst
+  %is_shut = load atomic i64, ptr %door->is_shut seq_cst, align 8
+  %turned_away = and i64 %is_shut, %visitor
+  %may_enter = icmp eq i64 %turned_away, 0
+  br i1 %may_enter, label %enter, label %leave
+enter:
+  %has_worked = call i1 @watch(ptr %site, ptr %pointers, ptr %message)
+  br label %leave
+leave:
+  %is_done = phi i1 [0, %start], [%has_worked, %enter]
+  atomicrmw sub ptr %door->visitors, i64 %visitor seq_cst
+  br i1 %is_done, label %end, label %fail
+fail:
+  store ptr %message, ptr %request->first
+  store i32 2, ptr %request->second  ; XLA's code for an unknown error.
+  %error = call ptr @ask(ptr %api->new_error, ptr %request, i64 28)
+  ret ptr %error
+end:
+  ret ptr null
+}
+
+; A callback of ctypes would lose a Ctrl-C that Python takes as it enters the function.
+define private i1 @watch(ptr %site, ptr %pointers, ptr %message) {
+start:
+  %exception = alloca [3 x ptr]
   %lock = call i32 @PyGILState_Ensure()
   %watched = load ptr, ptr %site->watched
   %done = call ptr (ptr, ptr, ...) @PyObject_CallFunction(ptr %watched, ptr @an_address, ptr %pointers)
-  %has_failed = icmp eq ptr %done, null
-  br i1 %has_failed, label %fail, label %end
+  %has_worked = icmp ne ptr %done, null
+  br i1 %has_worked, label %end, label %fail
 fail:
   call void @PyErr_Fetch(ptr %exception->type, ptr %exception->value, ptr %exception->trace)
   call void @PyErr_NormalizeException(ptr %exception->type, ptr %exception->value, ptr %exception->trace)
   %type = load ptr, ptr %exception->type
   %value = load ptr, ptr %exception->value
   %trace = load ptr, ptr %exception->trace
-  store [19 x i8] c"\0AKeyboardInterrupt\00", ptr %message  ; In case a second one ends `failed`.
   %failed = load ptr, ptr %site->failed
   %told = call ptr (ptr, ptr, ...) @PyObject_CallFunction(ptr %failed, ptr @an_error_and_an_address, ptr %value, ptr %message)
   call void @PyErr_Clear()
   call void @Py_DecRef(ptr %type)
   call void @Py_DecRef(ptr %value)
   call void @Py_DecRef(ptr %trace)
-  store ptr %message, ptr %request->first
-  store i32 2, ptr %request->second  ; XLA's code for an unknown error.
-  %made = call ptr @ask(ptr %api->new_error, ptr %request, i64 28)
   br label %end
 end:
-  %result = phi ptr [%done, %0], [%told, %fail]
-  %error = phi ptr [null, %0], [%made, %fail]
+  %result = phi ptr [%done, %start], [%told, %fail]
   call void @Py_DecRef(ptr %result)
   call void @PyGILState_Release(i32 %lock)
-  ret ptr %error
+  ret i1 %has_worked
 }
 
 ; This thread works too. It then waits only for helpers that have begun, since the others may be

@@ -7,6 +7,8 @@ first call of each execution is always watched, as new arguments may have made i
 
 from __future__ import annotations
 
+import atexit
+import contextlib
 import ctypes
 import functools
 import itertools
@@ -23,15 +25,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._compiler.interrupts import raise_beyond_xla
+from jaxsim._compiler.interrupts import abandon_calls, raise_beyond_xla
 from jaxsim._compiler.kernel import Kernel
 from jaxsim._compiler.llvm import ALIGNMENT
 from jaxsim._compiler.machine import loaded
 
 _TARGET = "jaxsim_kernel"
-_UNWATCHED = 0.02  # s of calls between two that are watched.
+_UNWATCHED = 0.02  # s from the start of a call that is watched to the next such.
 _LONGEST_MESSAGE = 1024  # Bytes that `handler.ll` has room for.
 _REGISTERING = threading.Lock()
+# Whether Python is about to end, and how many of XLA's own threads are in it or on their way there.
+_door = (ctypes.c_int64 * 2)()
 
 
 class _Site(ctypes.Structure):
@@ -49,7 +53,9 @@ class _Site(ctypes.Structure):
         ("threads", ctypes.c_int64),
         ("scratch_bytes", ctypes.c_int64),
         ("execution", ctypes.c_int64),  # XLA's number for the one that last called,
-        ("allowance", ctypes.c_int64),  # and how many more of its calls need no watching.
+        ("brief_at", ctypes.c_int64),  # and the ns of the epoch when a watched call last was brief.
+        ("patience", ctypes.c_int64),  # ns from then within which calls are not watched.
+        ("door", ctypes.c_void_p),
     )
 
 
@@ -69,11 +75,13 @@ def _words(*fields: str) -> dict[str, int]:
     return {field: 8 * index for index, field in enumerate(fields)}
 
 
-# Bytes into each structure. All but the first four are XLA's, as in `xla/ffi/api/c_api.h`.
+# Bytes into each structure. From `frame` on they are XLA's, as in `xla/ffi/api/c_api.h`.
 _OFFSETS = {
     "site": _words(*(field[0] for field in _Site._fields_)),
     "job": _words(*_JOB),
     "share": _words("next_scene", "end"),
+    "door": _words("is_shut", "visitors"),
+    "now": _words("seconds", "nanoseconds"),
     "exception": _words("type", "value", "trace"),
     "frame": {"extension": 8, "api": 16, "context": 24, "arguments": 40, "results": 80}
     | {"attributes": 160},
@@ -108,6 +116,20 @@ def _register() -> object:
     return engine
 
 
+@atexit.register
+def _shut_the_door() -> None:
+    """XLA waits for its threads at exit, and one that asks a Python that has ended for the GIL
+    never returns. So what is queued and has no effect to show is given up."""
+    with contextlib.suppress(Exception):  # JAX reports it at its own barrier.
+        jax.effects_barrier()
+    _door[0] = 1
+    for _ in range(5000):  # The child of a fork may count threads that it does not have.
+        abandon_calls()
+        time.sleep(0.001)  # Only then is a thread that found the door open sure to be counted.
+        if not _door[1]:
+            return
+
+
 def _failed(error: BaseException, message: int) -> None:
     text = f"in a kernel:\n{''.join(traceback.format_exception_only(error))}"
     ctypes.memmove(message, ended := text.encode()[: _LONGEST_MESSAGE - 1] + b"\0", len(ended))
@@ -135,15 +157,17 @@ class _Call:
             shares_at=head.nbytes,
             threads=len(shares),
             scratch_bytes=kernel.scratch_bytes + ALIGNMENT,
+            patience=int(1e9 * _UNWATCHED),
+            door=ctypes.addressof(_door),
         )
         self._job[_JOB.index("site")] = ctypes.addressof(self.site)
         self._job[_JOB.index("holders")] = len(shares)
 
     def __call__(self, pointers: int) -> None:
-        kernel, site, start = self._kernel, self.site, time.perf_counter()
+        kernel, site, start = self._kernel, self.site, time.time_ns()
         kernel(pointers, site.strides, self._scenes)
-        if kernel.is_light:
-            site.allowance = int(_UNWATCHED / (time.perf_counter() - start))
+        if kernel.is_light:  # After a long call, that is already too long ago.
+            site.brief_at = start
 
 
 def call_kernel(

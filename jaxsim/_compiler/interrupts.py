@@ -99,9 +99,14 @@ def watch() -> Callable[[], bool]:
     return lambda: _heard.value != before
 
 
+def abandon_calls() -> None:
+    """Stop the kernels that XLA's own threads are waiting for."""
+    _heard.value += 1
+
+
 def interrupt(thread: threading.Thread) -> None:
     """End a thread at its next line of Python, and the kernels that XLA may be running for it."""
-    _heard.value += 1
+    abandon_calls()
     if thread.ident is not None and thread.is_alive():
         _PYTHON.PyThreadState_SetAsyncExc(
             ctypes.c_ulong(thread.ident), ctypes.py_object(SystemExit)

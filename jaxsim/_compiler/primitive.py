@@ -96,6 +96,7 @@ def fuse(
                 return _without_keys(function(*_with_keys(arguments)))
 
             with (
+                jax.disable_jit(False),
                 jax.enable_x64(default_float == np.float64),
                 jax.threefry_partitionable(threefry_mode),
                 plain_primitives(),
@@ -130,29 +131,50 @@ def fuse(
         shapes = tuple(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves)
         settings = jnp.result_type(float), jax.threefry_partitionable.value
         program, results = trace(structure, shapes, *settings)
-        flat = _fused.bind(*leaves, program=program, batched=(False,) * len(leaves))
+        flat = _fused.bind(*_varying_alike(leaves), program=program, batched=(False,) * len(leaves))
         return _with_keys(results.unflatten(flat))
 
     return fused
+
+
+def _varying_alike(arrays: list[Any]) -> list[Any]:
+    """Within `shard_map`, all results differ between devices wherever any argument does."""
+    if not jax.sharding.get_abstract_mesh().manual_axes:
+        return arrays
+    axes = [jax.typeof(x).manual_axis_type.varying for x in arrays]
+    missing = (tuple(frozenset().union(*axes) - own) for own in axes)
+    return [jax.lax.pcast(x, own, to="varying") for x, own in zip(arrays, missing, strict=True)]
 
 
 def _batch_shape(arguments: Sequence[Any], batched: Flags) -> tuple[int, ...]:
     return next((tuple(x.shape[:1]) for x in chosen(arguments, batched)), ())
 
 
-@_fused.def_abstract_eval
 def _result_shapes(*arguments: Any, program: Program, batched: Flags, **_: Any) -> list[Any]:
     batch = _batch_shape(arguments, batched)
     return [jax.core.ShapedArray((*batch, *a.shape), a.dtype) for a in program.outputs]
 
 
-@_fused.def_impl
+@_fused.def_abstract_eval
+def _result_types(*types: Any, **params: Any) -> list[Any]:
+    shapes = _result_shapes(*types, **params)
+    if not (types and types[0].manual_axis_type.varying):
+        return shapes
+    return [types[0].update(shape=x.shape, dtype=x.dtype, weak_type=False) for x in shapes]
+
+
 @functools.partial(jax.jit, static_argnames=("program", "batched", "unused"))
-def _run_eagerly(*arguments: Any, **params: Any) -> Any:
+def _bind_in_jit(*arguments: Any, **params: Any) -> Any:
     return _fused.bind(*arguments, **params)
 
 
-def _run_on_xla(*arguments: Any, program: Program, batched: Flags, **_: Any) -> Any:
+@_fused.def_impl
+def _run_eagerly(*arguments: Any, **params: Any) -> Any:
+    with jax.disable_jit(False):
+        return _bind_in_jit(*arguments, **params)
+
+
+def _run_on_xla(context: Any, *arguments: Any, program: Program, batched: Flags, **_: Any) -> Any:
     if not any(batched):
         return program.function(*arguments)
     with plain_primitives():
@@ -175,7 +197,7 @@ def _run_on_cpu(
     if scenes >= devices.SCENES_PER_CORE:
         devices.mention_unusable_gpu()
     if (kernel := program.cpu_kernel(scenes == 1, batched)) is None:
-        return _run_on_xla(*arguments, program=program, batched=batched)
+        return _run_on_xla(context, *arguments, program=program, batched=batched)
 
     # A call that may be begun again must keep its arguments.
     reused = {} if kernel.alone else program.overwritten(batched)
@@ -194,13 +216,13 @@ def _on_stream(run: Callable[[Stream, list[int]], None], shapes: list[Any], *arg
     return buffer_callback(launch, shapes)(*arguments)
 
 
-def _run_on_cuda(*arguments: Any, program: Program, batched: Flags, **_: Any) -> Any:
+def _run_on_cuda(context: Any, *arguments: Any, program: Program, batched: Flags, **_: Any) -> Any:
     scenes, choices = math.prod(_batch_shape(arguments, batched)), program.choices
     host = None
     if scenes and (gpu := devices.tightest_gpu()):
         host = program.host_kernel(scenes == 1, batched)
     if host is None or gpu is None:
-        return _run_on_xla(*arguments, program=program, batched=batched)
+        return _run_on_xla(context, *arguments, program=program, batched=batched)
     shapes = _result_shapes(*arguments, program=program, batched=batched)
     if choices.strict or scenes >= devices.SCENES_PER_CORE:
         try:
@@ -219,22 +241,19 @@ def _run_on_cuda(*arguments: Any, program: Program, batched: Flags, **_: Any) ->
 
 
 def _lowering(rule: Callable[..., Any]) -> Any:
-    return compiling(then_xla=True)(mlir.lower_fun(rule, multiple_results=True))
+    """Of a rule that takes the lowering's context first. An export can hold no kernel."""
 
+    def lower(context: Any, *arguments: Any, **params: Any) -> Any:
+        is_exported = context.module_context.lowering_parameters.for_export
+        own = functools.partial(_run_on_xla if is_exported else rule, context)
+        return mlir.lower_fun(own, multiple_results=True)(context, *arguments, **params)
 
-def _lower_for_cpu(context: Any, *arguments: Any, **params: Any) -> Any:
-    return _lowering(functools.partial(_run_on_cpu, context))(context, *arguments, **params)
-
-
-def _lower_for_cuda(context: Any, *arguments: Any, **params: Any) -> Any:
-    """What `jax.export` writes can hold no callback."""
-    is_exported = context.module_context.lowering_parameters.for_export
-    return _lowering(_run_on_xla if is_exported else _run_on_cuda)(context, *arguments, **params)
+    return compiling(then_xla=True)(lower)
 
 
 mlir.register_lowering(_fused, _lowering(_run_on_xla))
-mlir.register_lowering(_fused, _lower_for_cpu, "cpu")
-mlir.register_lowering(_fused, _lower_for_cuda, "cuda")
+mlir.register_lowering(_fused, _lowering(_run_on_cpu), "cpu")
+mlir.register_lowering(_fused, _lowering(_run_on_cuda), "cuda")
 
 
 def _batch(arguments: Any, axes: Any, *, program: Program, batched: Flags, **_: Any) -> Any:

@@ -38,10 +38,8 @@ def _store_counts(root: Block) -> collections.Counter[Buffer]:
 
 def unchanged_copies(root: Block, put_off: Collection[Block]) -> list[Buffer]:
     """The buffers that every tile fills from an argument, and that nothing else stores to."""
-    counts, found = (
-        _store_counts(root),
-        (own for x, own in _copies(root).items() if x not in put_off),
-    )
+    counts = _store_counts(root)
+    found = (own for x, own in _copies(root).items() if x not in put_off)
     return [x.inside.buffer for x in found if x.is_read and counts[x.inside.buffer] == 1]
 
 

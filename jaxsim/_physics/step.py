@@ -123,7 +123,7 @@ def _travel(kick: Kick, loads: tuple[Array, ...], keeps_books: bool) -> Passage:
         start = departure(kick, same.loads, keeps_books)
         passage = move_through_impacts(kick, with_work(start), first_impact(kick))
         # Stops make a step less exact, so if they have all been only to look, it goes without.
-        # Those leave the loads alone, so only one copy of them is kept.
+        # No row is `within_reach` of such a stop, so the loads are the same either way.
         stopped, same = passage._replace(loads=()), same._replace(loads=())
         chosen = when((passage.blows > 0) | passage.overrun, lambda _: stopped, same)
         return chosen._replace(loads=passage.loads)

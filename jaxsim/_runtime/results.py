@@ -302,6 +302,13 @@ class Result:
         return f"<{type(self).__name__}: {counts}, shape {np.shape(self._readings.time)}>"
 
 
+@dataclasses.dataclass(frozen=True)
+class _MadeBy:
+    """All are equal, so that observations from two back ends have one structure."""
+
+    backend: Backend = dataclasses.field(default="xla", compare=False)
+
+
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Observation(Result):
@@ -313,7 +320,9 @@ class Observation(Result):
 
     # (J,) from the state. Unlike the readings of the joints, they count turns without a solve.
     _turns: Array | None = dataclasses.field(default=None, kw_only=True)
-    _backend: Backend = dataclasses.field(default="xla", kw_only=True, metadata={"static": True})
+    _made_by: _MadeBy = dataclasses.field(
+        default=_MadeBy(), kw_only=True, metadata={"static": True}
+    )
 
     @property
     def time(self) -> Array:
@@ -325,7 +334,7 @@ class Observation(Result):
 
     def _backend_for(self, function: Callable[..., Any]) -> Backend:
         """XLA takes longer over the coordinates of a batch than the kernel does over its step."""
-        return self._backend if function in (joint_space.qpos, joint_space.qvel) else "xla"
+        return self._made_by.backend if function in (joint_space.qpos, joint_space.qvel) else "xla"
 
     def contacts(self, a: str, b: str) -> dict[str, Array]:
         """The contact points of two bodies: `depth`, `normal` from `b` to `a`, and `force` on `a`.
@@ -367,7 +376,7 @@ def observation_at(model: Model, state: State, sample: Readings) -> Observation:
         model.topology,
         _linkage=linkage,
         _turns=turns,
-        _backend=model.options.backend,
+        _made_by=_MadeBy(model.options.backend),
     )
 
 

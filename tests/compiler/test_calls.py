@@ -134,7 +134,7 @@ def test_results_that_are_not_used_are_not_made(scenes):
 def watched(monkeypatch):
     """The calls that go through Python, if all count as brief however busy the machine is."""
     calls, call = [], Kernel.__call__
-    monkeypatch.setattr(handler, "_UNWATCHED", 1e6)
+    monkeypatch.setattr(handler, "_UNWATCHED", 1e4)
     monkeypatch.setattr(Kernel, "__call__", lambda *x: calls.append(x[-1]) or call(*x))
     return calls
 
@@ -169,6 +169,23 @@ def test_several_threads_can_run_one_loop_at_once(watched, monkeypatch):
     starts = np.arange(8 * SCENES, dtype=np.float32).reshape(8, SCENES)
     with ThreadPoolExecutor(4) as pool:
         np.testing.assert_array_equal([*pool.map(loop, starts)], starts + 2000)
+
+
+def test_a_kernel_runs_without_jit_and_is_exported_as_plain_xla():
+    function, x = fuse(lambda x: lax.fori_loop(0, 3, lambda _, x: 2 * x, x), strict=True), 1.5
+    with jax.disable_jit():
+        assert function(x) == 12
+    assert jax.export.export(jax.jit(function))(x).call(x) == 12
+
+
+def test_a_gradient_passes_through_shard_map():
+    mesh = jax.sharding.Mesh(np.array(jax.devices()[:1]), "runs")
+    own, shared = jax.sharding.PartitionSpec("runs"), jax.sharding.PartitionSpec()
+    product = jax.vmap(fuse(lambda x, gain: gain * x**2, strict=True), (0, None))
+    spread = jax.shard_map(product, mesh=mesh, in_specs=(own, shared), out_specs=own)
+    by_x, by_gain = jax.jit(jax.grad(lambda *x: spread(*x).sum(), (0, 1)))(jnp.arange(4.0), 3.0)
+    np.testing.assert_array_equal(by_x, 6 * np.arange(4))
+    assert by_gain == 14
 
 
 def test_a_call_that_fails_raises_its_own_error_and_the_next_works(monkeypatch):

@@ -3,6 +3,8 @@
 import concurrent.futures
 import contextlib
 import signal
+import subprocess
+import sys
 import threading
 import time
 
@@ -106,6 +108,31 @@ def test_a_users_loop_of_brief_calls_stops(pressing, count):
     with pressing(), pytest.raises(KeyboardInterrupt):
         function(start, ENDLESS).block_until_ready()
     np.testing.assert_allclose(function(start, 6), DOTTIE, 1e-5)
+
+
+def test_a_loop_is_watched_by_the_clock_however_brief_its_first_call(monkeypatch):
+    watched, call = [], kernel.Kernel.__call__
+    monkeypatch.setattr(kernel.Kernel, "__call__", lambda *x: watched.append(None) or call(*x))
+
+    def turn(x, _):
+        pause = jax.pure_callback(lambda x: time.sleep(0.03) or x, jax.typeof(x), x)
+        return SETTLE(pause, 0), None
+
+    jax.jit(lambda x: lax.scan(turn, x, length=5)[0])(np.float32(1)).block_until_ready()
+    assert len(watched) == 5
+
+
+@pytest.mark.parametrize("turns", [6, ENDLESS])
+def test_python_ends_while_a_call_is_still_queued(turns):
+    program = f"""
+import jax, jax.numpy as jnp
+from jaxsim._compiler import fuse
+function = jax.jit(fuse(lambda x, n: jax.lax.fori_loop(0, n, lambda _, x: jnp.cos(x), x)))
+slow_one, ones = jax.jit(lambda x: (x @ x @ x @ x)[0, 0]), jnp.ones((1000, 1000))
+function(slow_one(ones), 1).block_until_ready()
+function(slow_one(ones), {turns})
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=300)
 
 
 @pytest.mark.parametrize("function", [SETTLE, short_calls], ids=["one call", "many calls"])

@@ -255,7 +255,7 @@ class StandIn:
 
 
 def _lower_on_cpu_by(rule):
-    mlir.register_lowering(primitive._fused, rule, "cpu")
+    mlir.register_lowering(primitive._fused, primitive._lowering(rule), "cpu")
 
 
 @contextlib.contextmanager
@@ -284,9 +284,9 @@ def standing_in(assembles=False):
 
     def run(*arguments, **params):
         if jax.default_device.value is not None:
-            return primitive._lower_for_cpu(*arguments, **params)
+            return primitive._run_on_cpu(*arguments, **params)
         with mock.patch.object(primitive, "buffer_callback", gpu.buffer_callback):
-            return primitive._lower_for_cuda(*arguments, **params)
+            return primitive._run_on_cuda(*arguments, **params)
 
     changes = [
         (driver, "_library", lambda: gpu),
@@ -305,7 +305,7 @@ def standing_in(assembles=False):
         for change in changes:
             stack.enter_context(mock.patch.object(*change))
         stack.callback(jax.clear_caches)
-        stack.callback(_lower_on_cpu_by, primitive._lower_for_cpu)
+        stack.callback(_lower_on_cpu_by, primitive._run_on_cpu)
         jax.clear_caches()
         _lower_on_cpu_by(run)
         yield gpu
