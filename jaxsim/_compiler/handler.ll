@@ -47,8 +47,13 @@ call:
 
   %context = load ptr, ptr %frame->context
   store ptr %context, ptr %request->first
-  call ptr @ask(ptr %api->execution, ptr %request, i64 32)
-  %execution = load i64, ptr %request->second
+  call ptr @ask(ptr %api->run, ptr %request, i64 32)
+  %run = load i64, ptr %request->second
+  store i64 0, ptr %request->second
+  call ptr @ask(ptr %api->device, ptr %request, i64 28)
+  %device = load i64, ptr %request->second
+  %shifted = shl i64 %run, 16
+  %execution = or i64 %shifted, %device
   %last = atomicrmw xchg ptr %site->execution, i64 %execution monotonic
   call i32 @timespec_get(ptr %now, i32 1)
   %seconds = load i64, ptr %now->seconds

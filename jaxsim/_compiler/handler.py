@@ -2,7 +2,8 @@
 
 Python watches over a call so that Ctrl-C can stop it, which costs a sixth of a batch's step. So
 where a loop of XLA's makes many brief calls, most run on XLA's threads without Python. The
-first call of each execution is always watched, as new arguments may have made it endless.
+first call of each execution, on each device, is always watched, as its arguments may make it
+endless.
 """
 
 from __future__ import annotations
@@ -52,7 +53,7 @@ class _Site(ctypes.Structure):
         ("shares_at", ctypes.c_int64),  # Bytes into the job.
         ("threads", ctypes.c_int64),
         ("scratch_bytes", ctypes.c_int64),
-        ("execution", ctypes.c_int64),  # XLA's number for the one that last called,
+        ("execution", ctypes.c_int64),  # XLA's numbers for the run and the device that last called,
         ("brief_at", ctypes.c_int64),  # and the ns of the epoch when a watched call last was brief.
         ("patience", ctypes.c_int64),  # ns from then within which calls are not watched.
         ("door", ctypes.c_void_p),
@@ -90,7 +91,7 @@ _OFFSETS = {
     "attribute": {"value": 8},
     "extension": {"metadata": 24},
     "metadata": {"version": 8},
-    "api": {"new_error": 48, "drop_error": 64, "schedule": 136, "execution": 176},
+    "api": {"new_error": 48, "drop_error": 64, "schedule": 136, "run": 176, "device": 184},
     "request": _words("size", "extension", "first", "second", "third"),
 }
 

@@ -10,12 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxsim
-from jaxsim._compiler import fuse
+from jaxsim._compiler import fuse, handler
 from jaxsim._compiler.kernel import Kernel
 from jaxsim._jobs.batches import over_devices
 
 
 def on_four_devices():
+    handler._UNWATCHED = 1e4  # Even so, no device's first call goes unwatched.
     calls, call = [], Kernel.__call__
     Kernel.__call__ = lambda *arguments: calls.append(arguments[-1]) or call(*arguments)
 
@@ -34,6 +35,8 @@ def on_four_devices():
         values = {"ball.velocity.y": np.linspace(-3, 3, 37)}
         return jaxsim.sweep(jaxsim.scenario("projectile"), values, until=1.0, backend="fused")
 
+    sweep()
+    calls.clear()
     shared = sweep()
     assert calls[-4:] == [10] * 4, calls
     with jax.default_device(jax.devices()[2]):
