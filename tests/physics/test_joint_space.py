@@ -318,14 +318,15 @@ def test_placing_restarts_a_slow_drive_and_a_slow_sensor_as_loading_does(integra
     close(placed.sensor("gyro")["angular_velocity"][0], [0, 0, 2], ROUNDING)
 
 
-def test_the_program_does_not_grow_with_the_links_and_takes_no_step():
+@pytest.mark.parametrize(("backend", "kernels"), [("auto", 2), ("xla", 0)])
+def test_the_program_does_not_grow_with_the_links_and_takes_no_step(backend, kernels):
     def size(count):
         links = [body(f"b{i}", (i, 0, 0), mass=1, inertia=INERTIA) for i in range(count)]
         joints = [hinge(f"j{i}", f"b{i}", f"b{i - 1}") for i in range(1, count)]
-        model, state = rigs.scene(*links, *joints).compile()
+        model, state = rigs.scene(*links, *joints).compile(backend=backend)
         both = jax.jit(lambda m, s, q: look(m, jaxsim.place(m, s, q), ("b1",)))
         text = both.lower(model, state, jnp.ones(6 + count)).as_text()
-        assert "custom_call" not in text
+        assert text.count("custom_call") == kernels  # Only those of `qpos` and `qvel`.
         return text.count("\n")
 
     assert size(40) < 1.1 * size(5)
