@@ -19,7 +19,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxsim._math.spatial import Array, apply_transposed, cross, dot, matmul, norm, unit, where
+from jaxsim._math.spatial import Array, apply_transposed, cross, dot, norm, unit, where
 from jaxsim._physics.collision.shapes import Placed
 from jaxsim._physics.collision.solids import Solid
 from jaxsim._physics.loops import take, when
@@ -71,10 +71,7 @@ class Field(Solid):
         return 2 * self.half / self.cells.astype(self.half.dtype)
 
     def in_plan(self, solid: S) -> S:
-        plan, shape = self.plan, solid.shape
-        axes = matmul(plan.axes.T, shape.axes)
-        shape = shape._replace(centre=plan.to_local(shape.centre), axes=axes)
-        return dataclasses.replace(solid, shape=shape)
+        return solid.seen_from(self.plan)
 
     def turned_to_plan(self, vector: Array) -> Array:
         return apply_transposed(self.plan.axes, vector)
