@@ -93,7 +93,7 @@ class Kernel:
     def __init__(self, code: MachineCode, alone: Kernel | None = None) -> None:
         """If the code gives up, `alone` takes the scenes one at a time."""
         self.alone = alone
-        self.lanes, self.scratch_bytes = code.lanes, code.scratch_bytes
+        self._lanes, self.scratch_bytes = code.lanes, code.scratch_bytes
         self.arguments, self.optional = code.arguments, code.optional
         self.address, self._engine = loaded("kernel", object_files=code.object_files)
         self._entry = _ENTRY(self.address)
@@ -109,10 +109,10 @@ class Kernel:
         A thread helps with the others' only once its own is done, so that they seldom write to one
         line or page, and each finds in its cache what its last call left there.
         """
-        tiles = -(-scenes // self.lanes)
+        tiles = -(-scenes // self._lanes)
         threads = max(1, min(core_count(), tiles))
         shares = np.zeros((threads, 8), np.int64)
-        edges = [min(own * tiles // threads * self.lanes, scenes) for own in range(threads + 1)]
+        edges = [min(own * tiles // threads * self._lanes, scenes) for own in range(threads + 1)]
         shares[:, 0], shares[:, 1] = edges[:-1], edges[1:]
         return shares
 

@@ -142,7 +142,8 @@ def _varying_alike(arrays: list[Any]) -> list[Any]:
     if not jax.sharding.get_abstract_mesh().manual_axes:
         return arrays
     axes = [jax.typeof(x).manual_axis_type.varying for x in arrays]
-    missing = (tuple(frozenset().union(*axes) - own) for own in axes)
+    of_any = frozenset().union(*axes)
+    missing = (tuple(of_any - own) for own in axes)
     return [jax.lax.pcast(x, own, to="varying") for x, own in zip(arrays, missing, strict=True)]
 
 

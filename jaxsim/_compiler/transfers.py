@@ -69,6 +69,8 @@ def round_trips(root: Block) -> list[RoundTrip]:
     """Of the arguments that are seldom used."""
     copies = _copies(root)
     wanted = {x.inside.buffer for x in copies.values() if x.outside.buffer.is_seldom_used}
+    if not wanted:  # As in all but a single step, which spares a walk of the whole program.
+        return []
     users: dict[Buffer, set[Block]] = {buffer: set() for buffer in wanted}
 
     def visit(block: Block, branch: Block) -> None:
