@@ -19,6 +19,7 @@ declare void @Py_DecRef(ptr)
 
 @an_address = private constant [2 x i8] c"n\00"
 @an_error_and_an_address = private constant [3 x i8] c"On\00"
+@no_memory = private constant [14 x i8] c"out of memory\00"
 
 ; Gives XLA an error, or null.
 define ptr @handle(ptr %frame) {
@@ -39,6 +40,14 @@ call:
   %site = load ptr, ptr %value
   %job_bytes = load i64, ptr %site->job_bytes
   %job = call ptr @PyMem_RawMalloc(i64 %job_bytes)
+  %has_job = icmp ne ptr %job, null
+  br i1 %has_job, label %prepare, label %exhausted
+exhausted:
+  store ptr @no_memory, ptr %request->first
+  store i32 8, ptr %request->second  ; XLA's code for an exhausted resource.
+  %refusal = call ptr @ask(ptr %api->new_error, ptr %request, i64 28)
+  ret ptr %refusal
+prepare:
   %blank = load ptr, ptr %site->blank_job
   call void @llvm.memcpy.p0.p0.i64(ptr %job, ptr %blank, i64 %job_bytes, i1 0)
   %places = load ptr, ptr %site->places
@@ -68,7 +77,12 @@ call:
   %is_brief = and i1 %is_same, %is_allowed
   br i1 %is_brief, label %brief, label %watched
 brief:
-  call void @share_out(ptr %api, ptr %context, ptr %site, ptr %job)
+  %bytes = load i64, ptr %site->scratch_bytes
+  %memory = call ptr @PyMem_RawMalloc(i64 %bytes)
+  %has_memory = icmp ne ptr %memory, null
+  br i1 %has_memory, label %share, label %watched
+share:
+  call void @share_out(ptr %api, ptr %context, ptr %site, ptr %job, ptr %memory)
   ret ptr null
 watched:
   %error = call ptr @through_python(ptr %api, ptr %site, ptr %job->pointers)
@@ -171,7 +185,7 @@ end:
 
 ; This thread works too. It then waits only for helpers that have begun, since the others may be
 ; queued behind it. XLA's program thus stays on this thread, which may be the one that hears Ctrl-C.
-define private void @share_out(ptr %api, ptr %context, ptr %site, ptr %job) {
+define private void @share_out(ptr %api, ptr %context, ptr %site, ptr %job, ptr %memory) {
 start:
   %request = alloca [5 x i64]
   %threads = load i64, ptr %site->threads
@@ -197,7 +211,7 @@ refused:
   call void @let_go(ptr %job)
   br label %test
 work:
-  call void @work(ptr %job, i64 0)
+  call void @work(ptr %job, i64 0, ptr %memory)
   %joined = atomicrmw xchg ptr %job->joined, i64 -1000000 acq_rel  ; Whoever comes now is too late.
   %gone = atomicrmw add ptr %job->awaited, i64 %joined acq_rel
   %awaited = add i64 %gone, %joined
@@ -221,8 +235,11 @@ define private void @help(ptr %job) {
   %is_late = icmp slt i64 %earlier, 0
   br i1 %is_late, label %end, label %work
 work:
+  %site = load ptr, ptr %job->site
+  %bytes = load i64, ptr %site->scratch_bytes
+  %memory = call ptr @PyMem_RawMalloc(i64 %bytes)
   %own = add i64 %earlier, 1
-  call void @work(ptr %job, i64 %own)
+  call void @work(ptr %job, i64 %own, ptr %memory)
   %awaited = atomicrmw sub ptr %job->awaited, i64 1 acq_rel
   %is_last = icmp eq i64 %awaited, 1
   br i1 %is_last, label %wake, label %end
@@ -235,8 +252,8 @@ end:
   ret void
 }
 
-; Each thread begins with its own share of the scenes.
-define private void @work(ptr %job, i64 %own) {
+; Each thread begins with its own share of the scenes, or without memory leaves it to the others.
+define private void @work(ptr %job, i64 %own, ptr %memory) {
 start:
   %site = load ptr, ptr %job->site
   %entry = load ptr, ptr %site->entry
@@ -244,13 +261,12 @@ start:
   %threads = load i64, ptr %site->threads
   %shares_at = load i64, ptr %site->shares_at
   %shares = getelementptr i8, ptr %job, i64 %shares_at
-  %bytes = load i64, ptr %site->scratch_bytes
-  %memory = call ptr @PyMem_RawMalloc(i64 %bytes)
   %address = ptrtoint ptr %memory to i64
   %negated = sub i64 0, %address
   %padding = and i64 %negated, 63
   %scratch = getelementptr i8, ptr %memory, i64 %padding
-  br label %run
+  %has_memory = icmp ne ptr %memory, null
+  br i1 %has_memory, label %run, label %end
 run:
   %index = phi i64 [%own, %start], [%next, %run]
   %share = getelementptr [8 x i64], ptr %shares, i64 %index

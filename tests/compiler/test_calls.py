@@ -162,6 +162,14 @@ def test_a_loop_of_brief_calls_leaves_python_out_and_gives_the_same_bits(
             np.testing.assert_array_equal(path[name][index], state[name])
 
 
+def test_a_brief_call_that_gets_no_memory_is_left_to_python(watched, monkeypatch):
+    monkeypatch.setattr(handler, "ALIGNMENT", 2**62)
+    turn = jax.vmap(fuse(lambda x: x + 1, strict=True))
+    ends = jax.jit(lambda x: lax.fori_loop(0, 9, lambda _, x: turn(x), x))(np.arange(SCENES))
+    np.testing.assert_array_equal(ends, np.arange(SCENES) + 9)
+    assert watched == [SCENES] * 9
+
+
 def test_several_threads_can_run_one_loop_at_once(watched, monkeypatch):
     monkeypatch.setenv("JAXSIM_THREADS", "3")
     turn = jax.vmap(fuse(lambda x: x + 1, strict=True))
