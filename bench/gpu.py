@@ -33,7 +33,9 @@ DTYPES = ("float32", "float64")
 CAPABILITY = "8.9"  # Without a GPU: that of an L4 or an RTX 4090.
 TOLERANCES = {"float32": 1e-3, "float64": 1e-6}
 ROBOTS, TIMES_MJX, GRADIENT_COST = ("go1", "humanoid"), 10, 6
-MOST_AT_ONCE = 6  # Each process keeps a context on the GPU.
+CONTEXT_BYTES = (
+    3 * 2**30
+)  # Of the GPU's memory, for each process. Most is left for whose turn it is.
 LATE, FAILED, ABSENT = "out of time", "failed", "not installed"
 
 
@@ -108,12 +110,12 @@ def _serve(job: Job, turn: _Turn, pipe: Any) -> None:
     pipe.send(attempt(job, turn))
 
 
-def run_all(jobs: list[Job], seconds: float) -> Results:
+def run_all(jobs: list[Job], seconds: float, at_once: int) -> Results:
     context, deadline = multiprocessing.get_context("spawn"), time.monotonic() + seconds
     results, waiting, running, turn = dict.fromkeys(jobs, LATE), jobs[::-1], {}, _Turn(context)
     try:
         while (waiting or running) and (left := deadline - time.monotonic()) > 0:
-            while waiting and len(running) < min(core_count(), MOST_AT_ONCE):
+            while waiting and len(running) < at_once:
                 ours, theirs = context.Pipe(duplex=False)
                 process = context.Process(target=_serve, args=(job := waiting.pop(), turn, theirs))
                 process.start()
@@ -185,7 +187,7 @@ def offline_report(results: Results) -> list[str]:
 
 
 def device_report(results: Results) -> list[str]:
-    others = {"cpu": "CPU", "xla": "XLA", "mjx": "MJX", "warp": "MuJoCo Warp"}
+    others = {"cpu": "One CPU core", "xla": "XLA", "mjx": "MJX", "warp": "MuJoCo Warp"}
 
     def beside(job: Job, show) -> list[str]:
         return [_cell(results.get(job._replace(engine=engine)), show) for engine in others]
@@ -214,8 +216,8 @@ def device_report(results: Results) -> list[str]:
             _rows(results, "kernel", agreement),
         ),
         *_table(
-            f"Steps a second, over {STEPS} steps, by the runs in the kernel's batch. The CPU takes "
-            f"{SIZES[0]:,} runs, and the others {USUAL:,}.",
+            f"Steps a second, over {STEPS} steps, by the runs in the kernel's batch. The others "
+            f"on the GPU take {USUAL:,} runs, and XLA only {EARLY} steps.",
             [*first, *(f"{runs:,}" for runs in SIZES), *names],
             _rows(results, "kernel", speeds),
         ),
@@ -288,7 +290,9 @@ def main() -> int:
         devices.mention_unusable_gpu()
         if not toolkit.ptxas():
             parser.error("there is neither a GPU nor ptxas. Install nvidia-cuda-nvcc-cu12.")
-    results = run_all(plan(arguments.cases or list(CASES), bool(gpu)), 60 * arguments.minutes)
+    at_once = min(core_count(), max(gpu.free_bytes // CONTEXT_BYTES, 1)) if gpu else core_count()
+    jobs = plan(arguments.cases or list(CASES), bool(gpu))
+    results = run_all(jobs, 60 * arguments.minutes, at_once)
     print(text := report(results, gpu))
     with replacing(arguments.out) as draft:
         draft.write_text(text, "utf-8")

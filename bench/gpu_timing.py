@@ -1,8 +1,10 @@
 """One engine on one scene of `bench.gpu`. It compiles at once, and waits its turn to run."""
 
+import os
 import time
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
+from unittest import mock
 
 import jax
 import numpy as np
@@ -68,19 +70,21 @@ def kernel(name: str, turn) -> Timing:
 
 
 def gradient(name: str, turn) -> Timing:
-    expected = _expected(gradient_case, name)
+    expected, forward = _expected(gradient_case, name), _compiled(case(name, "fused", EARLY), USUAL)
     found = _timing(gradient_case(name, "fused"), [USUAL], EARLY, turn, expected)
-    forward, speed = _timing(case(name, "fused", EARLY), [USUAL], EARLY, turn), found.speeds[USUAL]
-    return found._replace(cost=speed and forward.speeds[USUAL] / speed)
+    with turn:
+        speeds = _speed(forward, USUAL * EARLY), found.speeds[USUAL]
+    return found._replace(cost=speeds[0] / speeds[1] if all(speeds) else None)
 
 
-def cpu(name: str, turn) -> Timing:
-    with _on_the_cpu():
-        return _timing(case(name, "fused"), SIZES[:1], STEPS, turn)
+def cpu(name: str, _) -> Timing:
+    """On one core, as the others are busy compiling."""
+    with _on_the_cpu(), mock.patch.dict(os.environ, JAXSIM_THREADS="1"):
+        return _timing(case(name, "fused"), [COMPARED_RUNS], STEPS, nullcontext())
 
 
 def xla(name: str, turn) -> Timing:
-    return _timing(case(name, "xla"), [USUAL], STEPS, turn, _expected(case, name))
+    return _timing(case(name, "xla", EARLY), [USUAL], EARLY, turn, _expected(case, name))
 
 
 def _peer(name: str) -> MuJoCo:
@@ -97,16 +101,26 @@ def mjx(name: str, turn) -> Timing:
     return _timing(mjx_run(_peer(name), gradient=False), [USUAL], STEPS, turn)
 
 
+def _room(peer: MuJoCo) -> dict[str, int]:
+    """For twice the most contacts and rows that MuJoCo has. Warp drops any beyond."""
+    data, counts = peer.start(), [(12, 32)]  # Its own humanoid has twice these.
+    for _ in range(STEPS):
+        peer.api.mj_step(peer.model, data)
+        counts.append((data.ncon, data.nefc))
+    contacts, rows = 2 * np.max(counts, axis=0)
+    return {"nconmax": int(contacts), "njmax": int(rows)}
+
+
 def warp(name: str, turn) -> Timing:
     """As its own benchmarks run it: a step is captured once, and replayed. All runs are alike."""
     import mujoco_warp
     import warp as wp
 
-    peer, began = _peer(name), time.perf_counter()
+    room, began = _room(peer := _peer(name)), time.perf_counter()
     model = mujoco_warp.put_model(peer.model)
 
     def fresh(runs: int):
-        return mujoco_warp.put_data(peer.model, peer.start(), nworld=runs)
+        return mujoco_warp.put_data(peer.model, peer.start(), nworld=runs, **room)
 
     mujoco_warp.step(model, fresh(1))
     compiling = time.perf_counter() - began
@@ -120,7 +134,11 @@ def warp(name: str, turn) -> Timing:
         for _ in range(STEPS):
             wp.capture_launch(capture.graph)
         wp.synchronize()
-        return Timing(compiling, {USUAL: USUAL * STEPS / (time.perf_counter() - began)})
+        seconds = time.perf_counter() - began
+    flags = mujoco_warp.OverflowType
+    if (data.overflow.numpy() & (flags.NEFC | flags.BROADPHASE | flags.NARROWPHASE)).any():
+        raise OverflowError("it dropped contacts")
+    return Timing(compiling, {USUAL: USUAL * STEPS / seconds})
 
 
 def measure(engine: str, name: str, dtype: str, turn) -> Timing:

@@ -66,7 +66,7 @@ def test_waits_are_the_tests_of_branches_and_of_loops_without_a_count():
 @pytest.mark.skipif(not toolkit.ptxas(), reason="NVIDIA's ptxas is absent")
 def test_without_a_gpu_it_reports_that_chain8_spills_nothing_in_float32():
     job = Job("ptxas", "chain8", "float32")
-    report = gpu.report(gpu.run_all([job], 300), None)
+    report = gpu.report(gpu.run_all([job], 300, 1), None)
     registers, *spills = cells(report, "A thread", "chain8")[2:6]
     assert "nothing below has run on one" in report
     assert 32 < int(registers) <= 255 and spills == ["0", "0", "0"]
@@ -74,4 +74,4 @@ def test_without_a_gpu_it_reports_that_chain8_spills_nothing_in_float32():
 
 def test_what_is_unfinished_at_the_deadline_is_marked():
     jobs = gpu.plan(["walker"], has_gpu=False)
-    assert "3 measurements ran out of time" in gpu.report(gpu.run_all(jobs, 0.2), None)
+    assert "3 measurements ran out of time" in gpu.report(gpu.run_all(jobs, 0.2, 2), None)
