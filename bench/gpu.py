@@ -37,6 +37,7 @@ CONTEXT_BYTES = (
     3 * 2**30
 )  # Of the GPU's memory, for each process. Most is left for whose turn it is.
 LATE, FAILED, ABSENT = "out of time", "failed", "not installed"
+IDLE, WAITING, HOLDING = range(3)
 
 
 class Job(NamedTuple):
@@ -59,8 +60,8 @@ def plan(cases: list[str], has_gpu: bool) -> list[Job]:
     return [
         *each("kernel", single),
         *each("gradient", single, GRADIENTS),
-        *each("mjx", single, ROBOTS),
         *each("warp", single, ROBOTS),
+        *each("mjx", single, ROBOTS),
         *each("kernel", double),
         *each("cpu", single),
         *each("mjx", single, others),
@@ -86,23 +87,34 @@ def attempt(job: Job, turn: Any) -> Any:
         return f"{FAILED}: {type(error).__name__}: {last[:200]}"
 
 
-class _Turn:
-    """A lock that the parent can take back from a process that has crashed."""
+class _Turns:
+    """Gives the GPU to the first job in the plan that waits for it."""
 
-    def __init__(self, context: Any) -> None:
-        self._lock, self._holder = context.Semaphore(), context.RawValue("q")
+    def __init__(self, context: Any, count: int) -> None:
+        self._lock, self._states = context.Semaphore(), context.RawArray("b", count)
+
+    def take(self, rank: int) -> None:
+        self._states[rank] = WAITING
+        while WAITING in self._states[:rank] or not self._lock.acquire(block=False):
+            time.sleep(0.02)
+        self._states[rank] = HOLDING
+
+    def end(self, rank: int) -> None:
+        """The parent does this too, in case the job's process has crashed."""
+        state, self._states[rank] = self._states[rank], IDLE
+        if state == HOLDING:
+            self._lock.release()
+
+
+class _Turn(NamedTuple):
+    turns: _Turns
+    rank: int
 
     def __enter__(self) -> None:
-        self._lock.acquire()
-        self._holder.value = os.getpid()
+        self.turns.take(self.rank)
 
     def __exit__(self, *_: Any) -> None:
-        self._holder.value = 0
-        self._lock.release()
-
-    def take_from(self, pid: int) -> None:
-        if self._holder.value == pid:
-            self.__exit__()
+        self.turns.end(self.rank)
 
 
 def _serve(job: Job, turn: _Turn, pipe: Any) -> None:
@@ -112,12 +124,14 @@ def _serve(job: Job, turn: _Turn, pipe: Any) -> None:
 
 def run_all(jobs: list[Job], seconds: float, at_once: int) -> Results:
     context, deadline = multiprocessing.get_context("spawn"), time.monotonic() + seconds
-    results, waiting, running, turn = dict.fromkeys(jobs, LATE), jobs[::-1], {}, _Turn(context)
+    results, waiting, running = dict.fromkeys(jobs, LATE), jobs[::-1], {}
+    turns = _Turns(context, len(jobs))
     try:
         while (waiting or running) and (left := deadline - time.monotonic()) > 0:
             while waiting and len(running) < at_once:
                 ours, theirs = context.Pipe(duplex=False)
-                process = context.Process(target=_serve, args=(job := waiting.pop(), turn, theirs))
+                turn = _Turn(turns, jobs.index(job := waiting.pop()))
+                process = context.Process(target=_serve, args=(job, turn, theirs))
                 process.start()
                 theirs.close()
                 running[ours] = job, process
@@ -129,7 +143,7 @@ def run_all(jobs: list[Job], seconds: float, at_once: int) -> Results:
                     results[job] = f"{FAILED}: its process died"
                 process.kill()
                 process.join()
-                turn.take_from(process.pid)
+                turns.end(jobs.index(job))
                 said = results[job] if isinstance(results[job], str) else "done"
                 print(f"{' '.join(job)}: {said}", file=sys.stderr, flush=True)
     finally:

@@ -13,12 +13,13 @@ from bench.gpu_cases import EARLY, case, gradient_case, humanoid_file
 from bench.mjx import mjx_run
 from bench.peer import MuJoCo
 from bench.scenes import STEPS, variations
-from bench.speed import best_time
+from bench.speed import best_time, timed
 from jaxsim._compiler.gpu.launch import disagreement
 
 SIZES, USUAL = (1024, 8192, 65536), 8192  # Runs in a batch.
 COMPARED_RUNS = 256
 REPEATS, ENOUGH_SECONDS = 3, 1.0
+LONG_SECONDS = 10.0  # So long a first call is not repeated, as loading the code is little of it.
 
 
 class Timing(NamedTuple):
@@ -36,12 +37,12 @@ def _compiled(function, runs: int):
 
 def _speed(call, steps: int) -> float | None:
     try:
-        call()
+        first = timed(call)
     except (jax.errors.JaxRuntimeError, ValueError) as error:
         if "RESOURCE_EXHAUSTED" not in str(error):
             raise
         return None
-    return steps / best_time(call, REPEATS, ENOUGH_SECONDS)
+    return steps / (first if first > LONG_SECONDS else best_time(call, REPEATS, ENOUGH_SECONDS))
 
 
 def _timing(function, sizes, steps: int, turn: AbstractContextManager, expected=None) -> Timing:

@@ -53,15 +53,17 @@ def lower(
     shared: Collection[int] = (),
     seldom_used: Collection[int] = (),
     differentiable: bool = False,
+    sharing: bool = True,
 ) -> Block:
     """The program that reads one scene's arguments, applies `function` and writes its results.
 
     It starts by copying the arguments to scratch memory, except those at the positions `in_place`.
     Of those, the `shared` ones must be the same for all scenes, and are read as uniform values.
     If `differentiable`, it is not for running, but for `reverse.pull_back`.
+    Without `sharing`, that module's functions return their arguments.
     """
     lowering = _Lowering()
-    lowering.is_differentiable = differentiable
+    lowering.is_differentiable, lowering.is_sharing = differentiable, sharing
     avals = [*function.in_avals, *function.out_avals]
     external = [
         View.of(Buffer(dtype_of(aval), math.prod(aval.shape), argument=position), aval.shape)
@@ -84,6 +86,7 @@ def lower(
 
 
 class _Lowering(Arrays):
+    is_sharing = True
     _unrolls = False  # Whether the next scan was asked to be unrolled.
     _is_in_rule = False  # Whether this is a part of a `custom_jvp`'s rule.
 
@@ -152,7 +155,7 @@ class _Lowering(Arrays):
             return self._custom_jvp(equation, inputs)
         if self.is_differentiable and name == "custom_vjp_call":
             raise UnsupportedError("the fused kernel's reverse mode cannot follow a 'custom_vjp'")
-        if op := SHARING.get(params.get("name")):
+        if self.is_sharing and (op := SHARING.get(params.get("name"))):
             return [pack([self.across_lanes(op, self.scalar(inputs[0]))])]
         if params.get("name") == "unrolled":
             self._unrolls = True

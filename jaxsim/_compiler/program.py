@@ -37,7 +37,7 @@ T = TypeVar("T")
 Flags = tuple[bool, ...]
 
 # The values that a loop may put on tape, for each scene, before its turns are run again instead.
-_TAPE_ON_CPU, _TAPE_ON_GPU = 2**21, 2**14
+_TAPE_ON_CPU, _TAPE_ON_GPU = 2**21, 2**17
 _WIDEST_COPIED = 16
 _MOST_TRACES = 16
 
@@ -70,7 +70,7 @@ def _ordered(lowered: Block) -> Block:
 
 @recent(1)  # For a batch that follows a single scene, or the other way round.
 def _scheduled(program: Program, shared: tuple[int, ...]) -> Block:
-    return _ordered(program._lower(_TAPE_ON_CPU, {*program._tables, *shared}, shared))
+    return _ordered(program._lower(False, {*program._tables, *shared}, shared))
 
 
 class Choices(NamedTuple):
@@ -97,6 +97,7 @@ class Program:
         self.successors: dict[int, int] = {}  # For some inputs, the output that replaces each.
         self.shorten: dict[int, Shorten] = {}  # For some inputs, what makes a trial brief.
         self.seldom_used: set[int] = set()  # The inputs that mostly pass through untouched.
+        self.is_long = False  # A call's work dwarfs copying its arrays from a GPU and back.
         self.tangent_of: tuple[Program, Flags] | None = None
         self.cotangent_of: tuple[Program, Flags, Flags] | None = None
         self._is_x64 = jnp.result_type(float) == np.float64
@@ -127,14 +128,17 @@ class Program:
         pruned, _ = partial_eval.dce_jaxpr(self.jaxpr.jaxpr, wanted, instantiate=True)
         return core.ClosedJaxpr(pruned, self.jaxpr.consts)
 
-    def _lower(self, tape: int, in_place: Collection[int], shared: Collection[int] = ()) -> Block:
+    def _lower(
+        self, on_gpu: bool, in_place: Collection[int], shared: Collection[int] = ()
+    ) -> Block:
+        lowered = functools.partial(lower, in_place=in_place, shared=shared, sharing=not on_gpu)
         if self.cotangent_of:
             # JAX's own reverse pass lowers too, but copies a whole array for each row it visits.
             with contextlib.suppress(UnsupportedError):
                 original, moved, weighted = self.cotangent_of
                 flags = iter(weighted)
                 wanted = [is_float(aval) and next(flags) for aval in original.outputs]
-                forward = lower(original.pruned(wanted), in_place, shared, differentiable=True)
+                forward = lowered(original.pruned(wanted), differentiable=True)
                 sink_into_branches(forward)  # So that the way back skips as much.
                 results = {
                     position: Buffer(np.dtype(aval.dtype), aval.size, argument=argument)
@@ -142,8 +146,8 @@ class Program:
                         chosen([*enumerate(original.inputs)], moved), len(self.inputs)
                     )
                 }
-                return pull_back(forward, results, tape)
-        return lower(self.pruned(), in_place, shared, self.seldom_used)
+                return pull_back(forward, results, _TAPE_ON_GPU if on_gpu else _TAPE_ON_CPU)
+        return lowered(self.pruned(), seldom_used=self.seldom_used)
 
     @property
     def _word_bytes(self) -> int:
@@ -230,7 +234,7 @@ class Program:
         in_place = self._tables | {position for position, flag in enumerate(batched) if not flag}
 
         def make() -> ptx.Ptx:
-            lowered = _ordered(self._lower(_TAPE_ON_GPU, in_place))
+            lowered = _ordered(self._lower(True, in_place))
             return ptx.compile_ptx(lowered, self.strides(batched))
 
         return self._code(make, batched)
@@ -264,7 +268,7 @@ class Program:
 
         key = self._key_for(function.__name__, how)
         derived = Program(trace, inputs, outputs, self.choices, key)
-        derived.shorten = self.shorten
+        derived.shorten, derived.is_long = self.shorten, self.is_long
         return derived
 
     @property

@@ -21,6 +21,7 @@ from jaxsim._physics.integrator import simulate
 
 _MOST_PROGRAMS = 64  # In memory. One that is needed again comes back from the disk.
 _TRIAL_SAMPLES, _TRIAL_STEPS = 3, 4  # With which a GPU's kernel is checked, and the steps to each.
+_MANY_STEPS = 100  # Copying a call's arrays from a GPU and back takes milliseconds.
 # Nearly half of a state, which a single step without impacts or pushes leaves alone.
 _SELDOM_USED = tuple(f"[1].state.memory.{x}" for x in ("jolts", "contact_jolts", "pushes"))
 # All the modules that a kernel is made from. The others may change without touching any.
@@ -53,6 +54,14 @@ def _few_steps(counts: np.ndarray) -> np.ndarray:
     return np.where(is_early, np.minimum(counts, _TRIAL_STEPS), np.int32(-1))
 
 
+def _hints_for_steps(longest: int | None) -> dict[str, Any]:
+    return {
+        "shorten": {"[2].counts": _few_steps},
+        "seldom_used": _SELDOM_USED if longest == 1 else (),
+        "is_long": longest is None or longest >= _MANY_STEPS,
+    }
+
+
 @recent(_MOST_PROGRAMS)
 def _compiled(
     function: Callable[..., Any], backend: Backend, form: Any, **static: Any
@@ -63,12 +72,9 @@ def _compiled(
     bound = functools.partial(function, **static)
     ordered = {key: sorted(x) if isinstance(x, frozenset) else x for key, x in static.items()}
     name = f"{_CODE} {function.__module__}.{function.__name__} {ordered}"
+    hints = _hints_for_steps(static["longest"]) if function is simulate else {}
     strict, native = backend == "fused", backend != "xla"
-    shorten = {"[2].counts": _few_steps} if function is simulate else None
-    seldom = _SELDOM_USED if function is simulate and static["longest"] == 1 else ()
-    return jax.jit(
-        fuse(bound, strict=strict, native=native, name=name, shorten=shorten, seldom_used=seldom)
-    )
+    return jax.jit(fuse(bound, strict=strict, native=native, name=name, **hints))
 
 
 def call_compiled(

@@ -8,10 +8,13 @@ import numpy as np
 import pytest
 from controllers import REAL, WHOLE
 from programs import EIGHTHS, EXACT, SMOOTH
-from stand_in_gpu import thread_of
+from stand_in_gpu import standing_in, thread_of
 
 from jaxsim._compiler import fuse, program
+from jaxsim._compiler.builder import Builder
 from jaxsim._compiler.gpu import ptx
+from jaxsim._compiler.gpu.hoisting import hoist_loads
+from jaxsim._compiler.ir import Address
 from jaxsim._compiler.lowering import lower
 
 pytestmark = pytest.mark.long
@@ -25,6 +28,34 @@ def traced(function, *arguments):
     return call.params["program"].pruned()
 
 
+def test_quotients_and_roots_in_float32_are_the_cpus():
+    """The stand-in's estimates are good ones, so this holds the corrections and special cases."""
+    special = np.array([0, -0.0, 1, -3, np.inf, -np.inf, np.nan, 3e38, 2e-38], np.float32)
+    drawn = np.random.default_rng(0).lognormal(0, 8, (2, 2000)).astype(np.float32)
+    x, y = np.concatenate([drawn, np.reshape(np.meshgrid(special, special), (2, -1))], axis=1)
+    with standing_in():
+        found = jax.vmap(fuse(lambda x, y: (x / y, jax.numpy.sqrt(x)), strict=True))(x, y)
+        found = jax.device_get(found)
+    with np.errstate(all="ignore"):
+        for got, exact in zip(found, (x / y, np.sqrt(x)), strict=True):
+            is_usual = np.arange(len(x)) < 2000
+            np.testing.assert_array_equal(got[is_usual], exact[is_usual])
+            tiny = np.finfo(np.float32).tiny  # XLA's threads flush what is smaller.
+            np.testing.assert_allclose(got, exact, rtol=2.0**-22, atol=tiny)
+            assert (np.signbit(got) == np.signbit(exact))[~np.isnan(exact)].all()
+
+
+def test_loads_pass_stores_to_other_buffers_but_none_that_they_may_read():
+    b = Builder()
+    one, other = (b.allocate(np.dtype(np.float32), 9) for _ in range(2))
+    with b.loop(9) as row:
+        b.store(Address(one, row, 0), first := b.load(Address(one, row, 1)))
+        stored, apart = b.load(Address(one, None, 0)), b.load(Address(other, row, 0))
+        store = b.block.body[1]
+    hoist_loads(b.root, 8)
+    assert b.root.body[-1].body == [first, apart, store, stored]
+
+
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_threads_give_xlas_results_and_keep_to_their_own_memory(name, x64):
     function, rng = FUNCTIONS[name], np.random.default_rng(0)
@@ -35,7 +66,8 @@ def test_threads_give_xlas_results_and_keep_to_their_own_memory(name, x64):
     ]
     results = [np.full_like(result, 99, order="C") for result in expected]
     arrays = [x, y, i, *results]
-    lowered = program._ordered(lower(traced(function, x[0], y, i[0]), {1}))
+    lowered = program._ordered(lower(traced(function, x[0], y, i[0]), {1}, sharing=False))
+    hoist_loads(lowered, 8)
     code = ptx.ThreadWriter(lowered, [0 if array is y else array[0].size for array in arrays])
     thread = thread_of(code.text)
 

@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import multiprocessing
+import threading
 
 import jax
 import jax.numpy as jnp
@@ -70,6 +72,25 @@ def test_without_a_gpu_it_reports_that_chain8_spills_nothing_in_float32():
     registers, *spills = cells(report, "A thread", "chain8")[2:6]
     assert "nothing below has run on one" in report
     assert 32 < int(registers) <= 255 and spills == ["0", "0", "0"]
+
+
+def test_the_earliest_job_that_waits_is_next_even_after_a_crash():
+    turns, order = gpu._Turns(multiprocessing.get_context("spawn"), 4), []
+
+    def work(rank):
+        with gpu._Turn(turns, rank):
+            order.append(rank)
+
+    turns.take(0)
+    threads = [threading.Thread(target=work, args=[rank]) for rank in (3, 1, 2)]
+    for thread in threads:
+        thread.start()
+    while turns._states[1:] != [gpu.WAITING] * 3:
+        pass
+    turns.end(0)  # As the parent does for a process that has died.
+    for thread in threads:
+        thread.join()
+    assert order == [1, 2, 3]
 
 
 def test_what_is_unfinished_at_the_deadline_is_marked():

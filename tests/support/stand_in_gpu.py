@@ -32,6 +32,42 @@ ERRORS = {
     700: b"CUDA_ERROR_ILLEGAL_ADDRESS",
 }
 _STREAM, _RUBBISH, _GUARD_BYTES = 0x7F00_0000_0100, 0xA5, 256
+# A thread runs alone, so one vote in eight is carried by others, and it has to sit out.
+_INSTRUCTIONS = """
+@votes = internal global i32 0
+define internal i1 @vote.any.sync(i32, i1 %own) {
+  %old = atomicrmw add ptr @votes, i32 2654435769 monotonic
+  %others = icmp ult i32 %old, 536870912
+  %any = or i1 %own, %others
+  ret i1 %any
+}
+"""
+_INSTRUCTIONS += "".join(
+    f"""define internal void @store.{bits}(i1 %runs, ptr addrspace(1) %at, i{max(bits, 16)} %x) {{
+  br i1 %runs, label %store, label %end
+store:
+  %own = {"trunc i16" if bits == 8 else f"bitcast i{bits}"} %x to i{bits}
+  store i{bits} %own, ptr addrspace(1) %at
+  br label %end
+end:
+  ret void
+}}
+"""
+    for bits in (8, 16, 32, 64)
+)
+_INSTRUCTIONS += "".join(
+    f"define internal float @{name}({given}) {{\n{steps}\nret float %y\n}}\n"
+    for name, given, steps in [
+        ("rcp.approx.ftz.f", "float %x", "%y = fdiv float 1.0, %x"),
+        ("div.full", "float %a, float %b", "%y = fdiv float %a, %b"),
+        ("sqrt.approx.f", "float %x", "%y = call float @llvm.sqrt.f32(float %x)"),
+        (
+            "rsqrt.approx.ftz.f",
+            "float %x",
+            "%root = call float @sqrt.approx.f(float %x)\n%y = fdiv float 1.0, %root",
+        ),
+    ]
+)
 _U32, _U64 = ctypes.c_uint32, ctypes.c_uint64
 
 
@@ -41,6 +77,8 @@ def thread_of(assembly):
     text = re.sub(r"target triple.*|declare .*@llvm\.nvvm.*|ptx_kernel|byval\(.*?\)", "", assembly)
     text = re.sub(r"call i32 @llvm\.nvvm\.read\.ptx\.sreg\.(\w+)\.x\(\)", r"add i32 %\1, 0", text)
     text = text.replace("i64 %scenes)", "i64 %scenes, i32 %tid, i32 %ctaid, i32 %nctaid)")
+    text = re.sub(r"call void asm .*st\.global\.b(\d+) .*?\(", r"call void @store.\1(", text)
+    text = text.replace("@llvm.nvvm.", "@") + _INSTRUCTIONS
     target = machine.this_processor().target(optimised=False)
     code = target.emit_object(llvm.parse_assembly(text.replace("@__nv_", "@")))
     address, engine = machine.loaded("kernel", object_files=[code])

@@ -2,7 +2,11 @@
 
 The entry point is `kernel(pointers, scratch, scenes)`, with the table of pointers passed by value.
 A block is one warp, and has its own part of `scratch`, where its threads' elements lie side by side
-so that their accesses coalesce. A thread that finishes its scene takes the one a whole grid on.
+so that their accesses coalesce. A warp that finishes its scenes takes those a whole grid on.
+
+Like SIMD lanes, a warp's threads vote at each branch and take it together, with their stores
+masked. ptxas then needs a sixth fewer instructions. The program must be
+lowered without `sharing`, as no other kernel takes over when a list overflows.
 """
 
 from __future__ import annotations
@@ -11,11 +15,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import llvmlite.binding as llvm
+import numpy as np
 
 from jaxsim._compiler.elementwise import LIBRARY_FUNCTIONS
 from jaxsim._compiler.gpu import toolkit
+from jaxsim._compiler.gpu.hoisting import hoist_loads
+from jaxsim._compiler.gpu.rounding import ROUNDED
 from jaxsim._compiler.instructions import Typed
-from jaxsim._compiler.ir import Block, Buffer, Value, address_of, statements
+from jaxsim._compiler.ir import Block, Buffer, Store, Value, address_of, statements
 from jaxsim._compiler.llvm import Writer
 from jaxsim._compiler.machine import COMPILING, without_passes
 
@@ -24,6 +31,8 @@ _TRIPLE = "nvptx64-nvidia-cuda"
 _CONSTANT_BYTES = 60_000  # Of the 64 KiB in the constant bank.
 # Statements. Unrolled, a copy waits for several loads at once. Longer loops only slow ptxas down.
 _LONGEST_UNROLLED = 3
+_LOADS_IN_FLIGHT = 64  # A quarter of a thread's registers. Twice as many are no faster.
+_REGISTER_KINDS = {"i16": "h", "i32": "r", "i64": "l"}  # As inline assembly names them.
 _LIBRARY = {"rem": "fmod", "pow": "pow", **{name: name for name in LIBRARY_FUNCTIONS}}
 
 
@@ -54,9 +63,12 @@ class ThreadWriter(Writer):
 
     def _kernel(self, root: Block) -> list[str]:
         self._jump("tile")
-        self._scene = self._emit("phi i64 [%first, %entry], [%next, %again]")
+        first = self._emit("phi i64 [%first, %entry], [%next, %again]")
+        self._fork(self._emit(f"icmp slt i64 {first}, %scenes"), "work", "done")
+        # Threads past the end repeat the last scene, so that they read and write nothing new.
+        wanted, last = self._emit(f"add i64 {first}, %lane"), self._emit("sub i64 %scenes, 1")
+        self._scene = self._intrinsic("smin", ["i64"], "i64", [("i64", wanted), ("i64", last)])
         self._declarations[self._scene] = "i64"
-        self._fork(self._emit(f"icmp slt i64 {self._scene}, %scenes"), "work", "done")
         self._block(root, 0)
         self._jump("again")
         memory, table = self._memory, f"ptr byval([{len(self.passed)} x i64]) align 8"
@@ -73,12 +85,12 @@ class ThreadWriter(Writer):
             f"%own = getelementptr [{self.scratch_bytes} x i8], {memory} %all, i32 %block",
             f"%scratch = getelementptr [{self._word_bytes} x i8], {memory} %own, i32 %thread",
             f"%before = mul i32 %block, {WARP}",
-            "%rank = add i32 %before, %thread",
-            "%first = zext i32 %rank to i64",
+            "%first = zext i32 %before to i64",
+            "%lane = zext i32 %thread to i64",
             f"%threads = mul i32 %blocks, {WARP}",
             "%grid = zext i32 %threads to i64",
             *self._lines,
-            f"%next = add i64 {self._scene}, %grid",
+            f"%next = add i64 {first}, %grid",
             "br label %tile\ndone:\nret void\n}",
         ]
 
@@ -107,7 +119,7 @@ class ThreadWriter(Writer):
         return f", !llvm.loop {name}"
 
     def _row_bytes(self, buffer: Buffer) -> int:
-        # Threads are at different places in the code, so each keeps to its own word of every row.
+        # Each thread keeps to its own word of every row, so none need wait for another's stores.
         return WARP * self._word_bytes
 
     def _origin(self, buffer: Buffer) -> Typed:
@@ -126,7 +138,45 @@ class ThreadWriter(Writer):
     def _table(self, buffer: Buffer, space: str = "") -> Typed:
         return super()._table(buffer, self._table_space)
 
+    def _on_floats(self, name: str, *operands: str) -> str:
+        """An intrinsic, an instruction, or "unless": the first, unless it is zero or NaN."""
+        if name.startswith("llvm."):
+            return self._call(name, "float", [("float", x) for x in operands])
+        if name == "unless":
+            is_usual = self._emit(f"fcmp one float {operands[0]}, 0.0")
+            return self._emit(f"select i1 {is_usual}, float {operands[0]}, float {operands[1]}")
+        return self._emit(f"{name} float {', '.join(operands)}")
+
+    def _any(self, flags: str) -> str:
+        arguments = [("i32", str(2**WARP - 1)), ("i1", super()._any(flags))]
+        return self._call("llvm.nvvm.vote.any.sync", "i1", arguments)
+
+    def _across_lanes(self, op: str, running: Value, value: Value) -> str:
+        assert op == "some", op
+        return self._any(self._emit(f"and i1 {self._operand(running)}, {self._operand(value)}"))
+
+    def _masked(self, store: Store, old: str) -> str:
+        kind, new = self._type(store.value.dtype, True), self._operand(store.value)
+        if store.mask is None or old == "zeroinitializer":
+            return new
+        return self._emit(f"select i1 {self._operand(store.mask)}, {kind} {new}, {kind} {old}")
+
+    def _store(self, store: Store) -> None:
+        if store.mask is None:
+            super()._store(store)
+            return
+        # LLVM has no store with a predicate, and would branch around each.
+        buffer, kind = store.address.buffer, self._type(store.value.dtype, True)
+        value, bits = self._operand(store.value), 8 * self._stored_bytes(buffer)
+        word = f"i{max(bits, 16)}"
+        value = self._emit(f"{'zext' if bits == 8 else 'bitcast'} {kind} {value} to {word}")
+        given = f"i1 {self._operand(store.mask)}, {' '.join(self._pointer(store.address))}"
+        code = f'"@$0 st.global.b{bits} [$1], $2;", "b,l,{_REGISTER_KINDS[word]},~{{memory}}"'
+        self._lines.append(f"call void asm sideeffect {code}({given}, {word} {value})")
+
     def _compute(self, value: Value) -> str:
+        if value.op in ROUNDED and value.dtype == np.float32:
+            return ROUNDED[value.op](self._on_floats, *map(self._operand, value.args))
         if value.op not in _LIBRARY or value.dtype.kind != "f":
             return super()._compute(value)
         self.needs_library = True
@@ -137,6 +187,7 @@ class ThreadWriter(Writer):
 
 def compile_ptx(program: Block, strides: Sequence[int]) -> Ptx:
     """For sm_70, which the driver compiles on for any later GPU."""
+    hoist_loads(program, _LOADS_IN_FLIGHT)
     code = ThreadWriter(program, strides)
     # Strength reduction would keep a pointer in registers for each array that a loop visits.
     with COMPILING, without_passes("lsr"):
