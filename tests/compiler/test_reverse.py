@@ -16,6 +16,7 @@ from jaxsim._physics.time_loops import repeat_until, repeat_while, scan_in_group
 pytestmark = pytest.mark.usefixtures("x64")
 
 
+KERNELS = 1 + (jax.default_backend() == "gpu")  # A GPU's is tried against the CPU's.
 UNEVEN = np.arange(12, dtype=np.float32).reshape(4, 3) / 100
 
 
@@ -165,8 +166,10 @@ def compare(function):
     rng = np.random.default_rng(0)
     x, y = rng.choice(EIGHTHS, (2, 20 * SCENES, 4, 3))
     i = rng.integers(-2, 7, len(x), np.int32)
-    results = (pulled_back(f)(x, y, i) for f in (fuse(function, strict=True), function))
-    for got, expected in zip(*results, strict=True):
+    with jax.default_device(jax.devices("cpu")[0]):  # On a GPU, XLA skips a rounding to float32.
+        reference = jax.device_get(pulled_back(function)(x, y, i))
+    found = pulled_back(fuse(function, strict=True))(x, y, i)
+    for got, expected in zip(found, reference, strict=True):
         # Where the function has a pole, it is a matter of rounding which of inf and NaN comes out.
         regular = np.isfinite(expected)
         assert regular.mean() > 0.3
@@ -185,7 +188,7 @@ def pull_backs(monkeypatch):
 @pytest.mark.parametrize("name", CASES)
 def test_adjoints_are_jaxs(name, pull_backs):
     compare(CASES[name])
-    assert len(pull_backs) == 1
+    assert len(pull_backs) == KERNELS
 
 
 @pytest.mark.parametrize("longest_tape", [0, 500, 10**6])
@@ -194,8 +197,9 @@ def test_adjoints_do_not_depend_on_which_loops_run_again(
     name, longest_tape, pull_backs, monkeypatch
 ):
     monkeypatch.setattr(program, "_TAPE_ON_CPU", longest_tape)
+    monkeypatch.setattr(program, "_TAPE_ON_GPU", longest_tape)
     compare(LOOPS[name])
-    assert len(pull_backs) == 1
+    assert len(pull_backs) == KERNELS
 
 
 def test_a_loop_that_ends_early_keeps_the_tape_of_its_last_turn(monkeypatch):

@@ -10,8 +10,8 @@ import jax
 
 from jaxsim._compiler.gpu import driver
 
-# The GPU threads that one core of a CPU is taken to be worth. In the time of one step on an H100, a
-# core takes that of some 150 scenes to some thousands, depending on the scene and the processor.
+# The GPU threads that one core of a CPU is taken to be worth. While an H100 takes one step, a
+# core of its machine takes that of 120 to 330 of the benchmark's scenes.
 SCENES_PER_CORE = 256
 _FREE_IF_UNKNOWN = 2**32  # Bytes. Only XLA's pooling allocators keep count.
 

@@ -5,8 +5,8 @@ A block is one warp, and has its own part of `scratch`, where its threads' eleme
 so that their accesses coalesce. A warp that finishes its scenes takes those a whole grid on.
 
 Like SIMD lanes, a warp's threads vote at each branch and take it together, with their stores
-masked. ptxas then needs a sixth fewer instructions. The program must be
-lowered without `sharing`, as no other kernel takes over when a list overflows.
+masked. ptxas then needs fewer instructions. The program must be lowered without `sharing`, as no
+other kernel takes over when a list overflows.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ _TRIPLE = "nvptx64-nvidia-cuda"
 _CONSTANT_BYTES = 60_000  # Of the 64 KiB in the constant bank.
 # Statements. Unrolled, a copy waits for several loads at once. Longer loops only slow ptxas down.
 _LONGEST_UNROLLED = 3
-_LOADS_IN_FLIGHT = 64  # A quarter of a thread's registers. Twice as many are no faster.
+_LOADS_IN_FLIGHT = 64  # A quarter of a thread's registers. More gain little.
 _REGISTER_KINDS = {"i16": "h", "i32": "r", "i64": "l"}  # As inline assembly names them.
 _LIBRARY = {"rem": "fmod", "pow": "pow", **{name: name for name in LIBRARY_FUNCTIONS}}
 
