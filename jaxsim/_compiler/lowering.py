@@ -60,7 +60,7 @@ def lower(
     It starts by copying the arguments to scratch memory, except those at the positions `in_place`.
     Of those, the `shared` ones must be the same for all scenes, and are read as uniform values.
     If `differentiable`, it is not for running, but for `reverse.pull_back`.
-    Without `sharing`, that module's functions return their arguments.
+    Without `sharing`, `in_any_lane` and its kin return their arguments.
     """
     lowering = _Lowering()
     lowering.is_differentiable, lowering.is_sharing = differentiable, sharing

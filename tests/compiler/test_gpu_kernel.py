@@ -69,7 +69,7 @@ def test_threads_give_xlas_results_and_keep_to_their_own_memory(name, x64):
     lowered = program._ordered(lower(traced(function, x[0], y, i[0]), {1}, sharing=False))
     hoist_loads(lowered, 8)
     code = ptx.ThreadWriter(lowered, [0 if array is y else array[0].size for array in arrays])
-    thread = thread_of(code.text)
+    thread = thread_of(code.text, outvoted=1 / 4)
 
     pointers = np.array([arrays[position].ctypes.data for position in code.passed])
     scratch = np.full((BLOCKS, code.scratch_bytes // 8 // ptx.WARP, ptx.WARP), -1, np.int64)

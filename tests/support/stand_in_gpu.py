@@ -32,12 +32,12 @@ ERRORS = {
     700: b"CUDA_ERROR_ILLEGAL_ADDRESS",
 }
 _STREAM, _RUBBISH, _GUARD_BYTES = 0x7F00_0000_0100, 0xA5, 256
-# A thread runs alone, so one vote in eight is carried by others, and it has to sit out.
+# NVIDIA's, for a thread that runs alone.
 _INSTRUCTIONS = """
 @votes = internal global i32 0
 define internal i1 @vote.any.sync(i32, i1 %own) {
   %old = atomicrmw add ptr @votes, i32 2654435769 monotonic
-  %others = icmp ult i32 %old, 536870912
+  %others = icmp ult i32 %old, OUTVOTED
   %any = or i1 %own, %others
   ret i1 %any
 }
@@ -72,13 +72,18 @@ _U32, _U64 = ctypes.c_uint32, ctypes.c_uint64
 
 
 @functools.cache
-def thread_of(assembly):
-    """A function of the kernel's parameters, and of a thread's place in the grid."""
+def thread_of(assembly, outvoted=0.0):
+    """A function of the kernel's parameters, and of a thread's place in the grid.
+
+    Others carry the share `outvoted` of its votes, and it sits those branches out. That cannot
+    serve reverse mode, whose way back must take the branches that the way forward took.
+    """
     text = re.sub(r"target triple.*|declare .*@llvm\.nvvm.*|ptx_kernel|byval\(.*?\)", "", assembly)
     text = re.sub(r"call i32 @llvm\.nvvm\.read\.ptx\.sreg\.(\w+)\.x\(\)", r"add i32 %\1, 0", text)
     text = text.replace("i64 %scenes)", "i64 %scenes, i32 %tid, i32 %ctaid, i32 %nctaid)")
     text = re.sub(r"call void asm .*st\.global\.b(\d+) .*?\(", r"call void @store.\1(", text)
-    text = text.replace("@llvm.nvvm.", "@") + _INSTRUCTIONS
+    text = text.replace("@llvm.nvvm.", "@")
+    text += _INSTRUCTIONS.replace("OUTVOTED", str(int(outvoted * 2**32)))
     target = machine.this_processor().target(optimised=False)
     code = target.emit_object(llvm.parse_assembly(text.replace("@__nv_", "@")))
     address, engine = machine.loaded("kernel", object_files=[code])

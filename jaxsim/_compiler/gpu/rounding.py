@@ -1,9 +1,9 @@
 """Quotients and square roots in float32, rounded as the CPU's are, without a branch.
 
-ptxas's own call a subroutine for unusual operands, zero among them. That is slow, and nothing can
-be scheduled across it. Here an estimate is corrected by its exact residual. Where that fails, at
-zero, at infinity and near the ends of the range, the GPU's approximation serves: it is exact for
-the first two, and otherwise within two units in the last place.
+ptxas's own branch to a subroutine for unusual operands, which lengthens the code and its assembly.
+Here an estimate is corrected by its exact residual. Where that fails, at zero, at infinity and near
+the ends of the range, the GPU's approximation serves: it is exact for the first two, and otherwise
+within two units in the last place.
 """
 
 from __future__ import annotations
