@@ -33,9 +33,8 @@ DTYPES = ("float32", "float64")
 CAPABILITY = "8.9"  # Without a GPU: that of an L4 or an RTX 4090.
 TOLERANCES = {"float32": 1e-3, "float64": 1e-6}
 ROBOTS, TIMES_MJX, GRADIENT_COST = ("go1", "humanoid"), 10, 6
-CONTEXT_BYTES = (
-    3 * 2**30
-)  # Of the GPU's memory, for each process. Most is left for whose turn it is.
+# Of the GPU's memory, for each process. Most is left for the one whose turn it is.
+CONTEXT_BYTES = 3 * 2**30
 LATE, FAILED, ABSENT = "out of time", "failed", "not installed"
 IDLE, WAITING, HOLDING = range(3)
 

@@ -143,7 +143,11 @@ class Writer(Instructions):
 
     def _masked(self, store: Store, old: str) -> str:
         """What an element holds after a store. With one scene, none that is reached is masked."""
-        return self._operand(store.value)
+        kind, new = self._type(store.value.dtype, True), self._operand(store.value, True)
+        if self.lanes == 1 or store.mask is None or old == "zeroinitializer":  # Nothing to keep.
+            return new
+        mask = f"{self._widen('i1')} {self._operand(store.mask, True)}"
+        return self._emit(f"select {mask}, {kind} {new}, {kind} {old}")
 
     def _way(self, changed: list[Address]) -> _Way:
         return _Way(self._label, [*map(self._holding, changed)])

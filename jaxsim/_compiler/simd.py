@@ -221,12 +221,6 @@ class LaneWriter(Writer):
     def _row_bytes(self, buffer: Buffer) -> int:
         return -(-self.lanes // 8) if buffer in self._packed else super()._row_bytes(buffer)
 
-    def _masked(self, store: Store, old: str) -> str:
-        kind, new = self._type(store.value.dtype, True), self._operand(store.value, True)
-        if store.mask is None or old == "zeroinitializer":  # Then no lane has anything to keep.
-            return new
-        return self._emit(f"select {' '.join(self._mask(store.mask))}, {kind} {new}, {kind} {old}")
-
     def _mask(self, mask: Value | None) -> Typed:
         return self._widen("i1"), "splat (i1 1)" if mask is None else self._operand(mask, True)
 

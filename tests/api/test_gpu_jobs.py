@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import jax
 import jax.numpy as jnp
@@ -161,6 +162,10 @@ def test_real_kernels_assemble_pass_their_trial_and_give_the_cpus_bits(case):
     assert [x.scenes for x in gpu.launches].count(MANY) == kernels
     for text in gpu.sources.values():  # Any would let ptxas round otherwise than the CPU does.
         assert not {"add.f32", "mul.f32"} & set(text.split())
+        # An approximation may only be the fallback of a corrected estimate, as in `rounding`.
+        for function in text.split(".func"):  # Each numbers its own registers.
+            rough = re.findall(r"\s(?:div\.full|sqrt\.approx)\.f32\s+(%\w+),", function)
+            assert set(rough) <= set(re.findall(r"selp\.\w+\s+%\w+, %\w+, (%\w+),", function))
 
 
 @pytest.mark.parametrize(

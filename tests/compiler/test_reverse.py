@@ -7,6 +7,7 @@ import pytest
 from controllers import REAL
 from jax import lax
 from programs import EIGHTHS, EXACT, SCENES, SMOOTH, large
+from stand_in_gpu import on_the_cpu
 
 from jaxsim._compiler import fuse, program
 from jaxsim._compiler.reverse import tape
@@ -166,7 +167,7 @@ def compare(function):
     rng = np.random.default_rng(0)
     x, y = rng.choice(EIGHTHS, (2, 20 * SCENES, 4, 3))
     i = rng.integers(-2, 7, len(x), np.int32)
-    with jax.default_device(jax.devices("cpu")[0]):  # On a GPU, XLA skips a rounding to float32.
+    with on_the_cpu():  # On a GPU, XLA skips a rounding to float32.
         reference = jax.device_get(pulled_back(function)(x, y, i))
     found = pulled_back(fuse(function, strict=True))(x, y, i)
     for got, expected in zip(found, reference, strict=True):

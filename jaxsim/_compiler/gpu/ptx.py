@@ -155,12 +155,6 @@ class ThreadWriter(Writer):
         assert op == "some", op
         return self._any(self._emit(f"and i1 {self._operand(running)}, {self._operand(value)}"))
 
-    def _masked(self, store: Store, old: str) -> str:
-        kind, new = self._type(store.value.dtype, True), self._operand(store.value)
-        if store.mask is None or old == "zeroinitializer":
-            return new
-        return self._emit(f"select i1 {self._operand(store.mask)}, {kind} {new}, {kind} {old}")
-
     def _store(self, store: Store) -> None:
         if store.mask is None:
             super()._store(store)
