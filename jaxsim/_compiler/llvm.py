@@ -10,6 +10,7 @@ their `sharing`. The pointer of an `optional` result may be null.
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 from jaxsim._compiler.instructions import Instructions, Typed, literal
@@ -186,10 +187,11 @@ class Writer(Instructions):
 
     def _loop(self, block: Block, free_byte: int) -> None:
         assert block.counter is not None
+        start, after_turn = self._turns(block)
         before = self._way(changed := self._registers.changed[block])
         head, latch, after, step = map(self._fresh, ("loop", "latch", "after", "step"))
         self._jump(head)
-        counter = self._emit(f"phi i32 [0, %{before.label}], [%{step}, %{latch}]")
+        counter = self._emit(f"phi i32 [{start}, %{before.label}], [%{step}, %{latch}]")
         self._name(block.counter, counter)
         first = len(self._lines)
         self._join(changed, [before])  # The way round is added once it is known.
@@ -198,7 +200,7 @@ class Writer(Instructions):
         if block in self._polled:
             self._poll()
         self._jump(latch)
-        self._lines.append(f"%{step} = add nuw nsw i32 {counter}, 1")
+        self._lines.append(f"%{step} = bitcast i32 {after_turn(counter)} to i32")  # To name it.
         done = "0" if block.count is None else self._emit(f"icmp eq i32 %{step}, {block.count}")
         around = self._way(changed)
         for index, name in enumerate(around.held):
@@ -206,6 +208,10 @@ class Writer(Instructions):
         self._fork(done, after, head, self._loop_hints(block))
         self._join(changed, [*self._exit.ways, around])
         self._exit = outer
+
+    def _turns(self, loop: Block) -> tuple[str, Callable[[str], str]]:
+        """The first that is taken, and what gives the one after any, or the count at the end."""
+        return "0", lambda turn: self._emit(f"add nuw nsw i32 {turn}, 1")
 
     def _loop_hints(self, loop: Block) -> str:
         """Metadata for the branch that ends a turn."""

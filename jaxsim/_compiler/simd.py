@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from jaxsim._compiler.flags import packed_flags
 from jaxsim._compiler.instructions import Typed
 from jaxsim._compiler.ir import (
@@ -16,6 +18,7 @@ from jaxsim._compiler.ir import (
     bulk_store,
 )
 from jaxsim._compiler.llvm import ALIGNMENT, Writer
+from jaxsim._compiler.skimming import TURNS, Skim, skim_of
 from jaxsim._compiler.transfers import (
     RoundTrip,
     round_trips,
@@ -91,6 +94,53 @@ class LaneWriter(Writer):
         else:
             super()._loop(block, free_byte)
 
+    def _turns(self, loop: Block) -> tuple[str, Callable[[str], str]]:
+        if (skim := skim_of(loop, self._packed)) is None:
+            return super()._turns(loop)
+        width = 8 * self._row_bytes(skim.flag.buffer)
+        kind, busy = f"i{TURNS * width}", self._busy_turns(loop, skim, width)
+
+        def first_of(flags: str) -> str:
+            bit = self._intrinsic("cttz", [kind], kind, [(kind, flags), ("i1", "0")])
+            return self._emit(f"udiv i32 {self._emit(f'trunc {kind} {bit} to i32')}, {width}")
+
+        def after(turn: str) -> str:
+            shift = self._emit(f"zext i32 {self._emit(f'mul i32 {turn}, {width}')} to {kind}")
+            later = self._emit(f"shl {kind} {-(2**width)}, {shift}")
+            return first_of(self._emit(f"and {kind} {busy}, {later}"))
+
+        return self._emit(f"urem i32 {first_of(busy)}, {TURNS}"), after  # One is always taken.
+
+    def _busy_turns(self, loop: Block, skim: Skim, width: int) -> str:
+        """`width` bits for each. All are set if the flags are not consecutive, as at their end."""
+        kind, counter, index = f"i{TURNS * width}", loop.counter, skim.flag.base
+        assert counter and index
+
+        def index_in(turn: int) -> str:
+            self._names[counter] = str(turn)
+            for value in skim.indexing:
+                self._name(value, self._compute(value))
+            return self._operand(index)
+
+        first, last = index_in(0), index_in(TURNS - 1)
+        span = self._emit(f"sub i32 {last}, {first}")
+        up, down = (self._emit(f"icmp eq i32 {span}, {way * (TURNS - 1)}") for way in (1, -1))
+        lowest = self._emit(f"select i1 {down}, i32 {last}, i32 0")
+        self._names[index] = self._emit(f"select i1 {up}, i32 {first}, i32 {lowest}")
+        busy = self._emit(f"load {kind}, {' '.join(self._pointer(skim.flag))}, align 1")
+        for mask in skim.masks:
+            row = self._emit(f"zext i{width} {self._row_of(mask)} to {kind}")
+            rows = self._emit(f"mul {kind} {row}, {sum(2 ** (width * x) for x in range(TURNS))}")
+            busy = self._emit(f"and {kind} {busy}, {rows}")
+        turned = self._intrinsic("bswap", [kind], kind, [(kind, busy)])
+        otherwise = self._emit(f"select i1 {down}, {kind} {turned}, {kind} -1")
+        return self._emit(f"select i1 {up}, {kind} {busy}, {kind} {otherwise}")
+
+    def _row_of(self, mask: Value | None) -> str:
+        """As packed flags hold it. LLVM takes the bits of a byte beyond the lanes to be clear."""
+        bits = self._emit(f"bitcast {' '.join(self._mask(mask))} to i{self.lanes}")
+        return bits if self.lanes >= 8 else self._emit(f"zext i{self.lanes} {bits} to i8")
+
     def _is_all_packed(self, store: Store) -> bool:
         return self._packed.issuperset(bulk_buffers(store))
 
@@ -98,9 +148,7 @@ class LaneWriter(Writer):
         """A `bulk_store`, with as many elements at a time as fill a register."""
         row_bytes, source = self._row_bytes(store.address.buffer), address_of(store.value)
         row, most = f"i{8 * row_bytes}", ALIGNMENT // row_bytes
-        # LLVM takes the bits of a byte beyond the lanes to be clear.
-        mask = self._emit(f"bitcast {' '.join(self._mask(store.mask))} to i{self.lanes}")
-        mask = mask if self.lanes >= 8 else self._emit(f"zext i{self.lanes} {mask} to {row}")
+        mask = self._row_of(store.mask)
 
         def pointer(address: Address, start: int) -> str:
             place = Address(address.buffer, None, address.offset + start)
