@@ -1,6 +1,7 @@
 """Distances and normals of hulls and cylinders, against a general optimiser."""
 
 import functools
+import itertools
 
 import jax
 import numpy as np
@@ -110,6 +111,19 @@ def test_a_deep_overlap_is_found_and_none_is_made_up(kinds, x64):
     for share in (0, 0.2, 0.4, 0.6, 0.8, 0.95, 1.01, 1.05, 1.2):
         gaps, _ = collider(kinds)(model, a._replace(centre=a.centre * share), b)
         assert ((gaps < 0) == (share < 1)).all()
+
+
+def test_a_box_meets_a_hull_as_a_hull_of_its_corners_does(x64):
+    corners = np.array([*itertools.product((-0.9, 0.9), (-0.5, 0.5), (-0.7, 0.7))])
+    twin = scene(body("a", shape=SHAPES["hull"]), body("b", shape=mesh(corners))).compile()[0]
+    model, a, b, _, normal = encounters(("hull", "box"), 200)
+    for depth in (0, 0.003, 0.05):
+        sunk = a._replace(centre=a.centre - depth * normal)
+        own, same = (
+            collider(("hull", "box"))(model, sunk, b),
+            collider(("hull", "hull"))(twin, sunk, b),
+        )
+        close(np.column_stack(own), np.column_stack(same), 1e-12)
 
 
 def nudged(kinds, model, a, b, motion):

@@ -12,8 +12,9 @@ import numpy as np
 from jax import lax
 
 from jaxsim._math.spatial import Array, apply, dot, where
-from jaxsim._physics.collision import cylinders, faces, hull_pairs
+from jaxsim._physics.collision import cylinders, faces
 from jaxsim._physics.collision.boxes import BRUSH, SLACK
+from jaxsim._physics.collision.separating import crossing_edges, parting_face
 from jaxsim._physics.collision.shapes import Outlook, Placed, Touch, against_plane, choose
 from jaxsim._physics.collision.solids import Best, Cylinder, Faced, Polytope
 from jaxsim._physics.loops import fold, take, when
@@ -30,24 +31,6 @@ def convex_halfspace(a: Faced, b: Placed) -> Touch:
     lowest = a.polygon(a.frozen().facing(-lax.stop_gradient(up)), -up, a.most_corners)
     points, valid = faces.points_of(lowest, up, SLACK * lax.stop_gradient(a.shape.inner))
     return against_plane(points, b.centre, up)._replace(valid=valid)
-
-
-def _parting_face(own: Faced, other: Faced, least: Best) -> Best:
-    """The face with the greatest gap to the other solid, if that is more than `least`'s."""
-    other = other.seen_from(own.shape)
-
-    def visit(found: tuple[Best, Array], face: Array) -> tuple[Best, Array]:
-        normal, offset = own.plane(face)
-
-        def measure(found: tuple[Best, Array]) -> tuple[Best, Array]:
-            point = other.support(-normal)
-            gap = dot(normal, point) - offset
-            return choose(gap > found[0].score, (Best(gap, face), point), found)
-
-        # Any point of the other bounds the gap, and the last winner's rules out most faces.
-        return when(dot(normal, found[1]) - offset > found[0].score, measure, found)
-
-    return own.each_face(visit, (least, other.support(-other.shape.centre)))[0]
 
 
 def _brushes(own: Faced, other: Faced, normal: Array, least: Array, known: Array) -> Array:
@@ -108,16 +91,17 @@ def convex_convex(a: Faced, b: Faced, outlook: Outlook) -> Touch:
     size = jnp.minimum(first.shape.inner, second.shape.inner)
     slack, corners = SLACK * size, max(a.most_corners, b.most_corners)
     reach, skin = lax.stop_gradient((outlook.reach, outlook.slack))
-    of_b = _parting_face(second, first, Best.none(size))
-    of_a = _parting_face(first, second, of_b._replace(score=of_b.score + slack))
+    of_b = parting_face(second, first, Best.none(size))
+    of_a = parting_face(first, second, of_b._replace(score=of_b.score + slack))
     on_a = of_a.score > of_b.score + slack
     gap = where(on_a, of_a.score, of_b.score)
     (out_of_a, offset_a), (out_of_b, offset_b) = a.plane(of_a.which), b.plane(of_b.which)
     normal = where(on_a, -apply(a.shape.axes, out_of_a), apply(b.shape.axes, out_of_b))
     origin = where(on_a, a.shape.centre - offset_a * normal, b.shape.centre + offset_b * normal)
 
+    way = lax.stop_gradient(normal)
+
     def by_face() -> Touch:
-        way = lax.stop_gradient(normal)
         face_a = a.polygon(where(on_a, of_a.which, first.facing(-way)), -normal, corners, on_a)
         face_b = b.polygon(where(on_a, second.facing(way), of_b.which), normal, corners, ~on_a)
         incident, face = choose(on_a, (face_b, face_a), (face_a, face_b))
@@ -135,7 +119,7 @@ def convex_convex(a: Faced, b: Faced, outlook: Outlook) -> Touch:
                 own, crossing = cylinders.crossing(a, b, margin, slack / 10)
             else:
                 assert isinstance(b, Polytope)
-                own, crossing = hull_pairs.crossing_edges(a, b, of_b.which, margin)
+                own, crossing = crossing_edges(a, b, of_b.which, margin)
             wins = (own > gap + slack) | ((own > gap - slack / 10) & (own < deepest - slack / 10))
             touch = choose(wins, _with_crossing(touch, crossing), touch)
             if isinstance(a, Cylinder):
@@ -145,10 +129,10 @@ def convex_convex(a: Faced, b: Faced, outlook: Outlook) -> Touch:
         proven = (deepest < gap + slack / 10) & (gap > -slack - skin)
         touch = when(~proven, across_edges, touch)
         # Without this, a hull sliding over two flush tiles would trip on the side of the second.
-        way = lax.stop_gradient(touch.deepest().normal)
+        met_by = lax.stop_gradient(touch.deepest().normal)
         least = jnp.minimum(slack + skin, BRUSH * size)
-        brushes = _brushes(first, second, way, least, second.support(way))
-        brushes |= _brushes(second, first, way, least, first.support(-way))
+        brushes = _brushes(first, second, met_by, least, second.support(way))
+        brushes |= _brushes(second, first, met_by, least, first.support(-way))
         return touch._replace(valid=touch.valid & ~brushes)
 
     apart = against_plane(jnp.tile(a.shape.centre, (_SLOTS, 1)), origin, normal)

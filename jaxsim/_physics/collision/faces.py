@@ -23,10 +23,15 @@ _UNCUT = -1
 
 
 def _side(polygon: Polygon, index: Array, normal: Array) -> tuple[Array, Array]:
-    """A corner, and the inward normal of the side that runs from it, seen along `normal`."""
+    """A corner, and the way in from the side that runs from it, seen along `normal`."""
     start, end = take(polygon.corners, index), take(polygon.corners, index + 1)
-    inward = unit(cross(normal, end - start))
-    return start, where(dot(inward, polygon.corners[:3].mean(axis=0) - start) < 0, -inward, inward)
+    inward, middle = cross(normal, end - start), polygon.corners[:3].sum(axis=0) * (1 / 3)
+    return start, where(dot(inward, middle - start) < 0, -inward, inward)
+
+
+def _unit_side(polygon: Polygon, index: Array, normal: Array) -> tuple[Array, Array]:
+    start, inward = _side(polygon, index, normal)
+    return start, unit(inward)
 
 
 def _in_use(polygon: Polygon) -> Array:
@@ -37,7 +42,7 @@ def _sides(polygon: Polygon, normal: Array, only: Array = True) -> tuple[Array, 
     """All of them, for a search that meets each many times."""
     count, wanted = len(polygon.corners) - 1, _in_use(polygon) & only
     return collect(
-        lambda index: _side(polygon, index, normal), count, only=wanted, blank=placeholder
+        lambda index: _unit_side(polygon, index, normal), count, only=wanted, blank=placeholder
     )
 
 
@@ -52,7 +57,7 @@ def cutters(
 
     def visit(found: tuple[Array, ...], index: Array) -> tuple[Array, ...]:
         lost, sides = found
-        corner, inward = _side(face, index, face.normal) if known is None else take(known, index)
+        corner, inward = take(known, index) if known else _unit_side(face, index, face.normal)
         depth = dot(ends - corner, inward)
         outside = depth < -slack
         share = jnp.minimum(divide(depth, depth - depth[::-1], outside & ~outside.all()), 1.0)
@@ -161,9 +166,9 @@ def points_over(incident: Polygon, face: Polygon, slack: Array) -> tuple[Array, 
     """Five points (5, 3) of `incident` that lie over `face`, and which are valid."""
     still = lax.stop_gradient((incident, face))
     corners, valid = _overlap(*still, slack)
-    points = collect(lambda i: _place(take(corners, i), *still), len(valid), only=valid)
-    chosen, kept = _spread(points, valid, still[1].normal, slack)
-    return lax.map(lambda i: _place(take(corners, i), incident, face), chosen), kept
+    points = collect(lambda i: _place(take(corners, i), incident, face), len(valid), only=valid)
+    chosen, kept = _spread(lax.stop_gradient(points), valid, still[1].normal, slack)
+    return jax.vmap(take, (None, 0))(points, chosen), kept
 
 
 def points_of(incident: Polygon, normal: Array, slack: Array) -> tuple[Array, Array]:

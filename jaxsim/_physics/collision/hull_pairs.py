@@ -1,4 +1,4 @@
-"""Hulls against spheres and capsules, and the edges by which two hulls cross."""
+"""Hulls against spheres and capsules."""
 
 from __future__ import annotations
 
@@ -6,12 +6,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxsim._math.spatial import Array, apply, cross, dot, norm, unit, where
+from jaxsim._math.spatial import Array, apply, dot, unit, where
 from jaxsim._physics.collision import faces
 from jaxsim._physics.collision.rounded import capsule_capsule, closest_points, without_repeats
-from jaxsim._physics.collision.shapes import Placed, Touch, against_plane, choose, one_point
+from jaxsim._physics.collision.shapes import Placed, Touch, against_plane, choose
 from jaxsim._physics.collision.solids import Best, Polytope, Solid, separation
-from jaxsim._physics.loops import take, when
+from jaxsim._physics.loops import take
 
 
 def capsule_hull(a: Placed, b: Polytope) -> Touch:
@@ -51,49 +51,3 @@ def capsule_hull(a: Placed, b: Polytope) -> Touch:
 def sphere_hull(a: Placed, b: Polytope) -> Touch:
     touch = capsule_hull(a._replace(half=jnp.zeros_like(a.half)), b)
     return Touch._make(x[:1] for x in touch)
-
-
-def crossing_edges(a: Polytope, b: Polytope, face: Array, margin: Array) -> tuple[Array, Touch]:
-    """The greatest gap across an edge of each, and that contact.
-
-    Only edges of a within `margin` of b's `face` can matter.
-    """
-    second = b.frozen()
-    first = a.frozen().seen_from(second.shape)
-    plane, offset = second.plane(face)
-
-    def visit_a(best: Best, edge_a: Array) -> Best:
-        ends, normals = first.edge(edge_a)
-        ends = first.shape.to_world(ends)
-
-        def against_all(best: Best) -> Best:
-            along = unit(ends[1] - ends[0])
-            own = apply(first.shape.axes, normals)
-
-            def visit_b(best: Best, edge_b: Array) -> Best:
-                (start, end), others = second.edge(edge_b)
-
-                def measure(best: Best) -> Best:
-                    normal = cross(along, end - start)
-                    length, outward = norm(normal), dot(normal, others.sum(axis=0))
-                    usable = (length > 1e-3 * norm(end - start)) & (
-                        outward * dot(normal, own.sum(axis=0)) < 0
-                    )
-                    gap = jnp.sign(outward) * dot(normal, ends[0] - start) / length
-                    return best.versus(where(usable, gap, -np.inf), jnp.stack([edge_a, edge_b]))
-
-                # Their common normal must lie between the normals of each one's faces.
-                between = (dot(others, along).prod() < 0) & (dot(own, end - start).prod() < 0)
-                return when(between, measure, best)
-
-            return second.each_edge(visit_b, best)
-
-        return when(dot(ends, plane).min() - offset < margin, against_all, best)
-
-    firsts = [take(own.wiring.runs, own.row)[1, 0] for own in (a, b)]
-    gap, edges = first.each_edge(visit_a, Best.none(plane)._replace(which=jnp.stack(firsts)))
-    rod_a, rod_b = a.rod(edges[0]), b.rod(edges[1])
-    normal = unit(cross(rod_a.axes[:, 1], rod_b.axes[:, 1]))
-    outward = apply(b.shape.axes, second.edge(edges[1])[1].sum(axis=0))
-    normal = where(dot(normal, outward) < 0, -normal, normal)
-    return gap, one_point(normal, *closest_points(rod_a, rod_b))

@@ -56,6 +56,11 @@ def across(vector: Array, axis: Array) -> Array:
     return vector - dot(vector, axis)[..., None] * axis
 
 
+def _one_of(three: Array, index: Array) -> Array:
+    """`take`, without a trip through memory."""
+    return where(index == 0, three[0], where(index == 1, three[1], three[2]))
+
+
 @dataclasses.dataclass(frozen=True)
 class Solid:
     """A box grown by a radius, unless a subclass says otherwise."""
@@ -175,6 +180,17 @@ class Polytope(Solid):
 
         return self._each(_VERTICES, visit, Best.none(local), stride=4).which
 
+    def corners_of_bounds(self) -> tuple[Array, Array]:
+        """Its least and greatest coordinates in the world."""
+
+        def visit(found: tuple[Array, Array], vertex: Array) -> tuple[Array, Array]:
+            arm, (low, high) = apply(self.shape.axes, take(self.hulls.vertices, vertex)), found
+            return where(arm < low, arm, low), where(arm > high, arm, high)
+
+        far = jnp.full_like(self.shape.centre, np.inf)
+        low, high = self.each_vertex(visit, (far, -far))
+        return self.shape.centre + low, self.shape.centre + high
+
     def support(self, direction: Array) -> Array:
         vertex = self._farthest(apply_transposed(self.shape.axes, direction))
         return self.shape.to_world(take(self.hulls.vertices, vertex))
@@ -209,6 +225,8 @@ class Polytope(Solid):
 
 
 class Box(Polytope):
+    """Its faces are +X, +Y, +Z, -X, -Y and -Z. Working one out is quicker than looking it up."""
+
     support, face_normal = Solid.support, Solid.face_normal
 
     @classmethod
@@ -217,6 +235,34 @@ class Box(Polytope):
         normals, offsets = jnp.concatenate([axes, -axes]), jnp.tile(shape.half, 2)
         hulls = Hulls(_CUBE * shape.half, normals, offsets)
         return cls(shape, hulls, wiring((_CUBE_FACES,)), np.int32(0), np.zeros(1, int))
+
+    def plane(self, face: Array) -> tuple[Array, Array]:
+        axis = where(face < 3, face, face - 3)
+        sign = where(face < 3, 1, -1).astype(self.shape.half.dtype)
+        return where(axis == np.arange(3), sign, 0.0), _one_of(self.shape.half, axis)
+
+    def facing(self, direction: Array) -> Array:
+        local = apply_transposed(self.shape.axes, direction)
+        axis = jnp.abs(local).argmax().astype(np.int32)
+        return where(_one_of(local, axis) < 0, axis + 3, axis)
+
+    def polygon(self, face: Array, direction: Array, size: int, covers: Array = False) -> Polygon:
+        axis, arms = where(face < 3, face, face - 3), (self.shape.axes * self.shape.half).T
+        out, u, v = (_one_of(jnp.roll(arms, -turn, 0), axis) for turn in range(3))
+        out, u, v = (where(face < 3, *both) for both in ((out, -out), (u, v), (v, u)))
+        corners = self.shape.centre + out + jnp.stack([-u - v, u - v, u + v, v - u])
+        closed = jnp.concatenate([corners, jnp.tile(corners[0], (size - 3, 1))])
+        return Polygon(closed, jnp.int32(4), apply(self.shape.axes, self.plane(face)[0]))
+
+    def edge_along(self, axis: int, is_high: Array) -> Array:
+        """The one at the high or low ends (2,) of the next two axes."""
+        sides = self.wiring.edges[:, 2:]
+
+        def between(one: int, other: int) -> np.int32:
+            faces = [(axis + 1) % 3 + one, (axis + 2) % 3 + other]
+            return np.int32(np.isin(sides, faces).all(axis=1).argmax())
+
+        return where(is_high[0], *(where(is_high[1], between(x, 0), between(x, 3)) for x in (0, 3)))
 
 
 class Cylinder(Solid):
