@@ -86,7 +86,9 @@ def method_for(problem: Problem) -> Method:
     """
     model, forest = problem.model, problem.model.topology.forest
     if len(forest.loose) >= _TALL and not model.topology.is_planar:
-        return Method(where(_is_thorough(problem), np.int32(200), np.int32(16)), alternates=True)
+        iterations = where(_is_thorough(problem), np.int32(200), np.int32(16))
+        pile = model.topology if may_crowd(model.topology) else None
+        return Method(iterations, alternates=True, pile=pile)
     trees = np.unique(forest.tree_of[forest.bodies_of("dynamic")])
     return ONLY_SWEEPS if _is_robot(model) and len(trees) < 2 else Method()
 

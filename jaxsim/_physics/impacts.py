@@ -153,7 +153,9 @@ def _strike(kick: Kick, progress: tuple[Passage, Next]) -> tuple[Passage, Next]:
     chatters = is_stride | (now.blows >= min(_CHATTER, _most_impacts(model) - 1))
     sharing, first = [own.table for own in closed], jnp.array([own.first for own in closed]).min()
     sharing = in_turn(kick, gaps, sharing, first, due, now.loads, before, chatters)
-    tables = within_reach(model.topology, sharing, [own.begins for own in closed], is_blow)
+    tables = within_reach(
+        model.topology, sharing, [functools.partial(take, own.begins) for own in closed], is_blow
+    )
     coupled = [couple(model, table, inertia, joints) for table in tables]
     may_collapse = (first < np.inf) & chatters & ~is_stride
     change, impulses = resolve(kick, inertia, gaps, coupled, before, may_collapse)

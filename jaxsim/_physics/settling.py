@@ -45,7 +45,7 @@ def _pinches(
     ]
 
     def press(carry: tuple[Solution, tuple[Array, ...]], _: Array) -> tuple[Solution, Any]:
-        accuracy, (change, impulses, _) = Accuracy(1e-3 + small.noise), carry[0]
+        accuracy, (change, impulses, *_) = Accuracy(1e-3 + small.noise), carry[0]
         return solve(opening, still, change, impulses, 8, accuracy, ONLY_SWEEPS), impulses
 
     zeros = tuple(jnp.zeros_like(own.table.bias) for own in tables)

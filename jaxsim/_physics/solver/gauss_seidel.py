@@ -3,6 +3,7 @@
 A *round* is a fixed number of sweeps, enough for derivatives to converge along with the values.
 Only a steady load, whose derivative the coming steps go on refining, may end one early.
 A scene takes more rounds only while it is unconverged, with a direct pass when sweeps have stalled.
+In a pile, each island of bodies that touch takes only the rounds that it needs itself.
 A contact with static friction that still slips at convergence goes on with its kinetic friction.
 
 A limb gives way far more easily in some directions than in others, so a contact on one that can
@@ -19,13 +20,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxsim._compiler import placeholder
 from jaxsim._math.spatial import Array, apply, divide, dot, where
+from jaxsim._model.topology import Topology
 from jaxsim._physics.constraints.rows import slips, within_bounds, within_cone
 from jaxsim._physics.dynamics.inertia import Whitened
 from jaxsim._physics.dynamics.kinematics import Twists
 from jaxsim._physics.loops import collect, fold, put, rarely, take, when
 from jaxsim._physics.solver.coupling import Coupled
 from jaxsim._physics.solver.direct import direct_pass
+from jaxsim._physics.solver.islands import unconverged_islands
 
 _ROUNDS = 5
 _ROUNDS_TO_STICK = 7  # More, for the attempt with static friction.
@@ -51,6 +55,7 @@ class Method(NamedTuple):
     # Sweeps that all run one way converge twice as fast, but they turn the slowest errors round
     # rather than remove them. With a warm start, a tall stack would tremble for ever.
     alternates: bool = False
+    pile: Topology | None = None  # If the scene is one, whose islands converge on their own.
 
 
 ONLY_SWEEPS = Method(direct_iterations=None)
@@ -60,6 +65,7 @@ class Solution(NamedTuple):
     change: Whitened  # Of the velocity, from the one that the tables are aimed from.
     impulses: tuple[Array, ...]  # (C, D) for each table.
     residual: Array  # () m/s: the largest correction in the last sweep.
+    corrections: tuple[Array, ...] = ()  # (C,) m/s for each table of a pile: each row's last.
 
 
 def least_slip(residual: Array, twists: Twists) -> Array:
@@ -109,17 +115,23 @@ def _relax(coupled: Coupled, moved: Whitened, impulses: Array, row: Array) -> tu
     return coupled.push(moved, row, change), put(impulses, row, new), correction
 
 
-def _sweep(tables: Sequence[Coupled], solution: Solution, backward: Array | None) -> Solution:
-    change, impulses, residual = solution.change, [], jnp.zeros_like(solution.residual)
-    for coupled, own in zip(tables, solution.impulses, strict=True):
+def _sweep(
+    tables: Sequence[Coupled], solution: Solution, backward: Array | None, elsewhere: Array
+) -> Solution:
+    """The residual `elsewhere` is that of the rows which these tables leave out."""
+    change, impulses, residual, corrections = solution.change, [], elsewhere, []
+    for index, (coupled, own) in enumerate(zip(tables, solution.impulses, strict=True)):
 
         def visit(carry: tuple[Any, ...], row: Array) -> tuple[Any, ...]:
             change, own, correction = _relax(coupled, carry[0], carry[1], row)
-            return change, own, where(correction > carry[2], correction, carry[2])
+            noted = (put(rows, row, correction) for rows in carry[3:])
+            return change, own, where(correction > carry[2], correction, carry[2]), *noted
 
-        change, own, residual = coupled.active.fold(visit, (change, own, residual), backward)
+        carry = change, own, residual, *solution.corrections[index : index + 1]
+        change, own, residual, *noted = coupled.active.fold(visit, carry, backward)
         impulses.append(own)
-    return Solution(change, tuple(impulses), residual)
+        corrections += noted
+    return Solution(change, tuple(impulses), residual, tuple(corrections))
 
 
 def _giving_way(tables: Sequence[Coupled], released: list[Array | None]) -> list[Coupled]:
@@ -180,11 +192,17 @@ def solve(
     rounds = _ROUNDS + _ROUNDS_TO_STICK * any(can_stick)
 
     def one_round(progress: _Progress, count: Array) -> _Progress:
-        current = _giving_way(tables, progress.released)
+        whole = current = _giving_way(tables, progress.released)
+        elsewhere = jnp.zeros_like(tolerance)
+        if method.pile is not None:
+            may_rest, corrections = (count > 0) & ~progress.changed, progress.solution.corrections
+            current, elsewhere = unconverged_islands(
+                method.pile, whole, corrections, tolerance, may_rest
+            )
 
         def directly(solution: Solution) -> Solution:
             return Solution(
-                *direct_pass(current, *solution[:2], method.direct_iterations), solution.residual
+                *direct_pass(current, *solution[:2], method.direct_iterations), *solution[2:]
             )
 
         def sweep(carry: tuple[Solution, Array, Array], index: Array) -> tuple[Any, ...]:
@@ -192,13 +210,13 @@ def solve(
             halfway = where(index == sweeps // 2, solution.residual, halfway)
             backward = (index & 1) == 1 if method.alternates else None
             if steady is None:
-                return _sweep(current, solution, backward), halfway, enough
+                return _sweep(current, solution, backward, elsewhere), halfway, enough
             if ample is not None:
                 settled = jnp.clip(share * solution.residual, steady, ample)
                 enough = where(index == 1, settled, enough)
             wanted = (4 * index < sweeps) | (solution.residual > enough)
             return (
-                when(wanted, lambda own: _sweep(current, own, backward), solution),
+                when(wanted, lambda own: _sweep(current, own, backward, elsewhere), solution),
                 halfway,
                 enough,
             )
@@ -217,7 +235,7 @@ def solve(
             return progress
         decided = (solution.residual <= tolerance) | (count == _ROUNDS_TO_STICK)
         progress = progress._replace(changed=jnp.array(False))
-        return when(decided, lambda progress: _release(current, start, progress), progress)
+        return when(decided, lambda progress: _release(whole, start, progress), progress)
 
     def maybe_round(progress: _Progress, count: Array) -> _Progress:
         unconverged = progress.solution.residual > tolerance
@@ -227,6 +245,9 @@ def solve(
 
     needed = jnp.array([coupled.is_needed for coupled in tables]).any()
     first = Solution(change, tuple(impulses), where(needed, np.inf, jnp.zeros_like(tolerance)))
+    if method.pile is not None:
+        unset = (placeholder(own.shape[:1], own.dtype) for own in impulses)
+        first = first._replace(corrections=tuple(unset))
     released = [
         jnp.zeros_like(coupled.table.active) if sticks else None
         for coupled, sticks in zip(tables, can_stick, strict=True)
