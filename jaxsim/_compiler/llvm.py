@@ -248,12 +248,16 @@ class Writer(Instructions):
         self._lines.append(f"store {element} {value}, {' '.join(self._pointer(store.address))}")
 
     def _pointer(self, address: Address) -> Typed:
+        return self._element(address, address.buffer.frame or 1)
+
+    def _element(self, address: Address, step: int) -> Typed:
+        """The one at `base * step + offset`."""
         buffer = address.buffer
         size = self._row_bytes(buffer) if buffer.is_scratch else self._stored_bytes(buffer)
         pointer = self._origin(buffer)
         if address.base is not None:
             base = self._type(address.base.dtype, address.base.varying), self._operand(address.base)
-            pointer = self._advance(pointer, f"[{size * (buffer.frame or 1)} x i8]", base)
+            pointer = self._advance(pointer, f"[{size * step} x i8]", base)
         # After the index, so that buffers share one address register.
         offset = self._places.get(buffer, 0) + address.offset * size
         return self._advance(pointer, "i8", ("i64", str(offset)))

@@ -18,6 +18,7 @@ from jaxsim._compiler.ir import (
     bulk_store,
 )
 from jaxsim._compiler.llvm import ALIGNMENT, Writer
+from jaxsim._compiler.records import plan_records
 from jaxsim._compiler.skimming import TURNS, Skim, skim_of
 from jaxsim._compiler.transfers import (
     RoundTrip,
@@ -33,7 +34,7 @@ class LaneWriter(Writer):
 
     def __init__(self, root: Block, word_bytes: int, lanes: int) -> None:
         self.lanes = lanes
-        self._packed = packed_flags(root)
+        self._packed, self._fields = packed_flags(root), plan_records(root)
         super().__init__(root, word_bytes)
 
     def _kernel(self, root: Block) -> list[str]:
@@ -79,6 +80,8 @@ class LaneWriter(Writer):
         return self._entry("ptr", "%pointers", transfer.outside.buffer.argument)
 
     def _allocate(self, buffer: Buffer, free_byte: int) -> int:
+        if field := self._fields.get(buffer):
+            return free_byte if field.start else super()._allocate(field.records, free_byte)
         return free_byte if buffer in self._kept else super()._allocate(buffer, free_byte)
 
     def _loop(self, block: Block, free_byte: int) -> None:
@@ -274,7 +277,8 @@ class LaneWriter(Writer):
 
     def _pointer(self, address: Address) -> Typed:
         """One pointer to a whole register's worth, or else a separate one for each lane."""
-        pointer = super()._pointer(address)
+        field = self._fields.get(address.buffer)
+        pointer = self._element(*field.located(address)) if field else super()._pointer(address)
         if not (address.buffer.is_scratch and pointer[0].startswith("<")):
             return pointer
         lanes = self._widen("i32"), self._ramp("i32")

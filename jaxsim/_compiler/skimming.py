@@ -12,6 +12,7 @@ from typing import NamedTuple
 from jaxsim._compiler.ir import Address, Block, Buffer, Store, Value, operands, statements
 
 TURNS = 8
+_FEWEST_FLAGS = 128  # Most of a shorter array's are set, and then a test in each turn is quicker.
 
 
 class Skim(NamedTuple):
@@ -69,6 +70,7 @@ def skim_of(loop: Block, packed: Collection[Buffer]) -> Skim | None:
         if own.op != "load" or own in masks or (flag := own.detail).buffer not in packed:
             continue
         stored = (x.address.buffer for x in statements(branch) if isinstance(x, Store))
-        if flag.base and (indexing := _indexing(loop, flag.base)) is not None:
+        is_long = flag.buffer.size >= _FEWEST_FLAGS
+        if is_long and flag.base and (indexing := _indexing(loop, flag.base)) is not None:
             return None if flag.buffer in stored else Skim(flag, indexing, masks)
     return None

@@ -60,7 +60,7 @@ def test_a_loop_goes_from_one_set_flag_to_the_next_either_way(lanes, monkeypatch
 
         return when(x[0] > 0.3, lambda total: fold(sweep, total, 2), jnp.int32(0))
 
-    assert skimmed(both_ways, lanes, monkeypatch) == 2  # The flags, and their groups.
+    assert skimmed(both_ways, lanes, monkeypatch) == 1
 
 
 @pytest.mark.parametrize(("start", "stride"), [(-3, 1), (696, 1), (10, 2), (40, -3)])
