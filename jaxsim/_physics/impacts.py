@@ -36,7 +36,7 @@ from jaxsim._physics.dynamics.inertia import Inertia, unchanged
 from jaxsim._physics.dynamics.kinematics import locate, spread
 from jaxsim._physics.dynamics.momentum import response, shortfall
 from jaxsim._physics.kick import Kick
-from jaxsim._physics.loops import fold, put, rarely, take
+from jaxsim._physics.loops import fold, marked_groups, put, rarely, take
 from jaxsim._physics.reports import ledger
 from jaxsim._physics.reports.jolts import with_jolt
 from jaxsim._physics.reports.reactions import Reactions, row_impulses
@@ -60,6 +60,7 @@ class Passage(NamedTuple):
     velocity: Velocity
     acceleration: Velocity  # Until the next impact.
     loads: tuple[Array, ...]  # (C, D) N in each of the solver's tables.
+    loaded: tuple[tuple[Array, ...], ...]  # As in `Memory`.
     jolts: Array  # (rows, 6) the impulses in its impacts of the joints that are rows.
     books: Books | None  # With the work since the step's start.
     struck: list[Array]  # (C,) s for each `Gaps`: when each row first took an impulse, or inf.
@@ -77,7 +78,8 @@ def departure(kick: Kick, loads: tuple[Array, ...], keeps_books: bool) -> Passag
     if keeps_books:
         books = Books(jnp.zeros_like(memory.work), memory.jolts, memory.contact_jolts, memory.felt)
     motion = kick.memory.configuration, kick.now, kick.acceleration
-    return Passage(time, *motion, loads, jolts, books, never, no, *[jnp.int32(0)] * 3)
+    loaded = tuple(kick.tables[index].active.groups for index in topology.sparse_tables)
+    return Passage(time, *motion, loads, loaded, jolts, books, never, no, *[jnp.int32(0)] * 3)
 
 
 def _with_forces_after(
@@ -110,7 +112,12 @@ def _with_forces_after(
     rows = zip(coupled, solution.impulses, now.loads, strict=False)
     changed = tuple(own.scaled(new, 1 / span, old) for own, new, old in rows)
     acceleration = now.acceleration + response(model, inertia, solution.change) * (1 / span)
-    return now._replace(acceleration=acceleration, loads=changed + now.loads[len(changed) :])
+    loaded = tuple(
+        coupled[index].over_active(marked_groups, groups) if index < len(coupled) else groups
+        for index, groups in zip(model.topology.sparse_tables, now.loaded, strict=True)
+    )
+    loads = changed + now.loads[len(changed) :]
+    return now._replace(acceleration=acceleration, loads=loads, loaded=loaded)
 
 
 def _first_struck(coupled: Coupled, impulses: Array, times: Array, time: Array) -> Array:

@@ -70,6 +70,15 @@ def _level_sizes(count: int) -> list[int]:
     return [*sizes[1:], 1]
 
 
+def marked_groups(
+    groups: tuple[Array, ...], index: Array, is_set: Array = True
+) -> tuple[Array, ...]:
+    """Those of a `Sparse`, with one more flag."""
+    places = [lax.div(index, np.int32(_GROUP**level)) for level in range(1, len(groups))]
+    levels = zip(groups, [*places, 0], strict=True)
+    return tuple(put(own, place, take(own, place) | is_set) for own, place in levels)
+
+
 class Sparse(NamedTuple):
     """Flags of which few are set, in groups, and groups of those, that a loop can skip whole."""
 
@@ -99,10 +108,7 @@ class Sparse(NamedTuple):
 
     def marked(self, index: Array, is_set: Array) -> Sparse:
         """With a flag that was clear."""
-        places = [lax.div(index, np.int32(_GROUP**level)) for level in range(1, len(self.groups))]
-        levels = zip(self.groups, [*places, 0], strict=True)
-        groups = tuple(put(own, place, take(own, place) | is_set) for own, place in levels)
-        return Sparse(put(self.flags, index, is_set), groups)
+        return Sparse(put(self.flags, index, is_set), marked_groups(self.groups, index, is_set))
 
     def fold(self, change: Callable[[T, Array], T], value: T, backward: Array | None = None) -> T:
         """Apply `change(value, index)` for each flag that is set, from the last if `backward`."""

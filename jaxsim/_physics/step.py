@@ -162,22 +162,15 @@ def _handed_on(kick: Kick, passage: Passage, control: Control) -> Memory:
         unconverged=where(is_far, old.unconverged + 1, 0),
         rounding=_rounding(kick),
         recent_impacts=_recent_impacts(kick, passage),
-        loaded=_loaded(kick, passage),
+        # A pool moves its loads about.
+        loaded=loaded_anywhere(model.topology) if model.topology.pools else passage.loaded,
     )
 
 
 def loaded_anywhere(topology: Topology) -> tuple[tuple[Array, ...], ...]:
-    """`Memory.loaded` as a run begins."""
+    """`Memory.loaded` where nothing is known, as when a run begins."""
     tables = (Sparse.empty(topology.tables[index].rows) for index in topology.sparse_tables)
     return tuple(tuple(map(jnp.ones_like, own.groups)) for own in tables)
-
-
-def _loaded(kick: Kick, passage: Passage) -> tuple[tuple[Array, ...], ...]:
-    """Impacts load rows that the kick did not, and a pool moves its loads about."""
-    topology = kick.model.topology
-    is_unknown = (passage.blows > 0) | passage.overrun | bool(topology.pools)
-    groups = (kick.tables[index].active.groups for index in topology.sparse_tables)
-    return tuple(tuple(flags | is_unknown for flags in own) for own in groups)
 
 
 def _recent_impacts(kick: Kick, passage: Passage) -> Array:
