@@ -74,9 +74,11 @@ def _is_thorough(problem: Problem) -> Array:
 
 
 def _rough_tolerance(problem: Problem) -> Array:
+    """It falls with the speed, or a solid on a narrow base could rock on its errors for ever."""
     slow, crowded = problem.small.slow, is_crowded(problem.memory)
     speed = jnp.abs(linear(lax.stop_gradient(problem.lagging.bodies))).max()
-    return where(crowded, slow, 1e-2 * slow + jnp.minimum(1e-2 * speed, slow / 4))
+    moving = 1e-2 * jnp.minimum(speed, slow) + jnp.minimum(1e-2 * speed, slow / 4)
+    return where(crowded, slow, moving)
 
 
 def method_for(problem: Problem) -> Method:
