@@ -98,6 +98,22 @@ def test_a_crowd_of_impacts_leaves_each_ball_where_the_textbook_has_it(restituti
 
 
 @pytest.mark.usefixtures("x64")
+@pytest.mark.parametrize("mass", [1e3, 1e-3])
+def test_a_crowd_splits_its_steps_for_a_ball_that_is_flung_but_not_for_one_that_is_stopped(mass):
+    speed, changes = 8.0, {}
+    for i, gap in enumerate(GAPS):
+        changes[f"cue{i}.velocity.x"], changes[f"hit{i}.mass"] = speed, mass
+        changes[f"hit{i}.position.x"] = 0.2 + speed * gap
+    model, state = meeting(0).compile(changes)
+    halfway = jaxsim.rollout(model, state, 30, 30).state
+    assert is_crowded(halfway.memory)
+    assert (halfway.memory.strain * DT**2 > 1) == (mass < 1)
+    last, common = jaxsim.rollout(model, halfway, 30, 30).state, speed / (1 + mass)
+    close(last.velocity[1:, 0], common, 1e-9)
+    close(last.position[2::2, 0], 0.2 + speed * GAPS + common * (END - MEETINGS), G * DT**2)
+
+
+@pytest.mark.usefixtures("x64")
 def test_a_crowd_of_impacts_keeps_their_gradients():
     model, state = meeting(0).compile()
 
