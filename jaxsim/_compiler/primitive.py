@@ -24,7 +24,6 @@ from jax.interpreters import ad, batching, mlir, partial_eval
 from jaxsim._base.cache import cached
 from jaxsim._base.notices import compiling
 from jaxsim._compiler.arrays import is_key
-from jaxsim._compiler.cores import core_count
 from jaxsim._compiler.gpu import devices
 from jaxsim._compiler.gpu.driver import DeviceError, Stream
 from jaxsim._compiler.gpu.launch import Shorten, warn_of_fallback
@@ -72,6 +71,7 @@ def fuse(
     shorten: Mapping[str, Shorten] | None = None,
     seldom_used: tuple[str, ...] = (),
     is_long: bool = False,
+    diverges: bool = False,
 ) -> Callable[..., Any]:
     """`function`, run as one native kernel on the CPU or on an NVIDIA GPU.
 
@@ -79,6 +79,7 @@ def fuse(
     of it, it warns and runs on XLA, as other devices do, or if `strict` raises `UnsupportedError`.
     Unless `strict`, a GPU hands the CPU a small batch, and one whose kernel fails there.
     If a call `is_long`, copying its arrays costs little, so with more cores more counts as small.
+    If it `diverges`, its scenes seldom take the same branches, and a CPU of a few cores takes all.
     A GPU's kernel is first tried against the CPU's. For that, `shorten` changes the arguments at
     some of `jax.tree_util.keystr`'s paths, whose last axes are then those of one scene.
     Arguments whose paths begin like one of the `seldom_used` mostly pass through untouched, which
@@ -127,7 +128,7 @@ def fuse(
         paths = [jax.tree_util.keystr(x) for x, _ in jax.tree.leaves_with_path(given)]
         program.shorten = {paths.index(path): how for path, how in (shorten or {}).items()}
         program.seldom_used = {i for i, path in enumerate(paths) if path.startswith(seldom_used)}
-        program.is_long = is_long
+        program.is_long, program.diverges = is_long, diverges
         return program, results
 
     def fused(*arguments: Any) -> Any:
@@ -229,8 +230,7 @@ def _run_on_cuda(context: Any, *arguments: Any, program: Program, batched: Flags
     if host is None or gpu is None:
         return _run_on_xla(context, *arguments, program=program, batched=batched)
     shapes = _result_shapes(*arguments, program=program, batched=batched)
-    cores = core_count() if program.is_long else 1
-    if choices.strict or scenes >= devices.SCENES_PER_CORE * cores:
+    if choices.strict or devices.gains(scenes, program.is_long, program.diverges):
         try:
             if kernel := program.gpu_kernel(batched):
                 blocks = kernel.blocks(scenes, gpu)

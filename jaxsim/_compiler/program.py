@@ -99,6 +99,7 @@ class Program:
         self.shorten: dict[int, Shorten] = {}  # For some inputs, what makes a trial brief.
         self.seldom_used: set[int] = set()  # The inputs that mostly pass through untouched.
         self.is_long = False  # A call's work dwarfs copying its arrays from a GPU and back.
+        self.diverges = False  # Its scenes seldom take the same branches.
         self.tangent_of: tuple[Program, Flags] | None = None
         self.cotangent_of: tuple[Program, Flags, Flags] | None = None
         self._is_x64 = jnp.result_type(float) == np.float64
@@ -270,6 +271,7 @@ class Program:
         key = self._key_for(function.__name__, how)
         derived = Program(trace, inputs, outputs, self.choices, key)
         derived.shorten, derived.is_long = self.shorten, self.is_long
+        derived.diverges = self.diverges
         return derived
 
     @property

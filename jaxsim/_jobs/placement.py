@@ -29,10 +29,10 @@ def _host() -> Any:
 class Placement:
     """It may be pickled, and then decides anew for the devices of the process that has it."""
 
-    def __init__(self, runs: int, core_seconds: float, backend: Backend) -> None:
+    def __init__(self, runs: int, core_seconds: float, backend: Backend, diverges: bool) -> None:
         """`core_seconds` is roughly what all the runs would take one core of a CPU."""
         self._runs, self._core_seconds, self._backend = runs, core_seconds, backend
-        self._has_failed = False
+        self._diverges, self._has_failed = diverges, False
         self._last = CPU
 
     def _may_move(self) -> bool:
@@ -40,8 +40,9 @@ class Placement:
         return is_ours and devices.default_devices()[0].platform != CPU and _host() is not None
 
     def _is_small(self) -> bool:
-        wide = devices.SCENES_PER_CORE * max(core_count(), len(devices.default_devices()))
-        return self._runs < wide or self._core_seconds < _LEAST_SECONDS * core_count()
+        fills_all = self._runs >= devices.SCENES_PER_CORE * len(devices.default_devices())
+        is_wide = fills_all and devices.gains(self._runs, True, self._diverges)
+        return not is_wide or self._core_seconds < _LEAST_SECONDS * core_count()
 
     def within(self, function: Callable[..., T], *arguments: Any) -> T:
         """Call it with the job's devices as the default."""

@@ -17,6 +17,7 @@ import numpy as np
 from jaxsim._base.recent import recent
 from jaxsim._compiler import Closure, as_interrupt, fuse
 from jaxsim._model.types import Backend, Model, Names, Options
+from jaxsim._physics.crowding import may_crowd
 from jaxsim._physics.integrator import simulate
 
 _MOST_PROGRAMS = 64  # In memory. One that is needed again comes back from the disk.
@@ -54,17 +55,18 @@ def _few_steps(counts: np.ndarray) -> np.ndarray:
     return np.where(is_early, np.minimum(counts, _TRIAL_STEPS), np.int32(-1))
 
 
-def _hints_for_steps(longest: int | None) -> dict[str, Any]:
+def _hints_for_steps(longest: int | None, is_pile: bool) -> dict[str, Any]:
     return {
         "shorten": {"[2].counts": _few_steps},
         "seldom_used": _SELDOM_USED if longest == 1 else (),
         "is_long": longest is None or longest >= _MANY_STEPS,
+        "diverges": is_pile,
     }
 
 
 @recent(_MOST_PROGRAMS)
 def _compiled(
-    function: Callable[..., Any], backend: Backend, form: Any, **static: Any
+    function: Callable[..., Any], backend: Backend, form: Any, is_pile: bool, **static: Any
 ) -> Callable[..., Any]:
     """A `jit` for each `form` of arguments, as JAX keeps a function's programs while it lives."""
     if next(_programs_made) % _MOST_PROGRAMS == 0:
@@ -72,7 +74,7 @@ def _compiled(
     bound = functools.partial(function, **static)
     ordered = {key: sorted(x) if isinstance(x, frozenset) else x for key, x in static.items()}
     name = f"{_CODE} {function.__module__}.{function.__name__} {ordered}"
-    hints = _hints_for_steps(static["longest"]) if function is simulate else {}
+    hints = _hints_for_steps(static["longest"], is_pile) if function is simulate else {}
     strict, native = backend == "fused", backend != "xla"
     return jax.jit(fuse(bound, strict=strict, native=native, name=name, **hints))
 
@@ -83,8 +85,9 @@ def call_compiled(
     """`function` must be of the `KERNEL_MODULES`, and `static` must show in full in its `repr`."""
     leaves, structure = jax.tree.flatten(arguments)
     form = structure, *[getattr(leaf, "shape", ()) for leaf in leaves]
+    is_pile = function is simulate and may_crowd(arguments[0].topology)
     with as_interrupt():
-        return _compiled(function, backend, form, **static)(*arguments)
+        return _compiled(function, backend, form, is_pile, **static)(*arguments)
 
 
 def evaluate(function: Callable[[Model, Any], Any], model: Model, given: Any) -> Any:

@@ -22,6 +22,7 @@ from jaxsim._compiler.gpu import devices
 from jaxsim._jobs.batches import Arrays, Part
 from jaxsim._jobs.placement import Placement
 from jaxsim._model.types import Backend, Names
+from jaxsim._physics.crowding import may_crowd
 from jaxsim._runtime import budget
 from jaxsim._runtime.outputs import Event, Output
 from jaxsim._scene.stack import Start, stacked, structure
@@ -118,7 +119,9 @@ class Group:
         steps = max(plan.schedule.longest for plan in self._plans)
         run_work = start_bytes * steps * (1 + len(wishes.gradient))
         backend = wishes.options["backend"]
-        place = Placement(count, count * run_work / _WORK_IN_A_SECOND, backend)
+        place = Placement(
+            count, count * run_work / _WORK_IN_A_SECOND, backend, may_crowd(model.topology)
+        )
         return Part(
             list(self._places),
             wishes.grid.size,

@@ -68,6 +68,17 @@ def test_a_long_rollout_needs_runs_for_every_core_to_go_there(gpu, steps, runs, 
     assert bool(gpu.launches) == is_launched
 
 
+def test_a_pile_stays_on_a_cpu_of_four_cores(gpu, any_job_is_long, monkeypatch):
+    assert devices.gains(4 * MANY, is_long=True, diverges=True)
+    monkeypatch.setenv("JAXSIM_THREADS", "4")
+    assert devices.gains(4 * MANY, is_long=True, diverges=False)
+    pile, masses = shipped("balls27"), np.linspace(1, 2, 4 * MANY)
+    name = f"{pile.bodies[1]}.mass"
+    assert jaxsim.sweep(pile, {name: masses}, 2 * pile.dt).attrs["device"] == "cpu"
+    steps = jax.vmap(lambda mass: jaxsim.step(*pile.compile({name: mass})).position)
+    assert np.isfinite(steps(masses)).all() and not gpu.assemblies
+
+
 def test_a_sweeps_batches_fit_the_free_memory_and_its_files_name_the_gpu(
     gpu, any_job_is_long, tmp_path
 ):
@@ -98,7 +109,7 @@ def test_an_error_that_the_cpu_has_too_is_not_blamed_on_the_gpu(gpu):
         raise ValueError("the caller's own")
 
     with pytest.raises(ValueError, match="the caller's own"):
-        placement.Placement(10**9, 1e9, "auto").run(compute)
+        placement.Placement(10**9, 1e9, "auto", False).run(compute)
 
 
 def test_a_trial_takes_a_few_steps_of_any_schedule():

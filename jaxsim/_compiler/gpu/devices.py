@@ -8,11 +8,15 @@ from typing import Any, NamedTuple
 
 import jax
 
+from jaxsim._compiler.cores import core_count
 from jaxsim._compiler.gpu import driver
 
 # The GPU threads that one core of a CPU is taken to be worth. While an H100 takes one step, a
 # core of its machine takes that of 120 to 330 of the benchmark's scenes.
 SCENES_PER_CORE = 256
+# Scenes that each branch their own way idle most of a warp. An H100 then takes as many steps of 27
+# balls as two to four cores do.
+_CORES_FOR_DIVERGENCE = 4
 _FREE_IF_UNKNOWN = 2**32  # Bytes. Only XLA's pooling allocators keep count.
 
 
@@ -64,3 +68,10 @@ def mention_unusable_gpu() -> None:
     if version < (12, 1):
         remedy = f"install NVIDIA's driver 530 or later, and then, {remedy}"
     logging.getLogger("jaxsim").warning("jaxsim: JAX cannot use this machine's GPU: %s", remedy)
+
+
+def gains(scenes: int, is_long: bool, diverges: bool) -> bool:
+    """Whether a GPU should take a batch sooner than this machine's CPU. The hints are `fuse`'s."""
+    if diverges and core_count() >= _CORES_FOR_DIVERGENCE:
+        return False
+    return scenes >= SCENES_PER_CORE * (core_count() if is_long else 1)
