@@ -58,3 +58,29 @@ def test_columns_that_need_more_rounds_than_their_neighbours_bear_their_loads():
     borne = (3 * LOADS + 3).sum()  # kg, on all three contacts of each column.
     close(last.velocity, 0, 1e-6)
     close([total / G, slope], borne, rtol=1e-6)
+
+
+@pytest.mark.long
+@pytest.mark.usefixtures("x64")
+def test_columns_that_land_and_lean_have_the_gradients_of_their_values():
+    """Rows come and go between direct passes, and must keep no adjoint from an earlier one."""
+    aside = np.random.default_rng(0).normal(size=18) * 0.003
+    balls = [
+        body(
+            f"{i}",
+            (0.5 * (i // 3) + aside[i], 0.1 + 0.21 * (i % 3), 0),
+            sphere(restitution=0.3 * (i % 2)),
+            mass=1 + 10 * (i // 3) * (i % 3 == 2),
+        )
+        for i in range(18)
+    ]
+    world = scene(floor(), *balls, dt=DT)
+
+    def spread(gravity):
+        start = world.compile({"world.gravity.y": -gravity})
+        return jaxsim.rollout(*start, 120, 120).state.position.sum()
+
+    gravities = G + 0.1 * np.arange(-6, 7)
+    differences = (jax.vmap(spread)(gravities + 1e-7) - jax.vmap(spread)(gravities - 1e-7)) / 2e-7
+    # The direct pass stops after 16 iterations, but is differentiated as if it were exact.
+    close(jax.vmap(jax.grad(spread))(gravities), differences, rtol=0.05)

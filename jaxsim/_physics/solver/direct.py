@@ -162,8 +162,16 @@ def direct_pass(
     def invert(_: Any, right_side: Vector) -> Vector:
         return traced_once(right_side)
 
+    def invert_transposed(_: Any, right_side: Vector) -> Vector:
+        """Reverse mode reads all the rows of this, so none may be left unset."""
+        solved = zip(tables, traced_once(right_side), strict=True)
+        return tuple(coupled.scaled(own, 1, jnp.zeros_like(own)) for coupled, own in solved)
+
     # The system is linear, so its derivative is another solve, not that of the iterations.
-    step = weighted(lax.custom_linear_solve(operator, weighted(gradient), invert, symmetric=True))
+    inverses = invert, invert_transposed
+    step = weighted(
+        lax.custom_linear_solve(operator, weighted(gradient), *inverses, symmetric=True)
+    )
 
     def attempt(carry: tuple[Any, ...], length: Array) -> tuple[Any, ...]:
         def shift(coupled: Coupled, row: Array, old: Array, step: Array) -> Array:

@@ -3,7 +3,7 @@
 A *round* is a fixed number of sweeps, enough for derivatives to converge along with the values.
 Only a steady load, whose derivative the coming steps go on refining, may end one early.
 A scene takes more rounds only while it is unconverged, with a direct pass when sweeps have stalled.
-In a pile, each island of bodies that touch takes only the rounds that it needs itself.
+In a pile, an island of loose bodies that has converged sits out the further rounds.
 A contact with static friction that still slips at convergence goes on with its kinetic friction.
 
 A limb gives way far more easily in some directions than in others, so a contact on one that can
