@@ -6,7 +6,7 @@ import itertools
 import jax
 import numpy as np
 import pytest
-from rigs import G, body, box, close, floor, rotate, scene, sphere
+from rigs import G, body, box, close, entity, floor, rotate, scene, sphere
 
 import jaxsim
 from bench.piles import poured, rig_of, stack
@@ -74,14 +74,14 @@ GAPS, SPEED, END = np.linspace(0.02, 0.08, 60), 1.0, 0.12  # One pair meets in e
 MEETINGS, BOUNCY = GAPS / SPEED, 45
 
 
-def meeting(restitution):
+def meeting(restitution, *others):
     """Falling pairs, in which a ball catches up with one of its own mass. One pair may bounce."""
     balls = []
     for i, gap in enumerate(GAPS):
         shape = sphere(restitution=restitution * (i == BOUNCY), restitutionThreshold=0)
         balls.append(body(f"cue{i}", (0, 0, 0.5 * i), shape, mass=1, velocity=(SPEED, 0, 0)))
         balls.append(body(f"hit{i}", (0.2 + gap, 0, 0.5 * i), shape, mass=1))
-    return scene(*balls, dt=DT).with_neighbours(2)
+    return scene(*balls, *others, dt=DT).with_neighbours(2)
 
 
 @pytest.mark.usefixtures("x64")
@@ -111,6 +111,22 @@ def test_a_crowd_splits_its_steps_for_a_ball_that_is_flung_but_not_for_one_that_
     last, common = jaxsim.rollout(model, halfway, 30, 30).state, speed / (1 + mass)
     close(last.velocity[1:, 0], common, 1e-9)
     close(last.position[2::2, 0], 0.2 + speed * GAPS + common * (END - MEETINGS), G * DT**2)
+
+
+@pytest.mark.usefixtures("x64")
+def test_a_ball_that_is_stopped_in_a_crowd_stops_the_one_just_behind_it():
+    speed, smooth = 15.0, sphere(friction=0)
+    train = [
+        body(name, (0.5 - 0.05 * speed - behind, 0, -3), smooth, mass=1, velocity=(speed, 0, 0))
+        for name, behind in (("first", 0.01), ("second", 0.212))
+    ]
+    wall = entity("wall", (1.1, 0, -3), box(0.5, 2, 1, friction=0))
+    model, state = meeting(0, *train, wall).compile()
+    assert is_crowded(jaxsim.rollout(model, state, 25, 25).state.memory)
+    path = jaxsim.rollout(model, state, 40, 1)
+    first, second = (path.body(name)["position"][:, 0] for name in ("first", "second"))
+    close(first[-1], 0.5, 0.005)
+    assert (first - second).min() > 0.2 - 4 * G * DT**2  # A step at the solver's tolerance.
 
 
 @pytest.mark.usefixtures("x64")

@@ -69,6 +69,15 @@ def _speculated(
     return closes, bend * dt / 2 + jnp.append(room, -free * rate[1:])
 
 
+def _in_crowd(
+    gaps: Gaps, loads: Array, lagging: Twists, small: Tolerances, row: Array, dt: Array
+) -> tuple[Array, Array]:
+    """The same where another impact may stop either body, and the one behind it then comes on."""
+    closes, bias = _speculated(gaps, loads, lagging, small, row, dt)
+    coming = sum(jnp.maximum(-own[0], 0) for own in gaps.rows.rates_of_ends(row, lagging))
+    return closes | (take(gaps.gap, row) < dt * coming), bias
+
+
 def lasting(
     gaps: Gaps,
     loads: Array,
@@ -94,9 +103,7 @@ def lasting(
             # What a speculative step has left of an impact may have to be timed.
             found = closed & (speculates | (rate >= -small.slow)), found[1]
             is_open = speculates & ~closed
-            found = when(
-                is_open, lambda _: _speculated(gaps, loads, lagging, small, row, dt), found
-            )
+            found = when(is_open, lambda _: _in_crowd(gaps, loads, lagging, small, row, dt), found)
         return *found, None
 
     return _sorted(gaps, sort)

@@ -86,11 +86,15 @@ class Rows:
         return body if isinstance(self.bodies[side], np.ndarray) else in_every_lane(body)
 
     def rate(self, row: Array, twists: Twists) -> Array:
+        return sum(self.rates_of_ends(row, twists))
+
+    def rates_of_ends(self, row: Array, twists: Twists) -> list[Array]:
+        """(D,) each: what its body's motion adds to the row's rate."""
         jacobian = take(self.jacobian, row)
-        return sum(
+        return [
             apply(jacobian.on(side), take(twists.bodies, self.body(side, row)))
             for side in self.sides
-        )
+        ]
 
     def places(self, row: Array) -> list[Place]:
         reaches = self.reaches.items()
@@ -133,8 +137,8 @@ class DofRows(Rows):
         rows = Rows.between(model, bodies, True, WideJacobian(nothing))
         return cls(**vars(rows), dofs=dofs, scale=scale)
 
-    def rate(self, row: Array, twists: Twists) -> Array:
-        return (take(self.scale, row) * take(twists.rates, take(self.dofs, row)))[None]
+    def rates_of_ends(self, row: Array, twists: Twists) -> list[Array]:
+        return [(take(self.scale, row) * take(twists.rates, take(self.dofs, row)))[None]]
 
     def places(self, row: Array) -> list[Place]:
         return [place_of(self.forest, self.reaches[0], *take((self.bodies[0], self.dofs), row))]

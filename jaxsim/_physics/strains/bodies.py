@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsim._math.spatial import Array, angular, dot, linear, norm, where
+from jaxsim._math.spatial import Array, angular, clip, divide, dot, linear, norm, where
 from jaxsim._physics.collision.haste import Haste
 from jaxsim._physics.dynamics.drift import wobble
 from jaxsim._physics.kick import Kick
@@ -47,15 +47,12 @@ def of_small_bodies(kick: Kick) -> Array:
 
     def measure(body: Array, slot: Array) -> Array:
         own, change = take(model.bodies, body), linear(take(kick.acceleration.roots, slot))
-        squared = dot(change, change)
-        if kick.speculates is not None:
-            # This kick has impacts in it. All within reach of the old speed is near, whichever way.
-            old, new = (norm(linear(take(x.roots, slot))) for x in (kick.old, kick.new))
-            squared = where(
-                kick.speculates, (jnp.maximum(new - old, 0) / kick.duration) ** 2, squared
-            )
+        if kick.speculates is not None:  # Its contacts allow for any body's being stopped.
+            old, new = (linear(take(x.roots, slot)) for x in (kick.old, kick.new))
+            kept = clip(divide(dot(new, old), dot(old, old), dot(old, old) > 0), 0.0, 1.0)
+            change = where(kick.speculates, (new - kept * old) * (1 / kick.duration), change)
         # A contact that catches it may give it five times its weight, to no harm.
-        return jnp.maximum(squared / 25, dot(own.gravity, own.gravity)) / own.size**2
+        return jnp.maximum(dot(change, change) / 25, dot(own.gravity, own.gravity)) / own.size**2
 
     shaped = np.intersect1d(forest.loose, model.topology.pair_bodies)
     return jnp.sqrt(greatest(kick, measure, forest.with_slots(shaped))) * (1 / _SAG)
