@@ -210,7 +210,7 @@ class Writer(Instructions):
         self._exit = outer
 
     def _turns(self, loop: Block) -> tuple[str, Callable[[str], str]]:
-        """The first that is taken, and what gives the one after any, or the count at the end."""
+        """The first turn to take, and a function from each to the next, or else to the count."""
         return "0", lambda turn: self._emit(f"add nuw nsw i32 {turn}, 1")
 
     def _loop_hints(self, loop: Block) -> str:
@@ -251,7 +251,7 @@ class Writer(Instructions):
         return self._element(address, address.buffer.frame or 1)
 
     def _element(self, address: Address, step: int) -> Typed:
-        """The one at `base * step + offset`."""
+        """A pointer to a buffer's element `base * step + offset`."""
         buffer = address.buffer
         size = self._row_bytes(buffer) if buffer.is_scratch else self._stored_bytes(buffer)
         pointer = self._origin(buffer)

@@ -140,7 +140,7 @@ class LaneWriter(Writer):
         return self._emit(f"select i1 {up}, {kind} {busy}, {kind} {otherwise}")
 
     def _row_of(self, mask: Value | None) -> str:
-        """As packed flags hold it. LLVM takes the bits of a byte beyond the lanes to be clear."""
+        """A mask as a packed flag. LLVM takes the bits of a byte beyond the lanes to be clear."""
         bits = self._emit(f"bitcast {' '.join(self._mask(mask))} to i{self.lanes}")
         return bits if self.lanes >= 8 else self._emit(f"zext i{self.lanes} {bits} to i8")
 

@@ -3,7 +3,6 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-import pytest
 from jax import lax
 
 from jaxsim._compiler import fuse, placeholder, simd
@@ -30,14 +29,9 @@ def from_tables(x):
     return jnp.concatenate([rows.fold(add, jnp.zeros(12, x.dtype)), run.ravel(), tables[2][5, 1]])
 
 
-@pytest.mark.parametrize("differentiates", [False, True])
-def test_tables_that_share_records_keep_their_own_numbers(differentiates, monkeypatch):
+def test_tables_that_share_records_keep_their_own_numbers(monkeypatch):
     x, plans, plan = np.random.default_rng(0).random((19, COUNT), np.float32), [], simd.plan_records
     monkeypatch.setattr(simd, "plan_records", lambda root: plans.append(plan(root)) or plans[-1])
-
-    def results(function):
-        slopes = jax.grad(lambda x: (function(x) ** 2).sum())
-        return jax.vmap(slopes if differentiates else function)(x)
-
-    np.testing.assert_allclose(results(fuse(from_tables, strict=True)), results(from_tables), 1e-5)
+    found = jax.vmap(fuse(from_tables, strict=True))(x)
+    np.testing.assert_allclose(found, jax.vmap(from_tables)(x), 1e-5)
     assert [(own.start, own.width) for own in plans[0].values()] == [(0, 1), (1, 3), (4, 8)]

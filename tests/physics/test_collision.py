@@ -113,6 +113,18 @@ def test_a_deep_overlap_is_found_and_none_is_made_up(kinds, x64):
         assert ((gaps < 0) == (share < 1)).all()
 
 
+@pytest.mark.parametrize("kinds", [PAIRS[5], PAIRS[6]], ids="-".join)
+def test_a_buried_cylinder_is_found_wherever_the_origin_is(kinds, x64):
+    model, a, b, *_ = encounters(kinds, 40)
+    a, b = jax.tree.map(lambda x: np.repeat(x, 500, 0), (a, b))
+    a = a._replace(centre=np.random.default_rng(0).uniform(-1, 1, a.centre.shape))
+    near, far = (
+        collider(kinds)(model, *(own._replace(centre=own.centre + shift) for own in (a, b)))[0]
+        for shift in (0, np.array([3, 1.5, -0.9]))
+    )
+    np.testing.assert_array_equal(far < 0, near < 0)
+
+
 def test_a_box_meets_a_hull_as_a_hull_of_its_corners_does(x64):
     corners = np.array([*itertools.product((-0.9, 0.9), (-0.5, 0.5), (-0.7, 0.7))])
     twin = scene(body("a", shape=SHAPES["hull"]), body("b", shape=mesh(corners))).compile()[0]

@@ -78,7 +78,7 @@ def _if_buried(a: Faced, b: Faced, gap: Array, touch: Touch, least: Array) -> To
         return point
 
     def search(touch: Touch) -> Touch:
-        point = fold(sink, on_a, _SINKINGS)
+        point = fold(sink, where(valid, on_a, a.support(-normal)), _SINKINGS)
         inside = (a.height(point)[0] < 0) & (b.height(point)[0] < 0)
         stand_in = Touch(normal, point + gap / 2 * normal, point - gap / 2 * normal, inside)
         return choose(inside & (np.arange(_SLOTS) == 0), stand_in, touch)

@@ -163,7 +163,10 @@ def _spread(points: Array, valid: Array, normal: Array, slack: Array) -> tuple[A
 
 
 def points_over(incident: Polygon, face: Polygon, slack: Array) -> tuple[Array, Array]:
-    """Five points (5, 3) of `incident` that lie over `face`, and which are valid."""
+    """Five points (5, 3) of `incident` that lie over `face`, and which are valid.
+
+    The others may be anywhere.
+    """
     still = lax.stop_gradient((incident, face))
     corners, valid = _overlap(*still, slack)
     points = collect(lambda i: _place(take(corners, i), incident, face), len(valid), only=valid)

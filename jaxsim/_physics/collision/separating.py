@@ -15,7 +15,8 @@ from jaxsim._physics.loops import take, when
 
 _PARALLEL = 1e-3  # rad: two edges at a smaller angle have no common normal worth trying.
 
-# Takes the best so far, a gap's signed square, which spares its root, and the second solid's edge.
+# Sets an edge of the second solid, with its score, against the best so far. A score is a gap times
+# its own size, which ranks gaps without a square root.
 _Offer = Callable[[Best, Array, Array], Best]
 
 
@@ -23,7 +24,7 @@ def parting_face(own: Faced, other: Faced, least: Best) -> Best:
     """The face with the greatest gap to the other solid, if that is more than `least`'s."""
     other = other.seen_from(own.shape)
     if isinstance(own, Box) and isinstance(other, Polytope):
-        low, high = other.corners_of_bounds()
+        low, high = other.bounds()
         for face, gap in enumerate(jnp.append(low - own.shape.half, -high - own.shape.half)):
             least = least.versus(gap, np.int32(face))
         return least
@@ -75,11 +76,11 @@ def _across_hull(hull: Polytope, ends: Array, normals: Array, offer: _Offer, bes
 
 def _across_box(box: Box, ends: Array, normals: Array, offer: _Offer, best: Best) -> Best:
     """The same. Of the four edges along each axis, the common normal picks out one."""
-    along, inward = ends[1] - ends[0], normals.sum(axis=0)
+    along, outward = ends[1] - ends[0], normals.sum(axis=0)
     for axis in range(3):
         rest = (axis + np.array([1, 2], np.int32)) % 3
         normal = jnp.stack([along[rest[1]], -along[rest[0]]])
-        normal = where(dot(normal, inward[rest]) > 0, -normal, normal)
+        normal = where(dot(normal, outward[rest]) > 0, -normal, normal)
         squared = dot(normal, normal)
         usable = (normals[:, axis].prod() < 0) & (normal.prod() != 0)
         usable &= squared > _PARALLEL**2 * dot(along, along)
@@ -114,10 +115,10 @@ def crossing_edges(a: Polytope, b: Polytope, face: Array, margin: Array) -> tupl
         return when((dot(ends, up) < level + margin).any(), against_all, best)
 
     firsts = [take(own.wiring.runs, own.row)[1, 0] for own in (a, b)]
-    square, edges = first.each_edge(visit, Best.none(plane)._replace(which=jnp.stack(firsts)))
+    score, edges = first.each_edge(visit, Best.none(plane)._replace(which=jnp.stack(firsts)))
     rod_a, rod_b = a.rod(edges[0]), b.rod(edges[1])
     normal = unit(cross(rod_a.axes[:, 1], rod_b.axes[:, 1]))
     outward = apply(b.shape.axes, second.edge(edges[1])[1].sum(axis=0))
     normal = where(dot(normal, outward) < 0, -normal, normal)
-    gap = jnp.sign(square) * jnp.sqrt(jnp.abs(square))
+    gap = jnp.sign(score) * jnp.sqrt(jnp.abs(score))
     return gap, one_point(normal, *closest_points(rod_a, rod_b))

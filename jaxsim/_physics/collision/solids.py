@@ -180,8 +180,8 @@ class Polytope(Solid):
 
         return self._each(_VERTICES, visit, Best.none(local), stride=4).which
 
-    def corners_of_bounds(self) -> tuple[Array, Array]:
-        """Its least and greatest coordinates in the world."""
+    def bounds(self) -> tuple[Array, Array]:
+        """Its least and greatest coordinates (3,), in the frame that it is placed in."""
 
         def visit(found: tuple[Array, Array], vertex: Array) -> tuple[Array, Array]:
             arm, (low, high) = apply(self.shape.axes, take(self.hulls.vertices, vertex)), found
