@@ -122,7 +122,7 @@ def pose_problem(
         assert seen.course.geometry is not None
         compliance = None if driving is None else driving.compliance
         joints = mechanism.assemble(model, seen.course.geometry, inertia, memory.broken, compliance)
-    coupled = [couple(model, own, inertia, joints).aimed(applied.twists) for own in tables]
+    coupled = [couple(model, own, inertia, joints, applied.twists) for own in tables]
     return Problem(
         model,
         step,

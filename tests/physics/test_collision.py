@@ -113,11 +113,13 @@ def test_a_deep_overlap_is_found_and_none_is_made_up(kinds, x64):
         assert ((gaps < 0) == (share < 1)).all()
 
 
-@pytest.mark.parametrize("kinds", [PAIRS[5], PAIRS[6]], ids="-".join)
-def test_a_buried_cylinder_is_found_wherever_the_origin_is(kinds, x64):
-    model, a, b, *_ = encounters(kinds, 40)
-    a, b = jax.tree.map(lambda x: np.repeat(x, 500, 0), (a, b))
-    a = a._replace(centre=np.random.default_rng(0).uniform(-1, 1, a.centre.shape))
+def test_a_buried_cylinder_is_found_wherever_the_origin_is(x64):
+    kinds, rng, count = ("cylinder", "box"), np.random.default_rng(0), 20_000
+    model, a, b, *_ = encounters(kinds, 1)
+    a, b = jax.tree.map(lambda x: np.repeat(x, count, 0), (a, b))
+    a, b = (own._replace(axes=Rotation.random(count, rng).as_matrix()) for own in (a, b))
+    ways = Rotation.random(count, rng).as_matrix()[:, 0]
+    a = a._replace(centre=ways * rng.uniform(0, 1.8, (count, 1)))
     near, far = (
         collider(kinds)(model, *(own._replace(centre=own.centre + shift) for own in (a, b)))[0]
         for shift in (0, np.array([3, 1.5, -0.9]))

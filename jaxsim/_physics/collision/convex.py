@@ -121,7 +121,7 @@ def convex_convex(a: Faced, b: Faced, outlook: Outlook) -> Touch:
                 assert isinstance(b, Polytope)
                 own, crossing = crossing_edges(a, b, of_b.which, margin)
             wins = (own > gap + slack) | ((own > gap - slack / 10) & (own < deepest - slack / 10))
-            touch = choose(wins, _with_crossing(touch, crossing), touch)
+            touch = when(wins, lambda touch: _with_crossing(touch, crossing), touch)
             if isinstance(a, Cylinder):
                 return _if_buried(first, second, jnp.maximum(own, gap), touch, _DEEP * size)
             return touch

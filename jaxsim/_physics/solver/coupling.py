@@ -129,7 +129,14 @@ def _inverse(block: Array) -> Array:
     return cofactors * divide(1.0, volume, is_regular)
 
 
-def couple(model: Model, table: Table, inertia: Inertia, mechanism: Mechanism | None) -> Coupled:
+def couple(
+    model: Model,
+    table: Table,
+    inertia: Inertia,
+    mechanism: Mechanism | None,
+    start: Twists | None = None,
+) -> Coupled:
+    """Given the twists to `start` from, it is `aimed` while its rows are at hand."""
     rows, topology, forest = table.rows, model.topology, model.topology.forest
     directions, dtype = table.bias.shape[1], table.bias.dtype
     mechanism, reached = mechanism if rows.jointed else None, None
@@ -164,7 +171,8 @@ def couple(model: Model, table: Table, inertia: Inertia, mechanism: Mechanism | 
             divide(jnp.trace(sliding), (sliding**2).sum(), can_slide),
         ]
         inverse = _inverse(own.at[0, 0].set(normal)) if is_on_limbs else None
-        return ends, response, own[:, 0], jnp.array(steps), inverse
+        offset = None if start is None else rows.rate(row, start) + take(table.bias, row)
+        return ends, response, own[:, 0], jnp.array(steps), inverse, offset
 
     active = table.sparse
     prepared = collect(prepare, len(rows), only=active, blank=placeholder)
