@@ -42,7 +42,7 @@ _SHARED_BYTES = 16 * 2**20  # Of one scene's models. More runs than that repay a
 
 @recent(64)  # Free memory comes and goes, and each size is compiled anew.
 def _gpu_batch_size(run_bytes: int) -> int | None:
-    """A run has a first state and a last, and half of the memory is for the kernel's scratch."""
+    """A run has a first state and a last, and most of the memory is for the kernel's scratch."""
     if (gpu := devices.tightest_gpu()) is None:
         return None
     affordable = max(gpu.free_bytes // 8 // run_bytes, _FEWEST_RUNS)

@@ -104,7 +104,7 @@ def shuffled(table, first):
     return jax.lax.fori_loop(0, 9, lambda i, x: x.at[i].add(x[first]), table).sum()
 
 
-def test_scratch_takes_half_of_the_free_memory_or_what_fills_the_gpu(gpu):
+def test_scratch_takes_what_fills_the_gpu_or_what_the_fewest_rounds_need(gpu):
     def launched(count):
         agrees(jax.vmap(fuse(shuffled), (None, 0)), np.arange(500.0), np.arange(count) % 500)
         return gpu.launches[-1]
@@ -112,10 +112,11 @@ def test_scratch_takes_half_of_the_free_memory_or_what_fills_the_gpu(gpu):
     block_bytes = (first := launched(MANY)).scratch_bytes // first.blocks
     assert first.blocks == 9 and block_bytes >= 32 * 500 * 4
     assert launched(2000).blocks == 16 * gpu.core_count
-    gpu.free_bytes = 7 * block_bytes
-    assert launched(MANY).blocks == 3
+    for free, blocks in [(13, 9), (12, 5), (7, 3)]:  # Of these, 9, 8 and 4 may be taken.
+        gpu.free_bytes = free * block_bytes
+        assert launched(MANY).blocks == blocks
     gpu.free_bytes, gpu.launches = block_bytes, [None]
-    with pytest.warns(SceneWarning, match="on the CPU instead .* half of the GPU's free memory"):
+    with pytest.warns(SceneWarning, match="on the CPU instead .* much of the GPU's free memory"):
         assert launched(MANY) is None
 
 

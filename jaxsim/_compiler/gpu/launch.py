@@ -22,6 +22,7 @@ Shorten = Callable[[np.ndarray], np.ndarray]
 
 _TRIAL_SCENES = WARP + 8  # So a second block runs, and some of its threads have no scene.
 _BLOCKS_PER_MULTIPROCESSOR = 16  # Twice as many as it has the registers for.
+_SCRATCH_SHARE = 0.7  # Of the free memory. A sweep needs a quarter for its arrays.
 
 # The batches so far that ran on the "cpu" and on a "gpu", of those whose arrays lay on a GPU.
 calls: collections.Counter[str] = collections.Counter()
@@ -99,12 +100,16 @@ class DeviceKernel:
             self._cubins.append(toolkit.assemble(self.ptx.text, capability).image)
 
     def blocks(self, scenes: int, gpu: Gpu) -> int:
-        """As many as fill the GPU, if their scratch memory takes at most half of what is free."""
-        affordable = gpu.free_bytes // 2 // max(self.ptx.scratch_bytes, 1)
+        """As many as fill the GPU, or else the fewest that need no more rounds than memory does."""
+        affordable = int(gpu.free_bytes * _SCRATCH_SHARE) // max(self.ptx.scratch_bytes, 1)
         if not affordable:
             needed = f"{self.ptx.scratch_bytes / 2**20:,.0f} MiB"
-            raise DeviceError(f"{WARP} scenes need {needed}, over half of the GPU's free memory")
-        return min(-(-scenes // WARP), affordable, gpu.multiprocessors * _BLOCKS_PER_MULTIPROCESSOR)
+            raise DeviceError(f"{WARP} scenes need {needed}, too much of the GPU's free memory")
+        warps, filling = -(-scenes // WARP), gpu.multiprocessors * _BLOCKS_PER_MULTIPROCESSOR
+        if affordable >= filling:
+            return min(warps, filling)
+        rounds = -(-warps // affordable)
+        return -(-warps // rounds)
 
     def __call__(self, stream: Stream, addresses: Sequence[int], blocks: int, scenes: int) -> None:
         """The last address is that of the scratch memory."""
