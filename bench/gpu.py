@@ -8,20 +8,22 @@ disagrees with the CPU, if one of jaxsim's measurements fails, or if a target is
 """
 
 import argparse
+import functools
 import itertools
 import multiprocessing.connection
 import os
 import signal
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 
 from bench import gpu_offline, gpu_timing
-from bench.gpu_cases import EARLY, GRADIENTS, SCENES
-from bench.gpu_timing import SIZES, USUAL, Timing
+from bench.gpu_cases import EARLY, GRADIENTS, ROBOTS, SCENES
+from bench.gpu_timing import NO_ROOM, SIZES, USUAL, Timing
 from bench.scenes import STEPS
 from jaxsim._base.files import replacing
 from jaxsim._compiler import core_count
@@ -32,7 +34,7 @@ CASES += tuple(name for name in SCENES if name not in CASES)
 DTYPES = ("float32", "float64")
 CAPABILITY = "8.9"  # Without a GPU: that of an L4 or an RTX 4090.
 TOLERANCES = {"float32": 1e-3, "float64": 1e-6}
-ROBOTS, TIMES_MJX, GRADIENT_COST = ("go1", "humanoid"), 10, 6
+TIMES_MJX, GRADIENT_COST = 10, 6
 # Of the GPU's memory, for each process. Most is left for the one whose turn it is.
 CONTEXT_BYTES = 3 * 2**30
 LATE, FAILED, ABSENT = "out of time", "failed", "not installed"
@@ -72,13 +74,17 @@ def plan(cases: list[str], has_gpu: bool) -> list[Job]:
     ]
 
 
-def attempt(job: Job, turn: Any) -> Any:
+def _compiles_for_minutes(job: Job) -> bool:
+    return job.engine in ("gradient", "xla") and job.case in ("go1", "walker")
+
+
+def attempt(job: Job, take_turn: Callable[[], None]) -> Any:
     try:
         if job.engine == "ptxas":
             return gpu_offline.resources(job.case, job.dtype, CAPABILITY)
         if job.engine == "waits":
             return gpu_offline.host_waits(job.case)
-        return gpu_timing.measure(*job, turn)
+        return gpu_timing.measure(*job, take_turn)
     except (ImportError, SystemExit) as error:  # The latter is for the stock robots.
         return f"{ABSENT}: {error}"
     except Exception as error:
@@ -99,38 +105,30 @@ class _Turns:
         self._states[rank] = HOLDING
 
     def end(self, rank: int) -> None:
-        """The parent does this too, in case the job's process has crashed."""
+        """For the parent to call, once the job's process has gone and its memory is free."""
         state, self._states[rank] = self._states[rank], IDLE
         if state == HOLDING:
             self._lock.release()
 
 
-class _Turn(NamedTuple):
-    turns: _Turns
-    rank: int
-
-    def __enter__(self) -> None:
-        self.turns.take(self.rank)
-
-    def __exit__(self, *_: Any) -> None:
-        self.turns.end(self.rank)
-
-
-def _serve(job: Job, turn: _Turn, pipe: Any) -> None:
+def _serve(job: Job, take_turn: Callable[[], None], pipe: Any) -> None:
     os.setpgid(0, 0)  # So that its ptxas ends with it.
-    pipe.send(attempt(job, turn))
+    pipe.send(attempt(job, take_turn))
 
 
 def run_all(jobs: list[Job], seconds: float, at_once: int) -> Results:
     context, deadline = multiprocessing.get_context("spawn"), time.monotonic() + seconds
-    results, waiting, running = dict.fromkeys(jobs, LATE), jobs[::-1], {}
+    results, running = dict.fromkeys(jobs, LATE), {}
+    # Half of the processes may go to those that would otherwise start too late.
+    early = [*filter(_compiles_for_minutes, jobs)][: at_once // 2]
+    waiting = [*dict.fromkeys([*early, *jobs])][::-1]
     turns = _Turns(context, len(jobs))
     try:
         while (waiting or running) and (left := deadline - time.monotonic()) > 0:
             while waiting and len(running) < at_once:
                 ours, theirs = context.Pipe(duplex=False)
-                turn = _Turn(turns, jobs.index(job := waiting.pop()))
-                process = context.Process(target=_serve, args=(job, turn, theirs))
+                take_turn = functools.partial(turns.take, jobs.index(job := waiting.pop()))
+                process = context.Process(target=_serve, args=(job, take_turn, theirs))
                 process.start()
                 theirs.close()
                 running[ours] = job, process
@@ -178,8 +176,9 @@ def _rows(results: Results, engine: str, cells) -> list[list[str]]:
     ]
 
 
-def _speed(speed: float | None) -> str:
-    return f"{speed:,.0f}" if speed else "out of memory"
+def _speeds(found: Timing) -> list[str]:
+    fewer = f" ({found.steps} steps)" if found.steps else ""
+    return [x if isinstance(x, str) else f"{x:,.0f}{fewer}" for x in found.speeds.values()]
 
 
 def offline_report(results: Results) -> list[str]:
@@ -206,19 +205,21 @@ def device_report(results: Results) -> list[str]:
         return [_cell(results.get(job._replace(engine=engine)), show) for engine in others]
 
     def speeds(job: Job, found: Timing) -> list[str]:
-        theirs = beside(job, lambda x: _speed(*x.speeds.values()))
-        return [*map(_speed, found.speeds.values()), *theirs]
+        return [*_speeds(found), *beside(job, lambda x: _speeds(x)[0])]
 
     def compiling(job: Job, found: Timing) -> list[str]:
         return [f"{found.compiling:.0f}", *beside(job, lambda x: f"{x.compiling:.0f}")[1:]]
 
+    def difference(found: Timing) -> str:
+        return NO_ROOM if found.difference is None else f"{found.difference:.1e}"
+
     def agreement(job: Job, found: Timing) -> list[str]:
         rest = (results.get(job._replace(engine=engine)) for engine in ("xla", "gradient"))
-        return [_cell(x, lambda x: f"{x.difference:.1e}") for x in (found, *rest)]
+        return [_cell(x, difference) for x in (found, *rest)]
 
     def gradient(_: Job, found: Timing) -> list[str]:
         cost = f"{found.cost:.1f}" if found.cost else ""
-        return [_speed(found.speeds[USUAL]), cost, f"{found.compiling:.0f}"]
+        return [*_speeds(found), cost, f"{found.compiling:.0f}"]
 
     first, names = ["Case", "Type"], list(others.values())
     return [
@@ -247,6 +248,10 @@ def device_report(results: Results) -> list[str]:
     ]
 
 
+def _has_speed(result: Any) -> bool:
+    return isinstance(result, Timing) and not isinstance(result.speeds[USUAL], str)
+
+
 def faults(results: Results) -> list[str]:
     found = []
     for job, result in results.items():
@@ -262,7 +267,7 @@ def faults(results: Results) -> list[str]:
         if (result.cost or 0) > GRADIENT_COST:
             found.append(f"{name} costs {result.cost:.1f} runs, and the target is {GRADIENT_COST}")
         ours = results.get(job._replace(engine="kernel"))
-        if is_peer and isinstance(ours, Timing) and ours.speeds[USUAL] and result.speeds[USUAL]:
+        if is_peer and _has_speed(ours) and _has_speed(result):
             target = TIMES_MJX if job.engine == "mjx" else 1
             if (lead := ours.speeds[USUAL] / result.speeds[USUAL]) < target:
                 found.append(f"the kernel is {lead:.2g} times {name}, and the target is {target}")

@@ -14,8 +14,9 @@ import jaxsim
 from bench.scenes import PLAN, ROOT, STEPS, benchmark_scene, shipped, varied
 
 EARLY = 100  # Steps, after which two devices are compared. Later, chaos amplifies any rounding.
-SCENES = (*PLAN, "go1", "humanoid")  # Those that have a twin in MuJoCo.
-GRADIENTS = ("chain8", "cube", "walker", "go1", "humanoid")
+ROBOTS = ("go1", "humanoid")  # In float32, these have targets.
+SCENES = (*PLAN, *ROBOTS)  # Those that have a twin in MuJoCo.
+GRADIENTS = ("chain8", "cube", "walker", *ROBOTS)
 
 
 def humanoid_file() -> Path:

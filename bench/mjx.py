@@ -46,7 +46,7 @@ def mjx_run(peer: MuJoCo, gradient: bool):
         peer.model.opt.iterations = 1
     model, data = mjx.put_model(peer.model), mjx.put_data(peer.model, peer.start())
 
-    def run(mass, gravity):
+    def run(mass, gravity, steps=STEPS):
         own = model.tree_replace(
             {
                 "body_mass": model.body_mass.at[1].multiply(mass),
@@ -57,7 +57,7 @@ def mjx_run(peer: MuJoCo, gradient: bool):
         first = mjx.step(own, data)  # It widens some of the integers, which a loop may not.
         start = jax.tree.map(lambda x, y: x.astype(y.dtype), data, first)
         step = jax.checkpoint(lambda _, now: mjx.step(own, now), prevent_cse=False)
-        return jax.lax.fori_loop(0, STEPS, step, start).xipos[1]
+        return jax.lax.fori_loop(0, steps, step, start).xipos[1]
 
     return run
 

@@ -1,6 +1,5 @@
 """`python -m bench.gpu`: its measurements on a stand-in for a GPU, its verdicts and its report."""
 
-import contextlib
 import functools
 import multiprocessing
 import threading
@@ -31,7 +30,7 @@ def test_on_a_gpu_it_compares_and_times(monkeypatch):
     monkeypatch.setattr(gpu_timing, "COMPARED_RUNS", 16)
     jobs = [Job(engine, "chain2", "float32") for engine in ("kernel", "gradient", "cpu")]
     with standing_in() as device:
-        results = {job: gpu.attempt(job, contextlib.nullcontext()) for job in jobs}
+        results = {job: gpu.attempt(job, lambda: None) for job in jobs}
         report = gpu.report(
             results | {Job("mjx", "chain2", "float32"): gpu.LATE}, devices.tightest_gpu()
         )
@@ -40,6 +39,15 @@ def test_on_a_gpu_it_compares_and_times(monkeypatch):
     assert cells(report, "difference", "chain2")[2:] == ["0.0e+00", "", "0.0e+00"]
     *speeds, _, late = cells(report, "Steps a second", "chain2")[2:]
     assert len([int(speed.replace(",", "")) for speed in speeds]) == 3 and late == "out of time"
+
+
+def test_what_is_slow_takes_fewer_runs_or_steps_and_says_so(monkeypatch):
+    monkeypatch.setattr(gpu_timing, "LONG_SECONDS", 1e-9)
+    monkeypatch.setattr(gpu_timing, "USUAL", 8)
+    found = gpu_timing._timing(jnp.add, (4, 8, 16), 1, lambda: None)
+    assert [speed == "left out" for speed in gpu._speeds(found)] == [False, False, True]
+    pytest.importorskip("mujoco.mjx")
+    assert gpu._speeds(gpu_timing.mjx("chain2", lambda: None))[0].endswith(" (4 steps)")
 
 
 def test_differences_failures_and_missed_targets_are_faults():
@@ -74,12 +82,13 @@ def test_without_a_gpu_it_reports_that_chain8_spills_nothing_in_float32():
     assert 32 < int(registers) <= 255 and spills == ["0", "0", "0"]
 
 
-def test_the_earliest_job_that_waits_is_next_even_after_a_crash():
+def test_the_earliest_job_that_waits_is_next():
     turns, order = gpu._Turns(multiprocessing.get_context("spawn"), 4), []
 
     def work(rank):
-        with gpu._Turn(turns, rank):
-            order.append(rank)
+        turns.take(rank)
+        order.append(rank)
+        turns.end(rank)
 
     turns.take(0)
     threads = [threading.Thread(target=work, args=[rank]) for rank in (3, 1, 2)]
@@ -87,7 +96,7 @@ def test_the_earliest_job_that_waits_is_next_even_after_a_crash():
         thread.start()
     while turns._states[1:] != [gpu.WAITING] * 3:
         pass
-    turns.end(0)  # As the parent does for a process that has died.
+    turns.end(0)
     for thread in threads:
         thread.join()
     assert order == [1, 2, 3]
