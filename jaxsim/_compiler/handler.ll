@@ -80,10 +80,19 @@ brief:
   %bytes = load i64, ptr %site->scratch_bytes
   %memory = call ptr @PyMem_RawMalloc(i64 %bytes)
   %has_memory = icmp ne ptr %memory, null
-  br i1 %has_memory, label %share, label %watched
+  br i1 %has_memory, label %lock, label %watched
+lock:
+  %finished = call ptr @PyThread_allocate_lock()
+  %has_lock = icmp ne ptr %finished, null
+  br i1 %has_lock, label %share, label %unlocked
 share:
+  call i32 @PyThread_acquire_lock(ptr %finished, i32 0)
+  store ptr %finished, ptr %job->finished
   call void @share_out(ptr %api, ptr %context, ptr %site, ptr %job, ptr %memory)
   ret ptr null
+unlocked:
+  call void @PyMem_RawFree(ptr %memory)
+  br label %watched
 watched:
   %error = call ptr @through_python(ptr %api, ptr %site, ptr %job->pointers)
   call void @PyMem_RawFree(ptr %job)
@@ -189,9 +198,7 @@ define private void @share_out(ptr %api, ptr %context, ptr %site, ptr %job, ptr 
 start:
   %request = alloca [5 x i64]
   %threads = load i64, ptr %site->threads
-  %finished = call ptr @PyThread_allocate_lock()
-  call i32 @PyThread_acquire_lock(ptr %finished, i32 0)
-  store ptr %finished, ptr %job->finished
+  %finished = load ptr, ptr %job->finished
   br label %test
 test:
   %asked = phi i64 [1, %start], [%more, %hire], [%more, %refused]

@@ -69,8 +69,8 @@ def skim_of(loop: Block, packed: Collection[Buffer]) -> Skim | None:
     for own in conjuncts:
         if own.op != "load" or own in masks or (flag := own.detail).buffer not in packed:
             continue
-        stored = (x.address.buffer for x in statements(branch) if isinstance(x, Store))
         is_long = flag.buffer.size >= _FEWEST_FLAGS
         if is_long and flag.base and (indexing := _indexing(loop, flag.base)) is not None:
+            stored = (x.address.buffer for x in statements(branch) if isinstance(x, Store))
             return None if flag.buffer in stored else Skim(flag, indexing, masks)
     return None
