@@ -2,8 +2,8 @@
 
     python -m bench.gpu [--out FILE] [--minutes N] [CASE ...]
 
-Each measurement gets a process, the weightiest first. They compile side by side, and take the GPU
-in turn. What is unfinished when the time is up is marked so. It exits with status 1 if the GPU
+Each measurement gets a process. They compile side by side, and take the GPU in turn, the weightiest
+first. What is unfinished when the time is up is marked so. It exits with status 1 if the GPU
 disagrees with the CPU, if one of jaxsim's measurements fails, or if a target is missed.
 """
 
@@ -260,6 +260,8 @@ def faults(results: Results) -> list[str]:
             found.append(f"{name} {result}")
         if not isinstance(result, Timing):
             continue
+        if result.difference is None and job.engine in ("kernel", "gradient"):
+            found.append(f"{name} ran {NO_ROOM}")
         if (result.difference or 0) > TOLERANCES[job.dtype]:
             found.append(f"{name} differs from the CPU by {result.difference:.1e}")
         if job.case not in ROBOTS or job.dtype != DTYPES[0]:

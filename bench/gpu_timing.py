@@ -19,8 +19,8 @@ from jaxsim._compiler.gpu.launch import disagreement
 SIZES, USUAL = (1024, 8192, 65536), 8192  # Runs in a batch.
 COMPARED_RUNS = 256
 REPEATS, ENOUGH_SECONDS = 3, 1.0
-# All measurements share one GPU. So long a call is not repeated, nor tried with more runs.
-LONG_SECONDS = 2.5
+LONG_SECONDS = 2.5  # All measurements share one GPU, so none goes on to more runs after this.
+SURE_SECONDS = 10.0  # So long a first call is not repeated, as loading the code is little of it.
 TRIAL_STEPS = 4
 NO_ROOM, TOO_LONG = "out of memory", "left out"
 
@@ -50,7 +50,7 @@ def _run(call) -> tuple[float, np.ndarray | None]:
         if "RESOURCE_EXHAUSTED" not in str(error):
             raise
         return math.inf, None
-    seconds = first if first > LONG_SECONDS else best_time(call, REPEATS, ENOUGH_SECONDS)
+    seconds = first if first > SURE_SECONDS else best_time(call, REPEATS, ENOUGH_SECONDS)
     return seconds, np.asarray(results[0][:COMPARED_RUNS])
 
 
@@ -66,7 +66,7 @@ def _timing(function, sizes, steps: int, take_turn, expected=None) -> Timing:
         speeds[runs] = NO_ROOM if found is None else runs * steps / seconds
         if expected is not None and found is not None:
             difference = max(disagreement(found[: len(expected), 0], expected), difference or 0.0)
-        if seconds > LONG_SECONDS and runs >= USUAL:
+        if found is not None and seconds > LONG_SECONDS and runs >= USUAL:
             break
     return Timing(compiling, speeds, difference)
 
@@ -115,14 +115,15 @@ def _peer(name: str) -> MuJoCo:
 def mjx(name: str, take_turn) -> Timing:
     """Unless it is for a target, it takes only the first steps that it has time for."""
     run, began = mjx_run(_peer(name), gradient=False), time.perf_counter()
+    if name in ROBOTS and not jax.enable_x64.value:
+        return _timing(run, [USUAL], STEPS, take_turn)
     call = _compiled(run, USUAL, STEPS)
-    compiling, steps = time.perf_counter() - began, STEPS
+    compiling = time.perf_counter() - began
     take_turn()
     trial, found = _run(lambda: call(TRIAL_STEPS))
     if found is None:
         return Timing(compiling, {USUAL: NO_ROOM})
-    if name not in ROBOTS or jax.enable_x64.value:
-        steps = min(TRIAL_STEPS * math.ceil(LONG_SECONDS / trial), STEPS)
+    steps = min(TRIAL_STEPS * math.ceil(LONG_SECONDS / trial), STEPS)
     seconds = trial if steps == TRIAL_STEPS else timed(lambda: call(steps))
     speeds = {USUAL: USUAL * steps / seconds}
     return Timing(compiling, speeds, steps=steps if steps < STEPS else None)

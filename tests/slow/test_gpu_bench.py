@@ -60,6 +60,7 @@ def test_differences_failures_and_missed_targets_are_faults():
     assert "0.5 times warp" in faults(warp=Timing(1, {USUAL: 200.0}))[0]
     assert "differs" in faults(xla=Timing(1, {USUAL: 1.0}, 0.01))[0]
     assert "costs 6.5" in faults(gradient=Timing(1, {USUAL: 1.0}, 0.0, 6.5))[0]
+    assert "out of memory" in faults(gradient=Timing(1, {USUAL: gpu.NO_ROOM}))[0]
     assert "why" in faults(kernel="failed: why")[0]
 
 

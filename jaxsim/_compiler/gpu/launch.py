@@ -100,7 +100,7 @@ class DeviceKernel:
             self._cubins.append(toolkit.assemble(self.ptx.text, capability).image)
 
     def blocks(self, scenes: int, gpu: Gpu) -> int:
-        """As many as fill the GPU, or else the fewest that need no more rounds than memory does."""
+        """As many as fill the GPU, or else the fewest that take as few rounds as memory allows."""
         affordable = int(gpu.free_bytes * _SCRATCH_SHARE) // max(self.ptx.scratch_bytes, 1)
         if not affordable:
             needed = f"{self.ptx.scratch_bytes / 2**20:,.0f} MiB"
