@@ -19,8 +19,8 @@ weights, so each lane works on a copy, at about half the speed.
 from jaxsim._compiler.closures import Closure, by_path, close_over, from_paths
 from jaxsim._compiler.cores import core_count
 from jaxsim._compiler.interrupts import as_interrupt, interrupt
+from jaxsim._compiler.intrinsics import placeholder, unrolling
 from jaxsim._compiler.ir import UnsupportedError
-from jaxsim._compiler.lowering import placeholder, unrolling
 from jaxsim._compiler.primitive import fuse
 from jaxsim._compiler.sharing import in_any_lane, in_every_lane, outgrows_sharing
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+import jax
 import numpy as np
 from jax.extend import core
 
@@ -42,6 +43,17 @@ def bind(equation: Any, *inputs: Any, **changes: Any) -> list[Any]:
     with equation.ctx.manager:
         results = primitive.bind(*inputs, **primitive.get_bind_params(equation.params | changes))
     return list(results) if primitive.multiple_results else [results]
+
+
+def is_shorthand(equation: Any) -> bool:
+    """Newer JAX keeps some of `jax.numpy` whole, such as `searchsorted`, until it compiles."""
+    is_whole = equation.primitive.name == "call_hi_primitive"
+    return is_whole and type(equation.params["_prim"]).__module__.startswith("jax._src.numpy")
+
+
+def written_out(shorthand: Any) -> core.ClosedJaxpr:
+    expand = functools.partial(shorthand.primitive.to_lojax, **shorthand.params)
+    return jax.make_jaxpr(expand)(*(x.aval for x in shorthand.invars))
 
 
 def scan_counts(params: Any) -> tuple[int, int]:

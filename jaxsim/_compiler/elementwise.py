@@ -113,6 +113,11 @@ def _integer_power(b: Builder, x: Value, *, y: int) -> Value:
     return b.op("mul", square, x) if y % 2 else square
 
 
+def _polynomial(b: Builder, x: Value, *coefficients: Value, **_: Any) -> Value:
+    """By Horner's rule. The constant term comes first."""
+    return functools.reduce(lambda y, c: b.op("add", b.op("mul", y, x), c), coefficients[::-1])
+
+
 def _sign(b: Builder, x: Value) -> Value:
     zero, one = b.constant(0, x.dtype), b.constant(1, x.dtype)
     below = b.op("select", b.op("lt", x, zero), b.op("neg", one), x)
@@ -135,7 +140,7 @@ def _round(b: Builder, x: Value, *, rounding_method: lax.RoundingMethod) -> Valu
 
 # The most elements for which each of these long functions is written out, rather than looped.
 _UNROLLED = {
-    **dict.fromkeys(("exp", "expm1", "tanh", "logistic", "log", "log1p"), 16),
+    **dict.fromkeys(("exp", "expm1", "tanh", "logistic", "log", "log2", "log1p"), 16),
     **dict.fromkeys(("erf", "erfc", "erf_inv"), 4),
 }
 
@@ -148,6 +153,7 @@ WHOLE: dict[str, Callable[..., Value]] = {
     "sin": lambda b, x: sine(b, x, 0),
     "cos": lambda b, x: sine(b, x, 1),
     "sign": _sign,
+    "nextafter": _next_after,
     "clamp": lambda b, low, x, high: minimum(b, maximum(b, x, low), high),
 }
 
@@ -170,13 +176,14 @@ SCALAR_RULES: dict[str, Callable[..., Value]] = {
     "bitcast_convert_type": _bitcast,
     "lt_to": functools.partial(_ranked, "lt"),
     "le_to": functools.partial(_ranked, "le"),
-    "nextafter": _next_after,
     "atanh": _inverse_tanh,
     "pow": _power,
     "integer_pow": _integer_power,
     "select_n": _select,
     "round": _round,
     "square": lambda b, x: b.op("mul", x, x),
+    "one_minus_square": lambda b, x: b.op("sub", b.constant(1, x.dtype), b.op("mul", x, x)),
+    "polynomial": _polynomial,
     "rsqrt": lambda b, x, **_: b.op("div", b.constant(1, x.dtype), b.op("sqrt", x)),
     "not": lambda b, x: b.op("xor", x, _all_ones(b, x.dtype)),
     "is_finite": lambda b, x: b.op("lt", b.op("abs", x), b.constant(np.inf, x.dtype)),

@@ -95,8 +95,9 @@ def logistic(b: Builder, x: Value) -> Value:
     return f("div", 1, f("add", exp(b, f("neg", x)), 1))
 
 
-def log(b: Builder, x: Value) -> Value:
-    f = _Floats(b, x.dtype)
+def _logarithm(f: _Floats, x: Value, join: Callable[[Value, Value], Value]) -> Value:
+    """`join` makes it from a whole n and a small r with x = 2ⁿ exp(r)."""
+    b = f.b
     is_denormal = f("lt", x, f.info.tiny)
     bits = b.bitcast(f("select", is_denormal, f("mul", x, 2.0**f.info.nmant), x), f.bits)
     # x = 2ⁿ (1 + q), with 1 + q between √½ and √2.
@@ -109,11 +110,19 @@ def log(b: Builder, x: Value) -> Value:
     s = f("div", q, f("add", q, 2))
     squared = f("mul", s, s)
     series = polynomial(b, squared, [2 / n for n in range(3, 23 if f.is_double else 11, 2)])
-    result = f("fma", s, f("fma", squared, series, f("neg", q)), q)
-    for part in reversed(_LN2):
-        result = f("fma", whole, part, result)
+    result = join(whole, f("fma", s, f("fma", squared, series, f("neg", q)), q))
     outside = f("select", f("eq", x, 0), -np.inf, f("select", f("lt", x, 0), np.nan, x))
     return f("select", f("and", f("gt", x, 0), f("lt", x, np.inf)), result, outside)
+
+
+def log(b: Builder, x: Value) -> Value:
+    f, (high, low) = _Floats(b, x.dtype), _LN2
+    return _logarithm(f, x, lambda whole, rest: f("fma", whole, high, f("fma", whole, low, rest)))
+
+
+def log2(b: Builder, x: Value) -> Value:
+    f = _Floats(b, x.dtype)
+    return _logarithm(f, x, lambda whole, rest: f("fma", rest, 1 / math.log(2), whole))
 
 
 def log1p(b: Builder, x: Value) -> Value:

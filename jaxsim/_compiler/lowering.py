@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import jax
@@ -16,6 +16,7 @@ from jaxsim._compiler import analysis
 from jaxsim._compiler.arrays import SMALL, Array, Arrays, View, dtype_of, pack
 from jaxsim._compiler.draws import DRAWING_RULES
 from jaxsim._compiler.elementwise import SCALAR_RULES, lower_elementwise
+from jaxsim._compiler.intrinsics import intrinsic_name
 from jaxsim._compiler.ir import (
     BOOL,
     INDEX,
@@ -30,21 +31,6 @@ from jaxsim._compiler.nesting import inlined
 from jaxsim._compiler.products import is_large_product, large_product
 from jaxsim._compiler.shaping import SHAPING_RULES, cut
 from jaxsim._compiler.sharing import SHARING
-
-
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def placeholder(shape: tuple[int, ...], dtype: Any) -> jax.Array:
-    """An array whose elements are never used before they are set: zeros, which the kernel skips."""
-    return jax.numpy.zeros(shape, dtype)
-
-
-def unrolling(scan: Callable[..., Any]) -> Callable[..., Any]:
-    """A function of one `lax.scan`, which the kernel, but not XLA, unrolls however long it is."""
-
-    def unrolled(*arguments: Any) -> Any:
-        return scan(*arguments)
-
-    return jax.jit(unrolled)
 
 
 def lower(
@@ -146,7 +132,8 @@ class _Lowering(Arrays):
             return [large_product(self, results[0], *inputs, **params)]
         if rule := SHAPING_RULES.get(name) or DRAWING_RULES.get(name):
             return [rule(self, results[0], *inputs, **params)]
-        if name in ("empty", "empty2") or params.get("name") == "placeholder":
+        intrinsic = intrinsic_name(equation)
+        if name in ("empty", "empty2") or intrinsic == "placeholder":
             blanks = [self.empty(result.shape, dtype_of(result)) for result in results]
             for blank in blanks:
                 blank.buffer.is_blank = True
@@ -155,14 +142,16 @@ class _Lowering(Arrays):
             return self._custom_jvp(equation, inputs)
         if self.is_differentiable and name == "custom_vjp_call":
             raise UnsupportedError("the fused kernel's reverse mode cannot follow a 'custom_vjp'")
-        if self.is_sharing and (op := SHARING.get(params.get("name"))):
+        if self.is_sharing and (op := SHARING.get(intrinsic)):
             return [pack([self.across_lanes(op, self.scalar(inputs[0]))])]
-        if params.get("name") == "unrolled":
+        if intrinsic == "unrolled":
             self._unrolls = True
             outputs, self._unrolls = self.call(params["jaxpr"], inputs), False
             return outputs
         if name in analysis.CALLS:
             return self.call(params[analysis.CALLS[name]], inputs)
+        if analysis.is_shorthand(equation):
+            return self._shorthand(equation, inputs)
         match name:
             case "scan":
                 return self._scan(results, inputs, params)
@@ -181,6 +170,12 @@ class _Lowering(Arrays):
                 rows = whole.transpose([axis, *(a for a in range(len(whole.shape)) if a != axis)])
                 return [self.detach(self.row(rows, i)) for i in self.rows(len(results), True)]
         raise UnsupportedError(f"the fused kernel has no rule for {name!r}")
+
+    def _shorthand(self, equation: Any, inputs: list[Array]) -> Sequence[Array]:
+        if self.is_differentiable and any(dtype_of(x.aval).kind == "f" for x in equation.outvars):
+            # Its parts may work on bits, as those of `ldexp` do, and so have no slope.
+            raise UnsupportedError("the fused kernel's reverse mode cannot follow a shorthand")
+        return self.call(analysis.written_out(equation), inputs)
 
     def _custom_jvp(self, equation: Any, inputs: list[Array]) -> Sequence[Array]:
         """The function's values, with the derivatives of its rule's tangents.

@@ -31,10 +31,8 @@ def inlined(function: core.ClosedJaxpr) -> core.ClosedJaxpr:
 
     def of_equation(old: Any) -> Any:
         if old.primitive.name == FUSED:
-            return _as_call(old, _body([atom.aval for atom in old.invars], **old.params))
-        if _is_shorthand(old):
-            expand = functools.partial(old.primitive.to_lojax, **old.params)
-            return _as_call(old, inlined(jax.make_jaxpr(expand)(*(x.aval for x in old.invars))))
+            body = _body([atom.aval for atom in old.invars], **old.params)
+            return old.replace(primitive=primitives.closed_call_p, params={"call_jaxpr": body})
         params = {name: of_parameter(value) for name, value in old.params.items()}
         return (
             old if _are_same(params.values(), old.params.values()) else old.replace(params=params)
@@ -42,16 +40,6 @@ def inlined(function: core.ClosedJaxpr) -> core.ClosedJaxpr:
 
     result: core.ClosedJaxpr = of_function(function)
     return result
-
-
-def _as_call(equation: Any, body: Any) -> Any:
-    return equation.replace(primitive=primitives.closed_call_p, params={"call_jaxpr": body})
-
-
-def _is_shorthand(equation: Any) -> bool:
-    """Newer JAX keeps some of `jax.numpy` whole, such as `searchsorted`, until it compiles."""
-    is_whole = equation.primitive.name == "call_hi_primitive"
-    return is_whole and type(equation.params["_prim"]).__module__.startswith("jax._src.numpy")
 
 
 def _are_same(these: Any, those: Any) -> bool:

@@ -8,14 +8,16 @@ from __future__ import annotations
 
 import jax
 
+from jaxsim._compiler.intrinsics import intrinsic
 
-@jax.jit
+
+@intrinsic
 def in_any_lane(flag: jax.Array) -> jax.Array:
     """() bool: set if it is in any scene of the register that has come this way."""
     return flag | False
 
 
-@jax.jit
+@intrinsic
 def in_every_lane(index: jax.Array) -> jax.Array:
     """An integer () that the caller knows to be the same in all those scenes.
 
@@ -24,7 +26,7 @@ def in_every_lane(index: jax.Array) -> jax.Array:
     return index + 0
 
 
-@jax.jit
+@intrinsic
 def outgrows_sharing(flag: jax.Array) -> jax.Array:
     """() bool. If it is set where scenes share, the whole call is begun again, one at a time."""
     return flag | False

@@ -124,6 +124,10 @@ REAL = {
         *(jnp.expm1(x), jnp.log1p(abs(x)), lax.logistic(x), jnp.arctanh(x / 5)),
         *(lax.erf(x), lax.erfc(x), lax.erf_inv(x / 5)),
     ),
+    "newer primitives": lambda x, y, i: (
+        *(jnp.log2(abs(x) + 1), jnp.polyval(y.ravel(), x / 4), jnp.polyval(y[:1, 0], x)),
+        jax.jvp(jnp.tanh, [x], [y])[1],
+    ),
     "activations": lambda x, y, i: (
         *(f(x) for f in (nn.relu, nn.softplus, nn.elu, nn.swish, nn.softmax, nn.log_softmax)),
         *(nn.gelu(x), nn.gelu(x, approximate=False), nn.relu(large(y)), jnp.tanh(large(y))),

@@ -4,6 +4,7 @@ import math
 
 import chex
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from controllers import REAL, WHOLE
@@ -40,6 +41,7 @@ FUNCTIONS = {
     lax.tanh: np.tanh,
     lax.logistic: lambda x: 1 / (1 + np.exp(-x)),
     lax.log: np.log,
+    jnp.log2: np.log2,
     lax.log1p: np.log1p,
     lax.erf: np.vectorize(math.erf),
     lax.erfc: np.vectorize(math.erfc),
@@ -65,6 +67,12 @@ def test_functions_are_right_to_a_few_roundings_everywhere(function, dtype, x64)
     got = jax.vmap(fuse(function, strict=True))(x)
     # In float64 the references are themselves off by a rounding or two.
     np.testing.assert_allclose(got, expected, rtol=5 * info.eps, atol=info.tiny)
+
+
+@pytest.mark.skipif(not hasattr(lax, "log2"), reason="Older JAX divides two logarithms")
+def test_the_binary_logarithm_of_a_power_of_two_is_whole():
+    powers = np.arange(-126, 128, dtype=np.float32)
+    np.testing.assert_array_equal(jax.vmap(fuse(jnp.log2, strict=True))(2**powers), powers)
 
 
 @pytest.mark.parametrize("how", [{"strict": True}, {"native": False}], ids=["kernel", "lockstep"])

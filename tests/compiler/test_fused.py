@@ -9,16 +9,20 @@ import pytest
 from controllers import REAL, WHOLE
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from jax import lax
+from jax.ad_checkpoint import checkpoint_name
 from jax.extend import core
 from programs import EIGHTHS, EXACT, SCENES, SMOOTH, swing
 
 from jaxsim import SceneWarning
 from jaxsim._compiler import UnsupportedError, fuse
+from jaxsim._compiler.analysis import is_shorthand, written_out
 from jaxsim._compiler.draws import DRAWING_RULES
 from jaxsim._compiler.elementwise import SCALAR_RULES
 from jaxsim._compiler.lockstep import rules
 from jaxsim._compiler.nesting import inlined
 from jaxsim._compiler.shaping import SHAPING_RULES
+from jaxsim._compiler.sharing import SHARING
 
 
 def compare(function, dtype, elements):
@@ -73,6 +77,8 @@ def test_every_rule_is_exercised():
     def names(jaxpr):
         for equation in jaxpr.eqns:
             yield equation.primitive.name
+            if is_shorthand(equation):
+                yield from names(written_out(equation))
             for inner in core.jaxprs_in_params(equation.params):
                 yield from names(inner)
 
@@ -83,7 +89,18 @@ def test_every_rule_is_exercised():
         for f in functions
         for name in names(inlined(jax.make_jaxpr(f)(x, x, jnp.int32(1))).jaxpr)
     }
-    assert {*SCALAR_RULES, *SHAPING_RULES, *DRAWING_RULES} - used == set()
+    unborn = {name for name in ("log2", "polynomial", "one_minus_square") if not hasattr(lax, name)}
+    assert {*SCALAR_RULES, *SHAPING_RULES, *DRAWING_RULES} - used == unborn
+
+
+@pytest.mark.parametrize("name", ["placeholder", "unrolled", *SHARING])
+def test_a_users_function_may_have_an_intrinsics_name(name):
+    def own(x):
+        return checkpoint_name(2 * x + 1, name)
+
+    own.__name__ = name
+    got = jax.vmap(fuse(lambda x: jax.jit(own)(x), strict=True))(jnp.arange(4.0))
+    np.testing.assert_array_equal(got, [1, 3, 5, 7])
 
 
 @pytest.mark.parametrize(

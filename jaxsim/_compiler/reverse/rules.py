@@ -50,8 +50,10 @@ def share(
         return mul(height, WHOLE["exp"](b, b.op("neg", mul(x, x))))
 
     match value.op, position:
-        case ("add", _) | ("fma", 2) | ("rem", 0):
+        case ("add", _) | ("fma", 2) | ("rem" | "nextafter", 0):
             return adjoint
+        case "nextafter", 1:
+            return zero
         case "sub" | "residual", _:
             return negated_for(1, adjoint)
         case "neg", _:
@@ -92,6 +94,8 @@ def share(
             return mul(adjoint, mul(recall(value), sub(one, recall(value))))
         case "log", _:
             return div(adjoint, arg(0))
+        case "log2", _:
+            return div(adjoint, mul(arg(0), b.constant(math.log(2), value.dtype)))
         case "log1p", _:
             return div(adjoint, add(arg(0), one))
         case "erf", _:
