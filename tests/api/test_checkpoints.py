@@ -320,7 +320,7 @@ def test_a_sweep_that_an_earlier_release_left_half_done_resumes(tmp_path, monkey
     table = samples.sweep(shutil.copytree(folder, tmp_path / "copy"))
     assert len(computed) == 2 * len(samples.SPEEDS) - samples.SAVED_RUNS
     solid, flat = table.isel(scene=0), table.isel(scene=1)
-    assert not solid.drop_vars("ball.angle").isnull().any().to_array().any()
+    assert not solid.drop_vars("ball.angle").isnull().any().to_dataarray().any()
     close(solid["axle.position"], 9, rtol=TURNING)
     assert solid["thread.broken"].all()
     # The floor is smooth, and leapfrog is exact under constant gravity.

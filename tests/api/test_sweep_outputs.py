@@ -42,7 +42,7 @@ def test_range_against_launch_angle_and_its_slope():
     close(landed["ball.velocity.y.gradient"][:, 0], -np.radians(up * across / down), 1e-8)
     # One is still in the air, and the other has an impossible angle.
     assert throws["status"].values[4:].tolist() == ["ok", "invalid parameter"]
-    assert throws.drop_vars("status").isel(angle=[4, 5]).isnull().all().to_array().all()
+    assert throws.drop_vars("status").isel(angle=[4, 5]).isnull().all().to_dataarray().all()
     assert throws["angle"].attrs["units"] == "°"
 
 
