@@ -77,9 +77,8 @@ def expm1(b: Builder, x: Value) -> Value:
     f = _Floats(b, x.dtype)
     whole, small = f.reduced(f.at_least(f.at_most(x, math.log(f.info.max) + 0.25), -40))
     half = f.two_to(f("sub", whole, 1))  # The power itself overflows a little too soon.
-    return f(
-        "select", f("eq", whole, 0), small, f("mul", f("fma", half, small, f("sub", half, 0.5)), 2)
-    )
+    large = f("mul", f("fma", half, small, f("sub", half, 0.5)), 2)
+    return f("copysign", f("select", f("eq", whole, 0), small, large), x)  # Also that of a zero.
 
 
 def tanh(b: Builder, x: Value) -> Value:
@@ -129,7 +128,8 @@ def log1p(b: Builder, x: Value) -> Value:
     f = _Floats(b, x.dtype)
     total = f("add", x, 1)
     lost = f("div", f("sub", x, f("sub", total, 1)), total)  # In rounding the sum.
-    return f("add", log(b, total), f("select", f("eq", lost, lost), lost, 0))
+    result = f("add", log(b, total), f("select", f("eq", lost, lost), lost, 0))
+    return f("copysign", result, x)  # Also that of a zero.
 
 
 def _fit(function: Callable[[np.ndarray], np.ndarray], terms: int) -> np.ndarray:

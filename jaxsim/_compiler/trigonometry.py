@@ -33,7 +33,7 @@ def polynomial(b: Builder, x: Value, coefficients: Any) -> Value:
 
 
 def sine(b: Builder, x: Value, quarters: int) -> Value:
-    """The sine of `x` plus so many quarter turns. Past 10⁶ rad it is as good as `x` is known."""
+    """The sine of `x` plus 0 or 1 quarter turn. Past 10⁶ rad it is as good as `x` is known."""
 
     def number(value: float) -> Value:
         return b.constant(value, x.dtype)
@@ -41,16 +41,23 @@ def sine(b: Builder, x: Value, quarters: int) -> Value:
     count, rest = b.op("roundeven", b.op("mul", x, number(2 / np.pi))), x
     for part in _QUARTER_TURN[x.dtype.itemsize]:
         rest = b.op("sub", rest, b.op("mul", count, number(part)))
+    # Where floats lie radians apart, `count` is far off, and the series would leave [-1, 1].
+    rest = b.op("select", b.op("gt", b.op("abs", rest), number(2)), number(0), rest)
     # Taylor's series, to below rounding at 45°.
     terms = [
         (-1) ** (n // 2) / math.factorial(n) for n in range(18 if x.dtype.itemsize == 8 else 11)
     ]
     even, odd = (polynomial(b, b.op("mul", rest, rest), terms[start::2]) for start in (0, 1))
-    turns = b.op("mul", b.op("add", count, number(quarters)), number(0.25))
-    share = b.op("sub", turns, b.op("floor", turns))
-    is_even = b.op("or", b.op("eq", share, number(0.25)), b.op("eq", share, number(0.75)))
-    value = b.op("select", is_even, even, b.op("mul", odd, rest))
-    return b.op("select", b.op("ge", share, number(0.5)), b.op("neg", value), value)
+    turns = b.op("mul", count, number(0.25))
+    share = b.op("sub", turns, b.op("floor", turns))  # 0, ¼, ½ or ¾.
+
+    def distance(centre: float) -> Value:
+        return b.op("abs", b.op("sub", share, number(centre)))
+
+    is_sideways, near = b.op("eq", distance(0.5), number(0.25)), b.op("mul", odd, rest)
+    value = b.op("select", is_sideways, *((near, even) if quarters else (even, near)))
+    is_negative = b.op("lt", distance(5 / 8 - quarters / 4), number(0.25))
+    return b.op("select", is_negative, b.op("neg", value), value)
 
 
 def atan2(b: Builder, y: Value, x: Value) -> Value:

@@ -67,6 +67,25 @@ def test_functions_are_right_to_a_few_roundings_everywhere(function, dtype, x64)
     got = jax.vmap(fuse(function, strict=True))(x)
     # In float64 the references are themselves off by a rounding or two.
     np.testing.assert_allclose(got, expected, rtol=5 * info.eps, atol=info.tiny)
+    np.testing.assert_array_equal(*(np.signbit(y)[(x == 0) & (expected == 0)] for y in (got, x)))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_sine_is_as_good_as_its_angle_is_known_however_large(dtype, x64):
+    info = np.finfo(dtype)
+    x = np.geomspace(1, info.max / 2, 20_000, dtype=float).astype(dtype)
+    x = np.concatenate([x, -x])
+    sine, cosine = jax.vmap(fuse(lambda x: (lax.sin(x), lax.cos(x)), strict=True))(x)
+    allowed = np.where(abs(x) < 1e6, info.eps, abs(np.spacing(x)))
+    assert (abs(sine - np.sin(x.astype(float))) <= allowed).all()
+    assert (abs(cosine - np.cos(x.astype(float))) <= allowed).all()
+    np.testing.assert_allclose(np.hypot(sine, cosine), 1, atol=1e-4)  # The series' error at 2 rad.
+
+
+def test_trials_that_are_certain_are_counted():
+    """JAX's loop ends only if log1p(-0) is -0."""
+    draw = fuse(lambda chance: random.binomial(random.key(0), 5, chance), strict=True)
+    np.testing.assert_array_equal(jax.vmap(draw)(np.array([0.0, 1.0])), [0, 5])
 
 
 @pytest.mark.skipif(not hasattr(lax, "log2"), reason="Older JAX divides two logarithms")
