@@ -179,6 +179,21 @@ def test_real_kernels_assemble_pass_their_trial_and_give_the_cpus_bits(case):
             assert set(rough) <= set(re.findall(r"selp\.\w+\s+%\w+, %\w+, (%\w+),", function))
 
 
+def test_runs_of_one_warp_that_land_at_different_times_have_the_cpus_gradients(gpu):
+    def landed(height):
+        path = jaxsim.rollout(*shipped("cube").compile({"cube.position.y": height}), 80, 80)
+        return path.body("cube")["position"][-1, 1]
+
+    heights = np.random.default_rng(0).uniform(0.12, 0.3, MANY).astype(np.float32)
+    function = jax.jit(jax.vmap(jax.value_and_grad(landed)))
+    ends, slopes = jax.device_get(function(heights))
+    with on_the_cpu():
+        jax.tree.map(same, (ends, slopes), function(heights))
+    assert gpu.launches[-1].scenes == MANY
+    still_falls = np.isclose(slopes, 1).reshape(-1, 32)
+    assert (still_falls.any(1) & ~still_falls.all(1)).all()
+
+
 @pytest.mark.parametrize(
     ("gpus", "visible", "expected"),
     [(0, None, [None] * 3), (4, None, ["0", "1", "2"]), (2, "5, GPU-a1,-1", ["5", "GPU-a1", None])],

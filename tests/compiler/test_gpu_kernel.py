@@ -1,4 +1,4 @@
-"""The GPU's code for each of the kernel's rules, thread by thread on the CPU.
+"""The GPU's code for each of the kernel's rules, warp by warp on the CPU.
 
 With a GPU, `test_fused.py` compares this kernel with XLA there.
 """
@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from controllers import REAL, WHOLE
 from programs import EIGHTHS, EXACT, SMOOTH
-from stand_in_gpu import standing_in, thread_of
+from stand_in_gpu import standing_in
+from stand_in_warp import warp_of
 
 from jaxsim._compiler import fuse, program
 from jaxsim._compiler.builder import Builder
@@ -26,6 +27,35 @@ FUNCTIONS = EXACT | SMOOTH | WHOLE | REAL
 def traced(function, *arguments):
     (call,) = jax.make_jaxpr(fuse(function))(*arguments).eqns
     return call.params["program"].pruned()
+
+
+VOTERS = """
+define ptx_kernel void @kernel(ptr %pointers, ptr addrspace(1) %scratch, i64 %scenes) {
+  %lane = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+  %chosen = trunc i64 %scenes to i32
+  %own = icmp eq i32 %lane, %chosen
+  %any = call i1 @llvm.nvvm.vote.any.sync(i32 4294967295, i1 %own)
+  br i1 TAKEN, label %branch, label %end
+branch:
+  %again = call i1 @llvm.nvvm.vote.any.sync(i32 4294967295, i1 %own)
+  %at = getelementptr i8, ptr addrspace(1) %scratch, i32 %lane
+  store i1 %again, ptr addrspace(1) %at
+  br label %end
+end:
+  ret void
+}
+"""
+
+
+@pytest.mark.parametrize("chosen", [0, 7, ptx.WARP - 1, ptx.WARP])
+def test_the_stand_ins_threads_hear_each_vote_and_may_not_part(chosen):
+    together, apart = (warp_of(VOTERS.replace("TAKEN", flag)) for flag in ("%any", "%own"))
+    heard = np.zeros(ptx.WARP, bool)
+    together(0, heard.ctypes.data, chosen, 0, 1)
+    np.testing.assert_array_equal(heard, chosen < ptx.WARP)
+    if chosen < ptx.WARP:
+        with pytest.raises(AssertionError, match="different votes"):
+            apart(0, heard.ctypes.data, chosen, 0, 1)
 
 
 def test_quotients_and_roots_in_float32_are_the_cpus():
@@ -69,14 +99,18 @@ def test_threads_give_xlas_results_and_keep_to_their_own_memory(name, x64):
     lowered = program._ordered(lower(traced(function, x[0], y, i[0]), {1}, sharing=False))
     hoist_loads(lowered, 8)
     code = ptx.ThreadWriter(lowered, [0 if array is y else array[0].size for array in arrays])
-    thread = thread_of(code.text, outvoted=1 / 4)
+    warp = warp_of(code.text)
 
     pointers = np.array([arrays[position].ctypes.data for position in code.passed])
     scratch = np.full((BLOCKS, code.scratch_bytes // 8 // ptx.WARP, ptx.WARP), -1, np.int64)
     for block, lane in np.ndindex(BLOCKS, ptx.WARP):
-        thread(pointers.ctypes.data, scratch.ctypes.data, SCENES, lane, block, BLOCKS)
+        warp(pointers.ctypes.data, scratch.ctypes.data, SCENES, block, BLOCKS, lane, lane)
         scratch[block, :, lane] = -1
         assert (scratch == -1).all()
+    for result in results:
+        result.fill(99)
+    for block in range(BLOCKS):
+        warp(pointers.ctypes.data, scratch.ctypes.data, SCENES, block, BLOCKS)
     for got, wanted in zip(results, expected, strict=True):
         scale = np.abs(np.nan_to_num(wanted.astype(float), posinf=0, neginf=0)).max()
         np.testing.assert_allclose(got, wanted, rtol=1e-14, atol=1e-14 * scale)  # As test_fused.

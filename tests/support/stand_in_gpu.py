@@ -1,8 +1,8 @@
 """A GPU for machines that have none: NVIDIA's driver and XLA's side of a launch, on the CPU.
 
-A thread runs the LLVM assembly from which its PTX was made. The driver is called through its C
-interface, and is stricter than the real one: nothing queued happens before a wait, fresh memory
-holds rubbish, and a copy, a launch or a store that is out of bounds fails the test.
+The driver is called through its C interface, and is stricter than the real one: nothing queued
+happens before a wait, fresh memory holds rubbish, and a copy, a launch or a store that is out of
+bounds fails the test.
 """
 
 import collections
@@ -15,12 +15,12 @@ from types import SimpleNamespace
 from unittest import mock
 
 import jax
-import llvmlite.binding as llvm
 import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 from jax.interpreters import mlir
+from stand_in_warp import warp_of
 
-from jaxsim._compiler import machine, primitive, program
+from jaxsim._compiler import primitive, program
 from jaxsim._compiler.gpu import devices, driver, ptx, toolkit
 
 NAME = "Stand-in GPU"
@@ -31,65 +31,8 @@ ERRORS = {
     222: b"CUDA_ERROR_UNSUPPORTED_PTX_VERSION",
     700: b"CUDA_ERROR_ILLEGAL_ADDRESS",
 }
-_STREAM, _RUBBISH, _GUARD_BYTES = 0x7F00_0000_0100, 0xA5, 256
-# NVIDIA's, for a thread that runs alone.
-_INSTRUCTIONS = """
-@votes = internal global i32 0
-define internal i1 @vote.any.sync(i32, i1 %own) {
-  %old = atomicrmw add ptr @votes, i32 2654435769 monotonic
-  %others = icmp ult i32 %old, OUTVOTED
-  %any = or i1 %own, %others
-  ret i1 %any
-}
-"""
-_INSTRUCTIONS += "".join(
-    f"""define internal void @store.{bits}(i1 %runs, ptr addrspace(1) %at, i{max(bits, 16)} %x) {{
-  br i1 %runs, label %store, label %end
-store:
-  %own = {"trunc i16" if bits == 8 else f"bitcast i{bits}"} %x to i{bits}
-  store i{bits} %own, ptr addrspace(1) %at
-  br label %end
-end:
-  ret void
-}}
-"""
-    for bits in (8, 16, 32, 64)
-)
-_INSTRUCTIONS += "".join(
-    f"define internal float @{name}({given}) {{\n{steps}\nret float %y\n}}\n"
-    for name, given, steps in [
-        ("rcp.approx.ftz.f", "float %x", "%y = fdiv float 1.0, %x"),
-        ("div.full", "float %a, float %b", "%y = fdiv float %a, %b"),
-        ("sqrt.approx.f", "float %x", "%y = call float @llvm.sqrt.f32(float %x)"),
-        (
-            "rsqrt.approx.ftz.f",
-            "float %x",
-            "%root = call float @sqrt.approx.f(float %x)\n%y = fdiv float 1.0, %root",
-        ),
-    ]
-)
+_STREAM, _RUBBISH, _GUARD_BYTES = 0x7F00_0000_0100, 0xFF, 256  # Rubbish is NaN, or -1.
 _U32, _U64 = ctypes.c_uint32, ctypes.c_uint64
-
-
-@functools.cache
-def thread_of(assembly, outvoted=0.0):
-    """A function of the kernel's parameters, and of a thread's place in the grid.
-
-    Others carry the share `outvoted` of its votes, and it sits those branches out. That cannot
-    serve reverse mode, whose way back must take the branches that the way forward took.
-    """
-    text = re.sub(r"target triple.*|declare .*@llvm\.nvvm.*|ptx_kernel|byval\(.*?\)", "", assembly)
-    text = re.sub(r"call i32 @llvm\.nvvm\.read\.ptx\.sreg\.(\w+)\.x\(\)", r"add i32 %\1, 0", text)
-    text = text.replace("i64 %scenes)", "i64 %scenes, i32 %tid, i32 %ctaid, i32 %nctaid)")
-    text = re.sub(r"call void asm .*st\.global\.b(\d+) .*?\(", r"call void @store.\1(", text)
-    text = text.replace("@llvm.nvvm.", "@")
-    text += _INSTRUCTIONS.replace("OUTVOTED", str(int(outvoted * 2**32)))
-    target = machine.this_processor().target(optimised=False)
-    code = target.emit_object(llvm.parse_assembly(text.replace("@__nv_", "@")))
-    address, engine = machine.loaded("kernel", object_files=[code])
-    thread = ctypes.CFUNCTYPE(None, *[_U64] * 3, *[_U32] * 3)(address)
-    thread.engine = engine
-    return thread
 
 
 def _exported(method):
@@ -222,7 +165,7 @@ class StandIn:
     ):
         context, text = self._modules[function - 2**41]
         assert context == self.context and blocks > 0 and not extra
-        assert rows == layers == thread_rows == thread_layers == 1
+        assert rows == layers == thread_rows == thread_layers == 1 and threads == ptx.WARP
         # As the driver does, it takes the parameters' sizes from the code, and copies them now.
         declared = re.search(r"\.entry kernel\((.*?)\)", text, re.DOTALL)[1].split(",")
         sizes = [int(x[1]) if (x := re.search(r"\[(\d+)]", own)) else 8 for own in declared]
@@ -230,13 +173,12 @@ class StandIn:
         copies = map(ctypes.string_at, places, sizes)
         pointers, (scratch,), (scenes,) = (np.frombuffer(x, np.uint64) for x in copies)
         assert {*pointers.tolist(), int(scratch)} <= self._memory.keys() | {0}
-        thread, room = thread_of(self.assemblies[text]), self.bytes_at(int(scratch)).size
+        warp, room = warp_of(self.assemblies[text]), self.bytes_at(int(scratch)).size
         self.launches.append(SimpleNamespace(blocks=blocks, scenes=scenes, scratch_bytes=room))
 
         def work():
-            # Backwards, as no order is promised.
-            for block, lane in reversed([*np.ndindex(blocks, threads)]):
-                thread(pointers.ctypes.data, int(scratch), int(scenes), lane, block, blocks)
+            for block in reversed(range(blocks)):  # No order is promised.
+                warp(pointers.ctypes.data, int(scratch), int(scenes), block, blocks)
             self.after_kernel(pointers.tolist())
 
         self._enqueue(stream, work)
