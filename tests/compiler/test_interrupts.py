@@ -135,6 +135,7 @@ function(slow_one(ones), {turns})
     subprocess.run([sys.executable, "-c", program], check=True, timeout=300)
 
 
+@pytest.mark.skipif(jax.__version_info__ >= (0, 12), reason="The caller's thread makes the call")
 @pytest.mark.parametrize("function", [SETTLE, short_calls], ids=["one call", "many calls"])
 def test_a_kernel_on_xlas_own_thread_stops_and_gives_no_result(pressing, function):
     function, ones = jax.jit(function), jnp.ones((1000, 1000))
