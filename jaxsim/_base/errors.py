@@ -28,8 +28,8 @@ class FitWarning(SceneWarning):
     """One of a `Fit`'s own `warnings`, which its summary lists too."""
 
 
-# Ours, and those that a cached property or `numpy.errstate` calls ours through.
-_NOT_CALLERS = ("jaxsim.", "functools", "contextlib", "numpy._core._ufunc_config")
+# Ours, and those that JAX, a cached property or `numpy.errstate` calls ours through.
+_NOT_CALLERS = ("jaxsim.", "jax.", "functools", "contextlib", "numpy._core._ufunc_config")
 
 
 def warn_caller(message: str, category: type[Warning] = SceneWarning) -> None:

@@ -15,10 +15,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax._src.state.discharge import discharge_state  # It has no public name.
 from jax.extend import core
 from jax.interpreters import partial_eval
 from jax.tree_util import keystr
 
+from jaxsim._base.errors import SceneError
 from jaxsim._compiler.program import Program, chosen, is_float
 from jaxsim._compiler.tracing import plain_primitives
 
@@ -58,6 +60,7 @@ def close_over(function: Callable[..., Any], *arguments: Any) -> Closure:
     """Traces `function`, which may close over tracers. Only the arguments' types are read."""
     with plain_primitives():
         traced, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
+        traced = _without_refs(traced)
     jaxpr, needed, used = partial_eval.dce_jaxpr_consts(
         traced.jaxpr, [True] * len(traced.out_avals)
     )
@@ -85,6 +88,17 @@ def by_path(tree: Any) -> dict[str, Any]:
 
 def from_paths(leaves: Mapping[str, Any], like: Any) -> Any:
     return jax.tree.map_with_path(lambda path, _: leaves[keystr(path)], like)
+
+
+def _without_refs(traced: core.ClosedJaxpr) -> core.ClosedJaxpr:
+    """With plain arrays for the mutable ones that it makes, as no batch can follow those."""
+    if any(isinstance(value, jax.Ref) for value in traced.consts):
+        raise SceneError(
+            "Your function uses a jax.Ref from outside it, which its runs cannot share. "
+            "Take the array out beforehand with ref[...], and keep what changes in the memory."
+        )
+    # Unless kept whole, such functions as `ldexp` lose their derivatives.
+    return discharge_state(traced, lower=False) if traced.effects else traced
 
 
 def _may_change(value: Any) -> bool:

@@ -294,6 +294,26 @@ def test_an_operation_that_the_kernel_lacks_is_named(slider, name, operation):
         close(slider.run(0.1, controls=policy).qpos[-1], 0.1**2 / 2 / MASS)
 
 
+def test_a_controller_may_make_mutable_arrays(slider):
+    def policy(seen):
+        force = jax.new_ref(jnp.ones(1))
+
+        def triple():
+            force[0] *= 3
+
+        jax.lax.cond(seen.qpos[0] > 0.5, triple, lambda: None)
+        return force[...]
+
+    table = jaxsim.sweep(slider, {"x.qpos": [0, 1]}, 0.1, ["qvel"], controls=policy)
+    close(table["qvel"].squeeze(), np.array([1, 3]) * 0.1 / MASS)
+
+
+def test_a_mutable_array_from_outside_is_refused(slider):
+    count = jax.new_ref(jnp.zeros(1))
+    with pytest.raises(SceneError, match=r"jax\.Ref from outside"):
+        slider.run(0.1, controls=lambda seen: count[...])
+
+
 def test_a_memory_may_be_of_a_class_of_the_users_own(slider):
     class Count(NamedTuple):
         asked: int
