@@ -17,7 +17,7 @@ from jaxsim._compiler.trigonometry import atan2, sine
 
 LIBRARY_FUNCTIONS = ("tan", "asin", "acos", "atan")
 _DIRECT = (
-    *("add", "sub", "mul", "neg", "abs", "sqrt", "floor", "ceil", "and", "or", "xor"),
+    *("sub", "mul", "neg", "abs", "sqrt", "floor", "ceil", "and", "or", "xor"),
     *COMPARISONS,
     *LIBRARY_FUNCTIONS,
 )
@@ -25,6 +25,10 @@ _DIRECT = (
 
 def _direct(op: str) -> Callable[..., Value]:
     return lambda b, *args, **_: b.op(op, *args)
+
+
+def _add(b: Builder, x: Value, y: Value, **_: Any) -> Value:
+    return b.op("or" if x.dtype == BOOL else "add", x, y)  # A sum of flags would wrap round.
 
 
 def _extreme(comparison: str, b: Builder, x: Value, y: Value, **_: Any) -> Value:
@@ -166,7 +170,8 @@ def _whole(op: str, b: Builder, *args: Value, **_: Any) -> Value:
 
 SCALAR_RULES: dict[str, Callable[..., Value]] = {
     **{name: _direct(name) for name in _DIRECT},
-    "add_any": _direct("add"),
+    "add": _add,
+    "add_any": _add,
     "div": functools.partial(_divide, "div"),
     "rem": functools.partial(_divide, "rem"),
     **{name: functools.partial(_whole, name) for name in WHOLE},

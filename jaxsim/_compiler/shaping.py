@@ -218,11 +218,19 @@ def _combine_all(op: str, combine: Callable[..., Value], terms: list[Value]) -> 
     return combine(*(_combine_all(op, combine, half) for half in halves))
 
 
+def _identity(op: str, dtype: np.dtype) -> Any:
+    """What a reduction of nothing gives."""
+    least, most = (0, 1) if dtype == BOOL else (-np.inf, np.inf)
+    if dtype.kind in "iu":
+        least, most = np.iinfo(dtype).min, np.iinfo(dtype).max
+    return {"add": 0, "or": 0, "mul": 1, "and": np.int8(-1), "max": least, "min": most}[op]
+
+
 def _reduce(op: str, b: Arrays, out: Any, x: Array, *, axes: Sequence[int], **_: Any) -> Array:
     dtype, count = dtype_of(out), math.prod(x.shape[axis] for axis in axes)
     combine = functools.partial(SCALAR_RULES[op], b)
     if count == 0:
-        return b.literal(np.full(out.shape, op in ("mul", "and")), dtype)
+        return b.literal(np.full(out.shape, _identity(op, dtype), dtype), dtype)
     kept = [axis for axis in range(len(x.shape)) if axis not in axes]
     terms = b.reshape(x.transpose([*axes, *kept]), (count, *out.shape))
     if x.size <= SMALL:

@@ -23,6 +23,22 @@ def integers(x, y, i):
     return results, x[i.astype(jnp.uint8)]
 
 
+def sums_of_flags(x, y, i):
+    """Such a sum is set if any of its terms is, however many are."""
+    a, b = x > 0, y > 0
+    many = (large(x) > 50).reshape(18, 20)
+    return a @ b.T, many @ many.T
+
+
+def reductions_of_nothing(x, y, i):
+    whole = [x[:0].astype(dtype) for dtype in (bool, jnp.int8, jnp.uint32)]
+    return (
+        x[:0].max(0, initial=y[0, 0]),
+        [f(own, [0]) for f in (lax.reduce_max, lax.reduce_min) for own in (x[:0], *whole)],
+        [f(own, [0]) for f in (lax.reduce_and, lax.reduce_or) for own in whole],
+    )
+
+
 def keys_in_loops(x, y, i):
     def turn(key, row):
         key, own = random.split(key)
@@ -108,6 +124,8 @@ def nested(x, y, i):
 # All results of these are integers, or exact.
 WHOLE = {
     "integer types": integers,
+    "sums of flags": sums_of_flags,
+    "reductions of nothing": reductions_of_nothing,
     "keys in loops": keys_in_loops,
     "whole draws": whole_draws,
     "bits": lambda x, y, i: (
