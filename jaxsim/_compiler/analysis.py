@@ -11,6 +11,7 @@ from jax.extend import core
 
 from jaxsim._compiler.arrays import SMALL
 from jaxsim._compiler.elementwise import SCALAR_RULES
+from jaxsim._compiler.expansions import EXPANSIONS
 from jaxsim._compiler.products import is_large_product
 
 # Primitives that only call a function, and the parameter that holds it.
@@ -27,6 +28,7 @@ CALLS = {
 # this many operations the compile time outweighs it.
 _UNROLL_BUDGET = 300
 _HASHES = ("random_bits", "random_split", "random_fold_in")
+_COSTLY = ("while", "cond", "custom_linear_solve", *_HASHES, *EXPANSIONS)
 # These give a view of their first operand, and copy nothing.
 _VIEWS = (
     *("transpose", "reshape", "squeeze", "broadcast_in_dim", "rev", "slice", "dynamic_slice"),
@@ -51,9 +53,12 @@ def is_shorthand(equation: Any) -> bool:
     return is_whole and type(equation.params["_prim"]).__module__.startswith("jax._src.numpy")
 
 
-def written_out(shorthand: Any) -> core.ClosedJaxpr:
-    expand = functools.partial(shorthand.primitive.to_lojax, **shorthand.params)
-    return jax.make_jaxpr(expand)(*(x.aval for x in shorthand.invars))
+def written_out(equation: Any) -> core.ClosedJaxpr:
+    """One of the `EXPANSIONS`, or a shorthand, in plainer primitives."""
+    expand = EXPANSIONS.get(equation.primitive.name) or equation.primitive.to_lojax
+    with jax.numpy_rank_promotion("allow"):
+        trace = jax.make_jaxpr(functools.partial(expand, **equation.params))
+        return trace(*(x.aval for x in equation.invars))
 
 
 def scan_counts(params: Any) -> tuple[int, int]:
@@ -167,7 +172,7 @@ def unrolled_cost(jaxpr: Any) -> float:
     total = 0.0
     for equation in jaxpr.eqns:
         name = equation.primitive.name
-        if name in ("while", "cond", "custom_linear_solve", *_HASHES) or is_large_product(equation):
+        if name in _COSTLY or is_large_product(equation):
             return np.inf
         inner = sum(map(unrolled_cost, core.jaxprs_in_params(equation.params)))
         total += inner * equation.params.get("length", 1)

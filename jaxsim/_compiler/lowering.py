@@ -16,6 +16,7 @@ from jaxsim._compiler import analysis
 from jaxsim._compiler.arrays import SMALL, Array, Arrays, View, dtype_of, pack
 from jaxsim._compiler.draws import DRAWING_RULES
 from jaxsim._compiler.elementwise import SCALAR_RULES, lower_elementwise
+from jaxsim._compiler.expansions import EXPANSIONS
 from jaxsim._compiler.intrinsics import intrinsic_name
 from jaxsim._compiler.ir import (
     BOOL,
@@ -150,6 +151,8 @@ class _Lowering(Arrays):
             return outputs
         if name in analysis.CALLS:
             return self.call(params[analysis.CALLS[name]], inputs)
+        if name in EXPANSIONS:
+            return self.call(analysis.written_out(equation), inputs)
         if analysis.is_shorthand(equation):
             return self._shorthand(equation, inputs)
         match name:

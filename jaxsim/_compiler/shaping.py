@@ -16,7 +16,7 @@ from jax import lax
 
 from jaxsim._compiler.arrays import SMALL, TINY, Array, Arrays, View, dtype_of, pack
 from jaxsim._compiler.elementwise import SCALAR_RULES, maximum, minimum
-from jaxsim._compiler.ir import BOOL, INDEX, Value, bounds
+from jaxsim._compiler.ir import BOOL, INDEX, UnsupportedError, Value, bounds
 
 
 def _part(array: Array, parts: dict[int, slice]) -> Array:
@@ -317,6 +317,14 @@ def _tile(b: Arrays, out: Any, x: Array, *, reps: Sequence[int]) -> Array:
     return b.reshape(b.broadcast(x, shape, range(1, len(shape), 2)), out.shape)
 
 
+def _platform_index(b: Arrays, out: Any, *, platforms: Any) -> Array:
+    """A GPU takes the CPU's branch too, so that they agree. `jnp.diagonal` has such branches."""
+    index = next((i for i, own in enumerate(platforms) if own is None or "cpu" in own), None)
+    if index is None:
+        raise UnsupportedError("the fused kernel needs a CPU's branch in 'platform_dependent'")
+    return b.literal(index, dtype_of(out))
+
+
 SHAPING_RULES: dict[str, Callable[..., Array]] = {
     "copy": lambda b, out, x: x,
     "name": lambda b, out, x, **_: x,
@@ -332,11 +340,15 @@ SHAPING_RULES: dict[str, Callable[..., Array]] = {
     "stack": _stack,
     "pad": _pad,
     "iota": _iota,
+    "platform_index": _platform_index,
     "dynamic_slice": _dynamic_slice,
     "dynamic_update_slice": _dynamic_update_slice,
     "gather": _gather,
     "scatter": functools.partial(_scatter, lambda b, old, new: new),
-    "scatter-add": functools.partial(_scatter, SCALAR_RULES["add"]),
+    **{
+        f"scatter-{op}": functools.partial(_scatter, SCALAR_RULES[op])
+        for op in ("add", "sub", "mul", "min", "max")
+    },
     "reduce_sum": functools.partial(_reduce, "add"),
     "reduce_prod": functools.partial(_reduce, "mul"),
     "reduce_max": functools.partial(_reduce, "max"),

@@ -283,7 +283,7 @@ def test_a_misspelt_gain_gets_a_suggestion(slider):
 
 @pytest.mark.parametrize(
     ("name", "operation"),
-    [("sort", jnp.sort), ("debug_print", lambda x: jax.debug.print("{}", x) or x)],
+    [("cbrt", jnp.cbrt), ("debug_print", lambda x: jax.debug.print("{}", x) or x)],
 )
 @pytest.mark.long
 def test_an_operation_that_the_kernel_lacks_is_named(slider, name, operation):

@@ -1,10 +1,13 @@
 """What controllers use and the physics does not, as functions like those of `programs`."""
 
+import itertools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax, nn, random
 from jax.ad_checkpoint import checkpoint_name
+from jax.scipy.linalg import cho_factor, cho_solve
 from programs import as_integers, large
 
 from jaxsim._compiler import fuse
@@ -34,8 +37,19 @@ def reductions_of_nothing(x, y, i):
     whole = [x[:0].astype(dtype) for dtype in (bool, jnp.int8, jnp.uint32)]
     return (
         x[:0].max(0, initial=y[0, 0]),
+        lax.linalg.lu(x[:, :0])[2],
         [f(own, [0]) for f in (lax.reduce_max, lax.reduce_min) for own in (x[:0], *whole)],
         [f(own, [0]) for f in (lax.reduce_and, lax.reduce_or) for own in whole],
+    )
+
+
+def orders(x, y, i):
+    """There are many ties, zeros of both signs and NaNs."""
+    coarse = jnp.where(y > 2, jnp.nan, jnp.round(x / 3))
+    return (
+        *(jnp.sort(coarse, 0), coarse.argsort(1), coarse.ravel().argsort(descending=True)),
+        *(jnp.lexsort([as_integers(y).ravel(), (x > 0).ravel()]), jnp.sort(large(x), 1)),
+        random.permutation(random.key(i), 40),
     )
 
 
@@ -97,6 +111,31 @@ def large_products(x, y, i):
     )
 
 
+def linear_systems(x, y, i):
+    """The matrices are well conditioned. Each scene has its own rows to swap."""
+    square = jnp.roll(12 * jnp.eye(4, dtype=x.dtype) + x @ y.T / 16, i, 0)
+    stack = jnp.stack([square, -square.T])
+    wide = 40 * jnp.eye(18, 20, dtype=x.dtype)[::-1] + large(x / 99).reshape(18, 20)
+    return (
+        *(jnp.linalg.solve(square, y), jnp.linalg.inv(stack), jnp.linalg.det(stack)),
+        *(part.astype(x.dtype) for own in (square[:, :3], wide) for part in lax.linalg.lu(own)),
+        jnp.linalg.solve(wide[:, :18], wide[:, 19]),
+    )
+
+
+def triangles(x, y, i):
+    gram = x @ x.T + 9 * jnp.eye(4, dtype=x.dtype)
+    results = [jnp.linalg.cholesky(jnp.stack([gram, 2 * gram])), cho_solve(cho_factor(gram), y)]
+    for left, lower, transpose in itertools.product([False, True], repeat=3):
+        options = {"left_side": left, "lower": lower, "transpose_a": transpose}
+        square = gram / 32 + jnp.eye(4, dtype=x.dtype) + y[:, :1] / 16
+        results += [
+            lax.linalg.triangular_solve(square, y if left else y.T, unit_diagonal=unit, **options)
+            for unit in (False, True)
+        ]
+    return results
+
+
 @jax.custom_jvp
 def rounded(x, scale, count):
     """Its rule has nothing to do with its slope."""
@@ -111,9 +150,7 @@ def _(given, changes):
 
 
 def nested(x, y, i):
-    inner = fuse(
-        lambda x, y: (jnp.sin(x) * y, jnp.sort(x)), native=False
-    )  # The kernel has no sort.
+    inner = fuse(lambda x, y: (jnp.sin(x) * y, jnp.cbrt(x)), native=False)  # Not in the kernel.
 
     def turn(total, row):
         return lax.cond(row[0] > 0, lambda: inner(total, row)[0], lambda: total + row), None
@@ -126,6 +163,7 @@ WHOLE = {
     "integer types": integers,
     "sums of flags": sums_of_flags,
     "reductions of nothing": reductions_of_nothing,
+    "orders": orders,
     "keys in loops": keys_in_loops,
     "whole draws": whole_draws,
     "bits": lambda x, y, i: (
@@ -162,6 +200,14 @@ REAL = {
     "real draws": real_draws,
     "noise from a counter": noise_from_a_counter,
     "large products": large_products,
+    "linear systems": linear_systems,
+    "triangles": triangles,
+    "sorting": lambda x, y, i: (jnp.sort(x, 0), jnp.median(y), lax.sort_key_val(x, y)),
+    "diagonals": lambda x, y, i: (jnp.diag(x @ y.T), jnp.diagonal(large(x), 1), jnp.trace(x)),
+    "other scatters": lambda x, y, i: (
+        *(x.at[i].subtract(y[0]), x.at[i].multiply(y[0])),
+        *(x.at[i].min(y[0]), x.at[:, 1].max(y[:, 0])),
+    ),
     "custom rule": lambda x, y, i: rounded(x * y, y[0, 0], i)[0] * x,
     "nested": nested,
 }

@@ -82,6 +82,18 @@ def test_a_sine_is_as_good_as_its_angle_is_known_however_large(dtype, x64):
     np.testing.assert_allclose(np.hypot(sine, cosine), 1, atol=1e-4)  # The series' error at 2 rad.
 
 
+def test_matrices_without_factors_are_treated_as_by_xla(x64):
+    def function(matrix):
+        solution = jnp.linalg.solve(matrix, jnp.ones(4))
+        determinant, cofactors = jax.value_and_grad(jnp.linalg.det)(matrix)
+        return determinant, cofactors, jnp.isfinite(solution).all(), jnp.linalg.cholesky(matrix)
+
+    diagonals = [1, 2, 4, 0], [0, 0, 0, 0], [1, -4, 4, 1], [1, 4, 4, -1], [1, 4, 16, 1]
+    matrices = np.array([*map(np.diag, diagonals), np.ones((4, 4))])
+    got, expected = (jax.vmap(f)(matrices) for f in (fuse(function, strict=True), function))
+    chex.assert_trees_all_close(got, expected, rtol=1e-14)
+
+
 def test_trials_that_are_certain_are_counted():
     """JAX's loop ends only if log1p(-0) is -0."""
     draw = fuse(lambda chance: random.binomial(random.key(0), 5, chance), strict=True)

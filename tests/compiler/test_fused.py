@@ -125,10 +125,10 @@ def test_fused_calls_compose_with_transformations(transform, how, x64):
 
 
 def test_a_missing_rule_falls_back_to_xla_unless_strict():
-    x = jnp.array([3.0, 1.0, 2.0])
+    x = jnp.arange(1025.0)  # Too many for the kernel to sort.
     with pytest.warns(SceneWarning, match="'sort'.* XLA.* slower") as caught:
-        np.testing.assert_array_equal((sort := fuse(jnp.sort))(x), [1, 2, 3])
-        np.testing.assert_array_equal(jax.vmap(sort)(jnp.stack([x, x]))[1], [1, 2, 3])
+        np.testing.assert_array_equal((sort := fuse(jnp.sort))(x[::-1]), x)
+        np.testing.assert_array_equal(jax.vmap(sort)(jnp.stack([x, x[::-1]]))[1], x)
     assert len(caught) == 1
     with pytest.raises(UnsupportedError, match="no rule for"):
-        fuse(jnp.sort, strict=True)(x)
+        fuse(jnp.cbrt, strict=True)(x)
