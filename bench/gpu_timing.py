@@ -63,10 +63,13 @@ def _timing(function, sizes, steps: int, take_turn, expected=None) -> Timing:
     take_turn()
     for runs, call in calls.items():
         seconds, found = _run(call)
-        speeds[runs] = NO_ROOM if found is None else runs * steps / seconds
-        if expected is not None and found is not None:
+        if found is None:
+            speeds[runs] = NO_ROOM
+            continue
+        speeds[runs] = runs * steps / seconds
+        if expected is not None:
             difference = max(disagreement(found[: len(expected), 0], expected), difference or 0.0)
-        if found is not None and seconds > LONG_SECONDS and runs >= USUAL:
+        if seconds > LONG_SECONDS and runs >= USUAL:
             break
     return Timing(compiling, speeds, difference)
 
