@@ -5,9 +5,9 @@ axes into one, and a derivative is the same primitive around the jaxpr of `jax.j
 
 The kernel differs from XLA in a few ways. Sums and functions may round differently, and `exp`,
 `log`, `tanh`, `erf` and their kin have a relative error under 5 ε. A product with a literal zero is
-zero even if the other factor is not finite. In reverse mode, a maximum that three or more values
-tie for shares its derivative unevenly. Integers, and the bits of `jax.random`'s default
-partitionable Threefry, are exactly XLA's.
+zero even if the other factor is not finite. In reverse mode, an extreme that three or more values
+tie for shares its derivative unevenly, and a Cholesky factor depends only on the triangle that it
+reads. Integers, and the bits of `jax.random`'s default partitionable Threefry, are exactly XLA's.
 
 On the CPU, each scene's own arrays are copied to scratch memory, and those that the batch shares
 are copied once for each thread. Two kinds are read in place: shared weights (over 256 elements that

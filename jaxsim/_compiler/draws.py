@@ -60,8 +60,10 @@ def _fold_in(b: Arrays, out: Any, keys: Array, counts: Array) -> Array:
     return b.map(draw, [keys, counts], dtype, _UNROLLED)
 
 
-def _draw(b: Arrays, out: Any, keys: Array, *, shape: tuple[int, ...], **_: Any) -> Array:
+def _draw(b: Arrays, out: Any, keys: Array, *, shape: Any, num_streams: int = 1, **_: Any) -> Array:
     """New keys and random bits alike are each key's hash of their own place in `shape`."""
+    if num_streams != 1:
+        raise UnsupportedError("the fused kernel has 'random_bits' only in one stream")
     own = len(keys.shape)
     places = b.literal(np.arange(math.prod(shape)).reshape(shape), _WORD)
     counts = b.broadcast(places, out.shape, range(own, out.ndim))

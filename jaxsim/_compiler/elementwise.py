@@ -17,7 +17,7 @@ from jaxsim._compiler.trigonometry import atan2, sine
 
 LIBRARY_FUNCTIONS = ("tan", "asin", "acos", "atan")
 _DIRECT = (
-    *("sub", "mul", "neg", "abs", "sqrt", "floor", "ceil", "and", "or", "xor"),
+    *("sub", "neg", "abs", "sqrt", "floor", "ceil", "and", "or", "xor"),
     *COMPARISONS,
     *LIBRARY_FUNCTIONS,
 )
@@ -29,6 +29,11 @@ def _direct(op: str) -> Callable[..., Value]:
 
 def _add(b: Builder, x: Value, y: Value, **_: Any) -> Value:
     return b.op("or" if x.dtype == BOOL else "add", x, y)  # A sum of flags would wrap round.
+
+
+def _multiply(b: Builder, x: Value, y: Value, out_dtype: Any = None) -> Value:
+    dtype = x.dtype if out_dtype is None else np.dtype(out_dtype)
+    return b.op("mul", b.convert(x, dtype), b.convert(y, dtype))
 
 
 def _extreme(comparison: str, b: Builder, x: Value, y: Value, **_: Any) -> Value:
@@ -172,6 +177,7 @@ SCALAR_RULES: dict[str, Callable[..., Value]] = {
     **{name: _direct(name) for name in _DIRECT},
     "add": _add,
     "add_any": _add,
+    "mul": _multiply,
     "div": functools.partial(_divide, "div"),
     "rem": functools.partial(_divide, "rem"),
     **{name: functools.partial(_whole, name) for name in WHOLE},

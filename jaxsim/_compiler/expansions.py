@@ -16,7 +16,17 @@ from jax import lax
 
 from jaxsim._compiler.ir import UnsupportedError
 
-_LONGEST_SORT = 1024  # Every pair is compared.
+# Past these, one call in each step of a small scene costs more than running all of it on XLA.
+_MOST_ROWS, _LONGEST_SORT = 48, 128
+
+
+def _require_at_most(most: int, count: int, name: str) -> None:
+    if count > most:
+        raise UnsupportedError(f"the kernel's {name!r} is for up to {most} rows, not {count}")
+
+
+def _swapped(array: jax.Array, first: jax.Array, second: jax.Array) -> jax.Array:
+    return array.at[first].set(array[second]).at[second].set(array[first])
 
 
 def _indices(count: int) -> jax.Array:
@@ -26,24 +36,41 @@ def _indices(count: int) -> jax.Array:
 @functools.partial(jnp.vectorize, signature="(m,n)->(m,n),(k),(m)")
 def _lu(matrix: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
     """Both factors in one matrix, the row that each step swapped in, and the rows' final order."""
+    _require_at_most(_MOST_ROWS, max(matrix.shape), "lu")
     rows, columns = map(_indices, matrix.shape)
     if not matrix.size:
         return matrix, _indices(0), rows
 
     def eliminate(carry: list[jax.Array], k: jax.Array) -> tuple[list[jax.Array], jax.Array]:
         pivot = lax.argmax(jnp.where(rows >= k, abs(carry[0][:, k]), -1), 0, jnp.int32)
-        a, order = (x.at[k].set(x[pivot]).at[pivot].set(x[k]) for x in carry)
+        a, order = (_swapped(x, k, pivot) for x in carry)
         # Below a zero pivot all is zero, so a singular matrix has finite factors, as in LAPACK.
-        factors = a[:, k, None] / jnp.where(a[k, k] == 0, 1, a[k, k])
-        below = jnp.where(columns > k, a - factors * a[k], jnp.where(columns == k, factors, a))
-        return [jnp.where(rows[:, None] > k, below, a), order], pivot
+        head, rest = jnp.where(a[k, k] == 0, 1, a[k, k]), jnp.where(columns > k, a[k], 0)
+
+        def reduced(row: jax.Array, a: jax.Array) -> jax.Array:
+            factor = a[row, k] / head
+            return a.at[row].set(a[row] - factor * rest).at[row, k].set(factor)
+
+        def visit(a: jax.Array, row: jax.Array) -> tuple[jax.Array, None]:
+            return lax.cond(row > k, reduced, lambda _, a: a, row, a), None
+
+        return [lax.scan(visit, a, rows)[0], order], pivot
 
     (both, order), pivots = lax.scan(eliminate, [matrix, rows], _indices(min(matrix.shape)))
     return both, pivots, order
 
 
+@functools.partial(jnp.vectorize, signature="(k)->(m)", excluded=["permutation_size"])
+def _final_order(pivots: jax.Array, *, permutation_size: int) -> jax.Array:
+    def swap(order: jax.Array, k: jax.Array) -> tuple[jax.Array, None]:
+        return _swapped(order, k, pivots[k]), None
+
+    return lax.scan(swap, _indices(permutation_size), _indices(len(pivots)))[0]
+
+
 @functools.partial(jnp.vectorize, signature="(n,n)->(n,n)")
 def _cholesky(matrix: jax.Array) -> jax.Array:
+    _require_at_most(_MOST_ROWS, len(matrix), "cholesky")
     rows = _indices(len(matrix))
 
     def add_column(lower: jax.Array, k: jax.Array) -> tuple[jax.Array, None]:
@@ -86,9 +113,8 @@ def _precedes(x: jax.Array, y: jax.Array) -> jax.Array:
 
 def _sort(*operands: jax.Array, dimension: int, num_keys: int, **_: Any) -> list[jax.Array]:
     """Each element goes to the place that counts those before it. Equal ones keep their order."""
-    if (count := operands[0].shape[dimension]) > _LONGEST_SORT:
-        raise UnsupportedError(f"the fused kernel has 'sort' for at most {_LONGEST_SORT} elements")
-    rows = _indices(count)
+    rows = _indices(operands[0].shape[dimension])
+    _require_at_most(_LONGEST_SORT, len(rows), "sort")
 
     def places(*keys: jax.Array) -> Any:
         def place(k: jax.Array) -> jax.Array:
@@ -100,9 +126,8 @@ def _sort(*operands: jax.Array, dimension: int, num_keys: int, **_: Any) -> list
         return lax.map(place, rows)
 
     lines = [jnp.moveaxis(x, dimension, -1) for x in operands]
-    goals = jnp.vectorize(places, signature=",".join(["(n)"] * num_keys) + "->(n)")(
-        *lines[:num_keys]
-    )
+    signature = ",".join(["(n)"] * num_keys) + "->(n)"
+    goals = jnp.vectorize(places, signature=signature)(*lines[:num_keys])
     moved = (jnp.put_along_axis(x, goals, x, -1, inplace=False) for x in lines)
     return [jnp.moveaxis(x, -1, dimension) for x in moved]
 
@@ -110,6 +135,7 @@ def _sort(*operands: jax.Array, dimension: int, num_keys: int, **_: Any) -> list
 EXPANSIONS: dict[str, Callable[..., Any]] = {
     "sort": _sort,
     "lu": _lu,
+    "lu_pivots_to_permutation": _final_order,
     "cholesky": _cholesky,
     "triangular_solve": _triangular_solve,
 }

@@ -177,7 +177,7 @@ class _Lowering(Arrays):
     def _shorthand(self, equation: Any, inputs: list[Array]) -> Sequence[Array]:
         if self.is_differentiable and any(dtype_of(x.aval).kind == "f" for x in equation.outvars):
             # Its parts may work on bits, as those of `ldexp` do, and so have no slope.
-            raise UnsupportedError("the fused kernel's reverse mode cannot follow a shorthand")
+            raise UnsupportedError("JAX must differentiate a function that it keeps whole")
         return self.call(analysis.written_out(equation), inputs)
 
     def _custom_jvp(self, equation: Any, inputs: list[Array]) -> Sequence[Array]:

@@ -210,6 +210,12 @@ def _scatter(
     return result
 
 
+def _overwrite(b: Arrays, out: Any, *inputs: Array, update_jaxpr: Any, **params: Any) -> Array:
+    if update_jaxpr is not None:
+        raise UnsupportedError("the fused kernel has no rule for '.at[].apply'")
+    return _scatter(lambda b, old, new: new, b, out, *inputs, **params)
+
+
 def _combine_all(op: str, combine: Callable[..., Value], terms: list[Value]) -> Value:
     # A chain lets a short sum fuse its products; a tree keeps the processor from waiting on one.
     if len(terms) <= (6 if op == "add" else 2):
@@ -344,7 +350,7 @@ SHAPING_RULES: dict[str, Callable[..., Array]] = {
     "dynamic_slice": _dynamic_slice,
     "dynamic_update_slice": _dynamic_update_slice,
     "gather": _gather,
-    "scatter": functools.partial(_scatter, lambda b, old, new: new),
+    "scatter": _overwrite,
     **{
         f"scatter-{op}": functools.partial(_scatter, SCALAR_RULES[op])
         for op in ("add", "sub", "mul", "min", "max")

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax, nn, random
 from jax.ad_checkpoint import checkpoint_name
-from jax.scipy.linalg import cho_factor, cho_solve
+from jax.scipy.linalg import cho_factor, cho_solve, lu_factor, lu_solve
 from programs import as_integers, large
 
 from jaxsim._compiler import fuse
@@ -23,7 +23,8 @@ def integers(x, y, i):
         shifts = lax.shift_left, lax.shift_right_logical, lax.shift_right_arithmetic
         results += [op(a, b) for op in (lax.div, lax.rem, lax.lt, lax.max, jnp.mod, *shifts)]
         results += [lax.div(least, b), ~a, lax.sign(a), a.astype(x.dtype), abs(x).astype(dtype)]
-    return results, x[i.astype(jnp.uint8)]
+    bytes_ = (as_integers(9 * own).astype(jnp.int8) for own in (x, y))
+    return results, x[i.astype(jnp.uint8)], lax.mul(*bytes_, out_dtype=jnp.int32)
 
 
 def sums_of_flags(x, y, i):
@@ -115,11 +116,14 @@ def linear_systems(x, y, i):
     """The matrices are well conditioned. Each scene has its own rows to swap."""
     square = jnp.roll(12 * jnp.eye(4, dtype=x.dtype) + x @ y.T / 16, i, 0)
     stack = jnp.stack([square, -square.T])
-    wide = 40 * jnp.eye(18, 20, dtype=x.dtype)[::-1] + large(x / 99).reshape(18, 20)
     return (
         *(jnp.linalg.solve(square, y), jnp.linalg.inv(stack), jnp.linalg.det(stack)),
-        *(part.astype(x.dtype) for own in (square[:, :3], wide) for part in lax.linalg.lu(own)),
-        jnp.linalg.solve(wide[:, :18], wide[:, 19]),
+        *(
+            part.astype(x.dtype)
+            for own in (square[:, :3], square[:1])
+            for part in lax.linalg.lu(own)
+        ),
+        lu_solve(lu_factor(square), y),
     )
 
 

@@ -1,6 +1,8 @@
 """Networks, random numbers and the like in the kernel, against XLA."""
 
+import functools
 import math
+from inspect import signature
 
 import chex
 import jax
@@ -82,6 +84,20 @@ def test_a_sine_is_as_good_as_its_angle_is_known_however_large(dtype, x64):
     np.testing.assert_allclose(np.hypot(sine, cosine), 1, atol=1e-4)  # The series' error at 2 rad.
 
 
+def test_the_largest_systems_have_the_textbooks_derivatives(x64):
+    """Against NumPy, as on two cores JAX 0.10 can hang in large batches of factorisations."""
+    a, b = np.split(np.random.default_rng(0).normal(size=(SCENES, 48, 49)), [48], 2)
+    total = fuse(lambda a, b: jnp.linalg.solve(a, b).sum(), strict=True)
+    x, dual = np.linalg.solve(a, b), np.linalg.solve(a.mT, np.ones_like(b))
+    # The condition numbers reach a few thousand.
+    close = functools.partial(chex.assert_trees_all_close, rtol=1e-8)
+    close(jax.vmap(jax.value_and_grad(total, (0, 1)))(a, b), (x.sum((1, 2)), (-dual @ x.mT, dual)))
+
+    half_log_det = fuse(lambda a: jnp.log(jnp.linalg.cholesky(a).diagonal()).sum(), strict=True)
+    gram = a @ a.mT + np.eye(48)
+    close(jax.vmap(jax.grad(half_log_det))(gram), np.linalg.inv(gram) / 2)
+
+
 def test_matrices_without_factors_are_treated_as_by_xla(x64):
     def function(matrix):
         solution = jnp.linalg.solve(matrix, jnp.ones(4))
@@ -130,6 +146,27 @@ def test_other_generators_run_on_xla():
         assert draw(key := random.key(1, impl="rbg")) == random.bits(key)
     with jax.threefry_partitionable(False), pytest.warns(SceneWarning, match="partitionable"):
         assert draw(random.key(1)) == random.bits(random.key(1))
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        (lambda x: x.at[1].apply(jnp.cos), "apply"),
+        (lambda x: jnp.linalg.inv(jnp.diag(x)), "'lu' is for up to 48 rows, not 49"),
+        (lambda x: jnp.linalg.cholesky(jnp.diag(x)), "'cholesky' is for up to"),
+    ],
+)
+def test_what_only_looks_like_a_known_operation_runs_on_xla(function, reason):
+    x = jnp.arange(1.0, 50)
+    with pytest.warns(SceneWarning, match=reason):
+        np.testing.assert_allclose(fuse(function)(x), function(x), rtol=1e-6)
+
+
+@pytest.mark.skipif("num_streams" not in signature(random.bits).parameters, reason="Older JAX")
+def test_two_streams_of_bits_run_on_xla():
+    draw = functools.partial(random.bits, shape=(3,), num_streams=2)
+    with pytest.warns(SceneWarning, match="one stream"):
+        np.testing.assert_array_equal(fuse(draw)(random.key(1)), draw(random.key(1)))
 
 
 def test_nested_calls_have_forward_and_second_derivatives(x64):

@@ -125,7 +125,7 @@ def test_fused_calls_compose_with_transformations(transform, how, x64):
 
 
 def test_a_missing_rule_falls_back_to_xla_unless_strict():
-    x = jnp.arange(1025.0)  # Too many for the kernel to sort.
+    x = jnp.arange(129.0)  # Too many for the kernel to sort.
     with pytest.warns(SceneWarning, match="'sort'.* XLA.* slower") as caught:
         np.testing.assert_array_equal((sort := fuse(jnp.sort))(x[::-1]), x)
         np.testing.assert_array_equal(jax.vmap(sort)(jnp.stack([x, x[::-1]]))[1], x)
