@@ -71,10 +71,10 @@ def test_bad_values_mark_their_own_runs():
         body("bob", (1, 0, 0), sphere()), hinge("pivot", "bob", anchorB=(0, 0, 0), max=90)
     )
     values = {
-        "bob.mass": [1, 0, np.nan, 1, 1, 1, 1],
+        "bob.mass": [1, 0, np.nan, 1, 1, 100, 1],
         "pivot.min": [-170, -170, -170, 100, -170, -170, -170],
         "pivot.axis.z": [1, 1, 1, 1, 0, 1, 1],
-        "world.gravity.y": [-G] * 5 + [-1e308, -G],
+        "world.gravity.y": [-G] * 5 + [-1e308, -G],  # That weight overflows.
     }
     table = jaxsim.sweep(pendulum, values, 0.3, ["bob.position"], paired=True)
     status = table["status"].values.tolist()
