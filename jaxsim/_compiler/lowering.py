@@ -29,7 +29,7 @@ from jaxsim._compiler.ir import (
     remove_dead_code,
 )
 from jaxsim._compiler.nesting import inlined
-from jaxsim._compiler.products import is_large_product, large_product
+from jaxsim._compiler.products import is_large_product, is_truncated_product, large_product
 from jaxsim._compiler.shaping import SHAPING_RULES, cut
 from jaxsim._compiler.sharing import SHARING
 
@@ -129,6 +129,8 @@ class _Lowering(Arrays):
             return [pack([], result.shape) for result in results]
         if name in SCALAR_RULES:
             return lower_elementwise(self, equation, inputs)
+        if is_truncated_product(equation):
+            raise UnsupportedError("the fused kernel has no 'dot_general' from floats to integers")
         if is_large_product(equation):
             return [large_product(self, results[0], *inputs, **params)]
         if rule := SHAPING_RULES.get(name) or DRAWING_RULES.get(name):

@@ -23,6 +23,13 @@ def is_large_product(equation: Any) -> bool:
     return bool(terms * equation.outvars[0].aval.size > SMALL)
 
 
+def is_truncated_product(equation: Any) -> bool:
+    """Whether it sums floats into integers. Ours take the result's type before they multiply."""
+    if equation.primitive.name != "dot_general" or dtype_of(equation.outvars[0].aval).kind == "f":
+        return False
+    return any(dtype_of(atom.aval).kind == "f" for atom in equation.invars)
+
+
 def large_product(
     b: Arrays, out: Any, x: Array, y: Array, *, dimension_numbers: Any, **_: Any
 ) -> Array:

@@ -152,6 +152,7 @@ def test_other_generators_run_on_xla():
     ("function", "reason"),
     [
         (lambda x: x.at[1].apply(jnp.cos), "apply"),
+        (lambda x: jnp.dot(x / 2, x, preferred_element_type=jnp.int32), "floats to integers"),
         (lambda x: jnp.linalg.inv(jnp.diag(x)), "'lu' is for up to 48 rows, not 49"),
         (lambda x: jnp.linalg.cholesky(jnp.diag(x)), "'cholesky' is for up to"),
     ],
