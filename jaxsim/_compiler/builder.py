@@ -114,6 +114,8 @@ class Builder:
             return x
         if op == "sub":
             return self._simplify_difference(x, y)
+        if op == "add" and x.dtype == BOOL:  # A sum of flags would wrap round.
+            return self.op("or", x, y)
         if op in ("add", "mul", "and", "or"):
             return self._simplify_symmetric(op, x, y) or self._simplify_symmetric(op, y, x)
         return None

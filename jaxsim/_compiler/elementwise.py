@@ -17,7 +17,7 @@ from jaxsim._compiler.trigonometry import atan2, sine
 
 LIBRARY_FUNCTIONS = ("tan", "asin", "acos", "atan")
 _DIRECT = (
-    *("sub", "neg", "abs", "sqrt", "floor", "ceil", "and", "or", "xor"),
+    *("add", "sub", "neg", "abs", "sqrt", "floor", "ceil", "and", "or", "xor"),
     *COMPARISONS,
     *LIBRARY_FUNCTIONS,
 )
@@ -25,10 +25,6 @@ _DIRECT = (
 
 def _direct(op: str) -> Callable[..., Value]:
     return lambda b, *args, **_: b.op(op, *args)
-
-
-def _add(b: Builder, x: Value, y: Value, **_: Any) -> Value:
-    return b.op("or" if x.dtype == BOOL else "add", x, y)  # A sum of flags would wrap round.
 
 
 def _multiply(b: Builder, x: Value, y: Value, out_dtype: Any = None) -> Value:
@@ -175,8 +171,7 @@ def _whole(op: str, b: Builder, *args: Value, **_: Any) -> Value:
 
 SCALAR_RULES: dict[str, Callable[..., Value]] = {
     **{name: _direct(name) for name in _DIRECT},
-    "add": _add,
-    "add_any": _add,
+    "add_any": _direct("add"),
     "mul": _multiply,
     "div": functools.partial(_divide, "div"),
     "rem": functools.partial(_divide, "rem"),

@@ -41,9 +41,9 @@ def _lu(matrix: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
     if not matrix.size:
         return matrix, _indices(0), rows
 
-    def eliminate(carry: list[jax.Array], k: jax.Array) -> tuple[list[jax.Array], jax.Array]:
-        pivot = lax.argmax(jnp.where(rows >= k, abs(carry[0][:, k]), -1), 0, jnp.int32)
-        a, order = (_swapped(x, k, pivot) for x in carry)
+    def eliminate(a: jax.Array, k: jax.Array) -> tuple[jax.Array, jax.Array]:
+        pivot = lax.argmax(jnp.where(rows >= k, abs(a[:, k]), -1), 0, jnp.int32)
+        a = _swapped(a, k, pivot)
         # Below a zero pivot all is zero, so a singular matrix has finite factors, as in LAPACK.
         head, rest = jnp.where(a[k, k] == 0, 1, a[k, k]), jnp.where(columns > k, a[k], 0)
 
@@ -54,10 +54,10 @@ def _lu(matrix: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
         def visit(a: jax.Array, row: jax.Array) -> tuple[jax.Array, None]:
             return lax.cond(row > k, reduced, lambda _, a: a, row, a), None
 
-        return [lax.scan(visit, a, rows)[0], order], pivot
+        return lax.scan(visit, a, rows)[0], pivot
 
-    (both, order), pivots = lax.scan(eliminate, [matrix, rows], _indices(min(matrix.shape)))
-    return both, pivots, order
+    both, pivots = lax.scan(eliminate, matrix, _indices(min(matrix.shape)))
+    return both, pivots, _final_order(pivots, permutation_size=len(rows))
 
 
 @functools.partial(jnp.vectorize, signature="(k)->(m)", excluded=["permutation_size"])

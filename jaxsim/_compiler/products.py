@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from jaxsim._compiler.arrays import SMALL, Array, Arrays, View, dtype_of
-from jaxsim._compiler.elementwise import SCALAR_RULES
 from jaxsim._compiler.ir import Value
 
 # Eight independent sums keep two units of four cycles busy, and leave some of AVX2's registers.
@@ -80,6 +79,6 @@ def _accumulate(b: Arrays, totals: Array, matrix: Array, vector: Array) -> None:
                 column = b.row(columns, term)
                 for index in range(count):
                     weight = b.convert(b.scalar(b.row(column, b.constant(index))), dtype)
-                    sums[index] = SCALAR_RULES["add"](b, b.op("mul", weight, factor), sums[index])
+                    sums[index] = b.op("add", b.op("mul", weight, factor), sums[index])
             for address, total in zip(own.addresses(), sums, strict=True):
                 b.store(address, total)

@@ -302,11 +302,7 @@ def _dot_general(
         ordered = array.transpose([*batched[side], *free, *summed[side]])
         factors.append(b.broadcast(ordered, shape, axes))
         next_axis = own.stop
-
-    def multiply(left: Value, right: Value) -> Value:
-        return b.op("mul", b.convert(left, dtype), b.convert(right, dtype))
-
-    products = b.map(multiply, factors, dtype)
+    products = b.map(functools.partial(SCALAR_RULES["mul"], b, out_dtype=dtype), factors, dtype)
     return _reduce("add", b, out, products, axes=range(out.ndim, len(shape)))
 
 

@@ -130,9 +130,9 @@ def linear_systems(x, y, i):
 def triangles(x, y, i):
     gram = x @ x.T + 9 * jnp.eye(4, dtype=x.dtype)
     results = [jnp.linalg.cholesky(jnp.stack([gram, 2 * gram])), cho_solve(cho_factor(gram), y)]
+    square = gram / 32 + jnp.eye(4, dtype=x.dtype) + y[:, :1] / 16
     for left, lower, transpose in itertools.product([False, True], repeat=3):
         options = {"left_side": left, "lower": lower, "transpose_a": transpose}
-        square = gram / 32 + jnp.eye(4, dtype=x.dtype) + y[:, :1] / 16
         results += [
             lax.linalg.triangular_solve(square, y if left else y.T, unit_diagonal=unit, **options)
             for unit in (False, True)
