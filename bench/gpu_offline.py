@@ -41,17 +41,17 @@ def resources_in(report: str) -> tuple[int, ...]:
     return tuple(sum(map(int, numbers)) for numbers in found)
 
 
-def _equations(jaxpr):
+def equations_in(jaxpr):
     for equation in jaxpr.eqns:
         yield equation
         for inner in core.jaxprs_in_params(equation.params):
-            yield from _equations(inner)
+            yield from equations_in(inner)
 
 
 def resources(name: str, dtype: str, capability: str) -> Resources:
     with jax.enable_x64(dtype == "float64"):
         traced = jax.make_jaxpr(jax.vmap(case(name, "fused")))(*variations(ptx.WARP))
-        *_, steps = (x for x in _equations(traced.jaxpr) if x.primitive.name == FUSED)
+        *_, steps = (x for x in equations_in(traced.jaxpr) if x.primitive.name == FUSED)
         code = steps.params["program"].gpu_code(steps.params["batched"])
     began = time.perf_counter()
     found = resources_in(toolkit.assemble(code.text, capability).report)

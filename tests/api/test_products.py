@@ -4,24 +4,18 @@ import warnings
 
 import jax
 import pytest
-from jax.extend import core
 from rigs import ROOT
 
 import jaxsim
+from bench.gpu_offline import equations_in
 from jaxsim._compiler.nesting import inlined
 
 pytestmark = pytest.mark.long
 
 
 def has_product(function, *arguments):
-    def within(jaxpr):
-        return any(
-            own.primitive.name == "dot_general"
-            or any(map(within, core.jaxprs_in_params(own.params)))
-            for own in jaxpr.eqns
-        )
-
-    return within(inlined(jax.make_jaxpr(function)(*arguments)).jaxpr)
+    traced = inlined(jax.make_jaxpr(function)(*arguments))
+    return any(own.primitive.name == "dot_general" for own in equations_in(traced.jaxpr))
 
 
 def test_a_controllers_own_product_is_found():
