@@ -143,7 +143,7 @@ def large_factors(function: Any) -> set[int]:
         found: set[Any] = set()
         for equation in reversed(jaxpr.eqns):
             operands = equation.invars
-            if is_large_product(equation):
+            if is_large_product(equation) or equation.primitive.name == "conv_general_dilated":
                 factors = operands
             elif equation.primitive.name in _VIEWS:
                 factors = [] if found.isdisjoint(equation.outvars) else operands[:1]

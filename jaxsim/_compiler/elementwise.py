@@ -145,8 +145,8 @@ def _round(b: Builder, x: Value, *, rounding_method: lax.RoundingMethod) -> Valu
 
 # The most elements for which each of these long functions is written out, rather than looped.
 _UNROLLED = {
-    **dict.fromkeys(("exp", "expm1", "tanh", "logistic", "log", "log2", "log1p"), 16),
-    **dict.fromkeys(("erf", "erfc", "erf_inv"), 4),
+    **dict.fromkeys(("exp", "exp2", "expm1", "tanh", "logistic", "log", "log2", "log1p"), 16),
+    **dict.fromkeys(("sinh", "cosh", "asinh", "acosh", "erf", "erfc", "erf_inv"), 4),
 }
 
 # The arithmetic that these become has the wrong derivative: at ties, at zero, or through bits.

@@ -1,4 +1,4 @@
-"""Sorting, and what `solve`, `inv`, `det` and `cholesky` are made of, in plainer operations.
+"""Sorting, convolutions and the parts of `solve`, `inv`, `det` and `cholesky`, in plainer terms.
 
 XLA calls a library for these, which a lane or a GPU's thread cannot. Here all scenes take the same
 turns, whatever their numbers. Each function takes its primitive's parameters.
@@ -7,11 +7,13 @@ turns, whatever their numbers. Each function takes its primitive's parameters.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from jaxsim._compiler.ir import UnsupportedError
@@ -132,8 +134,67 @@ def _sort(*operands: jax.Array, dimension: int, num_keys: int, **_: Any) -> list
     return [jnp.moveaxis(x, -1, dimension) for x in moved]
 
 
+def _top_k(x: jax.Array, *, k: int, axis: int, **_: Any) -> tuple[jax.Array, jax.Array]:
+    _require_at_most(_LONGEST_SORT, x.shape[axis], "top_k")
+    key = x
+    if x.dtype.kind == "f":  # Unlike sorting, it heeds the sign of a zero or a NaN.
+        bits = x.view(f"i{x.dtype.itemsize}")
+        key = jnp.where(bits < 0, bits ^ jnp.iinfo(bits.dtype).max, bits)
+    places = lax.broadcasted_iota(jnp.int32, x.shape, axis)
+    ordered = _sort(~key, x, places, dimension=axis, num_keys=1)[1:]
+    values, indices = (lax.slice_in_dim(own, 0, k, axis=axis) for own in ordered)
+    return values, indices
+
+
+def _convolution(
+    signal: jax.Array,
+    weights: jax.Array,
+    *,
+    window_strides: Sequence[int],
+    padding: Sequence[tuple[int, int]],
+    lhs_dilation: Sequence[int],
+    rhs_dilation: Sequence[int],
+    dimension_numbers: lax.ConvDimensionNumbers,
+    feature_group_count: int,
+    batch_group_count: int,
+    preferred_element_type: Any,
+    **_: Any,
+) -> jax.Array:
+    """One product of the weights with a copy of every window."""
+    if signal.dtype.kind != "f":  # XLA's sums of integers saturate here, and not in a product.
+        raise UnsupportedError("the kernel has convolutions only of floats")
+    signal_axes, weight_axes, result_axes = dimension_numbers
+    signal, weights = signal.transpose(signal_axes), weights.transpose(weight_axes)
+    gaps = [(*ends, step - 1) for ends, step in zip(padding, lhs_dilation, strict=True)]
+    signal = lax.pad(signal, signal.dtype.type(0), [(0, 0, 0), (0, 0, 0), *gaps])
+    outputs, inputs, *window = weights.shape
+
+    # For each axis in space: its index, by the place in the window and by the window.
+    taps = [np.arange(size) * step for size, step in zip(window, rhs_dilation, strict=True)]
+    starts = [
+        np.arange(0, length - own.max(initial=0), stride)
+        for length, own, stride in zip(signal.shape[2:], taps, window_strides, strict=True)
+    ]
+    grid = np.ix_(*taps, *starts)
+    windows = signal[:, :, *map(np.add, grid, grid[len(taps) :])]
+
+    # At most one of the two kinds has several groups.
+    groups, count = feature_group_count * batch_group_count, len(signal) // batch_group_count
+    terms, places = inputs * math.prod(window), [*map(len, starts)]
+    windows = windows.reshape(batch_group_count, count, feature_group_count, terms, *places)
+    result = jnp.einsum(
+        "gnt...,got->ngo...",
+        windows.swapaxes(1, 2).reshape(groups, count, terms, *places),
+        weights.reshape(groups, outputs // groups, terms),
+        preferred_element_type=preferred_element_type,
+    )
+    return result.reshape(count, outputs, *places).transpose(np.argsort(result_axes))
+
+
 EXPANSIONS: dict[str, Callable[..., Any]] = {
     "sort": _sort,
+    "top_k": _top_k,
+    "conv_general_dilated": _convolution,
     "lu": _lu,
     "lu_pivots_to_permutation": _final_order,
     "cholesky": _cholesky,

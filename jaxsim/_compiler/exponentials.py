@@ -45,6 +45,12 @@ class _Floats:
         biased = self("add", whole, 2.0**self.info.nmant + self.info.maxexp - 1)
         return self.b.bitcast(self.shift("shl", self.b.bitcast(biased, self.bits)), self.dtype)
 
+    def scaled(self, whole: Value, small: Value) -> Value:
+        """2ⁿ (1 + q), through two factors whose exponents are both in range."""
+        half = self("floor", self("mul", whole, 0.5))
+        first = self.two_to(half)
+        return self("mul", self("fma", small, first, first), self.two_to(self("sub", whole, half)))
+
     def reduced(self, x: Value) -> tuple[Value, Value]:
         """A whole n and a small q with exp(x) = 2ⁿ (1 + q)."""
         whole, rest = self("roundeven", self("mul", x, 1 / math.log(2))), x
@@ -67,10 +73,15 @@ class _Floats:
 def exp(b: Builder, x: Value) -> Value:
     f = _Floats(b, x.dtype)
     limit = 1.25 * math.log(f.info.max)  # Past both overflow and the last denormal.
-    whole, small = f.reduced(f.at_least(f.at_most(x, limit), -limit))
-    half = f("floor", f("mul", whole, 0.5))  # Each of two factors has an exponent in range.
-    first = f.two_to(half)
-    return f("mul", f("fma", small, first, first), f.two_to(f("sub", whole, half)))
+    return f.scaled(*f.reduced(f.at_least(f.at_most(x, limit), -limit)))
+
+
+def exp2(b: Builder, x: Value) -> Value:
+    f = _Floats(b, x.dtype)
+    limit = 1.25 * f.info.maxexp
+    whole = f("roundeven", x := f.at_least(f.at_most(x, limit), -limit))
+    more, small = f.reduced(f("mul", f("sub", x, whole), math.log(2)))
+    return f.scaled(f("add", whole, more), small)
 
 
 def expm1(b: Builder, x: Value) -> Value:
@@ -87,6 +98,26 @@ def tanh(b: Builder, x: Value) -> Value:
     power = f.two_to(whole)
     grown = f("fma", power, small, f("sub", power, 1))
     return f("copysign", f("div", grown, f("add", grown, 2)), x)
+
+
+def _half_angle(f: _Floats, x: Value) -> tuple[Value, Value]:
+    """2 sinh and 2 cosh of |x| / 2. The exponential of x itself would overflow too soon."""
+    grown = expm1(f.b, f.at_most(f("mul", f("abs", x), 0.5), 0.75 * math.log(f.info.max)))
+    power = f("add", grown, 1)
+    return f("add", grown, f("div", grown, power)), f("add", power, f("div", 1, power))
+
+
+def sinh(b: Builder, x: Value) -> Value:
+    f = _Floats(b, x.dtype)
+    odd, even = _half_angle(f, x)
+    result = f("copysign", f("mul", odd, f("mul", even, 0.5)), x)
+    return f("select", f("lt", f("abs", x), f.info.eps), x, result)  # Half of x may underflow.
+
+
+def cosh(b: Builder, x: Value) -> Value:
+    f = _Floats(b, x.dtype)
+    odd, _ = _half_angle(f, x)
+    return f("fma", odd, f("mul", odd, 0.5), 1)
 
 
 def logistic(b: Builder, x: Value) -> Value:
@@ -130,6 +161,26 @@ def log1p(b: Builder, x: Value) -> Value:
     lost = f("div", f("sub", x, f("sub", total, 1)), total)  # In rounding the sum.
     result = f("add", log(b, total), f("select", f("eq", lost, lost), lost, 0))
     return f("copysign", result, x)  # Also that of a zero.
+
+
+def _hyperbolic_angle(f: _Floats, size: Value, excess: Value) -> Value:
+    """log(1 + excess). For a huge size the excess is twice that, and may have overflowed."""
+    is_huge = f("gt", size, 1 / f.info.eps)
+    angle = log1p(f.b, f("select", is_huge, size, excess))
+    return f("add", angle, f("select", is_huge, math.log(2), 0))
+
+
+def asinh(b: Builder, x: Value) -> Value:
+    f = _Floats(b, x.dtype)
+    size, square = f("abs", x), f("mul", x, x)
+    excess = f("add", size, f("div", square, f("add", f("sqrt", f("add", square, 1)), 1)))
+    return f("copysign", _hyperbolic_angle(f, size, excess), x)
+
+
+def acosh(b: Builder, x: Value) -> Value:
+    f = _Floats(b, x.dtype)
+    above = f("sub", x, 1)
+    return _hyperbolic_angle(f, x, f("fma", f("sqrt", above), f("sqrt", f("add", x, 1)), above))
 
 
 def _fit(function: Callable[[np.ndarray], np.ndarray], terms: int) -> np.ndarray:

@@ -51,6 +51,9 @@ def orders(x, y, i):
         *(jnp.sort(coarse, 0), coarse.argsort(1), coarse.ravel().argsort(descending=True)),
         *(jnp.lexsort([as_integers(y).ravel(), (x > 0).ravel()]), jnp.sort(large(x), 1)),
         random.permutation(random.key(i), 40),
+        *(lax.top_k(coarse, 2), lax.top_k(coarse, 4, axis=0), lax.top_k(large(x), 1)),
+        *(lax.top_k(as_integers(y).astype(dtype), 2) for dtype in (jnp.int32, jnp.uint8)),
+        jnp.argpartition(coarse.ravel(), 5),
     )
 
 
@@ -109,6 +112,22 @@ def large_products(x, y, i):
         jnp.einsum("aij,bij->ba", a, b[:5]),
         jnp.outer(vector, vector[:9]),
         jnp.vdot(a, a),
+    )
+
+
+def convolutions(x, y, i):
+    signal = large(x / 30).ravel()
+    images, weights = signal[:168].reshape(2, 4, 7, 3), large(y / 30).ravel()
+    convolve = lax.conv_general_dilated
+    return (
+        *(jnp.convolve(x[0], y[0], mode) for mode in ("full", "valid")),
+        jnp.correlate(signal[:50], y.ravel(), "same"),
+        convolve(
+            images, weights[:48].reshape(2, 4, 3, 2), (2, 1), [(-1, 2), (1, 0)], (1, 2), (2, 1)
+        ),
+        convolve(images, weights[:24].reshape(6, 2, 2, 1), (1, 2), "SAME", feature_group_count=2),
+        convolve(images, weights[:32].reshape(4, 4, 1, 2), (3, 1), "VALID", batch_group_count=2),
+        convolve(x[None], y.reshape(2, 3, 2), [1], "SAME", dimension_numbers=("NWC", "WIO", "CWN")),
     )
 
 
@@ -184,6 +203,9 @@ REAL = {
         *(jnp.expm1(x), jnp.log1p(abs(x)), lax.logistic(x), jnp.arctanh(x / 5)),
         *(lax.erf(x), lax.erfc(x), lax.erf_inv(x / 5)),
     ),
+    "hyperbolic": lambda x, y, i: (
+        *(jnp.sinh(x), jnp.cosh(x), jnp.arcsinh(x), jnp.arccosh(abs(x) + 1.125), jnp.exp2(x)),
+    ),
     "newer primitives": lambda x, y, i: (
         *(jnp.log2(abs(x) + 1), jnp.polyval(y.ravel(), x / 4), jnp.polyval(y[:1, 0], x)),
         jax.jvp(jnp.tanh, [x], [y])[1],
@@ -204,9 +226,13 @@ REAL = {
     "real draws": real_draws,
     "noise from a counter": noise_from_a_counter,
     "large products": large_products,
+    "convolutions": convolutions,
     "linear systems": linear_systems,
     "triangles": triangles,
-    "sorting": lambda x, y, i: (jnp.sort(x, 0), jnp.median(y), lax.sort_key_val(x, y)),
+    "sorting": lambda x, y, i: (
+        *(jnp.sort(x, 0), jnp.median(y), lax.sort_key_val(x, y)),
+        lax.top_k(x, 2)[0],
+    ),
     "diagonals": lambda x, y, i: (jnp.diag(x @ y.T), jnp.diagonal(large(x), 1), jnp.trace(x)),
     "other scatters": lambda x, y, i: (
         *(x.at[i].subtract(y[0]), x.at[i].multiply(y[0])),

@@ -39,7 +39,12 @@ def test_values_are_xlas(name, is_x64):
 
 FUNCTIONS = {
     lax.exp: np.exp,
+    lax.exp2: np.exp2,
     lax.expm1: np.expm1,
+    lax.sinh: np.sinh,
+    lax.cosh: np.cosh,
+    lax.asinh: np.arcsinh,
+    lax.acosh: np.arccosh,
     lax.tanh: np.tanh,
     lax.logistic: lambda x: 1 / (1 + np.exp(-x)),
     lax.log: np.log,
@@ -56,12 +61,13 @@ FUNCTIONS = {
 def test_functions_are_right_to_a_few_roundings_everywhere(function, dtype, x64):
     info = np.finfo(dtype)
     sizes = [
-        [0, 1, np.inf, np.nan, info.max, np.log(info.max) - 1e-3],
+        [0, 1, np.inf, np.nan, info.max, np.log(info.max) - 1e-3, np.log(info.max) + 0.69],
         np.geomspace(info.tiny, info.max / 2, 2000, dtype=float),
         np.linspace(0, 1, 3000),
         np.linspace(1, 30, 3000),
         np.linspace(30, 800, 3000),
         1 - np.geomspace(info.epsneg, 0.1, 1000),
+        1 + np.geomspace(info.eps, 0.1, 1000),
     ]
     x = np.concatenate([*sizes, *map(np.negative, sizes)]).astype(dtype)
     with np.errstate(all="ignore"):
@@ -122,6 +128,11 @@ def test_the_binary_logarithm_of_a_power_of_two_is_whole():
     np.testing.assert_array_equal(jax.vmap(fuse(jnp.log2, strict=True))(2**powers), powers)
 
 
+def test_whole_powers_of_two_are_exact():
+    powers = np.arange(-126, 128, dtype=np.float32)
+    np.testing.assert_array_equal(jax.vmap(fuse(jnp.exp2, strict=True))(powers), 2**powers)
+
+
 @pytest.mark.parametrize("how", [{"strict": True}, {"native": False}], ids=["kernel", "lockstep"])
 def test_keys_go_in_and_out(how):
     fixed = random.key(7)
@@ -155,6 +166,8 @@ def test_other_generators_run_on_xla():
         (lambda x: jnp.dot(x / 2, x, preferred_element_type=jnp.int32), "floats to integers"),
         (lambda x: jnp.linalg.inv(jnp.diag(x)), "'lu' is for up to 48 rows, not 49"),
         (lambda x: jnp.linalg.cholesky(jnp.diag(x)), "'cholesky' is for up to"),
+        (lambda x: lax.conv(*[x.astype(jnp.int8)[None, None]] * 2, [1], "SAME"), "only of floats"),
+        (lambda x: lax.top_k(jnp.tile(x, 3), 2)[0], "'top_k' is for up to 128 rows, not 147"),
     ],
 )
 def test_what_only_looks_like_a_known_operation_runs_on_xla(function, reason):

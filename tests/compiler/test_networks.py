@@ -18,6 +18,7 @@ def linen_network(key):
     class Network(nn.Module):
         @nn.compact
         def __call__(self, x):
+            x = nn.Conv(4, 3, strides=2)(nn.Conv(8, 4, padding="CAUSAL")(x[:, None])).ravel()
             x = nn.LayerNorm()(nn.relu(nn.Dense(WIDTH)(x)))
             x = nn.GRUCell(WIDTH)(jnp.tanh(x), x)[1]
             x = nn.OptimizedLSTMCell(WIDTH)((x, -x), x)[1]
@@ -137,6 +138,15 @@ def test_shared_weights_are_not_copied_and_give_the_same_bits(kernels):
     assert (
         sum(map(len, kernels[0].object_files)) < 256 * 256
     )  # Not even a byte for each weight: loops.
+
+
+def test_a_convolutions_shared_weights_are_not_copied(kernels):
+    def layer(weights, x):
+        return lax.conv(x, weights, [1], "VALID")
+
+    weights, x = drawn(np.empty((256, 64, 4))), drawn(np.empty((1, 64, 5)), [SCENES])
+    agree(*(jax.vmap(f, (None, 0))(weights, x) for f in (fuse(layer, strict=True), layer)))
+    assert kernels[0].scratch_bytes < weights.nbytes
 
 
 def test_one_kernel_serves_however_other_arguments_are_batched(kernels):

@@ -88,6 +88,8 @@ def share(
             return div(mul(adjoint, half), recall(value))
         case "exp", _:
             return mul(adjoint, recall(value))
+        case "exp2", _:
+            return mul(mul(adjoint, recall(value)), b.constant(math.log(2), value.dtype))
         case "expm1", _:
             return mul(adjoint, add(recall(value), one))
         case "logistic", _:
@@ -118,6 +120,14 @@ def share(
             return mul(adjoint, one_plus_square(recall(value)))
         case "tanh", _:
             return mul(adjoint, one_minus_square(recall(value)))
+        case "sinh", _:
+            return mul(adjoint, WHOLE["cosh"](b, arg(0)))
+        case "cosh", _:
+            return mul(adjoint, WHOLE["sinh"](b, arg(0)))
+        case "asinh", _:
+            return div(adjoint, b.op("sqrt", one_plus_square(arg(0))))
+        case "acosh", _:
+            return div(adjoint, b.op("sqrt", mul(sub(arg(0), one), add(arg(0), one))))
         case "asin", _:
             return div(adjoint, b.op("sqrt", one_minus_square(arg(0))))
         case "acos", _:
