@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from rigs import DT, G, body, box, close, entity, floor, shipped, turn
+from rigs import DT, G, body, box, close, entity, floor, shipped, sphere, turn
 from scipy.spatial.transform import Rotation
 from scipy.stats import chisquare
 from solids import PLATONIC, cylinder, die, ground, mesh, scene
@@ -99,6 +99,23 @@ def test_three_logs_stand_only_with_enough_friction():
 def prism(sides, radius):
     angles = 2 * np.pi * np.arange(sides) / sides
     return mesh([(radius * np.cos(a), y, radius * np.sin(a)) for a in angles for y in (-0.1, 0.1)])
+
+
+@FLOORS
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_plate_that_leans_on_a_ball_lies_still_on_any_of_its_sides(base, dtype):
+    angles = np.radians(np.arange(15, 360, 30))
+    corners = [(0.1 * np.cos(a), y, 0.1 * np.sin(a)) for a in angles for y in (-0.01, 0.01)]
+    lean = Rotation.from_rotvec([0, 0, 0.2])
+    centre = np.array([0, -lean.apply(corners)[:, 1].min(), 0])
+    ball = entity("ball", centre + lean.apply([0.05, -0.02, 0.005]), sphere(0.01))
+    for degrees in range(0, 360, 30):
+        rotation = (lean * Rotation.from_quat(turn((0, 1, 0), degrees))).as_quat()
+        leaning = scene(base(), ball, body("plate", centre, mesh(corners), rotation))
+        plate = run(leaning, 0.5, dtype=dtype).body("plate")
+        close(plate["position"] - centre, 0, SKIN)
+        # What a solve may leave of the rim's speed.
+        close(0.1 * plate["angular_velocity"][-100:], 0, 1e-4 * 4 * G * DT)
 
 
 def test_a_stack_of_hulls_and_cylinders_stays_still():

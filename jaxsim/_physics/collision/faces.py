@@ -1,7 +1,8 @@
 """Contact with a face: the part of one polygon that lies over another, held by five points.
 
 Four are spread as widely as may be, and do not depend on the tilt, so that a body at rest keeps
-them. The fifth is the deepest of the others.
+them. The fifth is the deepest of the others. Only if the polygon leans on a side that none of the
+four is on, the highest of them gives way to that side's other end.
 """
 
 from __future__ import annotations
@@ -151,15 +152,27 @@ def _spread(points: Array, valid: Array, normal: Array, slack: Array) -> tuple[A
     fourth, s = widest(lambda point: dot(point - corners, outward).max())
     kept = jnp.stack([own.score > 0 for own in (first, second, third, fourth)])
     kept &= jnp.stack([True, True, kept[1], kept[1] & kept[2]])
-    held = jnp.stack([p, q, r, s])
 
-    def depth(point: Array, rank: Array) -> Array:
-        repeats = (kept & (dot(point - held, point - held) <= slack**2)).any()
-        return where(repeats, -np.inf, dot(p - point, normal) - 2e-4 * slack * rank)
+    def deepest_besides(held: Array, counts: Array) -> tuple[Best, Array]:
+        def depth(point: Array, rank: Array) -> Array:
+            repeats = (counts & (dot(point - held, point - held) <= slack**2)).any()
+            return where(repeats, -np.inf, dot(p - point, normal) - 2e-4 * slack * rank)
 
-    fifth, _ = best(depth)
+        return best(depth)
+
+    fifth, t = deepest_besides(four := jnp.stack([p, q, r, s]), kept)
     chosen = jnp.stack([own.which for own in (first, second, third, fourth, fifth)])
-    return chosen, jnp.append(kept, fifth.score > -np.inf)
+    depths, kept = dot(p - four, normal), jnp.append(kept, fifth.score > -np.inf)
+    clearly_deeper = depths.max() + slack / 10
+
+    def with_both_ends(chosen: Array) -> Array:
+        sixth, _ = deepest_besides(jnp.stack([p, q, r, s, t]), kept)
+        # By their numbers, as a contact keeps its load only while it keeps its place.
+        one, other = jnp.minimum(fifth.which, sixth.which), jnp.maximum(fifth.which, sixth.which)
+        changed = jnp.append(where(np.arange(4) == depths.argmin(), one, chosen[:4]), other)
+        return where(sixth.score > clearly_deeper, changed, chosen)
+
+    return when(kept.all() & (fifth.score > clearly_deeper), with_both_ends, chosen), kept
 
 
 def points_over(incident: Polygon, face: Polygon, slack: Array) -> tuple[Array, Array]:
