@@ -195,9 +195,11 @@ def _strike(kick: Kick, progress: tuple[Passage, Next]) -> tuple[Passage, Next]:
         is_active, is_late = take((sharing[table].active, closed[table].is_late), row)
         return is_active & ~(retreats & is_late)
 
-    return now, next_after(
-        model, small, gaps, is_held, time, before, after, twists(now.acceleration)
-    )
+    coming = next_after(model, small, gaps, is_held, time, before, after, twists(now.acceleration))
+    # A point that came in from the side seems to have closed long ago. But fast bodies were clear
+    # at the last stop, and each stop before that would have to be made again.
+    overshoots = retreats & coming.is_urgent & (coming.wait < -wait)
+    return now, coming._replace(wait=where(overshoots, -wait, coming.wait))
 
 
 def _most_impacts(model: Model) -> int:

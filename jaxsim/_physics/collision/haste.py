@@ -74,8 +74,11 @@ def _horizon(pair: Pairing, skin: Array, dt: Array) -> Array:
     wait = time(where(gap > 0, gap, 0.0) + depth, sliding + turning)
     however_turned = where(unturned + depth > 0, time(unturned + depth, sliding), 0.0)
     wait = where(however_turned > wait, however_turned, wait)
+    # Turning may undo the sliding, as at the end of a toppling stick. Stops that were timed by
+    # sliding alone would then follow each other without end.
+    touching = time(gap, sliding - turning)
     closes = (gap > skin) & (sliding * dt > gap + depth)
-    return where(closes & (time(gap, sliding) < wait), time(gap, sliding), wait)
+    return where(closes & (touching < wait), touching, wait)
 
 
 def _tumbling(is_axial: bool, own: Moving, normal: Array) -> Array:
