@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import planes
 import pytest
-from rigs import DT, body, box, capsule, close, entity, floor, sphere
+from rigs import DT, body, box, capsule, close, entity, floor, sphere, turn
 from scipy.spatial.transform import Rotation
 from solids import die, scene
 
@@ -181,3 +181,11 @@ def test_thin_cards_that_tumble_on_to_each_other_need_few_stops():
     assert np.diff(energy).max() < 1e-4 * energy.min(0)[0]
     for name in cards:  # A shape may sink in unseen by an eighth of its inner radius.
         assert paths[f"{name}.position.y"].min() > half * 7 / 8
+
+
+def test_a_needle_rolls_past_a_card_though_it_turns_a_radian_in_each_step():
+    radius, speed, lying = 0.001, 1.0, turn((1, 0, 0), 90)
+    rolling = {"velocity": (speed, 0, 0), "spin": (0, 0, -speed / radius)}
+    needle = body("needle", (0, radius, 0), capsule(radius, 0.2), lying, **rolling)
+    card = entity("card", (0.05, 0.001, 0.12), box(0.045, 0.001, 0.015))
+    close(end(scene(floor(), card, needle), {}, 0.1)["needle"], [0.1 * speed, radius, 0], 1e-9)

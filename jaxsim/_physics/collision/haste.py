@@ -52,18 +52,31 @@ def _unseen_depth(a: Moving, b: Moving, skin: Array) -> Array:
     return _DEPTH * thinner(a, b) + skin
 
 
+def _turning(is_axial: bool, own: Moving, normal: Array) -> Array:
+    """m/s, a bound on how fast its turning moves its surface along a normal."""
+    spin = angular(own.twist)
+    speed = norm(cross(spin, normal)) * own.arm
+    if not is_axial:
+        return speed
+    # About its axis it turns into itself, as a rolling pencil does.
+    tilting = across(spin, own.shape.axes[:, 1])
+    orbiting = norm(cross(spin - tilting, own.shape.centre - own.pivot))
+    return jnp.minimum(speed, norm(cross(tilting, normal)) * own.arm + orbiting)
+
+
 def _horizon(pair: Pairing, skin: Array, dt: Array) -> Array:
     """s for which it may move before it must be looked at again, or infinity beyond a step.
 
     Its slots may not be where it will meet. But the gap along any normal bounds the distance, so
     sliding may just close that, and turning may go a little deeper.
     """
-    _, a, b, (first, second), normal, _ = pair
+    kinds, a, b, (first, second), normal, _ = pair
     gap, depth = separation(first, second, normal), _unseen_depth(a, b, skin)
     sliding = dot(normal, linear(b.twist - a.twist))
     turning, unturned = 0.0, gap
-    for own, whole, way in ((a, first, -normal), (b, second, normal)):
-        rate = norm(cross(angular(own.twist), normal)) * own.arm
+    sides = (a, first, -normal), (b, second, normal)
+    for traits, (own, whole, way) in zip(traits_of(kinds), sides, strict=True):
+        rate = _turning(traits.is_axial, own, normal)
         most = own.arm - dot(way, whole.support(way) - own.pivot)  # That any turn could add.
         turning, unturned = turning + rate, unturned - where(rate > 0, most, 0.0)
 
