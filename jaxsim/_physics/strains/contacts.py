@@ -32,6 +32,21 @@ def _pressing(kick: Kick, gaps: Gaps, row: Array) -> Array:
     return divide(-take(gaps.bend, row)[0], speed, speed > kick.small.slow)
 
 
+def _is_pressed(kick: Kick) -> Array:
+    """() bool: motion presses some contact far harder than gravity would.
+
+    Slow bodies can do so, as where two rods cross at a narrow angle.
+    """
+    found, count = jnp.array(False), len(kick.model.topology.contact_sets)
+    for gaps, coupled in zip(kick.gaps[:count], kick.tables, strict=False):
+
+        def visit(found: Array, row: Array) -> Array:
+            return found | (take(gaps.bend, row)[0] * kick.model.dt < -kick.small.slow)
+
+        found = coupled.over_active(visit, found)
+    return found
+
+
 def _is_in_crowd(kick: Kick, gaps: Gaps, row: Array) -> Array:
     """() bool: the step is speculative, and each of the contact's bodies is loose or static."""
     if kick.speculates is None:
@@ -60,7 +75,8 @@ def of_fast_contacts(kick: Kick) -> Array:
     """A contact that bends a body's course, as a corner does, acts for a whole kick or not at all.
 
     And after an impact, the rest of the step goes without the forces of the spin that it gave. A
-    pile has too many impacts to be split for that, and a crowd too many corners that press.
+    pile has too many impacts to be split for that, and a crowd too many corners that press. Slow
+    bodies are split for pressing alone, and that never sets the status.
     """
     zero, topology = jnp.zeros_like(kick.duration), kick.model.topology
     count = len(topology.contact_sets)
@@ -80,10 +96,11 @@ def of_fast_contacts(kick: Kick) -> Array:
             rates = gaps.nearby.fold(visit, rates)
         pressed = trusted(kick, (rates[0] / _PRESS) ** 2, MOST_PARTS)
         jolted = trusted(kick, (rates[1] / _JOLT) ** 2)
-        return jnp.maximum(jnp.maximum(pressed, jolted), (rates[0] / _LOST_PRESS) ** 2)
+        of_fast = jnp.maximum(jnp.maximum(pressed, jolted), (rates[0] / _LOST_PRESS) ** 2)
+        return where(is_fast, of_fast, trusted(kick, pressed))
 
     is_fast = jnp.array([own.haste.crossing > 0 for own in kick.gaps if own.haste]).any()
-    return when(is_fast, measure, zero)
+    return when(is_fast | _is_pressed(kick), measure, zero)
 
 
 def of_stalls(kick: Kick) -> Array:
