@@ -28,6 +28,7 @@ from jaxsim._compiler import placeholder
 from jaxsim._math.spatial import Array, divide, dot, where
 from jaxsim._model.motion import Velocity
 from jaxsim._model.types import Model
+from jaxsim._physics.constraints.lasting import is_borne, opening_rate
 from jaxsim._physics.constraints.rows import Gaps, Table
 from jaxsim._physics.dynamics.inertia import Inertia, factorise, unchanged
 from jaxsim._physics.dynamics.kinematics import Posture, Twists, spread
@@ -55,8 +56,10 @@ class Closed(NamedTuple):
 
 
 def find_closed(
-    gaps: Gaps, due: Array, loads: Array, twist: Twists, kick: Kick, is_stride: Array
+    gaps: Gaps, due: Array, loads: Array, twist: Twists, kick: Kick, wait: Array, is_stride: Array
 ) -> Closed:
+    """At a stop that comes `wait` s after the last."""
+
     def sort(found: tuple[Any, ...], row: Array) -> tuple[Any, ...]:
         gap, is_due, load = take((gaps.gap, due, loads), row)
         small, rate = kick.small.of_row(gaps.rows, row), gaps.rows.rate(row, twist)
@@ -76,8 +79,12 @@ def find_closed(
             shares &= ~(idle & (surface.restitution > _LIVELY))
         begins = is_due | (rate[0] < -small.slow)
         size = take(kick.model.bodies.size, gaps.rows.body(gaps.rows.sides[0], row))
-        is_late = (gap < -3 * small.skin - _LATE * size) & (rate[0] < -small.slow) & (load[0] <= 0)
-        is_new = shares & begins & (is_due | (load[0] <= 0))
+        opening = opening_rate(gaps, row, twist, small.dt)
+        is_free = ~is_borne(kick.model, gaps, row, load, opening, small)
+        is_late = (gap < -3 * small.skin - _LATE * size) & (rate[0] < -small.slow) & is_free
+        # One that is too deep to have closed since the last stop came in from the side, just now.
+        is_late &= gap > rate[0] * wait
+        is_new = shares & begins & (is_due | is_free)
         sharing, rows, has_late, has_new, first = found
         rows = put(rows, row, (bias, begins, is_late))
         first = where(shares & (bias[0] < 0) & (gap < first), gap, first)

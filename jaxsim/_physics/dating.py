@@ -68,8 +68,9 @@ def _next_impact(
             real = discriminant > 0
             closing = where(real, jnp.sqrt(where(real, discriminant, 1.0)), 0.0) - rate
             meets = (real | (gap < 0)) & (closing > 0)
-            time = divide(2 * gap, closing, meets)
-            return where(meets, where(time < _EARLIEST * dt, _EARLIEST * dt, time), never)
+            wait = divide(2 * gap, closing, meets)
+            # No impact is left for so long. That point came in from the side, and strikes now.
+            return where(meets, where(time + wait < _EARLIEST * dt, 0.0, wait), never)
 
         def visit(found: tuple[Array, Array], row: Array) -> tuple[Array, Array]:
             time = when(is_flying(table, row), lambda _: date(row), never)

@@ -152,7 +152,7 @@ def _strike(kick: Kick, progress: tuple[Passage, Next]) -> tuple[Passage, Next]:
         before = twists(velocity)
 
     rows = zip(gaps, due, now.loads, strict=False)
-    closed = [find_closed(*own, before, kick, is_stride) for own in rows]
+    closed = [find_closed(*own, before, kick, wait, is_stride) for own in rows]
     # A stop that comes too late is taken back, and the impact is dated from there.
     retreats = jnp.array([own.has_late for own in closed]).any()
     retreats &= (wait > 0) & (now.retreats < _MOST_RETREATS)
@@ -195,11 +195,8 @@ def _strike(kick: Kick, progress: tuple[Passage, Next]) -> tuple[Passage, Next]:
         is_active, is_late = take((sharing[table].active, closed[table].is_late), row)
         return is_active & ~(retreats & is_late)
 
-    coming = next_after(model, small, gaps, is_held, time, before, after, twists(now.acceleration))
-    # A point that came in from the side seems to have closed long ago. But fast bodies were clear
-    # at the last stop, and each stop before that would have to be made again.
-    overshoots = retreats & coming.is_urgent & (coming.wait < -wait)
-    return now, coming._replace(wait=where(overshoots, -wait, coming.wait))
+    acceleration = twists(now.acceleration)
+    return now, next_after(model, small, gaps, is_held, time, before, after, acceleration)
 
 
 def _most_impacts(model: Model) -> int:

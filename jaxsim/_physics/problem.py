@@ -97,7 +97,7 @@ def pose_problem(
     seen = survey(model, memory.configuration, posture, memory.velocity, lagging, memory, small)
     gaps = zip(seen.gaps, memory.loads, strict=False)
     speculates = may_speculate(topology, memory, seen.gaps)
-    sort: Callable[..., Table] = functools.partial(lasting, speculates=speculates)
+    sort: Callable[..., Table] = functools.partial(lasting, model, speculates=speculates)
     sort = closing if topology.is_inelastic else sort
     tables, rigging = [sort(*own, lagging, memory.owed, small, model.dt) for own in gaps], None
 

@@ -4,6 +4,9 @@ Flight under gravity is a parabola, which the step follows exactly, and impacts 
 on it. So most tolerances here are rounding, times the number of steps.
 """
 
+import dataclasses
+
+import jax
 import numpy as np
 import pytest
 from rigs import (
@@ -40,6 +43,15 @@ def apexes(run, name, rest_height):
 
 def dropped_ball(restitution):
     return scene(floor(), body("ball", (0, 1.1, 0), sphere(restitution=restitution)))
+
+
+def test_a_resting_ball_that_is_set_moving_into_the_floor_bounces():
+    with jax.enable_x64():
+        model, state = scene(floor(), body("ball", (0, 0.1, 0), sphere(restitution=0.5))).compile()
+        state, ball = jaxsim.rollout(model, state, 50).state, model.names.bodies.index("ball")
+        state = dataclasses.replace(state, velocity=state.velocity.at[ball, 1].set(-1.0))
+        rising = jaxsim.rollout(model, state, 10).state.velocity[ball, 1]
+    close(rising, 0.5 - 10 * G * DT, G * DT)  # An edit is of the velocity half a step before.
 
 
 def test_an_elastic_ball_keeps_its_height_for_a_hundred_bounces():

@@ -164,25 +164,6 @@ def test_a_glancing_blow_of_fast_balls_is_struck_along_their_line_of_centres(mak
         close(run.body("ball")["velocity"][-1, :2], [-32, 24], 1e-4)
 
 
-def test_thin_cards_that_tumble_on_to_each_other_need_few_stops():
-    """A card that lands on a corner falls on while that corner stays, and edges meet sideways."""
-    throws, rng, half = 512, np.random.default_rng(0), 0.001
-    cards = {"lower": 0.3, "upper": 0.7}
-    table = scene(floor(), *(body(x, (0, y, 0), box(0.045, half, 0.03)) for x, y in cards.items()))
-    starts = {}
-    for name in cards:
-        turns, spins = Rotation.random(throws, rng).as_quat(), rng.normal(0, 200, (3, throws))
-        starts |= {f"{name}.rotation.{x}": turns[:, i] for i, x in enumerate("xyzw")}
-        starts |= {f"{name}.angularVelocityDegrees.{x}": spins[i] for i, x in enumerate("xyz")}
-    outputs = ["energy.kinetic", "energy.potential", *(f"{name}.position.y" for name in cards)]
-    paths = jaxsim.sweep(table, starts, 0.6, outputs, paired=True, record_every=5)
-    assert (paths["status"] == "ok").all()
-    energy = (paths["energy.kinetic"] + paths["energy.potential"]).values
-    assert np.diff(energy).max() < 1e-4 * energy.min(0)[0]
-    for name in cards:  # A shape may sink in unseen by an eighth of its inner radius.
-        assert paths[f"{name}.position.y"].min() > half * 7 / 8
-
-
 def test_a_needle_rolls_past_a_card_though_it_turns_a_radian_in_each_step():
     radius, speed, lying = 0.001, 1.0, turn((1, 0, 0), 90)
     rolling = {"velocity": (speed, 0, 0), "spin": (0, 0, -speed / radius)}

@@ -139,6 +139,7 @@ def test_a_random_scene_over_six_decades_is_right_or_is_not_ok(family, also):
     [
         ("box and box", 21),  # An edge slides over an edge at 10,000 rad/s.
         ("hull and hull", 19),  # A contact moves to another slot, without gravity to hold it.
+        ("cylinder and cylinder", 130),  # Their spin presses them together again after a blow.
         ("planar, rod, free", 140),  # A body glides far out over a spinning one.
         ("ball, planar, hung", 145),
         ("rope, spring, free", 31),  # A rope snaps taut at some phase of a stiff spring.

@@ -132,7 +132,7 @@ def collide(kinds: Kinds, a: Solid, b: Solid, outlook: Outlook) -> Touch:
     assert isinstance(a, Polytope | Cylinder)
     if isinstance(b, Polytope | Cylinder):
         return convex.convex_convex(a, b, outlook)
-    return convex.convex_halfspace(a, b.shape, outlook)
+    return convex.convex_halfspace(a, b.shape)
 
 
 __all__ = ["COLLIDERS", "Outlook", "Placed", "Solid", "Touch", "collide", "solid"]

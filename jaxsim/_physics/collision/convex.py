@@ -26,11 +26,10 @@ _DEEP = 0.02  # Of the ball inside the smaller solid.
 _SINKINGS = 32
 
 
-def convex_halfspace(a: Faced, b: Placed, outlook: Outlook) -> Touch:
+def convex_halfspace(a: Faced, b: Placed) -> Touch:
     up = b.axes[:, 1]
     lowest = a.polygon(a.frozen().facing(-lax.stop_gradient(up)), -up, a.most_corners)
-    slack = SLACK * lax.stop_gradient(a.shape.inner)
-    points, valid = faces.points_of(lowest, up, slack, outlook.is_calm)
+    points, valid = faces.points_of(lowest, up, SLACK * lax.stop_gradient(a.shape.inner))
     return against_plane(points, b.centre, up)._replace(valid=valid)
 
 
@@ -106,7 +105,7 @@ def convex_convex(a: Faced, b: Faced, outlook: Outlook) -> Touch:
         face_a = a.polygon(where(on_a, of_a.which, first.facing(-way)), -normal, corners, on_a)
         face_b = b.polygon(where(on_a, second.facing(way), of_b.which), normal, corners, ~on_a)
         incident, face = choose(on_a, (face_b, face_a), (face_a, face_b))
-        points, valid = faces.points_over(incident, face, slack, outlook.is_calm)
+        points, valid = faces.points_over(incident, face, slack)
         touch = against_plane(points, origin, face.normal)._replace(valid=valid)
         return choose(on_a, touch.swapped(), touch)
 

@@ -1,9 +1,8 @@
 """Contact with a face: the part of one polygon that lies over another, held by five points.
 
 Four are spread as widely as may be, and do not depend on the tilt, so that a body at rest keeps
-them. The fifth is the deepest of the others. If the polygon leans on a side that none of the
-four is on, the highest of them gives way to that side's other end. That waits until the pair
-`is_calm`: a load stays in its slot, and that of a blow would then push at the wrong place.
+them. The fifth is the deepest of the others. Only if the polygon leans on a side that none of the
+four is on, the highest of them gives way to that side's other end.
 """
 
 from __future__ import annotations
@@ -130,9 +129,7 @@ def _overlap(incident: Polygon, face: Polygon, slack: Array) -> tuple[_Corner, A
     return corners, jnp.concatenate([passes, passes & is_cut[1], inside])
 
 
-def _spread(
-    points: Array, valid: Array, normal: Array, slack: Array, is_calm: Array
-) -> tuple[Array, Array]:
+def _spread(points: Array, valid: Array, normal: Array, slack: Array) -> tuple[Array, Array]:
     """Five of the valid points, as indices, and whether each adds anything."""
 
     def best(score: Callable[[Array, Array], Array]) -> tuple[Best, Array]:
@@ -175,13 +172,10 @@ def _spread(
         changed = jnp.append(where(np.arange(4) == depths.argmin(), one, chosen[:4]), other)
         return where(sixth.score > clearly_deeper, changed, chosen)
 
-    may_lean = is_calm & kept.all() & (fifth.score > clearly_deeper)
-    return when(may_lean, with_both_ends, chosen), kept
+    return when(kept.all() & (fifth.score > clearly_deeper), with_both_ends, chosen), kept
 
 
-def points_over(
-    incident: Polygon, face: Polygon, slack: Array, is_calm: Array
-) -> tuple[Array, Array]:
+def points_over(incident: Polygon, face: Polygon, slack: Array) -> tuple[Array, Array]:
     """Five points (5, 3) of `incident` that lie over `face`, and which are valid.
 
     The others may be anywhere.
@@ -189,14 +183,12 @@ def points_over(
     still = lax.stop_gradient((incident, face))
     corners, valid = _overlap(*still, slack)
     points = collect(lambda i: _place(take(corners, i), incident, face), len(valid), only=valid)
-    chosen, kept = _spread(lax.stop_gradient(points), valid, still[1].normal, slack, is_calm)
+    chosen, kept = _spread(lax.stop_gradient(points), valid, still[1].normal, slack)
     return jax.vmap(take, (None, 0))(points, chosen), kept
 
 
-def points_of(
-    incident: Polygon, normal: Array, slack: Array, is_calm: Array
-) -> tuple[Array, Array]:
+def points_of(incident: Polygon, normal: Array, slack: Array) -> tuple[Array, Array]:
     """The same over a face without bounds."""
     corners, normal = lax.stop_gradient((incident.corners[:-1], normal))
-    chosen, kept = _spread(corners, _in_use(incident), normal, slack, is_calm)
+    chosen, kept = _spread(corners, _in_use(incident), normal, slack)
     return jax.vmap(take, (None, 0))(incident.corners, chosen), kept

@@ -73,7 +73,6 @@ class Outlook(NamedTuple):
     reach: Array  # m: a wider gap cannot close.
     shifts: Callable[[Array], Array] | None = None  # The `shift` of any points (N, 3).
     loads: Array = None  # (slots,) N that each bore of late, given with the `shifts`.
-    is_calm: Array = True  # () bool: they move too slowly for an impact, or nearly so.
 
 
 class Touch(NamedTuple):

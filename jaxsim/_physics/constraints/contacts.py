@@ -112,9 +112,7 @@ def _collide_all(
                 give = jax.lax.stop_gradient(small.give(thinner(a, b)))
                 start, both = span.start + count * entry, solids(a.shape, b.shape)
                 bore = jax.lax.dynamic_slice_in_dim(borne, start, count)[:, 0]
-                is_calm = relative_travel(group.kinds, a, b, model.dt) < 2 * small.slow * model.dt
-                shifts = shifts_of(a, b, model.dt)
-                outlook = Outlook(shift, 2 * give, reach(), shifts, bore, is_calm)
+                outlook = Outlook(shift, 2 * give, reach(), shifts_of(a, b, model.dt), bore)
                 found, slip, swing = pair_rows(group.kinds, a, b, solids, outlook, model.dt)
                 surfaces = _surfaces(model, pair, contacts.slots.start + start)
                 if surfaces.margin is not None:

@@ -18,16 +18,34 @@ import jax.numpy as jnp
 
 from jaxsim._compiler import placeholder
 from jaxsim._math.spatial import Array, clip, divide, where
+from jaxsim._model.types import Model
 from jaxsim._physics.constraints.rows import Gaps, Table
 from jaxsim._physics.constraints.softness import yielding
 from jaxsim._physics.constraints.tolerances import Tolerances
 from jaxsim._physics.dynamics.kinematics import Twists
 from jaxsim._physics.loops import Sparse, put, take, when
 
+_UNSTEADY = 1.5  # The factor by which a bend may have been stronger earlier in a kick.
+
 
 def opening_rate(gaps: Gaps, row: Array, lagging: Twists, owed: Array) -> Array:
     # A taut rope on a curved path seems to stretch at the lagging twist, and is no impact.
     return gaps.rows.rate(row, lagging)[0] - owed * jnp.minimum(take(gaps.bend, row)[0], 0)
+
+
+def is_borne(
+    model: Model, gaps: Gaps, row: Array, load: Array, rate: Array, small: Tolerances
+) -> Array:
+    """Whether a row has a load, and closes no faster than that could stop in a step.
+
+    A solve may leave so much. Any more is an impact: a load stays in its slot, which may have
+    passed to another corner that is still coming down.
+    """
+    if gaps.haste is None:  # A rope's or a limit's row never changes its place.
+        return load[0] > 0
+    rows = gaps.rows
+    inverse_mass = sum(take(model.bodies.inverse_mass, rows.body(x, row)) for x in rows.sides)
+    return (load[0] > 0) & (rate >= -small.slow - load[0] * inverse_mass * model.dt)
 
 
 def _room(gap: Array, small: Tolerances, dt: Array) -> Array:
@@ -79,6 +97,7 @@ def _in_crowd(
 
 
 def lasting(
+    model: Model,
     gaps: Gaps,
     loads: Array,
     lagging: Twists,
@@ -93,16 +112,18 @@ def lasting(
         gap, bend, load = take((gaps.gap, gaps.bend, loads), row)
         # What its own bend closes by the kick's end is no impact either. Without gravity, that is
         # all that keeps a contact whose load was lost, as when it moves to another slot.
-        small, rate = usual.of_row(gaps.rows, row), opening_rate(gaps, row, lagging, owed + dt / 2)
-        closed = (load[0] > 0) | ((gap <= small.skin) & (rate >= -small.slow))
+        span = _UNSTEADY * (owed + dt / 2)
+        small, rate = usual.of_row(gaps.rows, row), opening_rate(gaps, row, lagging, span)
+        is_slow = rate >= -small.slow
+        closed = is_borne(model, gaps, row, load, rate, small) | ((gap <= small.skin) & is_slow)
         # A ball that rolls up to a seam nears the next tile's corner, but will only graze it.
         grazes = (load[0] <= 0) & (rate < 0) & (rate**2 < 2 * bend[0] * (gap + small.skin))
         room = _room(gap, small, dt) - where(grazes, rate, 0.0)
         found = closed, (bend * dt / 2).at[0].add(room)
         if speculates is not None:
             # What a speculative step has left of an impact may have to be timed.
-            found = closed & (speculates | (rate >= -small.slow)), found[1]
-            is_open = speculates & ~closed
+            found = (closed & is_slow) | (speculates & (load[0] > 0)), found[1]
+            is_open = speculates & ~found[0]
             found = when(is_open, lambda _: _in_crowd(gaps, loads, lagging, small, row, dt), found)
         return *found, None
 
