@@ -42,6 +42,8 @@ _LIVELY = 0.5  # A restitution.
 _LATE = 1e-3  # Of a body's size.
 _TIE = 1e-6  # Of a body's size: gaps that differ by less close together.
 _SLIVER = 0.01  # Of a step.
+# Of the energy at stake: what an elastic impact may seem to gain, through its solve and rounding.
+_ROUNDING = {"float32": 1e-4, "float64": 1.5e-7}
 
 
 class Closed(NamedTuple):
@@ -245,7 +247,7 @@ def resolve(
             share = jnp.minimum(divide(-gain, slope + root, is_real & (slope + root > 0)), 1)
             return jax.tree.map(lambda x, y: x + share * y, dead, more)
 
-        gains = gain > 10 * jnp.finfo(gain.dtype).eps ** 0.5 * jnp.abs(lost)
+        gains = gain > _ROUNDING[gain.dtype.name] * jnp.abs(lost)
         ends = may_collapse & is_lively
         ends = when(ends, lambda _: _turns_back(kick, tables, found[1], before), ends)
         change, impulses = when(~is_lively & ~last[3], blended, found)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from rigs import body, box, capsule, floor
 from scipy.spatial.transform import Rotation
-from solids import ground, mesh, scene
+from solids import die, ground, mesh, scene
 
 import jaxsim
 
@@ -15,7 +15,7 @@ RIM = np.radians(np.arange(0, 360, 15))
 PLATE = mesh([(0.1 * np.cos(a), y, 0.1 * np.sin(a)) for a in RIM for y in (-0.01, 0.01)])
 
 
-def thrown(base, shapes, throws):
+def thrown(base, shapes, throws, dtype="float64"):
     """The greatest rise in energy, as a share of the first, and the lowest that a centre came."""
     rng, names, starts = np.random.default_rng(0), [f"body{i}" for i in range(len(shapes))], {}
     bodies = [body(names[i], (0, 0.3 + 0.4 * i, 0), shape) for i, shape in enumerate(shapes)]
@@ -25,7 +25,8 @@ def thrown(base, shapes, throws):
         starts |= {f"{name}.angularVelocityDegrees.{x}": spins[i] for i, x in enumerate("xyz")}
     heights = [f"{name}.position.y" for name in names]
     outputs = ["energy.kinetic", "energy.potential", *heights]
-    paths = jaxsim.sweep(scene(base, *bodies), starts, 0.8, outputs, paired=True, record_every=1)
+    table = scene(base, *bodies)
+    paths = jaxsim.sweep(table, starts, 0.8, outputs, paired=True, record_every=1, dtype=dtype)
     assert (paths["status"] == "ok").all()
     energy = (paths["energy.kinetic"] + paths["energy.potential"]).values
     rise = (energy - np.minimum.accumulate(energy, axis=1)) / energy[:, :1]
@@ -54,3 +55,9 @@ def test_rods_gain_no_energy_where_they_cross_at_a_narrow_angle():
     """Their contact then races along them, and bears up to a thousand times their weight."""
     # The parts of a step aim at an error of 1 % in speed, in one contact's share of the energy.
     assert thrown(ground(), [capsule(0.02, 0.3)] * 3, 2048)[0] < 3e-3
+
+
+def test_friction_gives_bouncing_dice_no_energy_in_float32():
+    dice = [die("icosahedron", 0.06, restitution=0.9)] * 2
+    # An impact is allowed 1e-4 for rounding, and 800 steps round about as much.
+    assert thrown(floor(restitution=0.9), dice, 2048, "float32")[0] < 2e-4
