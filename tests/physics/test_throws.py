@@ -1,7 +1,10 @@
 """Bodies thrown on to each other in thousands of ways, so that the rare meetings occur too."""
 
+import jax
 import numpy as np
 import pytest
+from mjcf_models import load_text, model
+from mjcf_parts import FLOOR
 from rigs import body, box, capsule, floor
 from scipy.spatial.transform import Rotation
 from solids import die, ground, mesh, scene
@@ -61,3 +64,27 @@ def test_friction_gives_bouncing_dice_no_energy_in_float32():
     dice = [die("icosahedron", 0.06, restitution=0.9)] * 2
     # An impact is allowed 1e-4 for rounding, and 800 steps round about as much.
     assert thrown(floor(restitution=0.9), dice, 2048, "float32")[0] < 2e-4
+
+
+def thrown_in_mjcf(folder, geoms, throws):
+    """The greatest rise in energy. A sample amid an impact shows too little, so four count as one."""
+    rng, free = np.random.default_rng(0), "".join(f"<body><freejoint/>{x}</body>" for x in geoms)
+    places = [np.tile([0, 0, 0.3 + 0.4 * i], (throws, 1)) for i in range(len(geoms))]
+    qpos = np.hstack([np.c_[at, Rotation.random(throws, rng).as_quat()] for at in places])
+    qvel = np.hstack([np.c_[0 * at, rng.normal(0, 3.5, at.shape)] for at in places])
+    with jax.enable_x64():
+        compiled, state = load_text(folder, model(FLOOR + free)).compile()
+
+        def throw(qpos, qvel):
+            path = jaxsim.rollout(compiled, jaxsim.place(compiled, state, qpos, qvel), 400)
+            return path.state.status, path.energy()["kinetic"] + path.energy()["potential"]
+
+        status, energy = jax.device_get(jax.jit(jax.vmap(throw))(qpos, qvel))
+    assert not status.any()
+    energy = np.lib.stride_tricks.sliding_window_view(energy, 4, axis=1).max(axis=2)
+    return ((energy - np.minimum.accumulate(energy, axis=1)) / energy[:, :1]).max()
+
+
+def test_rods_gain_no_energy_either_where_impacts_are_not_timed(tmp_path):
+    # Parts there allow a quarter of a contact's speed in a step, and half of that in a kick.
+    assert thrown_in_mjcf(tmp_path, ['<geom type="capsule" size=".02 .15"/>'] * 3, 4096) < 0.125**2

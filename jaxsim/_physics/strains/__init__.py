@@ -42,6 +42,7 @@ def _measures(topology: Topology) -> list[Callable[[Kick], Array]]:
         bodies.of_small_bodies: has_skin and len(forest.loose),
         bodies.of_tumbling: len(topology.pairs),
         contacts.of_fast_contacts: is_timed,
+        contacts.of_pressed_contacts: len(topology.pairs),
         contacts.of_stalls: is_timed and len(forest.bodies_of("dynamic")),
         bodies.of_thin_shapes: len(topology.pairs) and topology.is_planar,
         joints.of_ropes: topology.strands,

@@ -1,4 +1,4 @@
-"""The strain of single contacts, in a scene that times its impacts."""
+"""The strain of single contacts."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from jaxsim._physics.strains.measuring import MOST_PARTS, trusted
 
 _PRESS = 0.02  # Of two bodies' speed. Where their contact ends, half as much may be in error.
 _LOST_PRESS = 0.1  # The same, for the sake of the status: it peaks as edges pass through parallel.
+_ROUGH_PRESS = 0.25  # The same, where impacts are not timed. From 0.5 on, energy can be gained.
 _JOLT = 0.06  # rad of the spin that an impact may give: the root of `SWERVE`.
 _OFF_CENTRE = 1e-3  # Of a body's size.
 _SINK = 0.002  # Of the smallest body's size.
@@ -30,21 +31,6 @@ def _pressing(kick: Kick, gaps: Gaps, row: Array) -> Array:
     speed = norm(linear(functools.reduce(jnp.subtract, twists)))
     speed += sum(norm(angular(own)) * size for own, size in zip(twists, sizes, strict=True))
     return divide(-take(gaps.bend, row)[0], speed, speed > kick.small.slow)
-
-
-def _is_pressed(kick: Kick) -> Array:
-    """() bool: motion presses some contact far harder than gravity would.
-
-    Slow bodies can do so, as where two rods cross at a narrow angle.
-    """
-    found, count = jnp.array(False), len(kick.model.topology.contact_sets)
-    for gaps, coupled in zip(kick.gaps[:count], kick.tables, strict=False):
-
-        def visit(found: Array, row: Array) -> Array:
-            return found | (take(gaps.bend, row)[0] * kick.model.dt < -kick.small.slow)
-
-        found = coupled.over_active(visit, found)
-    return found
 
 
 def _is_in_crowd(kick: Kick, gaps: Gaps, row: Array) -> Array:
@@ -75,8 +61,7 @@ def of_fast_contacts(kick: Kick) -> Array:
     """A contact that bends a body's course, as a corner does, acts for a whole kick or not at all.
 
     And after an impact, the rest of the step goes without the forces of the spin that it gave. A
-    pile has too many impacts to be split for that, and a crowd too many corners that press. Slow
-    bodies are split for pressing alone, and that never sets the status.
+    pile has too many impacts to be split for that, and a crowd too many corners that press.
     """
     zero, topology = jnp.zeros_like(kick.duration), kick.model.topology
     count = len(topology.contact_sets)
@@ -96,11 +81,26 @@ def of_fast_contacts(kick: Kick) -> Array:
             rates = gaps.nearby.fold(visit, rates)
         pressed = trusted(kick, (rates[0] / _PRESS) ** 2, MOST_PARTS)
         jolted = trusted(kick, (rates[1] / _JOLT) ** 2)
-        of_fast = jnp.maximum(jnp.maximum(pressed, jolted), (rates[0] / _LOST_PRESS) ** 2)
-        return where(is_fast, of_fast, trusted(kick, pressed))
+        return jnp.maximum(jnp.maximum(pressed, jolted), (rates[0] / _LOST_PRESS) ** 2)
 
     is_fast = jnp.array([own.haste.crossing > 0 for own in kick.gaps if own.haste]).any()
-    return when(is_fast | _is_pressed(kick), measure, zero)
+    return when(is_fast, measure, zero)
+
+
+def of_pressed_contacts(kick: Kick) -> Array:
+    """Slow bodies too can press each other hard, as two rods do that cross at a narrow angle."""
+    topology, most = kick.model.topology, jnp.zeros_like(kick.duration)
+    sets = zip(kick.gaps[: len(topology.contact_sets)], kick.tables, kick.impulses, strict=False)
+    for gaps, coupled, impulses in sets:
+
+        def visit(most: Array, row: Array) -> Array:
+            bend, impulse = take((gaps.bend, impulses), row)
+            counts = (bend[0] * kick.model.dt < -kick.small.slow) & (impulse[0] > 0)
+            counts &= gaps.is_rigid(row) & ~_is_in_crowd(kick, gaps, row)
+            return when(counts, lambda x: jnp.maximum(x, _pressing(kick, gaps, row)), most)
+
+        most = coupled.over_active(visit, most)
+    return trusted(kick, (most / (_ROUGH_PRESS if topology.is_inelastic else _PRESS)) ** 2)
 
 
 def of_stalls(kick: Kick) -> Array:
