@@ -4,7 +4,6 @@ import jax
 import numpy as np
 import pytest
 from mjcf_models import load_text, model
-from mjcf_parts import FLOOR
 from rigs import body, box, capsule, floor
 from scipy.spatial.transform import Rotation
 from solids import die, ground, mesh, scene
@@ -13,6 +12,7 @@ import jaxsim
 
 pytestmark = pytest.mark.long
 
+PLANE = '<geom type="plane" size="5 5 1"/>'
 CARD = box(0.045, 0.001, 0.03)
 RIM = np.radians(np.arange(0, 360, 15))
 PLATE = mesh([(0.1 * np.cos(a), y, 0.1 * np.sin(a)) for a in RIM for y in (-0.01, 0.01)])
@@ -67,13 +67,13 @@ def test_friction_gives_bouncing_dice_no_energy_in_float32():
 
 
 def thrown_in_mjcf(folder, geoms, throws):
-    """The greatest rise in energy. A sample amid an impact shows too little, so four count as one."""
+    """The greatest rise in energy, over the best of four samples: an impact makes one dip."""
     rng, free = np.random.default_rng(0), "".join(f"<body><freejoint/>{x}</body>" for x in geoms)
     places = [np.tile([0, 0, 0.3 + 0.4 * i], (throws, 1)) for i in range(len(geoms))]
     qpos = np.hstack([np.c_[at, Rotation.random(throws, rng).as_quat()] for at in places])
     qvel = np.hstack([np.c_[0 * at, rng.normal(0, 3.5, at.shape)] for at in places])
     with jax.enable_x64():
-        compiled, state = load_text(folder, model(FLOOR + free)).compile()
+        compiled, state = load_text(folder, model(PLANE + free)).compile()
 
         def throw(qpos, qvel):
             path = jaxsim.rollout(compiled, jaxsim.place(compiled, state, qpos, qvel), 400)
@@ -88,3 +88,9 @@ def thrown_in_mjcf(folder, geoms, throws):
 def test_rods_gain_no_energy_either_where_impacts_are_not_timed(tmp_path):
     # Parts there allow a quarter of a contact's speed in a step, and half of that in a kick.
     assert thrown_in_mjcf(tmp_path, ['<geom type="capsule" size=".02 .15"/>'] * 3, 4096) < 0.125**2
+
+
+def test_a_ball_may_slap_a_disc_flat(tmp_path):
+    """As the disc passes through level, its lowest point races round the rim at any speed."""
+    geoms = ['<geom type="cylinder" size=".05 .006"/>', '<geom size=".05"/>']
+    assert thrown_in_mjcf(tmp_path, geoms, 256) < 1e-3  # As for a coin that wobbles.

@@ -20,7 +20,7 @@ _SUNK = 0.1  # The same, of two shapes' inner radii.
 _TUMBLE = 0.1  # rad of a shape that is near another.
 _LOST_TUMBLE = 0.2  # The same, for the sake of the status.
 _RACE = 0.025  # rad round a rim. A coin then keeps its energy to 0.1 % through 70 wobbles.
-_LOST_RACE = 0.15  # The same, for the sake of the status.
+_ROUGH_RACE = 0.15  # The same, for the shortest parts.
 
 
 def of_roots(kick: Kick) -> Array:
@@ -78,9 +78,11 @@ def of_thin_shapes(kick: Kick) -> Array:
 
 
 def of_rims(kick: Kick) -> Array:
-    """A rim that passes through level races for a moment only, so the status allows more."""
+    """A rim that passes through level races at any speed, but for a moment only, and the points
+    that hold its cap are then hardly higher. So this never sets the status."""
     squared = _hastes(kick).racing.max() ** 2
-    return jnp.maximum(trusted(kick, squared * _RACE**-2), squared * _LOST_RACE**-2)
+    finest = trusted(kick, squared * _ROUGH_RACE**-2, MOST_PARTS)
+    return jnp.maximum(trusted(kick, squared * _RACE**-2), finest)
 
 
 def of_crossings(kick: Kick) -> Array:
