@@ -74,11 +74,22 @@ def _is_thorough(problem: Problem) -> Array:
 
 
 def _rough_tolerance(problem: Problem) -> Array:
-    """It falls with the speed, or a solid on a narrow base could rock on its errors for ever."""
-    slow, crowded = problem.small.slow, is_crowded(problem.memory)
+    """It falls with the speed, or a solid on a narrow base could rock on its errors for ever.
+
+    A crowd's is looser, unless the last step failed: a loaded contact can keep sinking within it.
+    """
+    slow, memory = problem.small.slow, problem.memory
     speed = jnp.abs(linear(lax.stop_gradient(problem.lagging.bodies))).max()
     moving = 1e-2 * jnp.minimum(speed, slow) + jnp.minimum(1e-2 * speed, slow / 4)
-    return where(crowded, slow, moving)
+    return where(is_crowded(memory) & (memory.unconverged == 0), slow, moving)
+
+
+def excused_residual(problem: Problem, tolerance: Array) -> Array:
+    """A crowd that aims higher after a failed step is judged as before, lest it keep failing."""
+    if may_crowd(problem.model.topology):
+        usual = where(is_crowded(problem.memory), problem.small.slow, 0.0)
+        tolerance = jnp.maximum(tolerance, usual)
+    return 2 * tolerance
 
 
 def method_for(problem: Problem) -> Method:

@@ -13,6 +13,7 @@ from jaxsim._math.spatial import Array, dot, linear, where
 from jaxsim._model.topology import Topology
 from jaxsim._model.types import Books, Memory, Model, State, Status
 from jaxsim._physics import passes
+from jaxsim._physics.accuracy import excused_residual
 from jaxsim._physics.breaking import Borne, bear
 from jaxsim._physics.collision.pools import overflows
 from jaxsim._physics.constraints.actuators import advance_set_points
@@ -137,7 +138,7 @@ def _handed_on(kick: Kick, passage: Passage, control: Control) -> Memory:
     is_doubtful = passage.blows > 0
     if model.topology.is_inelastic or may_crowd(model.topology):  # Their tolerances may be above.
         is_doubtful |= kick.residual > allowed
-        allowed += 2 * kick.tolerance
+        allowed += excused_residual(kick, kick.tolerance)
     is_far = (kick.residual > allowed) & bool(kick.tables)
     is_far = when(is_doubtful & ~is_far, lambda _: is_crushed(kick), is_far)
     is_smooth = (old.owed == model.dt / 2) & (passage.time == model.dt / 2)

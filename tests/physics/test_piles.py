@@ -10,7 +10,10 @@ from rigs import G, body, box, close, entity, floor, rotate, scene, sphere
 
 import jaxsim
 from bench.piles import poured, rig_of, stack
+from jaxsim._physics import step
 from jaxsim._physics.crowding import is_crowded
+from jaxsim._physics.dynamics.loads import Purpose, WholeStep
+from jaxsim._physics.impacts import departure
 
 pytestmark = pytest.mark.long
 
@@ -161,6 +164,29 @@ def test_a_heavy_box_rests_on_a_light_one_in_the_midst_of_a_crowd():
     run = scene(floor(), light, heavy, *heap, dt=DT).run(1.5, dtype="float64")
     assert run.status == "ok"
     close(run.body("heavy")["position"][20:], (5, 0.3, 0), 4 * G * DT**2)  # Two skins for each.
+
+
+def test_a_crowd_is_solved_more_finely_after_a_failed_step_but_judged_as_before():
+    model, state = meeting(0).compile()
+    crowd = jaxsim.rollout(model, state, 25, 25).state
+    assert is_crowded(crowd.memory)
+
+    @jax.jit
+    def after(failed_steps, residual):
+        """The tolerance and the residual are in units of the crowd's usual tolerance."""
+        memory = crowd.memory._replace(unconverged=failed_steps)
+        control = step.Control(WholeStep(model.dt, memory.steps), model.actuators.target, None)
+        ready = dataclasses.replace(crowd, memory=memory)
+        kick = step.find_kick(model, ready, control, np.int32(Purpose.MOVE), None)
+        kick = dataclasses.replace(kick, residual=residual * kick.small.slow)
+        ended = step._handed_on(kick, departure(kick, memory.loads, False), control)
+        return kick.tolerance / kick.small.slow, ended.unconverged
+
+    close(after(np.int32(0), 1.5), (1, 0), 1e-6)
+    tolerance, failed_steps = after(np.int32(1), 1.5)
+    assert tolerance < 0.27
+    assert failed_steps == 0
+    assert after(np.int32(1), 10.0)[1] == 2
 
 
 @pytest.mark.parametrize("speed", [0.005, 0.05])  # As a lasting contact, and as an impact a step.
