@@ -8,14 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from experiments import STONE, thrown
+from kicks import kick_from, memory_after
 from rigs import ROOT
 
 import jaxsim
 from jaxsim._cli import main
-from jaxsim._physics import step
-from jaxsim._physics.dynamics.loads import Purpose, WholeStep
 from jaxsim._physics.edits import take_edits
-from jaxsim._physics.impacts import departure
 
 # In float32, a step's motion is lost so far from the origin.
 FAR = STONE.replace({"stone.position.y": 1e9})
@@ -57,13 +55,9 @@ def test_a_loose_tolerance_excuses_no_residual_where_impacts_are_solved_apart():
     model, state = jaxsim.load(ROOT / "scenes/rig/cube.rig").compile()
 
     def steps_far_from_solved(residual):
-        ready = take_edits(model, state)
-        control = step.Control(
-            WholeStep(model.dt, state.memory.steps), model.actuators.target, None
-        )
-        kick = step.find_kick(model, ready, control, np.int32(Purpose.MOVE), None)
+        kick = kick_from(model, take_edits(model, state))
         residual *= kick.small.push_out
         kick = dataclasses.replace(kick, residual=residual, tolerance=kick.small.push_out)
-        return step._handed_on(kick, departure(kick, kick.memory.loads, False), control).unconverged
+        return memory_after(kick).unconverged
 
     assert jax.jit(jax.vmap(steps_far_from_solved))(np.array([0, 1.5])).tolist() == [0, 1]

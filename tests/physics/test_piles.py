@@ -6,14 +6,12 @@ import itertools
 import jax
 import numpy as np
 import pytest
+from kicks import kick_from, memory_after
 from rigs import G, body, box, close, entity, floor, rotate, scene, sphere
 
 import jaxsim
 from bench.piles import poured, rig_of, stack
-from jaxsim._physics import step
 from jaxsim._physics.crowding import is_crowded
-from jaxsim._physics.dynamics.loads import Purpose, WholeStep
-from jaxsim._physics.impacts import departure
 
 pytestmark = pytest.mark.long
 
@@ -175,12 +173,9 @@ def test_a_crowd_is_solved_more_finely_after_a_failed_step_but_judged_as_before(
     def after(failed_steps, residual):
         """The tolerance and the residual are in units of the crowd's usual tolerance."""
         memory = crowd.memory._replace(unconverged=failed_steps)
-        control = step.Control(WholeStep(model.dt, memory.steps), model.actuators.target, None)
-        ready = dataclasses.replace(crowd, memory=memory)
-        kick = step.find_kick(model, ready, control, np.int32(Purpose.MOVE), None)
+        kick = kick_from(model, dataclasses.replace(crowd, memory=memory))
         kick = dataclasses.replace(kick, residual=residual * kick.small.slow)
-        ended = step._handed_on(kick, departure(kick, memory.loads, False), control)
-        return kick.tolerance / kick.small.slow, ended.unconverged
+        return kick.tolerance / kick.small.slow, memory_after(kick).unconverged
 
     close(after(np.int32(0), 1.5), (1, 0), 1e-6)
     tolerance, failed_steps = after(np.int32(1), 1.5)
